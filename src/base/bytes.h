@@ -1,0 +1,45 @@
+/* Comparing and hashing byte strings. */
+#ifndef TKS_BASE_BYTES_H
+#define TKS_BASE_BYTES_H
+
+#include <string.h>
+#include <toksieve/toksieve.h>
+
+#define TKS_LITERAL(text) ((tks_bytes){text, sizeof(text) - 1})
+
+/* The two arguments of a "%.*s", cut to what a message has room for. */
+#define TKS_SHOW(bytes) (int)((bytes).length < 120 ? (bytes).length : 120), (bytes).data
+
+static inline bool tks_bytes_equal(tks_bytes a, tks_bytes b) {
+    return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
+}
+
+static inline bool tks_bytes_is(tks_bytes bytes, const char *text) {
+    return tks_bytes_equal(bytes, (tks_bytes){text, strlen(text)});
+}
+
+static inline int tks_bytes_compare(tks_bytes a, tks_bytes b) {
+    size_t shared = a.length < b.length ? a.length : b.length;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
+static inline uint64_t tks_hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t tks_hash(tks_bytes bytes) {
+    uint64_t hash = tks_hash_mix(0, bytes.length);
+    uint64_t word = 0;
+    size_t at = 0;
+    for (; at + 8 <= bytes.length; at += 8) {
+        memcpy(&word, bytes.data + at, 8);
+        hash = tks_hash_mix(hash, word);
+    }
+    for (word = 0; at < bytes.length; at++)
+        word = word << 8 | (uint8_t)bytes.data[at];
+    return tks_hash_mix(tks_hash_mix(hash, word), 0);
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* A strict JSON reader that keeps what schemas need: exact numbers, NULs and byte offsets. */
+#ifndef TKS_BASE_JSON_H
+#define TKS_BASE_JSON_H
+
+#include "base/bytes.h"
+#include "base/scope.h"
+
+#define TKS_JSON_MAX_DEPTH 512
+
+typedef enum tks_json_kind {
+    TKS_JSON_NULL,
+    TKS_JSON_FALSE,
+    TKS_JSON_TRUE,
+    TKS_JSON_NUMBER,
+    TKS_JSON_STRING,
+    TKS_JSON_ARRAY,
+    TKS_JSON_OBJECT
+} tks_json_kind;
+
+typedef struct tks_json {
+    union {
+        const char *text;             /* a string, decoded, or a number as written */
+        const struct tks_json *items; /* an array's items, or an object's members in order */
+    };
+    const char *key; /* decoded, for a member of an object */
+    uint32_t count;  /* bytes of text, or items */
+    uint32_t key_length;
+    uint32_t offset; /* where the value starts in the source */
+    tks_json_kind kind;
+} tks_json;
+
+static inline tks_bytes tks_json_text(const tks_json *value) {
+    return (tks_bytes){value->text, value->count};
+}
+
+static inline tks_bytes tks_json_key(const tks_json *member) {
+    return (tks_bytes){member->key, member->key_length};
+}
+
+/* The tree may point into `source`. A byte-order mark is skipped. Repeated keys are all kept, and
+ * readers let the last one count. Faults are TKS_ERROR_SYNTAX, or TKS_ERROR_LIMIT for depth. */
+const tks_json *tks_json_parse(tks_scope *scope, tks_bytes source);
+
+/* The last member with this key. NULL if there is none, or `object` is NULL or no object. */
+const tks_json *tks_json_find(const tks_json *object, tks_bytes key);
+const tks_json *tks_json_get(const tks_json *object, const char *key);
+
+/* "a string", "an object" and so on, for messages. */
+const char *tks_json_kind_name(tks_json_kind kind);
+
+/* The JSON Pointer, NUL-terminated, of a value inside `root`. */
+tks_bytes tks_json_pointer(tks_scope *scope, const tks_json *root, const tks_json *value);
+
+/* A parsed source, which is what it takes to name a value's place. */
+typedef struct tks_json_source {
+    tks_bytes text;
+    const tks_json *root;
+} tks_json_source;
+
+/* Gives the fault in scope->error the pointer, line and column of `value`, in its fields and at
+ * the end of its message: "... at /a/b (line 1, column 9)". The root is called "the root". */
+void tks_json_locate(tks_scope *scope, const tks_json_source *source, const tks_json *value);
+
+TKS_PRINTF(5)
+_Noreturn void tks_json_fail(tks_scope *scope, tks_status status, const tks_json_source *source,
+                             const tks_json *value, const char *format, ...);
+
+#endif

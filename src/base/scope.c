@@ -1,0 +1,166 @@
+#include "base/scope.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Chunks stay below the size at which malloc maps fresh pages, which cost a fault each. */
+enum { FIRST_CHUNK_BYTES = 16 << 10, LAST_CHUNK_BYTES = 96 << 10 };
+
+struct tks_chunk {
+    struct tks_chunk *next;
+    uint64_t data[];
+};
+
+struct tks_deferred {
+    struct tks_deferred *next;
+    void (*release)(void *);
+    void *object;
+};
+
+tks_status tks_try(tks_scope *scope, tks_scope_body *body, void *argument) {
+    jmp_buf escape;
+    jmp_buf *outer = scope->escape;
+    scope->escape = &escape;
+    /* The underscore forms leave the signal mask alone, which saves a system call on BSDs. */
+    if (_setjmp(escape)) {
+        scope->escape = outer;
+        return scope->error->status;
+    }
+    body(scope, argument);
+    scope->escape = outer;
+    return TKS_OK;
+}
+
+tks_status tks_scope_run(uint64_t max_work, tks_scope_body *body, void *argument,
+                         tks_error *error) {
+    tks_error fault;
+    tks_scope scope = {
+        .next_chunk_bytes = FIRST_CHUNK_BYTES, .work_left = max_work, .error = &fault};
+    tks_status status = tks_try(&scope, body, argument);
+    for (struct tks_deferred *call = scope.deferred; call; call = call->next)
+        call->release(call->object);
+    for (struct tks_chunk *chunk = scope.chunks, *next; chunk; chunk = next) {
+        next = chunk->next;
+        free(chunk);
+    }
+    if (status && error)
+        *error = fault;
+    return status;
+}
+
+void tks_throw(tks_scope *scope) {
+    _longjmp(*scope->escape, 1);
+}
+
+void tks_fail(tks_scope *scope, tks_status status, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    tks_report_list(scope->error, status, format, list);
+    va_end(list);
+    tks_throw(scope);
+}
+
+void tks_fail_at(tks_scope *scope, tks_status status, tks_bytes source, size_t offset,
+                 const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    tks_report_list(scope->error, status, format, list);
+    va_end(list);
+    tks_error_locate(scope->error, source, offset);
+    tks_throw(scope);
+}
+
+void tks_fail_no_memory(tks_scope *scope) {
+    tks_report_no_memory(scope->error);
+    tks_throw(scope);
+}
+
+void tks_fail_no_work(tks_scope *scope) {
+    scope->work_left = 0;
+    tks_fail(scope, TKS_ERROR_LIMIT, "compiling takes more steps than the limit max_work");
+}
+
+/* NULL when memory runs out. */
+static void *take(tks_scope *scope, size_t bytes) {
+    if (bytes > scope->free_bytes || !scope->free_space) {
+        bool alone = bytes > scope->next_chunk_bytes / 2;
+        size_t capacity = alone ? bytes : scope->next_chunk_bytes;
+        struct tks_chunk *chunk = malloc(sizeof *chunk + capacity);
+        if (!chunk)
+            return NULL;
+        chunk->next = scope->chunks;
+        scope->chunks = chunk;
+        if (alone)
+            return chunk->data;
+        scope->free_space = (char *)chunk->data;
+        scope->free_bytes = capacity;
+        scope->next_chunk_bytes = capacity * 2 < LAST_CHUNK_BYTES ? capacity * 2 : LAST_CHUNK_BYTES;
+    }
+    void *memory = scope->free_space;
+    scope->free_space += bytes;
+    scope->free_bytes -= bytes;
+    return memory;
+}
+
+void tks_defer(tks_scope *scope, void (*release)(void *), void *object) {
+    struct tks_deferred *call = take(scope, sizeof *call);
+    if (!call) {
+        release(object);
+        tks_fail_no_memory(scope);
+    }
+    *call = (struct tks_deferred){scope->deferred, release, object};
+    scope->deferred = call;
+}
+
+void *tks_reserve(tks_scope *scope, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        tks_fail_no_memory(scope);
+    tks_spend(scope, bytes / 8);
+    void *memory = take(scope, (bytes + 7) & ~(size_t)7);
+    if (!memory)
+        tks_fail_no_memory(scope);
+    return memory;
+}
+
+void *tks_alloc(tks_scope *scope, size_t count, size_t size) {
+    return memset(tks_reserve(scope, count, size), 0, count * size);
+}
+
+void *tks_clone(tks_scope *scope, const void *items, size_t count, size_t size) {
+    void *memory = tks_reserve(scope, count, size);
+    return count ? memcpy(memory, items, count * size) : memory;
+}
+
+tks_bytes tks_format(tks_scope *scope, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, list);
+    va_end(list);
+    char *text = tks_reserve(scope, length + 1, 1);
+    va_start(list, format);
+    (void)vsnprintf(text, length + 1, format, list);
+    va_end(list);
+    return (tks_bytes){text, length};
+}
+
+void *tks_vec_grow(tks_scope *scope, void *items, uint32_t count, uint32_t *capacity, size_t extra,
+                   size_t size) {
+    size_t wanted = (size_t)count + (extra > count ? extra : count);
+    if (wanted < 4)
+        wanted = 4;
+    if (wanted > UINT32_MAX)
+        tks_fail_no_memory(scope);
+    void *grown = tks_reserve(scope, wanted, size);
+    *capacity = (uint32_t)wanted;
+    return count ? memcpy(grown, items, count * size) : grown;
+}
+
+void tks_text_append(tks_scope *scope, tks_text *text, const void *bytes, size_t length) {
+    if (!length)
+        return;
+    TKS_ROOM(scope, *text, length);
+    memcpy(text->items + text->count, bytes, length);
+    text->count += (uint32_t)length;
+}

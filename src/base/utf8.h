@@ -1,0 +1,31 @@
+/* UTF-8, strictly: no overlong form, no surrogate, nothing past U+10FFFF. */
+#ifndef TKS_BASE_UTF8_H
+#define TKS_BASE_UTF8_H
+
+#include <toksieve/toksieve.h>
+
+#define TKS_LAST_CODE_POINT 0x10FFFFU
+
+static inline bool tks_utf8_continues(uint8_t byte) {
+    return (byte & 0xC0) == 0x80;
+}
+
+/* Reads the code point at `at`. Returns its length, or 0 if it is malformed or cut short. */
+size_t tks_utf8_decode(tks_bytes text, size_t at, uint32_t *code_point);
+
+/* Returns the length written. */
+size_t tks_utf8_encode(uint32_t code_point, char out[4]);
+
+/* The offset of the first malformed byte, or the length if there is none. */
+size_t tks_utf8_valid_length(tks_bytes text);
+
+/* The code points that start in `text`. */
+size_t tks_utf8_count(tks_bytes text);
+
+/* 3 if the text starts with a byte-order mark, else 0. */
+size_t tks_utf8_bom_length(tks_bytes text);
+
+/* Replaces each malformed byte with '?', as after cutting a message short. */
+void tks_utf8_scrub(char *text);
+
+#endif

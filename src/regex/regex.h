@@ -1,0 +1,52 @@
+/* Regular expressions: parsing ECMA-262 patterns, combining expressions, and making automata. */
+#ifndef TKS_REGEX_REGEX_H
+#define TKS_REGEX_REGEX_H
+
+#include "regex/language.h"
+
+enum {
+    TKS_REGEX_SEARCH = 1, /* the pattern may match anywhere in the text, as in JSON Schema */
+    TKS_REGEX_IGNORE_CASE = 2,
+    TKS_REGEX_DOT_ALL = 4,
+    TKS_REGEX_MULTILINE = 8,
+    TKS_REGEX_VERBOSE = 16
+};
+
+/* Faults carry their line and column in `pattern`. */
+tks_language tks_regex_compile(tks_scope *scope, tks_bytes pattern, unsigned flags);
+
+/* A store of expressions in a scope's arena. Equal expressions have equal numbers. */
+typedef struct tks_exprs tks_exprs;
+typedef uint32_t tks_expr;
+
+typedef struct tks_char_range {
+    uint32_t first, last;
+} tks_char_range;
+
+tks_exprs *tks_exprs_new(tks_scope *scope);
+
+/* The whole texts that match. Its anchors and lookarounds see that text alone, whatever it is
+ * later joined to. */
+tks_expr tks_expr_parse(tks_exprs *exprs, tks_bytes pattern, unsigned flags);
+
+/* `text` is valid UTF-8 and may be empty. Of the flags, only TKS_REGEX_IGNORE_CASE counts. */
+tks_expr tks_expr_text(tks_exprs *exprs, tks_bytes text, unsigned flags);
+
+/* One code point inside the ranges, which may overlap, or outside them. */
+tks_expr tks_expr_chars(tks_exprs *exprs, const tks_char_range *ranges, size_t count, bool outside);
+
+tks_expr tks_expr_concat(tks_exprs *exprs, tks_expr first, tks_expr second);
+tks_expr tks_expr_or(tks_exprs *exprs, const tks_expr *choices, size_t count);
+tks_expr tks_expr_and(tks_exprs *exprs, tks_expr a, tks_expr b);
+tks_expr tks_expr_not(tks_exprs *exprs, tks_expr expr);
+
+/* `max` may be TKS_UNBOUNDED. */
+tks_expr tks_expr_repeat(tks_exprs *exprs, tks_expr expr, uint32_t min, uint32_t max);
+
+bool tks_expr_matches_empty(const tks_exprs *exprs, tks_expr expr);
+
+/* A counted repeat that alone decides the text's length becomes the length bounds, and costs no
+ * states. Fails with TKS_ERROR_LIMIT past `max_states`. */
+tks_language tks_expr_language(tks_exprs *exprs, tks_expr expr, uint32_t max_states);
+
+#endif

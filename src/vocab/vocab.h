@@ -1,0 +1,42 @@
+/* A vocabulary: the pieces, the indexes made from them, and the cache that its grammars share. */
+#ifndef TKS_VOCAB_VOCAB_H
+#define TKS_VOCAB_VOCAB_H
+
+#include "base/cache.h"
+#include "vocab/index.h"
+#include <stdatomic.h>
+
+#define TKS_MAX_TOKENS (1U << 24)
+#define TKS_MAX_PIECE_BYTES 4096U
+
+/* The bits of tks_vocab.roles. */
+enum {
+    TKS_TOKEN_TEXT = 1, /* inside the width, not empty, and neither of the others */
+    TKS_TOKEN_CONTROL = 2,
+    TKS_TOKEN_EOS = 4
+};
+
+struct tks_vocab {
+    atomic_size_t references;
+    uint32_t count; /* tokens */
+    uint32_t width; /* logits; ids from here on are never allowed */
+    uint32_t words; /* in a mask */
+    uint32_t eos_count;
+    int32_t *eos_ids; /* distinct, and inside both count and width */
+    uint32_t *starts; /* count + 1 offsets into bytes */
+    char *bytes;
+    uint8_t *roles;
+    bool drops_leading_space;
+    tks_index *index;
+    tks_cache *cache;
+};
+
+static inline tks_bytes tks_piece(const tks_vocab *vocab, uint32_t token) {
+    uint32_t start = vocab->starts[token];
+    return (tks_bytes){vocab->bytes + start, vocab->starts[token + 1] - start};
+}
+
+/* Takes a reference, which tks_vocab_free gives back. */
+tks_vocab *tks_vocab_retain(const tks_vocab *vocab);
+
+#endif
