@@ -1,23 +1,50 @@
+# Builds the library, and whatever sits on top of it: command, examples, benchmarks, tests, binding.
 cmake_minimum_required(VERSION 3.24)
-project(toksieve VERSION 0.1.0 LANGUAGES C)
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
+file(STRINGS include/toksieve/toksieve.h version_line REGEX "^#define TKS_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(toksieve VERSION ${version} LANGUAGES C)
+
+find_library(CMOCKA_LIBRARY cmocka)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h)
+string(COMPARE NOTEQUAL "${CMOCKA_LIBRARY}" CMOCKA_LIBRARY-NOTFOUND has_cmocka)
+
+option(TKS_TESTS "Build the C tests, which need cmocka" ${has_cmocka})
+option(TKS_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TKS_PYTHON "Build the Python package" OFF)
+option(TKS_WERROR "Treat warnings as errors" OFF)
+set(TKS_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(cmake/flags.cmake)
 find_package(Threads REQUIRED)
 
-# Fused multiply-adds would round differently from one machine to the next, and change tokens.
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-ffp-contract=off>")
-
+# One set of objects goes into both libraries.
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
 add_library(toksieve_objects OBJECT ${sources})
 target_include_directories(toksieve_objects PUBLIC include PRIVATE src)
 
 add_library(toksieve_static STATIC $<TARGET_OBJECTS:toksieve_objects>)
-set_target_properties(toksieve_static PROPERTIES OUTPUT_NAME toksieve)
-target_include_directories(toksieve_static PUBLIC include)
-target_link_libraries(toksieve_static PUBLIC Threads::Threads m)
+add_library(toksieve_shared SHARED $<TARGET_OBJECTS:toksieve_objects>)
+foreach(kind static shared)
+  add_library(toksieve::${kind} ALIAS toksieve_${kind})
+  set_target_properties(toksieve_${kind} PROPERTIES OUTPUT_NAME toksieve EXPORT_NAME ${kind})
+  target_include_directories(toksieve_${kind} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(toksieve_${kind} PUBLIC Threads::Threads m)
+endforeach()
+set_target_properties(toksieve_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/gpu/CMakeLists.txt)
+  add_subdirectory(src/gpu)
+endif()
+
+include(cmake/programs.cmake)
+if(TKS_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()

@@ -1,0 +1,57 @@
+# The executables, found by their place in the tree. All link the static library.
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+  add_executable(toksieve ${cli_sources})
+  target_include_directories(toksieve PRIVATE src)
+  target_link_libraries(toksieve PRIVATE toksieve_static)
+endif()
+
+# Makes an executable of each file that fits `pattern`, and lists their targets in `programs`.
+function(tks_add_programs pattern prefix folder)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set(targets "")
+  foreach(file ${files})
+    cmake_path(GET file STEM name)
+    add_executable(${prefix}${name} ${file})
+    target_link_libraries(${prefix}${name} PRIVATE toksieve_static)
+    set_target_properties(${prefix}${name} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    list(APPEND targets ${prefix}${name})
+  endforeach()
+  set(programs ${targets} PARENT_SCOPE)
+endfunction()
+
+if(TKS_EXAMPLES)
+  tks_add_programs(examples/*.c example_ examples)
+  tks_add_programs(bench/*.c bench_ bench)
+  foreach(program ${programs})
+    target_include_directories(${program} PRIVATE src)
+  endforeach()
+endif()
+
+if(TKS_TESTS)
+  if(NOT CMOCKA_LIBRARY OR NOT CMOCKA_INCLUDE_DIR)
+    message(FATAL_ERROR "The C tests need cmocka. Install it, or pass -DTKS_TESTS=OFF.")
+  endif()
+  enable_testing()
+
+  # The other files of tests/c hold what several tests share.
+  file(GLOB support_sources CONFIGURE_DEPENDS tests/c/*.c)
+  list(FILTER support_sources EXCLUDE REGEX "/test_[^/]*$")
+  if(support_sources)
+    add_library(toksieve_test_support STATIC ${support_sources})
+    set(scope PUBLIC)
+  else()
+    add_library(toksieve_test_support INTERFACE)
+    set(scope INTERFACE)
+  endif()
+  target_include_directories(toksieve_test_support ${scope} src ${CMOCKA_INCLUDE_DIR})
+  target_link_libraries(toksieve_test_support ${scope} toksieve_static ${CMOCKA_LIBRARY})
+
+  tks_add_programs(tests/c/test_*.c "" tests)
+  foreach(program ${programs})
+    target_link_libraries(${program} PRIVATE toksieve_test_support)
+    add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
+endif()
