@@ -242,6 +242,174 @@ TKS_API tks_status tks_matcher_forced_bytes(tks_matcher *matcher, char *bytes, s
 TKS_API tks_status tks_matcher_next_bytes(tks_matcher *matcher, bool allowed[256],
                                           tks_error *error);
 
+/* ---- Logits ---- */
+
+typedef enum tks_dtype { TKS_DTYPE_F32 = 0, TKS_DTYPE_F16 = 1, TKS_DTYPE_BF16 = 2 } tks_dtype;
+
+/* The most logits in a row. */
+#define TKS_MAX_WIDTH (1 << 24)
+
+/* Rows to write to, aligned to their element's size. */
+typedef struct tks_logit_rows {
+    void *data;
+    tks_dtype dtype;
+    size_t rows;
+    size_t width;
+    ptrdiff_t stride; /* elements from one row to the next; rows must not overlap */
+} tks_logit_rows;
+
+/* One mask for each row. Ids past a mask's last word are forbidden. */
+typedef struct tks_mask_rows {
+    const uint32_t *data;
+    size_t words;
+    ptrdiff_t stride; /* words from one mask to the next; 0 gives every row the same mask */
+} tks_mask_rows;
+
+/* Sets each forbidden logit to -inf, whatever it held. An allowed one keeps its bits. */
+TKS_API tks_status tks_apply_mask(const tks_logit_rows *logits, const tks_mask_rows *masks,
+                                  tks_error *error);
+
+/* Writes 0 for each allowed token, and `forbidden` (usually -INFINITY), rounded to the nearest
+ * value of the dtype, for the others. */
+TKS_API tks_status tks_additive_mask(const tks_logit_rows *out, const tks_mask_rows *masks,
+                                     float forbidden, tks_error *error);
+
+/* ---- Samplers: one sequence's settings, seed and history ---- */
+
+typedef struct tks_sampler tks_sampler;
+
+/* The back ends that run on this machine, "scalar" first, and NULL past the last. All give the
+ * same tokens. */
+TKS_API const char *tks_backend_name(size_t index);
+
+typedef struct tks_logit_bias {
+    int32_t token;
+    float bias; /* finite, or -inf to ban the token; those of a repeated token add up */
+} tks_logit_bias;
+
+typedef enum tks_logprobs_mode {
+    TKS_LOGPROBS_NONE = 0,
+    TKS_LOGPROBS_RAW = 1,     /* of the logits as given: no mask, and no setting applied */
+    TKS_LOGPROBS_FILTERED = 2 /* of the distribution that the token was drawn from */
+} tks_logprobs_mode;
+
+/* The order is: mask, bias, penalties, DRY, temperature, top-n-sigma, top-k, top-p, min-p,
+ * typical-p, XTC, Mirostat, draw. By default all is off, at temperature 1. A token id past a row's
+ * width has no effect on that row. */
+typedef struct tks_sampler_options {
+    size_t size;
+    const char *backend; /* a tks_backend_name, or "auto" or NULL for the usual choice */
+    uint64_t seed;
+    bool has_seed; /* if false, the seed comes from the operating system */
+
+    bool temperature_last; /* filter at temperature 1, then apply it, as llama.cpp does */
+    float temperature;     /* 0 is greedy */
+    int32_t top_k;         /* off if <= 0 */
+    float top_p;           /* off if <= 0 or >= 1 */
+    float min_p;           /* from 0 (off) to 1 */
+    float typical_p;       /* off if <= 0 or >= 1 */
+    float top_n_sigma;     /* off if <= 0 */
+
+    const tks_logit_bias *logit_bias;
+    size_t logit_bias_count;
+    const int32_t *banned_ids;
+    size_t banned_count;
+    const int32_t *eos_ids; /* what min_tokens holds back, unless nothing else can be chosen */
+    size_t eos_count;
+    uint32_t min_tokens;
+
+    uint32_t penalty_window;  /* the latest tokens that penalties see; 0 for all */
+    float repetition_penalty; /* > 0; 1 is off; sees the prompt too */
+    float frequency_penalty;  /* >= 0, for each time that a token was generated */
+    float presence_penalty;   /* >= 0, once if it was generated */
+    bool count_prompt;        /* frequency and presence see the prompt too, as in llama.cpp */
+
+    float dry_multiplier;        /* >= 0; 0 is off */
+    float dry_base;              /* >= 1; default 1.75 */
+    uint32_t dry_allowed_length; /* >= 1; default 2 */
+    uint32_t dry_window;         /* the latest tokens that DRY sees; 0 for all */
+    const int32_t *dry_breaker_ids;
+    size_t dry_breaker_count;
+
+    float xtc_probability; /* from 0 (off) to 1 */
+    float xtc_threshold;   /* from 0 to 1; default 0.1 */
+
+    float mirostat_tau; /* Mirostat 2's target surprise in bits, up to 64; 0 is off */
+    float mirostat_eta; /* from 0 to 1; default 0.1 */
+
+    tks_logprobs_mode logprobs;
+    uint32_t top_logprobs; /* how many of the likeliest tokens to report; needs `logprobs` */
+} tks_sampler_options;
+
+TKS_API void tks_sampler_options_init(tks_sampler_options *options, size_t size);
+
+/* The message of a bad setting starts with its field's name. */
+TKS_API tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sampler,
+                                   tks_error *error);
+
+/* The copy has the same settings, seed, history and step. */
+TKS_API tks_status tks_sampler_copy(const tks_sampler *sampler, tks_sampler **copy,
+                                    tks_error *error);
+
+TKS_API void tks_sampler_free(tks_sampler *sampler);
+
+/* The back end in use, never "auto", and the seed in use. */
+TKS_API const char *tks_sampler_backend(const tks_sampler *sampler);
+TKS_API uint64_t tks_sampler_seed(const tks_sampler *sampler);
+
+/* One row of logits to read, aligned to its element's size, and its mask. */
+typedef struct tks_row {
+    const void *logits;
+    tks_dtype dtype;
+    size_t width;
+    const uint32_t *mask; /* NULL allows every token */
+    size_t mask_words;    /* ids past the last word are forbidden */
+} tks_row;
+
+/* As a step: use the sampler's own counter, which starts at 0, and advance it on success. */
+#define TKS_NEXT_STEP UINT64_MAX
+
+/* Chooses a token, or returns TKS_ERROR_NO_CHOICE. The logits and the history stay as they were.
+ * The token depends only on the row, the settings, the history, the seed and the step. */
+TKS_API tks_status tks_sampler_sample(tks_sampler *sampler, const tks_row *row, uint64_t step,
+                                      int32_t *token, tks_error *error);
+
+/* Writes the row->width probabilities that tks_sampler_sample would draw from. The step matters
+ * only to XTC, and the counter does not advance. */
+TKS_API tks_status tks_sampler_probabilities(tks_sampler *sampler, const tks_row *row,
+                                             uint64_t step, float *probabilities, tks_error *error);
+
+typedef struct tks_logprob {
+    int32_t token;
+    float logprob; /* a natural logarithm */
+} tks_logprob;
+
+/* The log-probability of the latest token sampled. NaN if there is none, or `logprobs` is off. */
+TKS_API float tks_sampler_logprob(const tks_sampler *sampler);
+
+/* The likeliest tokens of the latest sample, best first with ties to the lowest id: top_logprobs
+ * of them, or all that could be chosen if fewer. Valid until the next call that changes the
+ * sampler. */
+TKS_API const tks_logprob *tks_sampler_top_logprobs(const tks_sampler *sampler, size_t *count);
+
+/* Adds a generated token to the history that penalties, DRY and min_tokens read. Mirostat learns
+ * from it if it is the latest token sampled. */
+TKS_API tks_status tks_sampler_accept(tks_sampler *sampler, int32_t token, tks_error *error);
+
+/* Starts a sequence: resets the sampler and replaces its prompt. */
+TKS_API tks_status tks_sampler_set_prompt(tks_sampler *sampler, const int32_t *tokens, size_t count,
+                                          tks_error *error);
+
+/* Forgets the last `count` accepted tokens, and takes as many steps off the counter, down to 0. */
+TKS_API tks_status tks_sampler_rollback(tks_sampler *sampler, size_t count, tks_error *error);
+
+/* Forgets every accepted token and sets the counter to 0. The prompt and the seed stay. */
+TKS_API void tks_sampler_reset(tks_sampler *sampler);
+
+/* How many tokens were accepted, and the step that TKS_NEXT_STEP stands for. */
+TKS_API size_t tks_sampler_accepted(const tks_sampler *sampler);
+TKS_API uint64_t tks_sampler_step(const tks_sampler *sampler);
+
 #ifdef __cplusplus
 }
 #endif
