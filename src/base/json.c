@@ -1,0 +1,126 @@
+/* JSON trees: making one, looking keys up, and naming a value's place. */
+#include "base/json.h"
+
+#include "base/json_reader.h"
+#include "base/utf8.h"
+#include <stdio.h>
+
+const tks_json *tks_json_parse(tks_scope *scope, tks_bytes source) {
+    /* Enough for most schemas, which then leave nothing in the arena but their tree. */
+    tks_json pending[128];
+    tks_spend(scope, source.length / 8);
+    tks_json_reader reader = tks_json_open(scope, source);
+    reader.pending.items = pending;
+    reader.pending.capacity = sizeof pending / sizeof *pending;
+    tks_json root = tks_json_read(&reader);
+    tks_json_close(&reader);
+    return tks_clone(scope, &root, 1, sizeof root);
+}
+
+const tks_json *tks_json_find(const tks_json *object, tks_bytes key) {
+    if (!object || object->kind != TKS_JSON_OBJECT)
+        return NULL;
+    for (uint32_t i = object->count; i-- > 0;)
+        if (tks_bytes_equal(tks_json_key(&object->items[i]), key))
+            return &object->items[i];
+    return NULL;
+}
+
+const tks_json *tks_json_get(const tks_json *object, const char *key) {
+    return tks_json_find(object, (tks_bytes){key, strlen(key)});
+}
+
+const char *tks_json_kind_name(tks_json_kind kind) {
+    static const char names[][12] = {"null",     "a boolean", "a boolean", "a number",
+                                     "a string", "an array",  "an object"};
+    return names[kind];
+}
+
+/* The item of `container` that holds the source offset, or NULL. */
+static const tks_json *item_around(const tks_json *container, uint32_t offset) {
+    if (container->kind < TKS_JSON_ARRAY)
+        return NULL;
+    uint32_t low = 0;
+    for (uint32_t high = container->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (container->items[middle].offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &container->items[low - 1] : NULL;
+}
+
+/* Like snprintf, it counts what it has no room for. */
+typedef struct {
+    char *data;
+    size_t capacity, length;
+} bounded_text;
+
+static void put(bounded_text *text, char byte) {
+    if (text->length < text->capacity)
+        text->data[text->length] = byte;
+    text->length++;
+}
+
+static void put_segment(bounded_text *text, tks_bytes segment) {
+    put(text, '/');
+    for (size_t i = 0; i < segment.length; i++) {
+        char byte = segment.data[i];
+        if (byte == '~' || byte == '/') {
+            put(text, '~');
+            put(text, byte == '~' ? '0' : '1');
+        } else {
+            put(text, byte);
+        }
+    }
+}
+
+static void put_pointer(bounded_text *text, const tks_json *root, const tks_json *value) {
+    for (const tks_json *item; (item = item_around(root, value->offset)); root = item) {
+        char digits[24];
+        tks_bytes segment = tks_json_key(item);
+        if (root->kind == TKS_JSON_ARRAY)
+            segment = (tks_bytes){
+                digits, (size_t)snprintf(digits, sizeof digits, "%td", item - root->items)};
+        put_segment(text, segment);
+    }
+}
+
+tks_bytes tks_json_pointer(tks_scope *scope, const tks_json *root, const tks_json *value) {
+    bounded_text measure = {0};
+    put_pointer(&measure, root, value);
+    bounded_text text = {tks_alloc(scope, measure.length + 1, 1), measure.length, 0};
+    put_pointer(&text, root, value);
+    return (tks_bytes){text.data, text.length};
+}
+
+/* Allocates nothing, as the fault may be that memory or work ran out. */
+void tks_json_locate(tks_scope *scope, const tks_json_source *source, const tks_json *value) {
+    enum { LINE_AND_COLUMN_BYTES = 48 };
+    tks_error *error = scope->error;
+    memset(error->pointer, 0, sizeof error->pointer);
+    bounded_text pointer = {error->pointer, sizeof error->pointer - 1, 0};
+    put_pointer(&pointer, source->root, value);
+    tks_utf8_scrub(error->pointer);
+
+    /* A long cause gives way, so that the place always shows. */
+    const char *place = pointer.length ? error->pointer : "the root";
+    size_t room = sizeof error->message - LINE_AND_COLUMN_BYTES - strlen(place);
+    size_t used = strnlen(error->message, room);
+    char suffix[sizeof error->pointer + sizeof " at "];
+    size_t length = (size_t)snprintf(suffix, sizeof suffix, " at %s", place);
+    memcpy(error->message + used, suffix, length + 1);
+    tks_utf8_scrub(error->message);
+    tks_error_locate(error, source->text, value->offset);
+}
+
+void tks_json_fail(tks_scope *scope, tks_status status, const tks_json_source *source,
+                   const tks_json *value, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    tks_report_list(scope->error, status, format, list);
+    va_end(list);
+    tks_json_locate(scope, source, value);
+    tks_throw(scope);
+}

@@ -1,0 +1,42 @@
+/* Reads JSON a value at a time, for sources too large to be worth a tree. What is skipped is
+ * checked as strictly as what is read. */
+#ifndef TKS_BASE_JSON_READER_H
+#define TKS_BASE_JSON_READER_H
+
+#include "base/json.h"
+
+typedef struct tks_json_reader {
+    tks_scope *scope;
+    tks_bytes source;
+    const char *at, *end;
+    TKS_VEC(tks_json) pending; /* each open container, followed by its finished items */
+} tks_json_reader;
+
+/* Whenever a value is due, the reader rests on its first byte. */
+tks_json_reader tks_json_open(tks_scope *scope, tks_bytes source);
+
+static inline size_t tks_json_offset(const tks_json_reader *reader) {
+    return (size_t)(reader->at - reader->source.data);
+}
+
+/* Takes the value that is due, with or without building its tree. */
+tks_json tks_json_read(tks_json_reader *reader);
+void tks_json_skip(tks_json_reader *reader);
+
+/* A walk over the items of one array or object. */
+typedef struct tks_json_walk {
+    tks_json_kind kind;
+    bool started;
+    tks_bytes key; /* of the member that is due */
+} tks_json_walk;
+
+/* Steps into the value that is due if it is a `kind`, an array or an object. */
+bool tks_json_enter(tks_json_reader *reader, tks_json_kind kind, tks_json_walk *walk);
+
+/* True if another item is due, which the caller must take. False past the closing bracket. */
+bool tks_json_next(tks_json_reader *reader, tks_json_walk *walk);
+
+/* Checks that nothing follows the root value. */
+void tks_json_close(tks_json_reader *reader);
+
+#endif
