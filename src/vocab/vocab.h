@@ -8,6 +8,7 @@
 
 #define TKS_MAX_TOKENS (1U << 24)
 #define TKS_MAX_PIECE_BYTES 4096U
+#define TKS_MAX_VOCAB_BYTES (1U << 28)
 
 /* The bits of tks_vocab.roles. */
 enum {
