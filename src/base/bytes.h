@@ -18,6 +18,19 @@ static inline bool tks_bytes_is(tks_bytes bytes, const char *text) {
     return tks_bytes_equal(bytes, (tks_bytes){text, strlen(text)});
 }
 
+static inline bool tks_bytes_start_with(tks_bytes bytes, tks_bytes start) {
+    return bytes.length >= start.length &&
+           tks_bytes_equal((tks_bytes){bytes.data, start.length}, start);
+}
+
+/* The value of a hexadecimal digit in either case, or -1. */
+static inline int tks_hex_digit_value(int digit) {
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    int letter = digit | 0x20;
+    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
+}
+
 static inline int tks_bytes_compare(tks_bytes a, tks_bytes b) {
     size_t shared = a.length < b.length ? a.length : b.length;
     int order = shared ? memcmp(a.data, b.data, shared) : 0;

@@ -33,8 +33,7 @@ static const char *known_mistake(tks_bytes rest) {
         {"None", "None is spelled null"},
     };
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
-        size_t length = strlen(mistakes[i].start);
-        if (length <= rest.length && memcmp(rest.data, mistakes[i].start, length) == 0)
+        if (tks_bytes_start_with(rest, (tks_bytes){mistakes[i].start, strlen(mistakes[i].start)}))
             return mistakes[i].cause;
     }
     return NULL;
@@ -112,12 +111,10 @@ HOT const char *skip_plain(const tks_json_reader *reader, const char *at) {
 static uint32_t read_code_unit(const tks_json_reader *reader, const char *escape) {
     uint32_t unit = 0;
     for (const char *at = escape + 2; at - escape < 6; at++) {
-        int byte = peek(reader, at);
-        uint32_t digit = (uint32_t)(byte - '0');
-        uint32_t letter = (uint32_t)((byte | 0x20) - 'a');
-        if (digit > 9 && letter > 5)
+        int digit = tks_hex_digit_value(peek(reader, at));
+        if (digit < 0)
             fail(reader, escape, "\\u takes four hexadecimal digits");
-        unit = unit << 4 | (digit <= 9 ? digit : letter + 10);
+        unit = unit << 4 | (uint32_t)digit;
     }
     return unit;
 }
@@ -241,7 +238,7 @@ static const char *skip_number(const tks_json_reader *reader, const char *start)
 }
 
 HOT const char *skip_word(const tks_json_reader *reader, const char *at, tks_bytes word) {
-    if ((size_t)(reader->end - at) < word.length || memcmp(at, word.data, word.length) != 0)
+    if (!tks_bytes_start_with((tks_bytes){at, (size_t)(reader->end - at)}, word))
         fail_expecting(reader, at, "a value");
     return at + word.length;
 }
@@ -391,8 +388,12 @@ void tks_json_skip(tks_json_reader *reader) {
     take_value(reader, false);
 }
 
+bool tks_json_is_at(const tks_json_reader *reader, tks_json_kind kind) {
+    return peek(reader, reader->at) == (kind == TKS_JSON_OBJECT ? '{' : '[');
+}
+
 bool tks_json_enter(tks_json_reader *reader, tks_json_kind kind, tks_json_walk *walk) {
-    if (peek(reader, reader->at) != (kind == TKS_JSON_OBJECT ? '{' : '['))
+    if (!tks_json_is_at(reader, kind))
         return false;
     reader->at++;
     *walk = (tks_json_walk){.kind = kind};

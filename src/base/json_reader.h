@@ -30,7 +30,10 @@ typedef struct tks_json_walk {
     tks_bytes key; /* of the member that is due */
 } tks_json_walk;
 
-/* Steps into the value that is due if it is a `kind`, an array or an object. */
+/* Whether the value that is due is a `kind`, an array or an object. */
+bool tks_json_is_at(const tks_json_reader *reader, tks_json_kind kind);
+
+/* Steps into the value that is due, if it is a `kind`. */
 bool tks_json_enter(tks_json_reader *reader, tks_json_kind kind, tks_json_walk *walk);
 
 /* True if another item is due, which the caller must take. False past the closing bracket. */

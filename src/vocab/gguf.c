@@ -1,0 +1,209 @@
+/* The vocabulary in a GGUF model's metadata, with each token's bytes as llama.cpp prints them.
+ * Tensors are never read, and no count is trusted before the file is seen to have room for it. */
+#include "vocab/formats.h"
+
+#include <inttypes.h>
+
+enum { GGUF_MAX_ARRAY_DEPTH = 8 };
+
+/* The format's numbers for the types of values, and for the kinds of tokens. */
+enum { TYPE_F32 = 6, TYPE_STRING = 8, TYPE_ARRAY = 9, TYPE_F64 = 12, TYPE_COUNT = 13 };
+enum { TOKEN_NORMAL = 1, TOKEN_USER_DEFINED = 4, TOKEN_BYTE = 6 };
+
+/* The fewest bytes of a value of each type, which for a number is its size. */
+static const uint8_t least_bytes[TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
+
+enum { MODEL, TOKENS, TOKEN_TYPES, SPACE_PREFIX, EOS, EOT, EOM, KEY_COUNT };
+static const char keys[KEY_COUNT][32] = {
+    "tokenizer.ggml.model",        "tokenizer.ggml.tokens",
+    "tokenizer.ggml.token_type",   "tokenizer.ggml.add_space_prefix",
+    "tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id",
+    "tokenizer.ggml.eom_token_id"};
+
+typedef struct {
+    tks_scope *scope;
+    tks_file *file;
+    size_t at;
+    size_t places[KEY_COUNT]; /* where each key's type and value are; 0 if it is absent */
+} gguf;
+
+#define FAIL(in, ...) tks_fail((in)->scope, TKS_ERROR_TOKENIZER, __VA_ARGS__)
+
+/* ---- Values ---- */
+
+static _Noreturn void fail_truncated(const gguf *in) {
+    FAIL(in, "the GGUF file is cut short or damaged: it ends inside what is declared at byte %zu",
+         in->at);
+}
+
+static void check_room(const gguf *in, uint64_t count, size_t size) {
+    if (count > (in->file->size - in->at) / size)
+        fail_truncated(in);
+    if (count > (TKS_MAX_TOKENIZER_BYTES - in->at) / size)
+        tks_fail(in->scope, TKS_ERROR_LIMIT,
+                 "the GGUF metadata is larger than the limit TKS_MAX_TOKENIZER_BYTES (%u)",
+                 TKS_MAX_TOKENIZER_BYTES);
+}
+
+/* The bytes stay in place until more of the file is read. */
+static tks_bytes take(gguf *in, uint64_t length) {
+    check_room(in, length, 1);
+    if (!tks_file_reach(in->scope, in->file, in->at + (size_t)length))
+        fail_truncated(in);
+    tks_bytes bytes = {in->file->bytes.data + in->at, (size_t)length};
+    in->at += bytes.length;
+    return bytes;
+}
+
+static uint64_t take_number(gguf *in, size_t size) {
+    tks_bytes bytes = take(in, size);
+    uint64_t number = 0;
+    while (size--)
+        number = number << 8 | (uint8_t)bytes.data[size];
+    return number;
+}
+
+static tks_bytes take_string(gguf *in) {
+    return take(in, take_number(in, 8));
+}
+
+static size_t take_type(gguf *in) {
+    uint64_t type = take_number(in, 4);
+    if (type >= TYPE_COUNT)
+        FAIL(in, "the GGUF file has the unknown value type %" PRIu64 " at byte %zu", type,
+             in->at - 4);
+    return (size_t)type;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void skip_values(gguf *in, size_t type, uint64_t count, int depth) {
+    check_room(in, count, least_bytes[type]);
+    if (type == TYPE_STRING) {
+        while (count--)
+            take_string(in);
+    } else if (type == TYPE_ARRAY) {
+        if (depth == GGUF_MAX_ARRAY_DEPTH)
+            tks_fail(in->scope, TKS_ERROR_LIMIT,
+                     "arrays nest deeper than the limit GGUF_MAX_ARRAY_DEPTH (%d)", depth);
+        while (count--) {
+            size_t item_type = take_type(in);
+            skip_values(in, item_type, take_number(in, 8), depth + 1);
+        }
+    } else {
+        take(in, count * least_bytes[type]);
+    }
+}
+
+/* Reads all the metadata, so that its bytes move no more, and notes where the keys are. */
+static void scan_metadata(gguf *in) {
+    enum { LEAST_ENTRY_BYTES = 8 + 4 + 1 };
+    take(in, 4); /* the magic */
+    uint64_t version = take_number(in, 4);
+    if (version && !(version & 0xFFFF))
+        FAIL(in, "big-endian GGUF files are not supported");
+    if (version != 2 && version != 3)
+        FAIL(in, "GGUF version %" PRIu64 " is not supported, only 2 and 3", version);
+    take(in, 8); /* the number of tensors */
+    uint64_t count = take_number(in, 8);
+    check_room(in, count, LEAST_ENTRY_BYTES);
+    while (count--) {
+        tks_bytes key = take_string(in);
+        for (size_t i = 0; i < KEY_COUNT; i++)
+            if (tks_bytes_is(key, keys[i]))
+                in->places[i] = in->at;
+        skip_values(in, take_type(in), 1, 0);
+    }
+}
+
+/* ---- The vocabulary ---- */
+
+static void expect_type(gguf *in, int key, size_t type, const char *description) {
+    if (take_type(in) != type)
+        FAIL(in, "%s must be %s", keys[key], description);
+}
+
+/* Takes the type of an integer or a boolean, and returns its size. */
+static size_t take_integer_type(gguf *in, int key) {
+    size_t type = take_type(in);
+    if (type == TYPE_F32 || type == TYPE_F64 || type == TYPE_STRING || type == TYPE_ARRAY)
+        FAIL(in, "%s must hold whole numbers", keys[key]);
+    return least_bytes[type];
+}
+
+/* A cursor on a key's value. */
+static gguf seek(const gguf *in, int key) {
+    if (!in->places[key])
+        FAIL(in, "the GGUF file has no %s; of a split model, only the first file has a vocabulary",
+             keys[key]);
+    gguf value = *in;
+    value.at = in->places[key];
+    return value;
+}
+
+static uint64_t read_integer(const gguf *in, int key) {
+    gguf value = seek(in, key);
+    return take_number(&value, take_integer_type(&value, key));
+}
+
+static void read_model(const gguf *in, tks_listing *listing) {
+    gguf value = seek(in, MODEL);
+    expect_type(&value, MODEL, TYPE_STRING, "a string");
+    tks_bytes model = take_string(&value);
+    if (tks_bytes_is(model, "gpt2"))
+        listing->spelling.byte_level = true;
+    else if (tks_bytes_is(model, "llama") || tks_bytes_is(model, "t5") ||
+             tks_bytes_is(model, "gemma4"))
+        listing->spelling.space_mark = TKS_LITERAL("\xE2\x96\x81");
+    else
+        FAIL(in,
+             "the GGUF tokenizer model \"%.*s\" is not supported, only gpt2, llama, t5 and gemma4",
+             TKS_SHOW(model));
+    listing->drops_leading_space = in->places[SPACE_PREFIX] ? read_integer(in, SPACE_PREFIX) != 0
+                                                            : tks_bytes_is(model, "llama");
+}
+
+/* Unknown and unused tokens count as control tokens, as they are no part of a text. */
+static tks_listed_token make_token(tks_scope *scope, tks_spelling spelling, tks_bytes text,
+                                   uint64_t kind) {
+    if (kind != TOKEN_NORMAL && kind != TOKEN_BYTE)
+        return (tks_listed_token){.piece = text, .control = kind != TOKEN_USER_DEFINED};
+    spelling.byte_fallback = kind == TOKEN_BYTE;
+    return (tks_listed_token){.piece = tks_spelling_decode(scope, &spelling, text)};
+}
+
+static void read_tokens(const gguf *in, tks_listing *listing) {
+    gguf texts = seek(in, TOKENS);
+    expect_type(&texts, TOKENS, TYPE_ARRAY, "an array");
+    expect_type(&texts, TOKENS, TYPE_STRING, "an array of strings");
+    uint64_t count = take_number(&texts, 8);
+    gguf kinds = *in;
+    size_t kind_size = 0;
+    if (in->places[TOKEN_TYPES]) {
+        kinds = seek(in, TOKEN_TYPES);
+        expect_type(&kinds, TOKEN_TYPES, TYPE_ARRAY, "an array");
+        kind_size = take_integer_type(&kinds, TOKEN_TYPES);
+        if (take_number(&kinds, 8) != count)
+            FAIL(in, "%s and %s differ in length", keys[TOKEN_TYPES], keys[TOKENS]);
+    }
+    TKS_ROOM(in->scope, listing->tokens, (size_t)count);
+    for (uint32_t id = 0; id < count; id++) {
+        uint64_t kind = kind_size ? take_number(&kinds, kind_size) : TOKEN_NORMAL;
+        tks_listed_token token =
+            make_token(in->scope, listing->spelling, take_string(&texts), kind);
+        token.id = id;
+        TKS_PUSH(in->scope, listing->tokens, token);
+    }
+}
+
+void tks_read_gguf(tks_scope *scope, tks_file *file, tks_listing *listing) {
+    gguf in = {.scope = scope, .file = file};
+    scan_metadata(&in);
+    read_model(&in, listing);
+    read_tokens(&in, listing);
+    for (int key = EOS; key <= EOM; key++) {
+        /* As in llama.cpp, an id outside the vocabulary stands for none. */
+        uint64_t id = in.places[key] ? read_integer(&in, key) : UINT64_MAX;
+        if (id < listing->tokens.count)
+            TKS_PUSH(scope, listing->eos_ids, (int32_t)id);
+    }
+}

@@ -1,0 +1,18 @@
+/* The ways in which tokenizer files spell a token's bytes as printable text. */
+#ifndef TKS_VOCAB_SPELLING_H
+#define TKS_VOCAB_SPELLING_H
+
+#include "base/bytes.h"
+#include "base/scope.h"
+
+/* All zeros spells each token as itself. */
+typedef struct tks_spelling {
+    bool byte_level;      /* one character for each byte, in GPT-2's alphabet */
+    bool byte_fallback;   /* a token such as <0x0A> is that byte */
+    tks_bytes space_mark; /* stands for a space, as U+2581 does in SentencePiece */
+} tks_spelling;
+
+/* The token's bytes, which may point into `text`. */
+tks_bytes tks_spelling_decode(tks_scope *scope, const tks_spelling *spelling, tks_bytes text);
+
+#endif
