@@ -1,0 +1,258 @@
+/* Describes an array from either protocol in one way, then checks it against what a call needs. */
+#include "arrays.h"
+
+#include "dlpack.h"
+
+enum { MAX_AXES = 8 };
+
+typedef enum element {
+    ELEMENT_F32 = TKS_DTYPE_F32,
+    ELEMENT_F16 = TKS_DTYPE_F16,
+    ELEMENT_BF16 = TKS_DTYPE_BF16,
+    ELEMENT_WORD,
+    ELEMENT_OTHER
+} element;
+
+typedef struct layout {
+    element element;
+    bool read_only;
+    int axes;
+    bool has_strides;
+    int64_t shape[MAX_AXES];
+    int64_t strides[MAX_AXES]; /* in bytes */
+} layout;
+
+static int64_t size_of(element element) {
+    return element == ELEMENT_F16 || element == ELEMENT_BF16 ? 2 : 4;
+}
+
+/* ---- The buffer protocol ---- */
+
+static element element_of_format(const char *format, Py_ssize_t size) {
+    if (!format)
+        return ELEMENT_OTHER;
+    if (*format == '@' || *format == '=' || *format == '<')
+        format++;
+    if (!format[0] || format[1])
+        return ELEMENT_OTHER;
+    if (size == 4 && (*format == 'i' || *format == 'I' || *format == 'l' || *format == 'L'))
+        return ELEMENT_WORD;
+    if (size == 4 && *format == 'f')
+        return ELEMENT_F32;
+    return size == 2 && *format == 'e' ? ELEMENT_F16 : ELEMENT_OTHER;
+}
+
+/* Whether this is a NumPy array of ml_dtypes.bfloat16, for which no format character exists. */
+static bool holds_bfloat16(PyObject *object) {
+    PyObject *dtype = PyObject_GetAttrString(object, "dtype");
+    PyObject *scalar = dtype ? PyObject_GetAttrString(dtype, "type") : NULL;
+    PyObject *name = scalar && PyType_Check(scalar) ? PyType_GetName((PyTypeObject *)scalar) : NULL;
+    bool found = name && PyUnicode_CompareWithASCIIString(name, "bfloat16") == 0;
+    Py_XDECREF(name);
+    Py_XDECREF(scalar);
+    Py_XDECREF(dtype);
+    PyErr_Clear();
+    return found;
+}
+
+/* Sets no exception: what this protocol cannot describe, DLPack still may. */
+static bool open_buffer(tks_py_array *array, PyObject *object, layout *found) {
+    Py_buffer *view = &array->view;
+    if (PyObject_GetBuffer(object, view, PyBUF_RECORDS_RO) == 0) {
+        found->element = element_of_format(view->format, view->itemsize);
+    } else {
+        PyErr_Clear();
+        if (!holds_bfloat16(object) || PyObject_GetBuffer(object, view, PyBUF_STRIDES) < 0) {
+            PyErr_Clear();
+            view->obj = NULL;
+            return false;
+        }
+        found->element = view->itemsize == 2 ? ELEMENT_BF16 : ELEMENT_OTHER;
+    }
+    array->data = view->buf;
+    found->read_only = view->readonly;
+    found->axes = view->ndim;
+    found->has_strides = view->strides != NULL;
+    for (int axis = 0; axis < view->ndim && axis < MAX_AXES; axis++) {
+        found->shape[axis] = view->shape[axis];
+        found->strides[axis] = view->strides ? view->strides[axis] : 0;
+    }
+    return true;
+}
+
+/* ---- DLPack ---- */
+
+static element element_of_tensor(const tks_dl_tensor *tensor) {
+    uint8_t code = tensor->type_code;
+    if (tensor->type_lanes != 1)
+        return ELEMENT_OTHER;
+    if (tensor->type_bits == 32 && (code == TKS_DL_INT || code == TKS_DL_UINT))
+        return ELEMENT_WORD;
+    if (tensor->type_bits == 32 && code == TKS_DL_FLOAT)
+        return ELEMENT_F32;
+    if (tensor->type_bits == 16 && code == TKS_DL_FLOAT)
+        return ELEMENT_F16;
+    return tensor->type_bits == 16 && code == TKS_DL_BFLOAT ? ELEMENT_BF16 : ELEMENT_OTHER;
+}
+
+/* Asks for a versioned capsule. A producer from before version 1 takes no such keyword. */
+static PyObject *export_capsule(PyObject *object) {
+    PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
+    PyObject *args = method ? PyTuple_New(0) : NULL;
+    PyObject *keywords =
+        args ? Py_BuildValue("{s(ii)}", "max_version", TKS_DL_MAJOR_VERSION, 0) : NULL;
+    PyObject *capsule = keywords ? PyObject_Call(method, args, keywords) : NULL;
+    if (keywords && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Clear();
+        capsule = PyObject_CallNoArgs(method);
+    }
+    Py_XDECREF(keywords);
+    Py_XDECREF(args);
+    Py_XDECREF(method);
+    return capsule;
+}
+
+static bool raise_not_exported(const char *name) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception))
+        return false;
+    PyObject *type, *cause, *traceback;
+    PyErr_Fetch(&type, &cause, &traceback);
+    PyErr_NormalizeException(&type, &cause, &traceback);
+    tks_py_raise_argument("%s cannot be shared: %S", name, cause);
+    Py_XDECREF(traceback);
+    Py_XDECREF(cause);
+    Py_XDECREF(type);
+    return false;
+}
+
+static const tks_dl_tensor *tensor_in(PyObject *capsule, bool *read_only) {
+    *read_only = false;
+    if (PyCapsule_IsValid(capsule, "dltensor"))
+        return PyCapsule_GetPointer(capsule, "dltensor");
+    if (!PyCapsule_IsValid(capsule, "dltensor_versioned"))
+        return NULL;
+    const tks_dl_versioned *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    if (managed->major_version != TKS_DL_MAJOR_VERSION)
+        return NULL;
+    *read_only = managed->flags & (TKS_DL_READ_ONLY | TKS_DL_IS_COPY);
+    return &managed->tensor;
+}
+
+/* The capsule is never marked as consumed, so dropping it releases the tensor. */
+static bool open_dlpack(tks_py_array *array, PyObject *object, const char *name, layout *found) {
+    array->capsule = export_capsule(object);
+    if (!array->capsule)
+        return raise_not_exported(name);
+    const tks_dl_tensor *tensor = tensor_in(array->capsule, &found->read_only);
+    if (!tensor)
+        return tks_py_raise_argument("%s gave no DLPack tensor of a known version", name);
+    if (tensor->device_type != TKS_DL_CPU && tensor->device_type != TKS_DL_CUDA_HOST &&
+        tensor->device_type != TKS_DL_ROCM_HOST)
+        return tks_py_raise_argument("%s must be in CPU memory, not on DLPack device type %d", name,
+                                     (int)tensor->device_type);
+    array->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+    found->element = element_of_tensor(tensor);
+    found->axes = tensor->ndim;
+    found->has_strides = tensor->strides != NULL;
+    for (int axis = 0; axis < tensor->ndim && axis < MAX_AXES; axis++) {
+        found->shape[axis] = tensor->shape[axis];
+        found->strides[axis] =
+            tensor->strides ? tensor->strides[axis] * size_of(found->element) : 0;
+    }
+    return true;
+}
+
+/* ---- Checks ---- */
+
+static bool describe(tks_py_array *array, PyObject *object, const char *name, layout *found) {
+    bool is_buffer = PyObject_CheckBuffer(object);
+    bool opened = is_buffer && open_buffer(array, object, found);
+    if (opened && found->element != ELEMENT_OTHER)
+        return true;
+    /* MLX gives bfloat16 as a buffer of two-byte "bytes", and only DLPack tells the truth. */
+    bool may_be_bfloat16 = opened && array->view.itemsize == 2;
+    if ((!is_buffer || may_be_bfloat16) && PyObject_HasAttrString(object, "__dlpack__"))
+        return open_dlpack(array, object, name, found);
+    if (!is_buffer)
+        return tks_py_raise_type(name, "an array (the buffer protocol or DLPack)", object);
+    found->element = ELEMENT_OTHER;
+    return true;
+}
+
+static bool raise_wrong_element(const tks_py_array *array, PyObject *object, const char *name,
+                                unsigned needs) {
+    const char *wanted = needs & TKS_PY_WORDS ? "int32 or uint32" : "float32, float16 or bfloat16";
+    PyObject *dtype = PyObject_GetAttrString(object, "dtype");
+    PyErr_Clear();
+    if (dtype)
+        tks_py_raise_argument("%s must hold %s, not %S", name, wanted, dtype);
+    else if (array->view.obj && array->view.format)
+        tks_py_raise_argument("%s must hold %s, not format '%s'", name, wanted, array->view.format);
+    else
+        tks_py_raise_argument("%s must hold %s", name, wanted);
+    Py_XDECREF(dtype);
+    return false;
+}
+
+/* Folds all axes but the last into rows. False if they are not evenly spaced. */
+static bool fold_rows(tks_py_array *array, const layout *found) {
+    int64_t size = size_of(found->element);
+    int64_t width = found->shape[found->axes - 1];
+    int64_t rows = 1, stride = width * size;
+    bool even = true;
+    for (int axis = found->axes - 2; axis >= 0; axis--) {
+        if (found->has_strides && found->shape[axis] > 1) {
+            if (rows == 1)
+                stride = found->strides[axis];
+            even = even && found->strides[axis] == stride * rows;
+        }
+        rows *= found->shape[axis];
+    }
+    array->rows = (size_t)rows;
+    array->width = (size_t)width;
+    array->stride = (ptrdiff_t)(size == 4 ? stride / 4 : stride / 2);
+    return rows == 0 || (even && (stride & (size - 1)) == 0);
+}
+
+static bool check(tks_py_array *array, const layout *found, const char *name, unsigned needs) {
+    int64_t size = size_of(found->element);
+    if (needs & TKS_PY_WRITABLE && found->read_only)
+        return tks_py_raise_argument("%s is read-only", name);
+    if (found->axes < 1 || found->axes > MAX_AXES)
+        return tks_py_raise_argument("%s must have 1 to %d axes, not %d", name, MAX_AXES,
+                                     found->axes);
+    int last = found->axes - 1;
+    if (found->has_strides && found->shape[last] > 1 && found->strides[last] != size)
+        return tks_py_raise_argument("%s must be contiguous along its last axis, but steps by "
+                                     "%lld bytes",
+                                     name, (long long)found->strides[last]);
+    if (!fold_rows(array, found))
+        return tks_py_raise_argument("%s must have evenly spaced, aligned rows", name);
+    if (array->rows && array->width && (uintptr_t)array->data & (uintptr_t)(size - 1))
+        return tks_py_raise_argument("%s must be aligned to %d bytes", name, (int)size);
+    if (needs & TKS_PY_ONE_ROW && array->rows != 1)
+        return tks_py_raise_argument("%s must be one row, not %zu", name, array->rows);
+    return true;
+}
+
+bool tks_py_array_open(tks_py_array *array, PyObject *object, const char *name, unsigned needs) {
+    layout found = {.element = ELEMENT_OTHER};
+    array->view.obj = NULL;
+    array->capsule = NULL;
+    if (describe(array, object, name, &found)) {
+        bool fits =
+            needs & TKS_PY_WORDS ? found.element == ELEMENT_WORD : found.element < ELEMENT_WORD;
+        array->dtype = (tks_dtype)found.element;
+        if (fits ? check(array, &found, name, needs)
+                 : raise_wrong_element(array, object, name, needs))
+            return true;
+    }
+    tks_py_array_close(array);
+    return false;
+}
+
+void tks_py_array_close(tks_py_array *array) {
+    if (array->view.obj)
+        PyBuffer_Release(&array->view);
+    Py_CLEAR(array->capsule);
+}

@@ -1,0 +1,34 @@
+/* Borrows the memory of any CPU array, through the buffer protocol or DLPack, as rows of
+ * contiguous elements. Nothing is copied. */
+#ifndef TKS_PYTHON_ARRAYS_H
+#define TKS_PYTHON_ARRAYS_H
+
+#include "errors.h"
+
+/* What a call needs of an array: one kind of element, and any of the rest. */
+enum {
+    TKS_PY_LOGITS = 0, /* float32, float16 or bfloat16 */
+    TKS_PY_WORDS = 1,  /* int32 or uint32 */
+    TKS_PY_WRITABLE = 2,
+    TKS_PY_ONE_ROW = 4
+};
+
+/* Below this many logits, a call is over sooner than another thread could make use of the GIL. */
+#define TKS_PY_MANY_LOGITS 32768
+
+typedef struct tks_py_array {
+    void *data;
+    tks_dtype dtype;  /* of logits */
+    size_t rows;      /* all axes but the last */
+    size_t width;     /* the last axis */
+    ptrdiff_t stride; /* elements from one row to the next */
+    Py_buffer view;
+    PyObject *capsule;
+} tks_py_array;
+
+/* False with an exception that starts with `name`, and then there is nothing to close. */
+bool tks_py_array_open(tks_py_array *array, PyObject *object, const char *name, unsigned needs);
+
+void tks_py_array_close(tks_py_array *array);
+
+#endif

@@ -1,0 +1,256 @@
+/* toksieve.Grammar. Compiling releases the GIL. A source that is not text yet goes through
+ * toksieve/_sources.py. */
+#include "arguments.h"
+#include "handle.h"
+
+#define SOURCES_MODULE "toksieve._sources"
+
+typedef struct compile_arguments {
+    PyObject *vocab;
+    PyObject *source;
+    tks_grammar_options options;
+    bool says_closed;
+} compile_arguments;
+
+typedef struct table {
+    const int32_t *values;
+    size_t count;
+} table;
+
+typedef struct machine_arguments {
+    PyObject *vocab;
+    table pops, pushes, min_depth;
+    int32_t final_depth;
+} machine_arguments;
+
+static void destroy(void *grammar) {
+    tks_grammar_free(grammar);
+}
+
+static bool is_text(PyObject *value) {
+    return PyUnicode_Check(value) || PyObject_CheckBuffer(value);
+}
+
+/* JSON text as it stands, or the text of any other value. */
+static bool to_json(PyObject *value, const char *name, tks_bytes *text, tks_py_keeper *keeper) {
+    if (!is_text(value))
+        value = tks_py_keep(keeper, tks_py_call(SOURCES_MODULE, "json_text", "(O)", value));
+    return value && tks_py_to_bytes(value, name, text, keeper);
+}
+
+static bool read_closed(const tks_py_field *field, PyObject *value, void *out,
+                        tks_py_keeper *keeper) {
+    ((compile_arguments *)out)->says_closed = true;
+    return tks_py_read_bool(field, value, out, keeper);
+}
+
+static bool read_separators(const tks_py_field *field, PyObject *value, void *out,
+                            tks_py_keeper *keeper) {
+    tks_grammar_options *options = &((compile_arguments *)out)->options;
+    PyObject *pair = tks_py_items(value, field->name, keeper);
+    if (!pair)
+        return false;
+    if (PyTuple_Size(pair) != 2)
+        return tks_py_raise_argument("separators must be a pair, such as (', ', ': ')");
+    return tks_py_to_string(PyTuple_GetItem(pair, 0), "a separator", &options->item_separator) &&
+           tks_py_to_string(PyTuple_GetItem(pair, 1), "a separator", &options->key_separator);
+}
+
+static bool read_documents(const tks_py_field *field, PyObject *value, void *out,
+                           tks_py_keeper *keeper) {
+    PyObject *pairs = tks_py_pairs(value, field->name, keeper);
+    size_t count = pairs ? (size_t)PyTuple_Size(pairs) : 0;
+    tks_document *documents = pairs ? tks_py_keep_array(keeper, count, sizeof *documents) : NULL;
+    if (!documents)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *pair = PyTuple_GetItem(pairs, (Py_ssize_t)i);
+        if (!tks_py_to_bytes(PyTuple_GetItem(pair, 0), "a document's URI", &documents[i].uri,
+                             keeper) ||
+            !to_json(PyTuple_GetItem(pair, 1), "a document", &documents[i].text, keeper))
+            return false;
+    }
+    tks_py_store_list(field, out, documents, count);
+    return true;
+}
+
+static const char *const key_orders[] = {"schema", "any", NULL};
+
+#define COMPILE_FIELDS(source_name)                                                                \
+    (const tks_py_field[]) {                                                                       \
+        TKS_PY_FIELD("vocab", tks_py_read_object, compile_arguments, vocab),                       \
+            TKS_PY_FIELD(source_name, tks_py_read_object, compile_arguments, source),              \
+            TKS_PY_ENUM("key_order", key_orders, compile_arguments, options.key_order),            \
+            TKS_PY_FIELD("closed", read_closed, compile_arguments, options.closed),                \
+            TKS_PY_FIELD("lenient", tks_py_read_bool, compile_arguments, options.lenient),         \
+            TKS_PY_FIELD("max_whitespace", tks_py_read_uint32, compile_arguments,                  \
+                         options.max_whitespace),                                                  \
+            TKS_PY_FIELD("separators", read_separators, compile_arguments, options),               \
+            TKS_PY_LIST("documents", read_documents, compile_arguments, options.documents,         \
+                        options.document_count),                                                   \
+            TKS_PY_FIELD("max_work", tks_py_read_uint64, compile_arguments, options.max_work),     \
+            {0},                                                                                   \
+    }
+
+static const tks_py_signature signatures[] = {
+    [TKS_GRAMMAR_JSON_SCHEMA] = {"Grammar.json_schema", COMPILE_FIELDS("schema"), 2, 2},
+    [TKS_GRAMMAR_REGEX] = {"Grammar.regex", COMPILE_FIELDS("pattern"), 2, 2},
+    [TKS_GRAMMAR_GBNF] = {"Grammar.gbnf", COMPILE_FIELDS("text"), 2, 2},
+    [TKS_GRAMMAR_LARK] = {"Grammar.lark", COMPILE_FIELDS("text"), 2, 2},
+    [TKS_GRAMMAR_STRUCTURAL_TAG] = {"Grammar.structural_tag", COMPILE_FIELDS("tag"), 2, 2},
+    [TKS_GRAMMAR_CHOICE] = {"Grammar.choice", COMPILE_FIELDS("choices"), 2, 2},
+};
+
+/* A model would discard the keys that it does not declare, so none are offered. */
+static bool close_if_model(compile_arguments *given, tks_py_keeper *keeper) {
+    if (given->says_closed || is_text(given->source) || PyDict_Check(given->source))
+        return true;
+    PyObject *answer =
+        tks_py_keep(keeper, tks_py_call(SOURCES_MODULE, "is_model", "(O)", given->source));
+    given->options.closed = answer == Py_True;
+    return answer != NULL;
+}
+
+static bool read_source(tks_grammar_kind kind, compile_arguments *given, tks_bytes *source,
+                        tks_py_keeper *keeper) {
+    const char *name = signatures[kind].fields[1].name;
+    if (kind == TKS_GRAMMAR_REGEX || kind == TKS_GRAMMAR_GBNF || kind == TKS_GRAMMAR_LARK)
+        return tks_py_to_bytes(given->source, name, source, keeper);
+    return close_if_model(given, keeper) && to_json(given->source, name, source, keeper);
+}
+
+static PyObject *compile(PyTypeObject *type, tks_grammar_kind kind, TKS_PY_ARGUMENTS) {
+    compile_arguments given = {0};
+    tks_py_keeper keeper = {0};
+    tks_bytes source;
+    PyObject *result = NULL;
+    tks_grammar_options_init(&given.options, sizeof given.options);
+    if (tks_py_parse(&signatures[kind], args, count, names, &given, &keeper) &&
+        tks_py_check_type(type, TKS_PY_VOCAB, given.vocab, "vocab") &&
+        read_source(kind, &given, &source, &keeper)) {
+        tks_grammar *grammar;
+        tks_error error;
+        PyThreadState *thread = PyEval_SaveThread();
+        tks_status status = tks_grammar_compile(tks_py_shared(given.vocab), kind, source.data,
+                                                source.length, &given.options, &grammar, &error);
+        PyEval_RestoreThread(thread);
+        result = status ? tks_py_raise_grammar(&error)
+                        : tks_py_handle_new(type, grammar, destroy, given.vocab);
+    }
+    tks_py_keeper_drop(&keeper);
+    return result;
+}
+
+#define DEFINE_COMPILER(name, kind)                                                                \
+    static PyObject *name(PyObject *type, TKS_PY_ARGUMENTS) {                                      \
+        return compile((PyTypeObject *)type, kind, args, count, names);                            \
+    }
+
+DEFINE_COMPILER(grammar_json_schema, TKS_GRAMMAR_JSON_SCHEMA)
+DEFINE_COMPILER(grammar_regex, TKS_GRAMMAR_REGEX)
+DEFINE_COMPILER(grammar_gbnf, TKS_GRAMMAR_GBNF)
+DEFINE_COMPILER(grammar_lark, TKS_GRAMMAR_LARK)
+DEFINE_COMPILER(grammar_structural_tag, TKS_GRAMMAR_STRUCTURAL_TAG)
+DEFINE_COMPILER(grammar_choice, TKS_GRAMMAR_CHOICE)
+
+static const tks_py_field machine_fields[] = {
+    TKS_PY_FIELD("vocab", tks_py_read_object, machine_arguments, vocab),
+    TKS_PY_LIST("pops", tks_py_read_int32s, machine_arguments, pops.values, pops.count),
+    TKS_PY_LIST("pushes", tks_py_read_int32s, machine_arguments, pushes.values, pushes.count),
+    TKS_PY_LIST("min_depth", tks_py_read_int32s, machine_arguments, min_depth.values,
+                min_depth.count),
+    TKS_PY_FIELD("final_depth", tks_py_read_int32, machine_arguments, final_depth),
+    {0},
+};
+
+static PyObject *new_stack_machine(PyTypeObject *type, const machine_arguments *given) {
+    tks_error error = {.status = TKS_ERROR_ARGUMENT};
+    size_t count = given->pops.count;
+    if (given->pushes.count != count || given->min_depth.count != count) {
+        PyOS_snprintf(error.message, sizeof error.message,
+                      "pops, pushes and min_depth must be equally long, not %zu, %zu and %zu",
+                      count, given->pushes.count, given->min_depth.count);
+        return tks_py_raise_grammar(&error);
+    }
+    tks_grammar *grammar;
+    tks_status status = tks_grammar_stack_machine(tks_py_shared(given->vocab), given->pops.values,
+                                                  given->pushes.values, given->min_depth.values,
+                                                  count, given->final_depth, &grammar, &error);
+    return status ? tks_py_raise_grammar(&error)
+                  : tks_py_handle_new(type, grammar, destroy, given->vocab);
+}
+
+static PyObject *grammar_stack_machine(PyObject *type, TKS_PY_ARGUMENTS) {
+    static const tks_py_signature signature = {"Grammar.stack_machine", machine_fields, 4, 4};
+    machine_arguments given = {.final_depth = -1};
+    tks_py_keeper keeper = {0};
+    bool ok = tks_py_parse(&signature, args, count, names, &given, &keeper) &&
+              tks_py_check_type((PyTypeObject *)type, TKS_PY_VOCAB, given.vocab, "vocab");
+    PyObject *grammar = ok ? new_stack_machine((PyTypeObject *)type, &given) : NULL;
+    tks_py_keeper_drop(&keeper);
+    return grammar;
+}
+
+static PyObject *drop_at(const void *grammar, size_t index) {
+    return tks_py_string(tks_grammar_drop(grammar, index));
+}
+
+static PyObject *grammar_drops(PyObject *self, void *Py_UNUSED(unused)) {
+    const tks_grammar *grammar = tks_py_shared(self);
+    size_t count = 0;
+    while (tks_grammar_drop(grammar, count))
+        count++;
+    return tks_py_tuple(count, drop_at, grammar);
+}
+
+static PyObject *grammar_min_tokens(PyObject *self, void *Py_UNUSED(unused)) {
+    uint32_t tokens;
+    tks_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    tks_status status = tks_grammar_min_tokens(tks_py_shared(self), &tokens, &error);
+    PyEval_RestoreThread(thread);
+    return status ? tks_py_raise(&error) : PyLong_FromUnsignedLong(tokens);
+}
+
+static PyMethodDef methods[] = {
+    {"json_schema", TKS_PY_FUNCTION(grammar_json_schema), TKS_PY_KEYWORDS | METH_CLASS,
+     "json_schema($type, vocab, schema, **options)\n--\n\n"
+     "Compile a JSON Schema: text, dict, bool or Pydantic model."},
+    {"regex", TKS_PY_FUNCTION(grammar_regex), TKS_PY_KEYWORDS | METH_CLASS,
+     "regex($type, vocab, pattern, **options)\n--\n\n"
+     "Compile a regular expression that matches the whole text."},
+    {"gbnf", TKS_PY_FUNCTION(grammar_gbnf), TKS_PY_KEYWORDS | METH_CLASS,
+     "gbnf($type, vocab, text, **options)\n--\n\n"
+     "Compile a GBNF grammar."},
+    {"lark", TKS_PY_FUNCTION(grammar_lark), TKS_PY_KEYWORDS | METH_CLASS,
+     "lark($type, vocab, text, **options)\n--\n\n"
+     "Compile a Lark grammar."},
+    {"structural_tag", TKS_PY_FUNCTION(grammar_structural_tag), TKS_PY_KEYWORDS | METH_CLASS,
+     "structural_tag($type, vocab, tag, **options)\n--\n\n"
+     "Compile a structural tag, from JSON text or a dict."},
+    {"choice", TKS_PY_FUNCTION(grammar_choice), TKS_PY_KEYWORDS | METH_CLASS,
+     "choice($type, vocab, choices, **options)\n--\n\n"
+     "Allow exactly one of a list of strings."},
+    {"stack_machine", TKS_PY_FUNCTION(grammar_stack_machine), TKS_PY_KEYWORDS | METH_CLASS,
+     "stack_machine($type, vocab, pops, pushes, min_depth, *, final_depth=None)\n--\n\n"
+     "A grammar over tokens for postfix languages, from one table entry for each token."},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"vocab", tks_py_handle_parent, NULL, "The vocabulary that it was compiled for.", NULL},
+    {"drops", grammar_drops, NULL, "What lenient=True dropped: JSON Pointer and reason.", NULL},
+    {"min_tokens", grammar_min_tokens, NULL, "The smallest max_tokens that a Matcher takes.", NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "A compiled grammar, which threads may share. Its class methods make one."},
+    {Py_tp_dealloc, tks_py_handle_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {0},
+};
+
+PyType_Spec tks_py_grammar_spec = {"toksieve.Grammar", sizeof(tks_py_handle), 0,
+                                   TKS_PY_TYPE_FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};

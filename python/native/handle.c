@@ -1,0 +1,45 @@
+/* The life of the Python object around a handle. Parents never point back, so there is no cycle
+ * for the garbage collector to find. */
+#include "handle.h"
+
+PyObject *tks_py_handle_new(PyTypeObject *type, void *raw, void (*destroy)(void *raw),
+                            PyObject *parent) {
+    tks_py_handle *handle = (tks_py_handle *)PyType_GenericAlloc(type, 0);
+    if (!handle) {
+        destroy(raw);
+        return NULL;
+    }
+    handle->raw = raw;
+    handle->destroy = destroy;
+    handle->parent = Py_XNewRef(parent);
+    return &handle->base;
+}
+
+void tks_py_handle_dealloc(PyObject *self) {
+    tks_py_handle *handle = (tks_py_handle *)self;
+    PyTypeObject *type = Py_TYPE(self);
+    handle->destroy(handle->raw);
+    Py_XDECREF(handle->parent);
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)type);
+}
+
+PyObject *tks_py_handle_parent(PyObject *self, void *Py_UNUSED(unused)) {
+    return Py_NewRef(((tks_py_handle *)self)->parent);
+}
+
+PyThreadState *tks_py_detach(PyObject *self, bool is_long) {
+    if (!is_long)
+        return NULL;
+    if (self)
+        ((tks_py_handle *)self)->busy = true;
+    return PyEval_SaveThread();
+}
+
+void tks_py_attach(PyObject *self, PyThreadState *thread) {
+    if (!thread)
+        return;
+    PyEval_RestoreThread(thread);
+    if (self)
+        ((tks_py_handle *)self)->busy = false;
+}

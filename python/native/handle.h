@@ -1,0 +1,42 @@
+/* The Python object around a handle of the library. A handle belongs to one thread at a time: the
+ * GIL sees to that in short calls, and `busy` in those that release it. */
+#ifndef TKS_PYTHON_HANDLE_H
+#define TKS_PYTHON_HANDLE_H
+
+#include "errors.h"
+
+typedef struct tks_py_handle {
+    PyObject base;
+    void *raw;
+    void (*destroy)(void *raw);
+    PyObject *parent; /* the object that it was made from, or NULL */
+    bool busy;        /* a call on another thread is using `raw` without the GIL */
+} tks_py_handle;
+
+/* Takes over `raw`, also on failure. */
+PyObject *tks_py_handle_new(PyTypeObject *type, void *raw, void (*destroy)(void *raw),
+                            PyObject *parent);
+
+/* For a type's Py_tp_dealloc slot, and for the getter of its parent. */
+void tks_py_handle_dealloc(PyObject *self);
+PyObject *tks_py_handle_parent(PyObject *self, void *unused);
+
+/* The handle of a type that threads may share. */
+static inline void *tks_py_shared(PyObject *self) {
+    return ((tks_py_handle *)self)->raw;
+}
+
+/* The handle of any other type, or NULL with BusyError. Converting arguments and making objects
+ * can let another thread run, so do neither between this call and the handle's last use. */
+static inline void *tks_py_exclusive(PyObject *self) {
+    const tks_py_handle *handle = (tks_py_handle *)self;
+    if (!handle->busy)
+        return handle->raw;
+    return tks_py_raise_busy(self);
+}
+
+/* Marks an exclusive handle busy and releases the GIL, if the work is long. `self` may be NULL. */
+PyThreadState *tks_py_detach(PyObject *self, bool is_long);
+void tks_py_attach(PyObject *self, PyThreadState *thread);
+
+#endif

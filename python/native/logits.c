@@ -1,0 +1,103 @@
+/* The module's functions: writing masks into rows of logits, and naming the back ends. */
+#include "arguments.h"
+#include "arrays.h"
+#include "handle.h"
+
+#include <math.h>
+
+typedef struct mask_arguments {
+    PyObject *logits;
+    PyObject *mask;
+    float forbidden;
+} mask_arguments;
+
+static PyObject *write_rows(const tks_py_array *logits, const tks_py_array *mask,
+                            const float *forbidden) {
+    if (mask->rows != 1 && mask->rows != logits->rows)
+        return tks_py_raise_argument("mask must have one row, or one for each of %zu, not %zu",
+                                     logits->rows, mask->rows);
+    tks_logit_rows rows = {logits->data, logits->dtype, logits->rows, logits->width,
+                           logits->stride};
+    tks_mask_rows masks = {mask->data, mask->width, mask->rows == 1 ? 0 : mask->stride};
+    tks_error error;
+    PyThreadState *thread = tks_py_detach(NULL, rows.rows * rows.width >= TKS_PY_MANY_LOGITS);
+    tks_status status = forbidden ? tks_additive_mask(&rows, &masks, *forbidden, &error)
+                                  : tks_apply_mask(&rows, &masks, &error);
+    tks_py_attach(NULL, thread);
+    return tks_py_none_or_raise(status, &error);
+}
+
+/* Applies the mask, or with `forbidden` writes its additive form. */
+static PyObject *write_mask(const mask_arguments *given, const char *name, const float *forbidden) {
+    tks_py_array logits, mask;
+    PyObject *result = NULL;
+    if (!tks_py_array_open(&logits, given->logits, name, TKS_PY_LOGITS | TKS_PY_WRITABLE))
+        return NULL;
+    if (tks_py_array_open(&mask, given->mask, "mask", TKS_PY_WORDS)) {
+        result = write_rows(&logits, &mask, forbidden);
+        tks_py_array_close(&mask);
+    }
+    tks_py_array_close(&logits);
+    return result;
+}
+
+static PyObject *apply_mask(PyObject *Py_UNUSED(module), TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {
+        TKS_PY_FIELD("logits", tks_py_read_object, mask_arguments, logits),
+        TKS_PY_FIELD("mask", tks_py_read_object, mask_arguments, mask),
+        {0},
+    };
+    static const tks_py_signature signature = {"apply_mask", fields, 2, 2};
+    mask_arguments given;
+    return tks_py_parse(&signature, args, count, names, &given, NULL)
+               ? write_mask(&given, "logits", NULL)
+               : NULL;
+}
+
+static PyObject *additive_mask(PyObject *Py_UNUSED(module), TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {
+        TKS_PY_FIELD("out", tks_py_read_object, mask_arguments, logits),
+        TKS_PY_FIELD("mask", tks_py_read_object, mask_arguments, mask),
+        TKS_PY_FIELD("forbidden", tks_py_read_float, mask_arguments, forbidden),
+        {0},
+    };
+    static const tks_py_signature signature = {"additive_mask", fields, 2, 3};
+    mask_arguments given = {.forbidden = -INFINITY};
+    return tks_py_parse(&signature, args, count, names, &given, NULL)
+               ? write_mask(&given, "out", &given.forbidden)
+               : NULL;
+}
+
+static PyObject *mask_words(PyObject *Py_UNUSED(module), PyObject *value) {
+    uint64_t width;
+    return tks_py_to_unsigned(value, "width", PY_SSIZE_T_MAX, &width)
+               ? PyLong_FromSize_t(tks_mask_words(width))
+               : NULL;
+}
+
+static PyObject *backend_at(const void *Py_UNUSED(unused), size_t index) {
+    return PyUnicode_FromString(tks_backend_name(index));
+}
+
+static PyObject *backends(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    size_t count = 0;
+    while (tks_backend_name(count))
+        count++;
+    PyObject *tuple = tks_py_tuple(count, backend_at, NULL);
+    PyObject *list = tuple ? PySequence_List(tuple) : NULL;
+    Py_XDECREF(tuple);
+    return list;
+}
+
+PyMethodDef tks_py_logits_functions[] = {
+    {"apply_mask", TKS_PY_FUNCTION(apply_mask), TKS_PY_KEYWORDS,
+     "apply_mask($module, logits, mask)\n--\n\nSet each forbidden logit to -inf, in place."},
+    {"additive_mask", TKS_PY_FUNCTION(additive_mask), TKS_PY_KEYWORDS,
+     "additive_mask($module, out, mask, forbidden=None)\n--\n\n"
+     "Write 0 for each allowed token, and `forbidden` (-inf by default) for the others."},
+    {"mask_words", mask_words, METH_O,
+     "mask_words($module, width, /)\n--\n\nThe 32-bit words in a mask over `width` logits."},
+    {"backends", backends, METH_NOARGS,
+     "backends($module, /)\n--\n\nThe sampler back ends that run on this machine."},
+    {0},
+};

@@ -1,0 +1,213 @@
+/* toksieve.Matcher. A step is too short to gain from releasing the GIL, so only a long text does.
+ */
+#include "arguments.h"
+#include "arrays.h"
+#include "handle.h"
+
+enum { LONG_TEXT_BYTES = 4096, DEFAULT_FORCED_BYTES = 4096 };
+
+typedef struct matcher_arguments {
+    PyObject *grammar;
+    tks_matcher_options options;
+} matcher_arguments;
+
+static const tks_py_field new_fields[] = {
+    TKS_PY_FIELD("grammar", tks_py_read_object, matcher_arguments, grammar),
+    TKS_PY_FIELD("max_rollback", tks_py_read_uint32, matcher_arguments, options.max_rollback),
+    TKS_PY_FIELD("max_tokens", tks_py_read_uint32, matcher_arguments, options.max_tokens),
+    {0},
+};
+
+static void destroy(void *matcher) {
+    tks_matcher_free(matcher);
+}
+
+static PyObject *matcher_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static const tks_py_signature signature = {"Matcher", new_fields, 1, 1};
+    matcher_arguments given;
+    tks_matcher_options_init(&given.options, sizeof given.options);
+    if (!tks_py_parse_tuple(&signature, args, keywords, &given, NULL) ||
+        !tks_py_check_type(type, TKS_PY_GRAMMAR, given.grammar, "grammar"))
+        return NULL;
+    tks_matcher *matcher;
+    tks_error error;
+    if (tks_matcher_new(tks_py_shared(given.grammar), &given.options, &matcher, &error))
+        return tks_py_raise(&error);
+    return tks_py_handle_new(type, matcher, destroy, given.grammar);
+}
+
+static PyObject *matcher_copy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const tks_matcher *matcher = tks_py_exclusive(self);
+    tks_matcher *copy;
+    tks_error error;
+    if (!matcher)
+        return NULL;
+    if (tks_matcher_copy(matcher, &copy, &error))
+        return tks_py_raise(&error);
+    return tks_py_handle_new(Py_TYPE(self), copy, destroy, ((tks_py_handle *)self)->parent);
+}
+
+static PyObject *matcher_fill(PyObject *self, PyObject *value) {
+    tks_py_array mask;
+    if (!tks_py_array_open(&mask, value, "mask", TKS_PY_WORDS | TKS_PY_WRITABLE | TKS_PY_ONE_ROW))
+        return NULL;
+    tks_matcher *matcher = tks_py_exclusive(self);
+    PyObject *result = NULL;
+    if (matcher) {
+        bool constrains;
+        tks_error error;
+        result = tks_matcher_fill(matcher, mask.data, mask.width, &constrains, &error)
+                     ? tks_py_raise(&error)
+                     : Py_NewRef(constrains ? Py_True : Py_False);
+    }
+    tks_py_array_close(&mask);
+    return result;
+}
+
+/* A refusal is an answer, not an exception. */
+static PyObject *was_accepted(tks_status status, const tks_error *error) {
+    if (status != TKS_OK && status != TKS_ERROR_REFUSED)
+        return tks_py_raise(error);
+    return Py_NewRef(status == TKS_OK ? Py_True : Py_False);
+}
+
+static PyObject *matcher_accept(PyObject *self, PyObject *value) {
+    int32_t token;
+    tks_error error;
+    tks_matcher *matcher = tks_py_to_int32(value, "token", &token) ? tks_py_exclusive(self) : NULL;
+    return matcher ? was_accepted(tks_matcher_accept(matcher, token, &error), &error) : NULL;
+}
+
+static PyObject *advance_by_text(PyObject *self, PyObject *value,
+                                 PyObject *(*answer)(tks_status status, const tks_error *error)) {
+    tks_py_keeper keeper = {0};
+    tks_bytes text;
+    tks_matcher *matcher =
+        tks_py_to_bytes(value, "text", &text, &keeper) ? tks_py_exclusive(self) : NULL;
+    PyObject *result = NULL;
+    if (matcher) {
+        tks_error error;
+        PyThreadState *thread = tks_py_detach(self, text.length >= LONG_TEXT_BYTES);
+        tks_status status = tks_matcher_accept_text(matcher, text.data, text.length, &error);
+        tks_py_attach(self, thread);
+        result = answer(status, &error);
+    }
+    tks_py_keeper_drop(&keeper);
+    return result;
+}
+
+static PyObject *matcher_accept_text(PyObject *self, PyObject *value) {
+    return advance_by_text(self, value, was_accepted);
+}
+
+static PyObject *matcher_expect_text(PyObject *self, PyObject *value) {
+    return advance_by_text(self, value, tks_py_none_or_raise);
+}
+
+static PyObject *matcher_rollback(PyObject *self, PyObject *value) {
+    uint64_t count;
+    tks_error error;
+    tks_matcher *matcher =
+        tks_py_to_unsigned(value, "count", SIZE_MAX, &count) ? tks_py_exclusive(self) : NULL;
+    return matcher ? tks_py_none_or_raise(tks_matcher_rollback(matcher, count, &error), &error)
+                   : NULL;
+}
+
+static PyObject *matcher_reset(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    tks_matcher *matcher = tks_py_exclusive(self);
+    if (!matcher)
+        return NULL;
+    tks_matcher_reset(matcher);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *matcher_forced_bytes(PyObject *self, TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {{.name = "limit", .read = tks_py_read_size}, {0}};
+    static const tks_py_signature signature = {"Matcher.forced_bytes", fields, 0, 1};
+    size_t limit = DEFAULT_FORCED_BYTES, length;
+    if (!tks_py_parse(&signature, args, count, names, &limit, NULL))
+        return NULL;
+    char *bytes = PyMem_Malloc(limit);
+    if (!bytes)
+        return PyErr_NoMemory();
+    tks_matcher *matcher = tks_py_exclusive(self);
+    PyObject *result = NULL;
+    tks_error error;
+    if (matcher)
+        result = tks_matcher_forced_bytes(matcher, bytes, limit, &length, &error)
+                     ? tks_py_raise(&error)
+                     : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)length);
+    PyMem_Free(bytes);
+    return result;
+}
+
+static PyObject *matcher_next_bytes(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    tks_matcher *matcher = tks_py_exclusive(self);
+    bool allowed[256];
+    tks_error error;
+    if (!matcher)
+        return NULL;
+    if (tks_matcher_next_bytes(matcher, allowed, &error))
+        return tks_py_raise(&error);
+    unsigned char bytes[256];
+    Py_ssize_t length = 0;
+    for (size_t byte = 0; byte < 256; byte++)
+        if (allowed[byte])
+            bytes[length++] = (unsigned char)byte;
+    return PyBytes_FromStringAndSize((const char *)bytes, length);
+}
+
+static PyObject *matcher_is_complete(PyObject *self, void *Py_UNUSED(unused)) {
+    const tks_matcher *matcher = tks_py_exclusive(self);
+    return matcher ? PyBool_FromLong(tks_matcher_is_complete(matcher)) : NULL;
+}
+
+static PyObject *matcher_terminated(PyObject *self, void *Py_UNUSED(unused)) {
+    const tks_matcher *matcher = tks_py_exclusive(self);
+    return matcher ? PyBool_FromLong(tks_matcher_is_terminated(matcher)) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"fill", matcher_fill, METH_O,
+     "fill($self, mask, /)\n--\n\n"
+     "Write the tokens that may come next into an int32 array. False once terminated."},
+    {"accept", matcher_accept, METH_O,
+     "accept($self, token, /)\n--\n\nAdvance by one token. False, and no change, if refused."},
+    {"accept_text", matcher_accept_text, METH_O,
+     "accept_text($self, text, /)\n--\n\nAdvance by a text. False, and no change, if refused."},
+    {"expect_text", matcher_expect_text, METH_O,
+     "expect_text($self, text, /)\n--\n\n"
+     "Advance by a text, or raise RefusedError with the offset of the first wrong byte."},
+    {"rollback", matcher_rollback, METH_O,
+     "rollback($self, count, /)\n--\n\nUndo tokens, EOS included."},
+    {"reset", matcher_reset, METH_NOARGS, "reset($self, /)\n--\n\nGo back to the start."},
+    {"forced_bytes", TKS_PY_FUNCTION(matcher_forced_bytes), TKS_PY_KEYWORDS,
+     "forced_bytes($self, limit=4096)\n--\n\nThe bytes that every continuation starts with."},
+    {"next_bytes", matcher_next_bytes, METH_NOARGS,
+     "next_bytes($self, /)\n--\n\nEach byte that may come next, in rising order."},
+    {"copy", matcher_copy, METH_NOARGS,
+     "copy($self, /)\n--\n\nA matcher with the same position, options and history."},
+    {"__copy__", matcher_copy, METH_NOARGS, NULL},
+    {"__deepcopy__", matcher_copy, METH_O, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"grammar", tks_py_handle_parent, NULL, "The grammar that it follows.", NULL},
+    {"is_complete", matcher_is_complete, NULL, "Whether the text so far is a whole text.", NULL},
+    {"terminated", matcher_terminated, NULL, "Whether EOS was accepted.", NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "Matcher(grammar, *, max_rollback=64, max_tokens=None)\n--\n\n"
+                "One sequence's position in a grammar."},
+    {Py_tp_new, matcher_new},
+    {Py_tp_dealloc, tks_py_handle_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {0},
+};
+
+PyType_Spec tks_py_matcher_spec = {"toksieve.Matcher", sizeof(tks_py_handle), 0, TKS_PY_TYPE_FLAGS,
+                                   slots};

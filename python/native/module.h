@@ -1,0 +1,44 @@
+/* What the files of the extension share. Each file holds one Python type or group of functions.
+ * A new type takes an entry in tks_py_type, and its spec a line in the table of module.c. */
+#ifndef TKS_PYTHON_MODULE_H
+#define TKS_PYTHON_MODULE_H
+
+#include <Python.h>
+#include <toksieve/toksieve.h>
+
+typedef enum tks_py_type {
+    TKS_PY_VOCAB,
+    TKS_PY_GRAMMAR,
+    TKS_PY_MATCHER,
+    TKS_PY_SAMPLER,
+    TKS_PY_TYPE_COUNT
+} tks_py_type;
+
+extern PyType_Spec tks_py_vocab_spec;
+extern PyType_Spec tks_py_grammar_spec;
+extern PyType_Spec tks_py_matcher_spec;
+extern PyType_Spec tks_py_sampler_spec;
+extern PyMethodDef tks_py_logits_functions[];
+
+#define TKS_PY_TYPE_FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
+
+/* The parameters and flags of a function that takes keywords, and the cast for its table entry. */
+#define TKS_PY_ARGUMENTS PyObject *const *args, Py_ssize_t count, PyObject *names
+#define TKS_PY_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
+#define TKS_PY_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))
+
+/* Whether `object` is of one of our types; TypeError if not. `peer` is any of our types. */
+bool tks_py_check_type(PyTypeObject *peer, tks_py_type type, PyObject *object, const char *name);
+
+/* Calls a function of one of the package's Python modules. `format` is Py_BuildValue's, and must
+ * make a tuple. */
+PyObject *tks_py_call(const char *module, const char *function, const char *format, ...);
+
+/* A new array.array of `count` zeros, of a type code whose items take four bytes. */
+PyObject *tks_py_zeros(const char *code, size_t count);
+
+/* A tuple of what `item` makes of each index below `count`. */
+PyObject *tks_py_tuple(size_t count, PyObject *(*item)(const void *context, size_t index),
+                       const void *context);
+
+#endif

@@ -1,0 +1,61 @@
+"""Logits in, the next token out, always inside a grammar.
+
+A `Vocab` is made once a model, a `Grammar` once a request, and a `Matcher` and a `Sampler` once a
+sequence. Importing this package imports no framework.
+"""
+
+from toksieve._errors import (
+    ArgumentError,
+    BackendError,
+    BudgetError,
+    BusyError,
+    DeadEndError,
+    Error,
+    FileError,
+    GrammarError,
+    LimitError,
+    NoChoiceError,
+    OutOfMemoryError,
+    RefusedError,
+    TokenizerError,
+)
+from toksieve._native import (
+    Grammar,
+    Matcher,
+    Sampler,
+    Vocab,
+    __version__,
+    additive_mask,
+    apply_mask,
+    backends,
+    mask_words,
+)
+from toksieve._tools import ToolTemplate, tool_grammar, tool_tag
+
+__all__ = [
+    "ArgumentError",
+    "BackendError",
+    "BudgetError",
+    "BusyError",
+    "DeadEndError",
+    "Error",
+    "FileError",
+    "Grammar",
+    "GrammarError",
+    "LimitError",
+    "Matcher",
+    "NoChoiceError",
+    "OutOfMemoryError",
+    "RefusedError",
+    "Sampler",
+    "TokenizerError",
+    "ToolTemplate",
+    "Vocab",
+    "__version__",
+    "additive_mask",
+    "apply_mask",
+    "backends",
+    "mask_words",
+    "tool_grammar",
+    "tool_tag",
+]

@@ -1,0 +1,232 @@
+from array import array
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    final,
+    type_check_only,
+)
+
+from typing_extensions import Buffer
+
+__version__: str
+
+@type_check_only
+class _DLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+@type_check_only
+class _TypeAdapter(Protocol):
+    def json_schema(self) -> Any: ...
+
+_Array: TypeAlias = Buffer | _DLPack
+_Text: TypeAlias = str | Buffer
+_Ids: TypeAlias = Iterable[SupportsIndex]
+_Schema: TypeAlias = _Text | Mapping[str, Any] | bool | type | _TypeAdapter
+_LeadingSpace: TypeAlias = Literal["auto", "keep", "drop"]
+
+@type_check_only
+class _VocabOptions(TypedDict, total=False):
+    eos_ids: _Ids | None
+    control_ids: _Ids | None
+    width: int | None
+    cache_bytes: int | None
+    leading_space: _LeadingSpace
+
+@type_check_only
+class _GrammarOptions(TypedDict, total=False):
+    key_order: Literal["schema", "any"]
+    closed: bool | None
+    lenient: bool
+    max_whitespace: int | None
+    separators: tuple[str, str] | None
+    documents: Mapping[str, _Schema] | None
+    max_work: int | None
+
+@type_check_only
+class _SamplerOptions(TypedDict, total=False):
+    temperature_last: bool
+    typical_p: float | None
+    top_n_sigma: float | None
+    logit_bias: Mapping[int, float] | None
+    banned_ids: _Ids | None
+    eos_ids: _Ids | None
+    min_tokens: int | None
+    penalty_window: int | None
+    repetition_penalty: float | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    count_prompt: bool
+    dry_multiplier: float | None
+    dry_base: float | None
+    dry_allowed_length: int | None
+    dry_window: int | None
+    dry_breaker_ids: _Ids | None
+    xtc_probability: float | None
+    xtc_threshold: float | None
+    mirostat_tau: float | None
+    mirostat_eta: float | None
+    logprobs: Literal["none", "raw", "filtered"] | None
+    top_logprobs: int | None
+
+@final
+class Vocab:
+    def __new__(
+        cls,
+        pieces: Iterable[_Text],
+        eos_ids: _Ids | None = None,
+        control_ids: _Ids | None = None,
+        width: int | None = None,
+        *,
+        cache_bytes: int | None = None,
+        leading_space: _LeadingSpace = "auto",
+    ) -> Self: ...
+    @classmethod
+    def from_file(
+        cls,
+        path: str | bytes | PathLike[str] | PathLike[bytes],
+        eos_ids: _Ids | None = None,
+        control_ids: _Ids | None = None,
+        width: int | None = None,
+        *,
+        cache_bytes: int | None = None,
+        leading_space: _LeadingSpace = "auto",
+    ) -> Self: ...
+    @classmethod
+    def from_bytes(
+        cls,
+        data: _Text,
+        eos_ids: _Ids | None = None,
+        control_ids: _Ids | None = None,
+        width: int | None = None,
+        *,
+        cache_bytes: int | None = None,
+        leading_space: _LeadingSpace = "auto",
+    ) -> Self: ...
+    @classmethod
+    def from_transformers(
+        cls, tokenizer: Any, model: Any = None, **options: Unpack[_VocabOptions]
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    def piece(self, token: SupportsIndex, /) -> bytes: ...
+    def pieces(self) -> tuple[bytes, ...]: ...
+    def is_control(self, token: SupportsIndex, /) -> bool: ...
+    def new_mask(self) -> array[int]: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def mask_words(self) -> int: ...
+    @property
+    def eos_ids(self) -> tuple[int, ...]: ...
+    @property
+    def drops_leading_space(self) -> bool: ...
+
+@final
+class Grammar:
+    @classmethod
+    def json_schema(
+        cls, vocab: Vocab, schema: _Schema, **options: Unpack[_GrammarOptions]
+    ) -> Self: ...
+    @classmethod
+    def regex(cls, vocab: Vocab, pattern: _Text, **options: Unpack[_GrammarOptions]) -> Self: ...
+    @classmethod
+    def gbnf(cls, vocab: Vocab, text: _Text, **options: Unpack[_GrammarOptions]) -> Self: ...
+    @classmethod
+    def lark(cls, vocab: Vocab, text: _Text, **options: Unpack[_GrammarOptions]) -> Self: ...
+    @classmethod
+    def structural_tag(
+        cls, vocab: Vocab, tag: _Text | Mapping[str, Any], **options: Unpack[_GrammarOptions]
+    ) -> Self: ...
+    @classmethod
+    def choice(
+        cls, vocab: Vocab, choices: Iterable[str], **options: Unpack[_GrammarOptions]
+    ) -> Self: ...
+    @classmethod
+    def stack_machine(
+        cls,
+        vocab: Vocab,
+        pops: _Ids,
+        pushes: _Ids,
+        min_depth: _Ids,
+        *,
+        final_depth: int | None = None,
+    ) -> Self: ...
+    @property
+    def vocab(self) -> Vocab: ...
+    @property
+    def drops(self) -> tuple[str, ...]: ...
+    @property
+    def min_tokens(self) -> int: ...
+
+@final
+class Matcher:
+    def __new__(
+        cls, grammar: Grammar, *, max_rollback: int = 64, max_tokens: int | None = None
+    ) -> Self: ...
+    def fill(self, mask: _Array, /) -> bool: ...
+    def accept(self, token: SupportsIndex, /) -> bool: ...
+    def accept_text(self, text: _Text, /) -> bool: ...
+    def expect_text(self, text: _Text, /) -> None: ...
+    def rollback(self, count: SupportsIndex, /) -> None: ...
+    def reset(self) -> None: ...
+    def forced_bytes(self, limit: int = 4096) -> bytes: ...
+    def next_bytes(self) -> bytes: ...
+    def copy(self) -> Self: ...
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
+    @property
+    def grammar(self) -> Grammar: ...
+    @property
+    def is_complete(self) -> bool: ...
+    @property
+    def terminated(self) -> bool: ...
+
+@final
+class Sampler:
+    def __new__(
+        cls,
+        temperature: float | None = 1.0,
+        top_k: int | None = 0,
+        top_p: float | None = 1.0,
+        min_p: float | None = 0.0,
+        seed: int | None = None,
+        backend: str = "auto",
+        **options: Unpack[_SamplerOptions],
+    ) -> Self: ...
+    def sample(
+        self, logits: _Array, mask: _Array | None = None, step: int | None = None
+    ) -> int: ...
+    def probabilities(
+        self, logits: _Array, mask: _Array | None = None, step: int | None = None
+    ) -> array[float]: ...
+    def accept(self, token: SupportsIndex, /) -> None: ...
+    def set_prompt(self, tokens: _Ids, /) -> None: ...
+    def rollback(self, count: SupportsIndex, /) -> None: ...
+    def reset(self) -> None: ...
+    def copy(self) -> Self: ...
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
+    @property
+    def backend(self) -> str: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def step(self) -> int: ...
+    @property
+    def accepted(self) -> int: ...
+    @property
+    def logprob(self) -> float | None: ...
+    @property
+    def top_logprobs(self) -> tuple[tuple[int, float], ...]: ...
+
+def apply_mask(logits: _Array, mask: _Array) -> None: ...
+def additive_mask(out: _Array, mask: _Array, forbidden: float | None = None) -> None: ...
+def mask_words(width: SupportsIndex, /) -> int: ...
+def backends() -> list[str]: ...

@@ -1,0 +1,51 @@
+"""Writes a schema, tag or list of choices that was given as Python values as JSON text."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from enum import Enum
+
+from toksieve._errors import GrammarError
+
+# The json module cannot write a Decimal as a number. Each goes out as a string between two marks
+# that no source holds, and the marks are then cut off together with the quotes.
+_MARK = os.urandom(16).hex()
+
+
+def _schema_method(value: object) -> Callable[[], object] | None:
+    return getattr(value, "model_json_schema" if isinstance(value, type) else "json_schema", None)
+
+
+def is_model(value: object) -> bool:
+    """Whether `value` is a Pydantic model class or TypeAdapter."""
+    return callable(_schema_method(value))
+
+
+def _plain(value: object) -> object:
+    """A stand-in that the json module can write."""
+    if isinstance(value, Decimal):
+        return f"{_MARK}{value}{_MARK}"
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if callable(make_schema := _schema_method(value)):
+        return make_schema()
+    if hasattr(value, "model_json_schema"):
+        raise TypeError(f"give the class {type(value).__name__}, not an instance of it")
+    if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
+        return list(value)
+    raise TypeError(f"{value!r} has no JSON form")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_plain)
+
+
+def json_text(value: object) -> str:
+    """`value` as JSON, with exact numbers. NaN and infinity are left for the compiler to place."""
+    try:
+        text = _ENCODER.encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise GrammarError(f"the source cannot be written as JSON: {error}") from error
+    return text.replace(f'"{_MARK}', "").replace(f'{_MARK}"', "")
