@@ -1,0 +1,393 @@
+/* The kernels for x86-64 processors with AVX2, FMA and F16C.
+ *
+ * A masked logit is turned into NaN, and NaN needs no care of its own: a maximum passes over it, a
+ * comparison with it fails, and its distance converts to 2^31, which weighs nothing. */
+#include "sample/backend.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define KERNEL static __attribute__((target("avx2,fma,f16c,bmi,bmi2,popcnt")))
+#define INLINE KERNEL inline __attribute__((always_inline))
+
+/* Calls an inline function with the dtype as a constant first argument. */
+#define FOR_DTYPE(dtype, function, ...)                                                            \
+    ((dtype) == TKS_DTYPE_F32   ? function(TKS_DTYPE_F32, __VA_ARGS__)                             \
+     : (dtype) == TKS_DTYPE_F16 ? function(TKS_DTYPE_F16, __VA_ARGS__)                             \
+                                : function(TKS_DTYPE_BF16, __VA_ARGS__))
+
+/* Every processor with these has F16C, which older compilers cannot ask about. */
+bool tks_avx2_runs_here(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __builtin_cpu_supports("bmi2");
+}
+
+/* A host program may have told the processor to read subnormals as zero, which would reorder them.
+ * Returns the state to restore. */
+#define SUBNORMALS_ARE_ZERO 0x40U
+
+INLINE uint32_t read_subnormals(void) {
+    uint32_t state = _mm_getcsr();
+    if (state & SUBNORMALS_ARE_ZERO)
+        _mm_setcsr(state & ~SUBNORMALS_ARE_ZERO);
+    return state;
+}
+
+INLINE void restore_subnormals(uint32_t state) {
+    if (state & SUBNORMALS_ARE_ZERO)
+        _mm_setcsr(state);
+}
+
+INLINE __m256i splat(uint32_t bits) {
+    return _mm256_set1_epi32((int)bits);
+}
+
+INLINE __m256i load_bits(const void *from) {
+    return _mm256_loadu_si256((const __m256i *)from);
+}
+
+INLINE void store_bits(void *to, __m256i bits) {
+    _mm256_storeu_si256((__m256i *)to, bits);
+}
+
+/* The eight logits from `index` on. */
+INLINE __m256 load(tks_dtype dtype, const void *logits, size_t index) {
+    if (dtype == TKS_DTYPE_F32)
+        return _mm256_loadu_ps((const float *)logits + index);
+    __m128i narrow = _mm_loadu_si128((const __m128i *)((const uint16_t *)logits + index));
+    if (dtype == TKS_DTYPE_F16)
+        return _mm256_cvtph_ps(narrow);
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(narrow), 16));
+}
+
+/* Puts bit `first + lane` of a word in each lane's sign. */
+INLINE __m256 signs_of(uint32_t word, int first) {
+    __m256i shifts = _mm256_sub_epi32(_mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24),
+                                      _mm256_set1_epi32(first));
+    return _mm256_castsi256_ps(_mm256_sllv_epi32(splat(word), shifts));
+}
+
+/* The eight logits from bit `first` of a group's word on, with NaN for the masked ones. */
+INLINE __m256 load_masked(tks_dtype dtype, tks_group group, size_t word, int first) {
+    __m256 logits = load(dtype, group.logits, word * 32 + (size_t)first);
+    if (!group.mask)
+        return logits;
+    return _mm256_blendv_ps(_mm256_castsi256_ps(splat(~0U)), logits,
+                            signs_of(group.mask[word], first));
+}
+
+/* A bit for each of the group's mask words that equals `value`. */
+INLINE uint32_t words_equal(const uint32_t *mask, uint32_t value) {
+    __m256i equal = _mm256_cmpeq_epi32(load_bits(mask), splat(value));
+    return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(equal));
+}
+
+#define ALL_WORDS 0xFFU
+
+/* Drops a mask that allows all, and returns a bit for each word that allows any. */
+INLINE uint32_t simplify(tks_group *group) {
+    if (group->mask && words_equal(group->mask, ~0U) == ALL_WORDS)
+        group->mask = NULL;
+    return group->mask ? words_equal(group->mask, 0) ^ ALL_WORDS : ALL_WORDS;
+}
+
+/* tks_key, for logits that are not NaN. -inf gets the key below TKS_LOWEST_KEY. */
+INLINE __m256i keys_of(__m256 logits) {
+    __m256i bits = _mm256_castps_si256(logits);
+    bits = _mm256_andnot_si256(_mm256_cmpeq_epi32(bits, splat(TKS_SIGN_BIT)), bits);
+    return _mm256_xor_si256(bits,
+                            _mm256_or_si256(_mm256_srai_epi32(bits, 31), splat(TKS_SIGN_BIT)));
+}
+
+/* ---- Maxima ---- */
+
+/* Eight lanes whose maximum is the group's. */
+INLINE __m256 lane_maxima(tks_dtype dtype, tks_group group, uint32_t words) {
+    __m256 lowest = _mm256_castsi256_ps(splat(TKS_MINUS_INFINITY));
+    __m256 best[4] = {lowest, lowest, lowest, lowest};
+    if (!group.mask) {
+#pragma GCC unroll 32
+        for (size_t i = 0; i < TKS_GROUP / 8; i++)
+            best[i % 4] = _mm256_max_ps(load(dtype, group.logits, i * 8), best[i % 4]);
+    } else {
+        for (; words != 0; words &= words - 1)
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++)
+                best[i] =
+                    _mm256_max_ps(load_masked(dtype, group, _tzcnt_u32(words), i * 8), best[i]);
+    }
+    return _mm256_max_ps(_mm256_max_ps(best[0], best[1]), _mm256_max_ps(best[2], best[3]));
+}
+
+INLINE float largest_lane(__m256 lanes) {
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+    return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
+}
+
+/* Turns the logits of the maxima into keys, and returns the largest. */
+INLINE uint32_t rewrite_as_keys(uint32_t *maxima, uint32_t count) {
+    __m256i lowest = splat(TKS_MINUS_INFINITY);
+    __m256 top = _mm256_castsi256_ps(lowest);
+    store_bits(maxima + count, lowest);
+    for (uint32_t i = 0; i < count; i += 8) {
+        __m256i bits = load_bits(maxima + i);
+        __m256i keys = keys_of(_mm256_castsi256_ps(bits));
+        top = _mm256_max_ps(top, _mm256_castsi256_ps(bits));
+        store_bits(maxima + i, _mm256_andnot_si256(_mm256_cmpeq_epi32(bits, lowest), keys));
+    }
+    return tks_key(tks_bits_of(largest_lane(top)));
+}
+
+KERNEL uint32_t find_maxima(const tks_view *shared, uint32_t *maxima) {
+    const tks_view view = *shared;
+    uint32_t state = read_subnormals();
+    for (uint32_t at = 0; at < view.group_count; at++) {
+        tks_group group = tks_view_group(&view, at);
+        uint32_t words = simplify(&group);
+        maxima[at] =
+            words == 0
+                ? TKS_MINUS_INFINITY
+                : tks_bits_of(largest_lane(FOR_DTYPE(group.dtype, lane_maxima, group, words)));
+    }
+    uint32_t top = rewrite_as_keys(maxima, view.group_count);
+    restore_subnormals(state);
+    return top;
+}
+
+/* ---- Gathering ---- */
+
+/* A bit for each of a word's 32 logits that reaches `floor`. */
+INLINE uint32_t reaching(tks_dtype dtype, const void *logits, size_t word, __m256 floor) {
+    __m256i hits[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        hits[i] = _mm256_castps_si256(
+            _mm256_cmp_ps(load(dtype, logits, word * 32 + i * 8), floor, _CMP_GE_OQ));
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(hits[0], hits[1]),
+                                       _mm256_packs_epi32(hits[2], hits[3]));
+    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    return (uint32_t)_mm256_movemask_epi8(bytes);
+}
+
+/* For each set of four lanes, its members' numbers, one to a byte. */
+static const uint32_t members_of[16] = {0,      0,        0x01,     0x0100,    0x02,   0x0200,
+                                        0x0201, 0x020100, 0x03,     0x0300,    0x0301, 0x030100,
+                                        0x0302, 0x030200, 0x030201, 0x03020100};
+
+/* Appends a word's hits eight at a time, for when they are many. */
+INLINE uint32_t append_dense(tks_dtype dtype, const void *logits, uint32_t first_id, size_t word,
+                             uint32_t hits, tks_list list) {
+    for (size_t index = word * 32; index < (word + 1) * 32; index += 8, hits >>= 8) {
+        uint64_t high = members_of[hits >> 4 & 15] + 0x04040404U;
+        uint64_t members = members_of[hits & 15] | high << 8 * _mm_popcnt_u32(hits & 15);
+        __m256i lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)members));
+        store_bits(list.ids + list.count,
+                   _mm256_add_epi32(lanes, splat(first_id + (uint32_t)index)));
+        store_bits(list.keys + list.count,
+                   _mm256_permutevar8x32_epi32(keys_of(load(dtype, logits, index)), lanes));
+        list.count += (uint32_t)_mm_popcnt_u32(hits & 0xFF);
+    }
+    return list.count;
+}
+
+INLINE uint32_t gather_group(tks_dtype dtype, tks_group group, uint32_t first_id, __m256 floor,
+                             tks_list list) {
+    uint32_t hits[TKS_GROUP_WORDS];
+    uint32_t words = simplify(&group);
+    uint32_t hit_words = 0;
+    for (; words != 0; words &= words - 1) {
+        uint32_t word = _tzcnt_u32(words);
+        hits[word] = reaching(dtype, group.logits, word, floor);
+        hits[word] &= group.mask ? group.mask[word] : ~0U;
+        hit_words |= (uint32_t)(hits[word] != 0) << word;
+    }
+    bool dense = _mm_popcnt_u32(hit_words) > 5;
+    for (; hit_words != 0; hit_words &= hit_words - 1) {
+        uint32_t word = _tzcnt_u32(hit_words);
+        if (dense) {
+            list.count = append_dense(dtype, group.logits, first_id, word, hits[word], list);
+            continue;
+        }
+        for (uint32_t bits = hits[word]; bits != 0; bits &= bits - 1) {
+            uint32_t index = word * 32 + _tzcnt_u32(bits);
+            list.ids[list.count] = first_id + index;
+            list.keys[list.count++] = tks_key(tks_load_logit(group.logits, dtype, index));
+        }
+    }
+    return list.count;
+}
+
+KERNEL void gather(const tks_view *view, const uint32_t *groups, uint32_t group_count,
+                   uint32_t floor, tks_list *list) {
+    uint32_t state = read_subnormals();
+    __m256 lowest = _mm256_set1_ps(tks_key_logit(floor));
+    for (uint32_t at = 0; at < group_count; at++) {
+        tks_group group = tks_view_group(view, groups[at]);
+        list->count =
+            FOR_DTYPE(group.dtype, gather_group, group, groups[at] * TKS_GROUP, lowest, *list);
+    }
+    restore_subnormals(state);
+}
+
+/* ---- Weights ---- */
+
+/* tks_finite_distance, but without its cap: what is past the cap weighs nothing either way. */
+INLINE __m256i distances_of(__m256 logits, __m256 half_top, __m256 factor) {
+    __m256 gaps = _mm256_fnmadd_ps(logits, _mm256_set1_ps(0.5F), half_top);
+    return _mm256_cvttps_epi32(_mm256_mul_ps(gaps, factor));
+}
+
+/* The slope of tks_mantissa, for the rest in each 16-bit lane. */
+INLINE __m256i slopes_of(__m256i rests) {
+    __m256i slopes = _mm256_mulhi_epi16(_mm256_set1_epi16(TKS_POWER_C3), rests);
+    slopes = _mm256_mulhi_epi16(_mm256_add_epi16(slopes, _mm256_set1_epi16(TKS_POWER_C2)), rests);
+    slopes = _mm256_mulhi_epi16(_mm256_add_epi16(slopes, _mm256_set1_epi16(TKS_POWER_C1)), rests);
+    return _mm256_add_epi16(slopes, _mm256_set1_epi16(TKS_POWER_C0));
+}
+
+/* `slopes` has each lane's in its low half, and 0 in its high half. */
+INLINE __m256i mantissas_of(__m256i distances, __m256i slopes) {
+    return _mm256_sub_epi32(splat(0x80000000U), _mm256_madd_epi16(distances, slopes));
+}
+
+INLINE __m256i octaves_plus(__m256i distances, uint32_t extra) {
+    return _mm256_srli_epi32(
+        _mm256_add_epi32(distances, splat(TKS_OCTAVE / 2 + extra * TKS_OCTAVE)), 16);
+}
+
+INLINE __m256i low_halves(__m256i lanes) {
+    return _mm256_and_si256(lanes, splat(0xFFFF));
+}
+
+/* Two vectors of distances share one polynomial, in 16-bit lanes. */
+INLINE void local_weights_of(__m256i *first, __m256i *second) {
+    __m256i slopes = slopes_of(_mm256_blend_epi16(*first, _mm256_slli_epi32(*second, 16), 0xAA));
+    *first = _mm256_srlv_epi32(mantissas_of(*first, low_halves(slopes)), octaves_plus(*first, 8));
+    *second = _mm256_srlv_epi32(mantissas_of(*second, _mm256_srli_epi32(slopes, 16)),
+                                octaves_plus(*second, 8));
+}
+
+INLINE __m256i sum_words(tks_dtype dtype, tks_group group, uint32_t words, __m256 half_top,
+                         __m256 factor, uint32_t *weights) {
+    __m256i sums = _mm256_setzero_si256();
+    for (; words != 0; words &= words - 1) {
+        size_t word = _tzcnt_u32(words);
+        __m256i values[4];
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            values[i] = distances_of(load_masked(dtype, group, word, i * 8), half_top, factor);
+        local_weights_of(&values[0], &values[1]);
+        local_weights_of(&values[2], &values[3]);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            sums = _mm256_add_epi32(sums, values[i]);
+            if (weights)
+                store_bits(weights + word * 32 + i * 8, values[i]);
+        }
+    }
+    return sums;
+}
+
+KERNEL uint32_t weigh_group(tks_group group, uint32_t top, tks_scale scale, uint32_t *weights) {
+    __m256 half_top = _mm256_set1_ps(tks_key_logit(top) * 0.5F);
+    __m256 factor = _mm256_set1_ps(scale.factor);
+    uint32_t words = simplify(&group);
+    __m256i sums;
+    if (weights)
+        memset(weights, 0, TKS_GROUP * sizeof *weights);
+    /* The usual case gets a copy of the loop with no tests in it. */
+    if (!weights && !group.mask)
+        sums = FOR_DTYPE(group.dtype, sum_words, group, ALL_WORDS, half_top, factor, NULL);
+    else
+        sums = FOR_DTYPE(group.dtype, sum_words, group, words, half_top, factor, weights);
+    __m128i half = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
+}
+
+/* tks_weight, for four lanes. */
+INLINE __m256i widen_weights(__m128i mantissas, __m128i octaves) {
+    return _mm256_srlv_epi64(
+        _mm256_slli_epi64(_mm256_cvtepu32_epi64(mantissas), TKS_WEIGHT_BITS - 31),
+        _mm256_cvtepu32_epi64(octaves));
+}
+
+KERNEL uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, tks_scale scale,
+                           uint64_t *weights) {
+    __m256 half_top = _mm256_set1_ps(tks_key_logit(top) * 0.5F);
+    __m256 factor = _mm256_set1_ps(scale.factor);
+    __m256i sums = _mm256_setzero_si256();
+    for (uint32_t i = 0; i < count; i += 8) {
+        /* TKS_NO_KEY, which the lanes past the end get too, turns into NaN. */
+        __m256i inside =
+            _mm256_cmpgt_epi32(splat(count - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        __m256i lanes = _mm256_and_si256(load_bits(keys + i), inside);
+        __m256i flips = _mm256_andnot_si256(_mm256_srai_epi32(lanes, 31), splat(~0U));
+        __m256i logits = _mm256_xor_si256(lanes, _mm256_or_si256(flips, splat(TKS_SIGN_BIT)));
+        __m256i distances = distances_of(_mm256_castsi256_ps(logits), half_top, factor);
+        __m256i mantissas = mantissas_of(distances, low_halves(slopes_of(distances)));
+        __m256i octaves = octaves_plus(distances, 0);
+        __m256i low =
+            widen_weights(_mm256_castsi256_si128(mantissas), _mm256_castsi256_si128(octaves));
+        __m256i high = widen_weights(_mm256_extracti128_si256(mantissas, 1),
+                                     _mm256_extracti128_si256(octaves, 1));
+        store_bits(weights + i, low);
+        store_bits(weights + i + 4, high);
+        sums = _mm256_add_epi64(sums, _mm256_add_epi64(low, high));
+    }
+    __m128i half = _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    return (uint64_t)_mm_cvtsi128_si64(_mm_add_epi64(half, _mm_unpackhi_epi64(half, half)));
+}
+
+/* ---- Copying and masking ---- */
+
+INLINE void decode_as(tks_dtype dtype, tks_group group, uint32_t *logits) {
+    for (size_t word = 0; word < TKS_GROUP_WORDS; word++)
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            store_bits(logits + word * 32 + (size_t)i * 8,
+                       _mm256_castps_si256(load_masked(dtype, group, word, i * 8)));
+}
+
+KERNEL void decode(tks_group group, uint32_t *logits) {
+    FOR_DTYPE(group.dtype, decode_as, group, logits);
+}
+
+/* All ones in each allowed element of a word's vector number `part`. */
+INLINE __m256i allowed_lanes(size_t size, uint32_t word, int part) {
+    if (size == 4)
+        return _mm256_srai_epi32(_mm256_castps_si256(signs_of(word, part * 8)), 31);
+    __m256i bits = _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192,
+                                     16384, INT16_MIN);
+    __m256i half = _mm256_set1_epi16((short)(word >> part * 16));
+    return _mm256_cmpeq_epi16(_mm256_and_si256(half, bits), bits);
+}
+
+INLINE void apply_words(size_t size, char *elements, const uint32_t *mask, size_t words,
+                        __m256i fill, bool additive) {
+    for (size_t at = 0; at < words; at++, elements += 32 * size) {
+        uint32_t word = mask[at];
+        if (word == ~0U && !additive)
+            continue;
+#pragma GCC unroll 4
+        for (int part = 0; part < (int)size; part++) {
+            char *vector = elements + (size_t)part * 32;
+            __m256i kept = additive ? _mm256_setzero_si256() : load_bits(vector);
+            store_bits(vector, _mm256_blendv_epi8(fill, kept, allowed_lanes(size, word, part)));
+        }
+    }
+}
+
+KERNEL void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t words,
+                       uint32_t fill, bool additive) {
+    if (size == 4)
+        apply_words(4, elements, mask, words, splat(fill), additive);
+    else
+        apply_words(2, elements, mask, words, splat(fill << 16 | fill), additive);
+}
+
+const tks_kernels tks_avx2_kernels = {find_maxima, gather, weigh_group,
+                                      weigh_keys,  decode, apply_mask};
+
+#endif

@@ -1,0 +1,54 @@
+#include "sample/backend.h"
+
+#include "base/error.h"
+#include <stdio.h>
+
+/* "auto" takes the last that it may. */
+static const tks_backend backends[] = {
+    {"scalar", NULL, false, &tks_scalar_method, &tks_portable_kernels},
+    {"portable", NULL, true, &tks_search_method, &tks_portable_kernels},
+#ifdef __x86_64__
+    {"avx2", tks_avx2_runs_here, true, &tks_search_method, &tks_avx2_kernels},
+#endif
+};
+
+#define BACKEND_COUNT (sizeof backends / sizeof *backends)
+
+static bool runs_here(const tks_backend *backend) {
+    return !backend->runs_here || backend->runs_here();
+}
+
+const char *tks_backend_name(size_t index) {
+    for (size_t i = 0; i < BACKEND_COUNT; i++)
+        if (runs_here(&backends[i]) && index-- == 0)
+            return backends[i].name;
+    return NULL;
+}
+
+const tks_backend *tks_backend_auto(void) {
+    const tks_backend *backend = &backends[BACKEND_COUNT - 1];
+    while (!backend->automatic || !runs_here(backend))
+        backend--;
+    return backend;
+}
+
+tks_status tks_backend_find(const char *name, const tks_backend **backend, tks_error *error) {
+    if (!name || strcmp(name, "auto") == 0) {
+        *backend = tks_backend_auto();
+        return TKS_OK;
+    }
+    for (size_t i = 0; i < BACKEND_COUNT; i++) {
+        if (strcmp(name, backends[i].name) == 0 && runs_here(&backends[i])) {
+            *backend = &backends[i];
+            return TKS_OK;
+        }
+    }
+    char choices[128] = "auto";
+    for (size_t i = 0; tks_backend_name(i); i++) {
+        size_t used = strlen(choices);
+        (void)snprintf(choices + used, sizeof choices - used, ", %s", tks_backend_name(i));
+    }
+    return tks_report(error, TKS_ERROR_BACKEND,
+                      "backend \"%.60s\" is unknown or does not run here; choose from %s", name,
+                      choices);
+}

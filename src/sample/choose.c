@@ -1,0 +1,194 @@
+/* One step, from a row and what came before it to a token: the order of the stages. */
+#include "base/error.h"
+#include "sample/job.h"
+#include <math.h>
+
+static tks_random random_for(const tks_settings *settings, uint64_t step, uint32_t stream) {
+    return tks_random_at(settings->rules.seed_low, settings->rules.seed_high, step, stream);
+}
+
+static tks_status scan_row(tks_job *job, const tks_context *context, tks_workspace *work,
+                           const tks_row *row, bool hold_back_eos, tks_error *error) {
+    const tks_settings *settings = context->settings;
+    tks_status status = tks_job_open(job, settings->backend->kernels, work, row, error);
+    if (status != TKS_OK)
+        return status;
+    job->settings = settings;
+    job->top_k = tks_top_k(settings->rules.top_k, (uint32_t)row->width);
+    if (!tks_apply_edits(job, &context->history, hold_back_eos))
+        return tks_report_no_memory(error);
+    settings->backend->method->scan(job);
+    return TKS_OK;
+}
+
+static tks_status start_job(tks_job *job, const tks_context *context, tks_workspace *work,
+                            const tks_row *row, tks_error *error) {
+    size_t generated = context->history.count - context->history.prompt_count;
+    bool too_early = generated < context->settings->options.min_tokens;
+    tks_status status = scan_row(job, context, work, row, too_early, error);
+    if (status == TKS_OK && job->top == TKS_NO_KEY && too_early)
+        status = scan_row(job, context, work, row, false, error);
+    if (status == TKS_OK && job->top == TKS_NO_KEY)
+        return tks_report(error, TKS_ERROR_NO_CHOICE,
+                          "nothing can be chosen: each of the %zu logits is masked, banned, NaN "
+                          "or -inf",
+                          row->width);
+    return status;
+}
+
+static bool xtc_strikes(const tks_settings *settings, uint64_t step) {
+    return settings->options.xtc_probability > 0 && random_for(settings, step, TKS_STREAM_XTC).x <
+                                                        settings->options.xtc_probability * 0x1p32;
+}
+
+/* Lists the tokens that the filters keep, with their weights in the draw, and returns the sum of
+ * those. Returns 0, and lists nothing, if no filter is on. */
+static uint64_t filter(tks_job *job, int32_t mu, uint64_t step) {
+    const tks_settings *settings = job->settings;
+    const tks_rules *rules = &settings->rules;
+    if (rules->greedy) {
+        settings->backend->method->list_best(job);
+        return job->list.weights[0] = tks_weight(0);
+    }
+    bool xtc = xtc_strikes(settings, step);
+    bool may_drop_top = settings->typical_p > 0 || xtc;
+    if (job->top_k == 0 && rules->top_p == 0 && rules->max_distance == TKS_UNBOUNDED &&
+        settings->options.top_n_sigma <= 0 && !may_drop_top && settings->tau == 0)
+        return 0;
+
+    settings->backend->method->list_kept(job);
+    if (settings->typical_p > 0)
+        tks_filter_typical(job);
+    if (xtc)
+        tks_filter_xtc(job);
+    if (may_drop_top)
+        job->top = tks_list_top(&job->list);
+    if (settings->tau > 0)
+        tks_filter_mirostat(job, mu);
+    return tks_list_weigh(job, job->top, rules->draw_scale);
+}
+
+/* Lists an unfiltered row with the weight that each token has in the two-stage draw. */
+static uint64_t list_row(tks_job *job) {
+    tks_scale scale = job->settings->rules.draw_scale;
+    tks_list *list = &job->list;
+    const uint32_t *maxima = job->work->maxima;
+    uint64_t total = 0;
+    tks_search_method.scan(job);
+    list->count = 0;
+    for (uint32_t group = 0; group < job->view.group_count; group++) {
+        if (maxima[group] == TKS_NO_KEY)
+            continue;
+        uint32_t weights[TKS_GROUP];
+        uint32_t distance = tks_distance(maxima[group], job->top, scale);
+        uint32_t first = list->count;
+        tks_weigh_group(job, group, maxima[group], scale, weights);
+        job->kernels->gather(&job->view, &group, 1, TKS_LOWEST_KEY, list);
+        for (uint32_t i = first; i < list->count; i++)
+            total += list->weights[i] = tks_mass(weights[list->ids[i] % TKS_GROUP], distance);
+    }
+    return total;
+}
+
+static tks_status check_draft(const tks_request *request, tks_error *error) {
+    if (request->draft < 0 || (size_t)request->draft >= request->row.width)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "draft %d is outside the %zu logits",
+                          request->draft, request->row.width);
+    const float *probabilities = request->draft_probabilities;
+    /* A first pass without branches, which compilers vectorize. */
+    unsigned bad = 0;
+    for (size_t i = 0; i < request->row.width; i++)
+        bad |= (unsigned)!(probabilities[i] >= 0) | (unsigned)(probabilities[i] > 1);
+    for (size_t i = 0; bad; i++)
+        if (!(probabilities[i] >= 0 && probabilities[i] <= 1))
+            return tks_report(error, TKS_ERROR_ARGUMENT,
+                              "draft_probabilities[%zu] must be from 0 to 1, not %g", i,
+                              (double)probabilities[i]);
+    return TKS_OK;
+}
+
+/* Rejection sampling over a weighed list. Returns the index of the token. */
+static uint32_t verify_draft(tks_job *job, uint64_t total, const tks_request *request) {
+    const tks_list *list = &job->list;
+    const float *probabilities = request->draft_probabilities;
+    tks_random random = random_for(job->settings, request->step, TKS_STREAM_DRAFT);
+    uint32_t draft = 0;
+    while (draft < list->count && list->ids[draft] != (uint32_t)request->draft)
+        draft++;
+    if (draft < list->count &&
+        tks_draft_passes(list->weights[draft],
+                         tks_draft_weight(probabilities[request->draft], total), random))
+        return draft;
+
+    uint64_t left = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        left +=
+            tks_residual(list->weights[i], tks_draft_weight(probabilities[list->ids[i]], total));
+    /* Only rounding, or draft probabilities that add up to more than 1, can leave no residual. */
+    if (left == 0)
+        return tks_draw_index(list->weights, tks_target(total, random));
+    uint64_t target = tks_target(left, random);
+    for (uint32_t i = 0;; i++) {
+        uint64_t residual =
+            tks_residual(list->weights[i], tks_draft_weight(probabilities[list->ids[i]], total));
+        if (residual > target)
+            return i;
+        target -= residual;
+    }
+}
+
+static tks_choice draw(tks_job *job, uint64_t total, int32_t mu, const tks_request *request) {
+    const tks_settings *settings = job->settings;
+    tks_choice choice = {.logprob = NAN, .mu = mu};
+    tks_random random = random_for(settings, request->step, TKS_STREAM_DRAW);
+    if (total == 0) {
+        choice.token = (int32_t)settings->backend->method->draw_from_row(job, random);
+        return choice;
+    }
+    uint32_t index = request->draft_probabilities
+                         ? verify_draft(job, total, request)
+                         : tks_draw_index(job->list.weights, tks_target(total, random));
+    choice.token = (int32_t)job->list.ids[index];
+    if (settings->tau > 0) {
+        uint32_t distance =
+            tks_distance(job->list.keys[index], job->top, settings->rules.draw_scale);
+        choice.mu = tks_mirostat_learn(settings, mu, distance + tks_top_surprise(total));
+    }
+    return choice;
+}
+
+tks_status tks_choose(const tks_context *context, tks_workspace *work, const tks_request *request,
+                      tks_choice *choice, tks_error *error) {
+    tks_job job;
+    tks_status status = start_job(&job, context, work, &request->row, error);
+    if (status == TKS_OK && request->draft_probabilities)
+        status = check_draft(request, error);
+    if (status != TKS_OK)
+        return status;
+    uint64_t total = filter(&job, context->mu, request->step);
+    bool filtered = total > 0;
+    if (!filtered && request->draft_probabilities)
+        total = list_row(&job);
+    *choice = draw(&job, total, context->mu, request);
+
+    if (context->settings->options.logprobs == TKS_LOGPROBS_FILTERED)
+        tks_report_filtered(&job, filtered, request, choice);
+    if (context->settings->options.logprobs == TKS_LOGPROBS_RAW)
+        return tks_report_raw(&job, request, choice, error);
+    return TKS_OK;
+}
+
+tks_status tks_write_probabilities(const tks_context *context, tks_workspace *work,
+                                   const tks_request *request, float *probabilities,
+                                   tks_error *error) {
+    tks_job job;
+    tks_status status = start_job(&job, context, work, &request->row, error);
+    if (status != TKS_OK)
+        return status;
+    uint64_t total = filter(&job, context->mu, request->step);
+    double unit = 1 / (double)(total > 0 ? total : list_row(&job));
+    memset(probabilities, 0, request->row.width * sizeof *probabilities);
+    for (uint32_t i = 0; i < job.list.count; i++)
+        probabilities[job.list.ids[i]] = (float)((double)(int64_t)job.list.weights[i] * unit);
+    return TKS_OK;
+}

@@ -1,0 +1,86 @@
+/* Top-n-sigma, typical-p, XTC and Mirostat 2. Sums of doubles run in id order and use only exactly
+ * rounded operations, so every machine keeps the same tokens. */
+#include "sample/job.h"
+#include <math.h>
+#include <stdlib.h>
+
+static double gap_below(double top, uint32_t key) {
+    return top - tks_settle(tks_key_logit(key));
+}
+
+/* Keeps the logits within n population standard deviations of the largest. */
+void tks_filter_top_n_sigma(tks_job *job) {
+    tks_list *list = &job->list;
+    if (job->top == TKS_INFINITE_KEY)
+        return;
+    double top = tks_settle(tks_key_logit(job->top));
+    double sum = 0;
+    double squares = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        double gap = gap_below(top, list->keys[i]);
+        sum += gap;
+        squares += gap * gap;
+    }
+    double mean = sum / list->count;
+    double sigma = sqrt(fmax(squares / list->count - mean * mean, 0));
+    double reach = job->settings->options.top_n_sigma * sigma;
+    uint32_t floor = job->top;
+    for (uint32_t step = TKS_SIGN_BIT; step > 0; step >>= 1)
+        if (floor - TKS_LOWEST_KEY >= step && gap_below(top, floor - step) <= reach)
+            floor -= step;
+    tks_list_keep_above(list, floor);
+}
+
+/* Ranks by how near a token's surprise is to the entropy. Both are a distance plus the surprise of
+ * the top token, which cancels. */
+void tks_filter_typical(tks_job *job) {
+    tks_list *list = &job->list;
+    tks_scale scale = job->settings->rules.filter_scale;
+    uint32_t *ranks = job->work->ranks;
+    uint64_t total = tks_list_weigh(job, job->top, scale);
+    double weighted = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        ranks[i] = tks_distance(list->keys[i], job->top, scale);
+        weighted += (double)(int64_t)list->weights[i] * ranks[i];
+    }
+    int32_t mean = (int32_t)(weighted / (double)total + 0.5);
+    for (uint32_t i = 0; i < list->count; i++)
+        ranks[i] = ~(uint32_t)abs((int32_t)ranks[i] - mean);
+    tks_list_keep_mass(job, ranks, tks_top_p_goal(total, job->settings->typical_p));
+}
+
+/* Of the tokens whose probability reaches the threshold, keeps only the one that ranks last. */
+void tks_filter_xtc(tks_job *job) {
+    tks_list *list = &job->list;
+    uint64_t total = tks_list_weigh(job, tks_list_top(list), job->settings->rules.filter_scale);
+    uint64_t threshold = tks_draft_weight(job->settings->options.xtc_threshold, total);
+    uint32_t last_key = UINT32_MAX;
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->weights[i] > 0 && list->weights[i] >= threshold && list->keys[i] <= last_key) {
+            last_key = list->keys[i];
+            last = i;
+        }
+    }
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->keys[i] > last_key || (list->keys[i] == last_key && i < last))
+            list->keys[i] = TKS_NO_KEY;
+    tks_list_keep_above(list, TKS_LOWEST_KEY);
+}
+
+/* Keeps the tokens whose surprise is at most mu, and at least the first. */
+void tks_filter_mirostat(tks_job *job, int32_t mu) {
+    tks_scale scale = job->settings->rules.draw_scale;
+    uint32_t top = tks_list_top(&job->list);
+    int32_t reach = mu - (int32_t)tks_top_surprise(tks_list_weigh(job, top, scale));
+    uint32_t floor = reach < 0 ? top : tks_lowest_key_within(top, scale, (uint32_t)reach);
+    tks_list_keep_above(&job->list, floor);
+    if (reach < 0)
+        job->list.count = 1;
+}
+
+int32_t tks_mirostat_learn(const tks_settings *settings, int32_t mu, uint32_t surprise) {
+    const int64_t limit = TKS_FAR;
+    int64_t next = mu - ((int64_t)surprise - settings->tau) * settings->eta / (1 << 24);
+    return (int32_t)(next > limit ? limit : next < -limit ? -limit : next);
+}

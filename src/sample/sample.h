@@ -1,0 +1,69 @@
+/* The sampler as batches, drafts and beams use it: a step that leaves the sampler untouched, and
+ * works in memory that the caller owns, one workspace to a thread. */
+#ifndef TKS_SAMPLE_SAMPLE_H
+#define TKS_SAMPLE_SAMPLE_H
+
+#include "sample/settings.h"
+
+/* It grows to the widest row and the longest DRY window that it meets, and then never allocates. */
+typedef struct tks_workspace tks_workspace;
+
+/* NULL if memory runs out. */
+tks_workspace *tks_workspace_new(void);
+void tks_workspace_free(tks_workspace *work);
+
+typedef struct tks_choice {
+    int32_t token;
+    float logprob;      /* NaN if the sampler's `logprobs` is off */
+    uint32_t top_count; /* the entries written to the request's `top` */
+    int32_t mu;         /* Mirostat's threshold once this token is committed */
+} tks_choice;
+
+/* All zeros but the row is an ordinary step 0. */
+typedef struct tks_request {
+    tks_row row;
+    uint64_t step;
+
+    /* Tokens that follow the accepted ones but are not committed, such as earlier drafts, and the
+     * choice that gave the last of them (or NULL, for Mirostat to learn nothing from them). */
+    const int32_t *pending;
+    size_t pending_count;
+    const tks_choice *previous;
+
+    /* For rejection sampling: a draft, and the row.width probabilities that it was drawn from. The
+     * choice is the draft exactly when it passes; else it comes from the residual distribution.
+     * A plain draft needs neither: it passes if it equals the ordinary choice. */
+    const float *draft_probabilities;
+    int32_t draft;
+
+    tks_logprob *top; /* room for the sampler's top_logprobs entries, or NULL to skip them */
+} tks_request;
+
+/* Threads may share the sampler for this call. `choice` may be the request's `previous`. */
+tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
+                              const tks_request *request, tks_choice *choice, tks_error *error);
+
+/* Makes room in the history, so that the next `count` commits or accepts cannot fail. */
+tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *error);
+
+/* Accepts a choice's token, with what Mirostat learned from it, and advances the step counter. */
+tks_status tks_sampler_commit(tks_sampler *sampler, const tks_choice *choice, tks_error *error);
+
+/* Valid while the sampler lives. Devices take its `rules`, and the lists in its `options`. */
+const tks_settings *tks_sampler_settings(const tks_sampler *sampler);
+
+typedef struct tks_scored_token {
+    int32_t token;
+    uint32_t surprise; /* -log2 of its probability in 16.16 fixed point, below 2^31 */
+} tks_scored_token;
+
+/* A surprise times this is a natural log-probability. */
+#define TKS_LOGPROB_PER_SURPRISE (-0x1.62e42fefa39efp-1 / TKS_OCTAVE)
+
+/* For beam search: writes a row's `*count` best allowed tokens by falling logit, then rising id,
+ * and lowers `*count` if there are fewer, to 0 if there is none. Probabilities are at temperature
+ * 1: among the allowed tokens if `renormalize`, else among all. Every back end scores alike. */
+tks_status tks_best_tokens(tks_workspace *work, const tks_row *row, bool renormalize,
+                           tks_scored_token *best, uint32_t *count, tks_error *error);
+
+#endif

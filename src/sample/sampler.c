@@ -1,0 +1,272 @@
+/* The sampler handle: settings, history, the step counter and the latest result. */
+#include "base/error.h"
+#include "sample/job.h"
+#include <math.h>
+#include <stdlib.h>
+
+/* Keeps a count of a token's occurrences within 31 bits. */
+#define TKS_MAX_HISTORY 0x7FFFFFFFU
+
+struct tks_sampler {
+    tks_settings settings;
+    uint64_t step;
+
+    /* Each array exists only if a setting reads it. */
+    size_t prompt_count, count, capacity;
+    int32_t *tokens; /* the prompt, then the accepted tokens */
+    int32_t *mus;    /* Mirostat's threshold after each accepted token */
+
+    tks_workspace *work; /* made by the first call that needs it */
+    tks_choice latest;
+    bool latest_is_fresh; /* whether the history is still the one that it was chosen after */
+    tks_logprob *top;
+};
+
+static const tks_choice no_choice = {.token = -1, .logprob = NAN};
+
+static tks_status report_null(const char *name, tks_error *error) {
+    return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL", name);
+}
+
+tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sampler,
+                           tks_error *error) {
+    if (!sampler)
+        return report_null("sampler", error);
+    tks_sampler *made = calloc(1, sizeof *made);
+    if (!made)
+        return tks_report_no_memory(error);
+    made->latest = no_choice;
+    tks_status status = tks_settings_init(&made->settings, options, error);
+    uint32_t top_logprobs = made->settings.options.top_logprobs;
+    if (status == TKS_OK && top_logprobs > 0) {
+        made->top = malloc(top_logprobs * sizeof *made->top);
+        status = made->top ? TKS_OK : tks_report_no_memory(error);
+    }
+    if (status == TKS_OK)
+        *sampler = made;
+    else
+        tks_sampler_free(made);
+    return status;
+}
+
+void tks_sampler_free(tks_sampler *sampler) {
+    if (!sampler)
+        return;
+    tks_settings_release(&sampler->settings);
+    tks_workspace_free(sampler->work);
+    free(sampler->tokens);
+    free(sampler->mus);
+    free(sampler->top);
+    free(sampler);
+}
+
+static bool resize(int32_t **array, size_t capacity) {
+    int32_t *resized = realloc(*array, capacity * sizeof **array);
+    if (resized)
+        *array = resized;
+    return resized != NULL;
+}
+
+static tks_status make_room(tks_sampler *sampler, size_t used, size_t extra, tks_error *error) {
+    const tks_settings *settings = &sampler->settings;
+    if (extra > TKS_MAX_HISTORY - used)
+        return tks_report(error, TKS_ERROR_LIMIT, "the history would pass TKS_MAX_HISTORY (%u)",
+                          TKS_MAX_HISTORY);
+    if (used + extra <= sampler->capacity)
+        return TKS_OK;
+    size_t capacity = 2 * (used + extra) + 1024;
+    bool reads_tokens = settings->penalizes || settings->options.dry_multiplier > 0;
+    if ((reads_tokens && !resize(&sampler->tokens, capacity)) ||
+        (settings->tau > 0 && !resize(&sampler->mus, capacity)))
+        return tks_report_no_memory(error);
+    sampler->capacity = capacity;
+    return TKS_OK;
+}
+
+tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *error) {
+    return make_room(sampler, sampler->count, count, error);
+}
+
+tks_status tks_sampler_copy(const tks_sampler *sampler, tks_sampler **copy, tks_error *error) {
+    if (!sampler || !copy)
+        return report_null(sampler ? "copy" : "sampler", error);
+    tks_sampler *made = NULL;
+    tks_status status = tks_sampler_new(&sampler->settings.options, &made, error);
+    if (status == TKS_OK)
+        status = make_room(made, 0, sampler->count, error);
+    if (status != TKS_OK) {
+        tks_sampler_free(made);
+        return status;
+    }
+    made->step = sampler->step;
+    made->prompt_count = sampler->prompt_count;
+    made->count = sampler->count;
+    made->latest = sampler->latest;
+    made->latest_is_fresh = sampler->latest_is_fresh;
+    if (made->tokens)
+        memcpy(made->tokens, sampler->tokens, made->count * sizeof *made->tokens);
+    if (made->mus)
+        memcpy(made->mus, sampler->mus, tks_sampler_accepted(made) * sizeof *made->mus);
+    if (made->top)
+        memcpy(made->top, sampler->top, made->latest.top_count * sizeof *made->top);
+    *copy = made;
+    return TKS_OK;
+}
+
+const tks_settings *tks_sampler_settings(const tks_sampler *sampler) {
+    return &sampler->settings;
+}
+
+const char *tks_sampler_backend(const tks_sampler *sampler) {
+    return sampler->settings.options.backend;
+}
+
+uint64_t tks_sampler_seed(const tks_sampler *sampler) {
+    return sampler->settings.options.seed;
+}
+
+size_t tks_sampler_accepted(const tks_sampler *sampler) {
+    return sampler->count - sampler->prompt_count;
+}
+
+uint64_t tks_sampler_step(const tks_sampler *sampler) {
+    return sampler->step;
+}
+
+/* ---- Looking at logits ---- */
+
+static int32_t current_mu(const tks_sampler *sampler) {
+    size_t accepted = tks_sampler_accepted(sampler);
+    return sampler->mus && accepted > 0 ? sampler->mus[accepted - 1] : 2 * sampler->settings.tau;
+}
+
+static tks_context context_for(const tks_sampler *sampler, const tks_request *request) {
+    return (tks_context){&sampler->settings,
+                         {sampler->tokens, sampler->prompt_count, sampler->count, request->pending,
+                          sampler->count + request->pending_count},
+                         request->previous ? request->previous->mu : current_mu(sampler)};
+}
+
+tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
+                              const tks_request *request, tks_choice *choice, tks_error *error) {
+    tks_context context = context_for(sampler, request);
+    return tks_choose(&context, work, request, choice, error);
+}
+
+static tks_status prepare_request(tks_sampler *sampler, const tks_row *row, uint64_t step,
+                                  tks_request *request, tks_error *error) {
+    if (!sampler || !row)
+        return report_null(sampler ? "row" : "sampler", error);
+    if (!sampler->work)
+        sampler->work = tks_workspace_new();
+    if (!sampler->work)
+        return tks_report_no_memory(error);
+    *request = (tks_request){
+        .row = *row, .step = step == TKS_NEXT_STEP ? sampler->step : step, .top = sampler->top};
+    return TKS_OK;
+}
+
+tks_status tks_sampler_sample(tks_sampler *sampler, const tks_row *row, uint64_t step,
+                              int32_t *token, tks_error *error) {
+    if (!token)
+        return report_null("token", error);
+    tks_request request;
+    tks_status status = prepare_request(sampler, row, step, &request, error);
+    if (status == TKS_OK)
+        status = tks_sampler_choose(sampler, sampler->work, &request, &sampler->latest, error);
+    if (status != TKS_OK)
+        return status;
+    sampler->latest_is_fresh = true;
+    sampler->step += step == TKS_NEXT_STEP;
+    *token = sampler->latest.token;
+    return TKS_OK;
+}
+
+tks_status tks_sampler_probabilities(tks_sampler *sampler, const tks_row *row, uint64_t step,
+                                     float *probabilities, tks_error *error) {
+    if (!probabilities)
+        return report_null("probabilities", error);
+    tks_request request = {0};
+    tks_status status = prepare_request(sampler, row, step, &request, error);
+    if (status != TKS_OK)
+        return status;
+    tks_context context = context_for(sampler, &request);
+    return tks_write_probabilities(&context, sampler->work, &request, probabilities, error);
+}
+
+float tks_sampler_logprob(const tks_sampler *sampler) {
+    return sampler->latest.logprob;
+}
+
+const tks_logprob *tks_sampler_top_logprobs(const tks_sampler *sampler, size_t *count) {
+    *count = sampler->latest.top_count;
+    return sampler->top;
+}
+
+/* ---- The history ---- */
+
+static tks_status append(tks_sampler *sampler, int32_t token, int32_t mu, tks_error *error) {
+    if (token < 0 || token >= TKS_MAX_WIDTH)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "token %d is not a token id", token);
+    tks_status status = tks_sampler_reserve(sampler, 1, error);
+    if (status != TKS_OK)
+        return status;
+    if (sampler->tokens)
+        sampler->tokens[sampler->count] = token;
+    if (sampler->mus)
+        sampler->mus[tks_sampler_accepted(sampler)] = mu;
+    sampler->count++;
+    sampler->latest_is_fresh = false;
+    return TKS_OK;
+}
+
+tks_status tks_sampler_accept(tks_sampler *sampler, int32_t token, tks_error *error) {
+    if (!sampler)
+        return report_null("sampler", error);
+    bool learned = sampler->latest_is_fresh && token == sampler->latest.token;
+    return append(sampler, token, learned ? sampler->latest.mu : current_mu(sampler), error);
+}
+
+tks_status tks_sampler_commit(tks_sampler *sampler, const tks_choice *choice, tks_error *error) {
+    tks_status status = append(sampler, choice->token, choice->mu, error);
+    sampler->step += status == TKS_OK;
+    return status;
+}
+
+tks_status tks_sampler_set_prompt(tks_sampler *sampler, const int32_t *tokens, size_t count,
+                                  tks_error *error) {
+    if (!sampler || (!tokens && count > 0))
+        return report_null(sampler ? "prompt" : "sampler", error);
+    tks_status status = make_room(sampler, 0, count, error);
+    if (status != TKS_OK)
+        return status;
+    for (size_t i = 0; i < count; i++)
+        if (tokens[i] < 0 || tokens[i] >= TKS_MAX_WIDTH)
+            return tks_report(error, TKS_ERROR_ARGUMENT, "prompt[%zu]: %d is not a token id", i,
+                              tokens[i]);
+    if (sampler->tokens && count > 0)
+        memcpy(sampler->tokens, tokens, count * sizeof *tokens);
+    sampler->prompt_count = count;
+    tks_sampler_reset(sampler);
+    return TKS_OK;
+}
+
+tks_status tks_sampler_rollback(tks_sampler *sampler, size_t count, tks_error *error) {
+    if (!sampler)
+        return report_null("sampler", error);
+    if (count > tks_sampler_accepted(sampler))
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "cannot roll back %zu tokens: only %zu were accepted", count,
+                          tks_sampler_accepted(sampler));
+    sampler->count -= count;
+    sampler->step -= count < sampler->step ? count : sampler->step;
+    sampler->latest_is_fresh &= count == 0;
+    return TKS_OK;
+}
+
+void tks_sampler_reset(tks_sampler *sampler) {
+    sampler->count = sampler->prompt_count;
+    sampler->step = 0;
+    sampler->latest = no_choice;
+    sampler->latest_is_fresh = false;
+}
