@@ -24,6 +24,20 @@ static inline bool tks_decimal_is_integer(tks_decimal value) {
     return value.exponent >= 0;
 }
 
+/* The digits before the point, less the zeros that follow it: 3 for 120, and -1 for 0.05. */
+static inline int32_t tks_decimal_whole_digits(tks_decimal value) {
+    return (int32_t)value.count + value.exponent;
+}
+
+/* The digit that stands for 10^power. */
+static inline uint32_t tks_decimal_digit(tks_decimal value, int32_t power) {
+    uint32_t at = (uint32_t)(tks_decimal_whole_digits(value) - 1 - power);
+    return at < value.count ? (uint32_t)(value.digits[at] - '0') : 0;
+}
+
+/* The step's digits and then `zeros` zeros. Fails with TKS_ERROR_UNSUPPORTED past 18 in all. */
+uint64_t tks_decimal_modulus(tks_scope *scope, tks_decimal step, uint32_t zeros);
+
 /* `step` is positive. Fails with TKS_ERROR_UNSUPPORTED if it has more than 18 digits. */
 bool tks_decimal_is_multiple(tks_scope *scope, tks_decimal value, tks_decimal step);
 

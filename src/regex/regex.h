@@ -4,6 +4,10 @@
 
 #include "regex/language.h"
 
+/* Groups inside one another, and the largest count of a repeat. */
+#define TKS_REGEX_MAX_DEPTH 200
+#define TKS_REGEX_MAX_COUNT 2147483647
+
 enum {
     TKS_REGEX_SEARCH = 1, /* the pattern may match anywhere in the text, as in JSON Schema */
     TKS_REGEX_IGNORE_CASE = 2,

@@ -1,0 +1,170 @@
+/* The formats' grammars, as patterns that follow the rules of their RFCs. */
+#include "regex/format.h"
+
+#include "base/bytes.h"
+#include "regex/regex.h"
+
+#define HEX "[0-9A-Fa-f]"
+#define ESCAPED "%" HEX HEX
+
+/* RFC 3339. Year 0 is left out, as most date libraries refuse it. */
+#define MONTH_DAY                                                                                  \
+    "((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+#define FOURS "(0[48]|[2468][048]|[13579][26])"
+#define YEAR "([1-9]\\d\\d\\d|0[1-9]\\d\\d|00[1-9]\\d|000[1-9])"
+#define DATE "(" YEAR "-" MONTH_DAY "|(\\d\\d" FOURS "|" FOURS "00)-02-29)"
+#define ANY_DATE "(" DATE "|0000-(" MONTH_DAY "|02-29))"
+#define HOUR_MINUTE "([01]\\d|2[0-3]):[0-5]\\d"
+#define TIME_WITH(second) HOUR_MINUTE ":" second "(\\.\\d+)?([Zz]|[-+]" HOUR_MINUTE ")"
+#define TIME TIME_WITH("[0-5]\\d")
+#define ANY_TIME TIME_WITH("([0-5]\\d|60)")
+
+/* RFC 3339, appendix A, in which no unit between two others may be skipped. */
+#define CLOCK_SPAN "T(\\d+H(\\d+M(\\d+S)?)?|\\d+M(\\d+S)?|\\d+S)"
+#define DURATION                                                                                   \
+    "P((\\d+Y(\\d+M(\\d+D)?)?|\\d+M(\\d+D)?|\\d+D)(" CLOCK_SPAN ")?|" CLOCK_SPAN "|\\d+W)"
+#define ANY_DURATION "(?i)[-+]?P[-+\\d.,YMWDTHS]+"
+
+/* RFC 3986, section 3.2.2. */
+#define OCTET "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)"
+#define IPV4 OCTET "(\\." OCTET "){3}"
+#define H16 HEX "{1,4}"
+#define GROUPS(count) "(" H16 ":){" #count "}"
+#define UP_TO(count) "(" H16 "(:" H16 "){0," #count "})?::"
+#define IPV6                                                                                       \
+    "((" GROUPS(6) "|::" GROUPS(5) "|" UP_TO(0) GROUPS(4) "|" UP_TO(1) GROUPS(3) "|" UP_TO(2)      \
+        GROUPS(2) "|" UP_TO(3) GROUPS(1) "|" UP_TO(4) ")(" H16 ":" H16 "|" IPV4 ")|" UP_TO(5) H16  \
+        "|" UP_TO(6) ")"
+
+/* RFC 1123, section 2.1. */
+#define LABEL "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+#define HOSTNAME LABEL "(\\." LABEL ")*"
+
+/* RFC 5890 and 5892: lower-case letters of scripts that run left to right and have no contextual
+ * rules. Punycode spends at most 4 bytes on each here, so 14 of them fit a label's 63. */
+#define IDN_LETTER                                                                                 \
+    "a-z0-9\\xDF-\\xF6\\xF8-\\xFF\\u03AC-\\u03CE\\u0430-\\u045F\\u3041-\\u3096\\u30A1-\\u30FA"     \
+    "\\u4E00-\\u9FA5\\uAC00-\\uD7A3"
+#define IDN_LABEL "(?=[^.]{1,14}(\\.|$))[" IDN_LETTER "]+(-[" IDN_LETTER "]+)*"
+#define ASCII_IDN_LABEL "(?!..--)" LABEL
+#define IDN_HOSTNAME ASCII_IDN_LABEL "(\\." ASCII_IDN_LABEL ")*|(" IDN_LABEL "\\.){0,3}" IDN_LABEL
+
+/* RFC 5321, section 4.1.2, and RFC 6531, section 3.3. */
+#define WIDE "\\x80-\\u{10FFFF}"
+#define ATOM(more) "[\\w!#$%&'*+/=?^`{|}~" more "-]+"
+#define LOCAL_PART(more)                                                                           \
+    "(" ATOM(more) "(\\." ATOM(more) ")*|\"([ !#-\\[\\]-~" more "]|\\\\[ -~])*\")"
+#define SUBDOMAIN(letter) "[" letter "]+(-+[" letter "]+)*"
+#define MAILBOX(more, letter)                                                                      \
+    LOCAL_PART(more) "@(" SUBDOMAIN(letter) "(\\." SUBDOMAIN(letter) ")*|\\[" IPV4 "\\])"
+#define ANY_MAILBOX(more, letter)                                                                  \
+    LOCAL_PART(more) "@(" SUBDOMAIN(letter) "(\\." SUBDOMAIN(letter) ")*|\\[[!-Z^-~]+\\])"
+
+/* RFC 3986, and RFC 3987 with `more` characters everywhere and `private` ones in the query. */
+#define UCS                                                                                        \
+    "\\xA0-\\uD7FF\\uF900-\\uFDCF\\uFDF0-\\uFFEF\\u{10000}-\\u{1FFFD}\\u{20000}-\\u{2FFFD}"        \
+    "\\u{30000}-\\u{3FFFD}\\u{40000}-\\u{4FFFD}\\u{50000}-\\u{5FFFD}\\u{60000}-\\u{6FFFD}"         \
+    "\\u{70000}-\\u{7FFFD}\\u{80000}-\\u{8FFFD}\\u{90000}-\\u{9FFFD}\\u{A0000}-\\u{AFFFD}"         \
+    "\\u{B0000}-\\u{BFFFD}\\u{C0000}-\\u{CFFFD}\\u{D0000}-\\u{DFFFD}\\u{E1000}-\\u{EFFFD}"
+#define PRIVATE "\\uE000-\\uF8FF\\u{F0000}-\\u{FFFFD}\\u{100000}-\\u{10FFFD}"
+#define PLAIN "\\w.~!$&'()*+,;=\\-"
+#define URI_CHAR(more) "([" PLAIN more "]|" ESCAPED ")"
+#define SCHEME "[A-Za-z][A-Za-z0-9+.-]*:"
+#define IP_LITERAL "\\[(" IPV6 "|[Vv]" HEX "+\\.[" PLAIN ":]+)\\]"
+#define AUTHORITY(more) "//(" URI_CHAR(more ":") "*@)?(" IP_LITERAL "|" URI_CHAR(more) "*)(:\\d*)?"
+#define PATH(more) URI_CHAR(more ":@/") "*"
+#define SEGMENTS(more) URI_CHAR(more ":@") PATH(more)
+#define ROOTED(more) AUTHORITY(more) "(/" PATH(more) ")?|/(" SEGMENTS(more) ")?"
+#define ENDING(more, private)                                                                      \
+    "(\\?" URI_CHAR(more private ":@/?") "*)?(#" URI_CHAR(more ":@/?") "*)?"
+#define URI(more, private) SCHEME "(" ROOTED(more) "|" SEGMENTS(more) "|)" ENDING(more, private)
+#define REFERENCE(more, private)                                                                   \
+    "((" SCHEME ")?(" ROOTED(more) "|)|" SCHEME SEGMENTS(more) "|" URI_CHAR(more "@") "+(/" PATH(  \
+        more) ")?)" ENDING(more, private)
+
+/* RFC 6570, section 2. */
+#define VARIABLE_PART "(\\w|" ESCAPED ")+"
+#define VARIABLE VARIABLE_PART "(\\." VARIABLE_PART ")*(:[1-9]\\d{0,3}|\\*)?"
+#define TEMPLATE(literals, operators)                                                              \
+    "([!#$&(-;=?-\\[\\]_a-z~" literals UCS PRIVATE "]|" ESCAPED "|\\{[+#./;?&" operators           \
+    "]?" VARIABLE "(," VARIABLE ")*\\})*"
+
+/* RFC 6901, and the draft for relative pointers. */
+#define POINTER "(/([^/~]|~[01])*)*"
+#define NATURAL "(0|[1-9]\\d*)"
+
+/* Patterns that both ECMA-262, with the u flag, and Python accept. Groups nest three deep, and
+ * since a finite automaton cannot compare freely, so are ranges and counts limited. */
+#define RX_ESCAPE(more) "\\\\([dDsSwWfnrtv$(-+./?\\[-^{-}" more "]|x" HEX "{2}|u" HEX "{4})"
+#define RX_RANGE "a-[a-z]|[a-z]-z|A-[A-Z]|[A-Z]-Z|[01]-[1-9]|\\d-9"
+#define RX_CLASS                                                                                   \
+    "\\[(\\^|(?!\\^))(?!\\])-?([^\\[\\]\\\\-]|" RX_ESCAPE("-") "|" RX_RANGE ")*(?<!\\[-|\\^-)-?"   \
+                                                                            "\\]"
+#define RX_COUNTS                                                                                  \
+    "\\{(\\d{1,4},?|[01],[1-9]\\d{0,3}|\\d,(9|[1-9]\\d{1,3})|\\d\\d,[1-9]\\d{2,3}|"                \
+    "2,[2-8]|3,[3-8]|4,[4-8]|5,[5-8]|6,[6-8]|7,[78])\\}"
+#define RX_TERMS(group)                                                                            \
+    "([|^$]|\\\\[bB]|([^$(-+?\\[-^{-}]|" RX_ESCAPE("") "|" RX_CLASS group ")(([*+?]|" RX_COUNTS    \
+                                                       ")\\?\?)?)*"
+#define RX_GROUP(inner) "|\\((\\?:)?" inner "\\)"
+#define REGEX RX_TERMS(RX_GROUP(RX_TERMS(RX_GROUP(RX_TERMS(RX_GROUP(RX_TERMS("")))))))
+
+typedef struct format {
+    const char *name;
+    const char *valid;
+    const char *cover; /* NULL if `valid` leaves nothing out */
+    uint32_t max_length;
+} format;
+
+static const format formats[] = {
+    {"date-time", DATE "[Tt]" TIME, ANY_DATE "[Tt]" ANY_TIME, TKS_UNBOUNDED},
+    {"date", DATE, ANY_DATE, TKS_UNBOUNDED},
+    {"time", TIME, ANY_TIME, TKS_UNBOUNDED},
+    {"duration", DURATION, ANY_DURATION, TKS_UNBOUNDED},
+    {"email", MAILBOX("", "A-Za-z0-9"), ANY_MAILBOX("", "A-Za-z0-9"), TKS_UNBOUNDED},
+    {"idn-email", MAILBOX(WIDE, "A-Z" IDN_LETTER), ANY_MAILBOX(WIDE, "A-Za-z0-9" WIDE),
+     TKS_UNBOUNDED},
+    {"hostname", HOSTNAME, HOSTNAME "\\.?", 253},
+    {"idn-hostname", IDN_HOSTNAME, "[A-Za-z0-9." WIDE "-]+", 253},
+    {"ipv4", IPV4, NULL, TKS_UNBOUNDED},
+    {"ipv6", IPV6, NULL, TKS_UNBOUNDED},
+    {"uri", URI("", ""), NULL, TKS_UNBOUNDED},
+    {"uri-reference", REFERENCE("", ""), NULL, TKS_UNBOUNDED},
+    {"iri", URI(UCS, PRIVATE), NULL, TKS_UNBOUNDED},
+    {"iri-reference", REFERENCE(UCS, PRIVATE), NULL, TKS_UNBOUNDED},
+    {"uri-template", TEMPLATE("", ""), TEMPLATE("'", "=,!@|"), TKS_UNBOUNDED},
+    {"uuid", HEX "{8}(-" HEX "{4}){3}-" HEX "{12}", NULL, TKS_UNBOUNDED},
+    {"json-pointer", POINTER, NULL, TKS_UNBOUNDED},
+    {"relative-json-pointer", NATURAL "(#|" POINTER ")",
+     NATURAL "([-+]" NATURAL ")?(#|" POINTER ")", TKS_UNBOUNDED},
+    {"regex", REGEX, "[^]*", TKS_UNBOUNDED},
+};
+
+static const format *find_format(tks_bytes name) {
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (tks_bytes_is(name, formats[i].name))
+            return &formats[i];
+    return NULL;
+}
+
+static tks_language compile(tks_scope *scope, const char *pattern) {
+    return tks_regex_compile(scope, (tks_bytes){pattern, strlen(pattern)}, 0);
+}
+
+tks_format_support tks_format_support_of(tks_bytes name) {
+    const format *found = find_format(name);
+    return !found ? TKS_FORMAT_UNKNOWN : found->cover ? TKS_FORMAT_SUBSET : TKS_FORMAT_EXACT;
+}
+
+tks_language tks_format_language(tks_scope *scope, tks_bytes name) {
+    const format *found = find_format(name);
+    tks_language language = compile(scope, found->valid);
+    if (found->max_length < language.max_length)
+        language.max_length = found->max_length;
+    return language;
+}
+
+tks_language tks_format_cover(tks_scope *scope, tks_bytes name) {
+    const format *found = find_format(name);
+    return found->cover ? compile(scope, found->cover) : tks_format_language(scope, name);
+}

@@ -1,0 +1,155 @@
+"""Writes src/regex/unicode_tables.inc from the Unicode Character Database.
+
+Usage: python tools/unicode_tables.py [FOLDER], where the folder defaults to that of Debian's
+unicode-data package. src/regex/unicode.c describes the encoding.
+"""
+
+import sys
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+OUTPUT = Path(__file__).parent.parent / "src/regex/unicode_tables.inc"
+EVERYTHING = range(0x110000)
+NAME_BYTES = 32
+
+BINARY_FILES = [
+    "PropList.txt",
+    "DerivedCoreProperties.txt",
+    "DerivedNormalizationProps.txt",
+    "extracted/DerivedBinaryProperties.txt",
+    "emoji/emoji-data.txt",
+]
+# Those that ECMA-262 lists, by their short names. Any, ASCII and Assigned are added below.
+BINARY_PROPERTIES = (
+    "AHex Alpha Bidi_C Bidi_M CI Cased CWCF CWCM CWKCF CWL CWT CWU Dash DI Dep Dia Emoji EComp "
+    "EMod EBase EPres ExtPict Ext Gr_Base Gr_Ext Hex IDSB IDST IDC IDS Ideo Join_C LOE Lower Math "
+    "NChar Pat_Syn Pat_WS QMark Radical RI STerm SD Term UIdeo Upper VS WSpace XIDC XIDS"
+)
+
+# A property's mark, its names and its code points.
+Property = tuple[str, list[str], set[int]]
+
+
+def records(path: Path) -> Iterator[list[str]]:
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if data := line.partition("#")[0].strip():
+            yield [field.strip() for field in data.split(";")]
+
+
+def members(*paths: Path) -> defaultdict[str, set[int]]:
+    """The code points of each value, from files of `first..last ; values` lines."""
+    found: defaultdict[str, set[int]] = defaultdict(set)
+    for path in paths:
+        for span, values, *_ in records(path):
+            first, _, last = span.partition("..")
+            for value in values.split():
+                found[value].update(range(int(first, 16), int(last or first, 16) + 1))
+    return found
+
+
+def value_names(folder: Path, key: str) -> list[list[str]]:
+    return [names for kind, *names in records(folder / "PropertyValueAliases.txt") if kind == key]
+
+
+def categories(folder: Path) -> Iterator[Property]:
+    found = members(folder / "extracted/DerivedGeneralCategory.txt")
+    for names in value_names(folder, "gc"):
+        parts = ["Lu", "Ll", "Lt"] if names[0] == "LC" else [c for c in found if names[0] in c]
+        yield "g", names, {point for part in parts for point in found[part]}
+    yield "b", ["Assigned"], set(EVERYTHING) - found["Cn"]
+
+
+def scripts(folder: Path) -> Iterator[Property]:
+    found = members(folder / "Scripts.txt")
+    found["Unknown"] = set(EVERYTHING).difference(*found.values())
+    extensions = members(folder / "ScriptExtensions.txt")
+    extended = {point for points in extensions.values() for point in points}
+    for names in value_names(folder, "sc"):
+        if points := found[names[1]]:
+            yield "s", names, points
+            yield "x", names, (points - extended) | extensions[names[0]]
+
+
+def binary_properties(folder: Path) -> Iterator[Property]:
+    found = members(*(folder / name for name in BINARY_FILES))
+    aliases = {names[0]: names for names in records(folder / "PropertyAliases.txt")}
+    for short_name in BINARY_PROPERTIES.split():
+        yield "b", aliases[short_name], found[aliases[short_name][1]]
+    yield "b", ["Any"], set(EVERYTHING)
+    yield "b", ["ASCII"], set(range(0x80))
+
+
+def spell_number(number: int) -> str:
+    text = chr(ord("A") + number % 26)
+    while number := number // 26:
+        text = chr(ord("a") + number % 26) + text
+    return text
+
+
+def spell_ranges(points: set[int]) -> str:
+    firsts = sorted(point for point in points if point - 1 not in points)
+    lasts = sorted(point for point in points if point + 1 not in points)
+    numbers, after = [len(firsts)], 0
+    for first, last in zip(firsts, lasts, strict=True):
+        numbers += [first - after, last - first]
+        after = last + 1
+    return "".join(map(spell_number, numbers))
+
+
+def case_runs(folder: Path) -> list[list[int]]:
+    """Runs of [first, last, stride, shift] for the simple foldings."""
+    runs: list[list[int]] = []
+    for source, status, target, *_ in records(folder / "CaseFolding.txt"):
+        if status not in "CS":
+            continue
+        point = int(source, 16)
+        shift = int(target, 16) - point
+        if runs and runs[-1][3] == shift:
+            first, last, stride, _ = runs[-1]
+            if point - last == stride or (first == last and point - last == 2):
+                runs[-1] = [first, point, point - last, shift]
+                continue
+        runs.append([point, point, 1, shift])
+    return runs
+
+
+def touches_ascii(run: list[int]) -> bool:
+    return min(run[0], run[0] + run[3]) < 0x80
+
+
+def array(declaration: str, items: list[str]) -> str:
+    lines = textwrap.wrap(" ".join(f"{item}," for item in items), 100, break_on_hyphens=False)
+    return "\n".join([f"static const {declaration}[] = {{", *lines, "};"])
+
+
+def generate(folder: Path) -> str:
+    data = ""
+    offsets: dict[str, int] = {}
+    entries: dict[str, int] = {}
+    for mark, names, points in [*categories(folder), *scripts(folder), *binary_properties(folder)]:
+        spelling = spell_ranges(points)
+        if spelling not in offsets:
+            offsets[spelling] = len(data)
+            data += spelling
+        for name in names:
+            entries[mark + name.lower().replace("_", "")] = offsets[spelling]
+    assert max(map(len, entries)) < NAME_BYTES
+    runs = sorted(case_runs(folder), key=lambda run: not touches_ascii(run))
+    version = (folder / "Scripts.txt").read_text(encoding="utf-8").split("-")[1].split(".txt")[0]
+    lines = [
+        f"/* Made by tools/unicode_tables.py from the Unicode Character Database {version}. */",
+        "/* clang-format off */",
+        array("property properties", [f'{{"{n}",{at}}}' for n, at in sorted(entries.items())]),
+        "static const char range_data[] =",
+        "\n".join(f'"{data[at : at + 96]}"' for at in range(0, len(data), 96)) + ";",
+        "/* The runs that touch ASCII come first. */",
+        f"enum {{ ASCII_CASE_RUNS = {sum(map(touches_ascii, runs))} }};",
+        array("case_run case_runs", ["{" + ",".join(map(str, run)) + "}" for run in runs]),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(generate(Path(sys.argv[1] if len(sys.argv) > 1 else "/usr/share/unicode")))
