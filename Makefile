@@ -1,0 +1,99 @@
+# The everyday commands. Each installs what it needs first; CMake does the building.
+
+PYTHON ?= python3
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+VENV := .venv
+DEMO_VENV := .venv-demo
+BIN := $(CURDIR)/$(VENV)/bin
+
+C_FOLDERS := $(wildcard include src cli examples bench tests python)
+C_FILES = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_UNITS = $(wildcard src/*/*.c cli/*.c examples/*.c bench/*.c tests/c/*.c python/native/*.c)
+PACKAGE_FILES = pyproject.toml CMakeLists.txt \
+	$(shell find $(wildcard cmake include src cli python) -type f ! -name '*.pyc')
+
+# Each is called with the name of a folder in build/, and `build` with CMake's flags too.
+build = $(BIN)/cmake -S . -B build/$(1) -G Ninja --log-level=WARNING \
+	-DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DPython_EXECUTABLE=$(BIN)/python $(2) $(CMAKE_FLAGS) \
+	&& $(BIN)/cmake --build build/$(1) -j $(JOBS)
+ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error
+pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
+EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON
+SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
+ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
+
+.PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
+
+build: $(VENV)/.build ## Build the libraries, the command and the examples in build/release
+	$(call build,release,-DTKS_TESTS=OFF)
+
+# The values reach the demo unexpanded, through the environment, so any prompt is safe.
+MODEL :=
+PROMPT :=
+SCHEMA :=
+unexport MODEL PROMPT SCHEMA
+demo: export DEMO_MODEL := $(value MODEL)
+demo: export DEMO_PROMPT := $(value PROMPT)
+demo: export DEMO_SCHEMA := $(value SCHEMA)
+demo: $(DEMO_VENV)/.toksieve ## Have a small model write JSON (MODEL=name PROMPT=text SCHEMA=file)
+	@$(DEMO_VENV)/bin/python demo/extract.py $${DEMO_MODEL:+"--model=$$DEMO_MODEL"} \
+		$${DEMO_PROMPT:+"--prompt=$$DEMO_PROMPT"} $${DEMO_SCHEMA:+"--schema=$$DEMO_SCHEMA"}
+
+test: $(VENV)/.test ## Run the C and Python tests
+	$(call build,test,$(EVERYTHING))
+	$(call ctest,test)
+	$(call pytest,test)
+
+test-wheel: $(VENV)/.test ## Build the wheel in dist, install it in build/wheel and run it
+	rm -rf dist build/wheel
+	PATH="$(BIN):$$PATH" $(BIN)/pip wheel --quiet --no-build-isolation --wheel-dir dist .
+	$(BIN)/pip install --quiet --target build/wheel dist/*-cp311-abi3-*.whl
+	build/wheel/bin/toksieve --version
+	PYTHONPATH=build/wheel $(BIN)/python -m pytest -q tests/python/test_package.py
+
+sanitize: $(VENV)/.test ## Run the C tests under ASan and UBSan
+	$(call build,asan,$(ASAN))
+	$(call ctest,asan)
+
+# Python itself is not built with ASan, so the runtime is preloaded, and its leaks are not ours.
+sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Linux, gcc)
+	$(call build,asan,$(ASAN))
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc $(call pytest,asan) --capture=sys
+
+sanitize-threads: $(VENV)/.test ## Run the C tests under TSan
+	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread)
+	$(call ctest,tsan)
+
+lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(call build,test,$(EVERYTHING))
+	@echo $(C_UNITS) | xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/test --quiet \
+		--extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-ignored-optimization-argument
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	PYTHONPATH=build/test/python $(BIN)/python -m mypy.stubtest toksieve
+
+format: $(VENV)/.lint ## Format the C and Python code
+	@$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff check --quiet --select I --fix .
+	$(BIN)/ruff format .
+
+clean: ## Remove the builds and the virtual environments
+	rm -rf build dist $(VENV) $(DEMO_VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(VENV)/.build $(VENV)/.test $(VENV)/.lint $(DEMO_VENV)/.demo: pyproject.toml scripts/setup.sh
+	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh $(patsubst .%,%,$(@F)) $(@D)
+	@touch $@
+
+$(DEMO_VENV)/.toksieve: $(DEMO_VENV)/.demo $(PACKAGE_FILES)
+	@echo "==> Building toksieve and installing it into $(DEMO_VENV)"
+	@$(DEMO_VENV)/bin/pip install --disable-pip-version-check --force-reinstall .
+	@touch $@

@@ -1,0 +1,71 @@
+#!/bin/sh
+# Usage: scripts/setup.sh GROUP VENV
+# Installs what a dependency group of pyproject.toml needs: system packages through apt-get or
+# brew, and Python packages into a virtual environment. It says what it will install first, and
+# where it cannot install something, it prints the line to run.
+set -eu
+group=$1
+venv=$2
+python=${PYTHON:-python3}
+cc=${CC:-cc}
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+# Usage: has_header NAME [FLAG]
+has_header() {
+    printf '#include <%s>\n' "$1" | $cc ${2:+"$2"} -E -x c - >/dev/null 2>&1
+}
+
+ask_python() {
+    "$python" -c "import sys, sysconfig; print($1)"
+}
+
+# Usage: install_system WHAT APT_PACKAGE BREW_FORMULA
+install_system() {
+    if has apt-get; then
+        line="apt-get update && apt-get install -y $2"
+        by_hand="sudo apt-get update && sudo apt-get install -y $2"
+        if [ "$(id -u)" = 0 ]; then
+            as=""
+        elif has sudo && { [ -t 0 ] || sudo -n true 2>/dev/null; }; then
+            as=sudo
+        else
+            fail "toksieve needs $1. Run this, then try again:" "  $by_hand"
+        fi
+    elif has brew; then
+        line="brew install $3" by_hand="brew install $3" as=""
+    else
+        fail "toksieve needs $1. Install your system's counterpart of this, then try again:" \
+            "  sudo apt-get install $2"
+    fi
+    echo "==> Installing $1: $line"
+    $as sh -c "$line" || fail "That failed. Run this, then try again:" "  $by_hand"
+}
+
+has "${cc%% *}" || fail "toksieve needs a C compiler, and there is no '$cc'. Name one: make CC=clang"
+if ! has "$python" || [ "$(ask_python 'sys.version_info >= (3, 11)')" != True ]; then
+    fail "toksieve needs Python 3.11 or later, and '$python' is not that." \
+        "Name another: make PYTHON=python3.12"
+fi
+version=$(ask_python 'sysconfig.get_python_version()')
+
+"$python" -c 'import ensurepip, venv' 2>/dev/null ||
+    install_system "Python's venv module" "python$version-venv" "python@$version"
+has_header Python.h "-I$(ask_python 'sysconfig.get_path("include")')" ||
+    install_system "Python's headers" "python$version-dev" "python@$version"
+if [ "$group" = test ] || [ "$group" = lint ]; then
+    brew_headers=$(has brew && echo "-I$(brew --prefix)/include" || true)
+    has_header cmocka.h "$brew_headers" || install_system cmocka libcmocka-dev cmocka
+fi
+
+echo "==> Installing the Python packages of the group '$group' (see pyproject.toml) into $venv"
+"$python" -m venv "$venv"
+"$venv/bin/python" -m pip install --quiet --disable-pip-version-check 'pip>=25.1'
+"$venv/bin/python" -m pip install --disable-pip-version-check --no-compile --group "$group"

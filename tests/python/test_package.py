@@ -1,0 +1,54 @@
+"""The package as a whole: what it imports, exports and ships."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import toksieve as ts
+from toksieve import _native
+
+ERRORS = [ts.Error, *ts.Error.__subclasses__()]
+
+
+def test_importing_loads_only_the_standard_library():
+    program = (
+        "import sys; before = set(sys.modules); import toksieve;"
+        "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert set(loaded) - sys.stdlib_module_names == {"toksieve"}
+
+
+def test_every_native_name_and_error_is_exported():
+    native = {name for name in vars(_native) if not name.startswith("_")}
+    assert native | {kind.__name__ for kind in ERRORS} <= set(ts.__all__)
+    assert all(hasattr(ts, name) for name in ts.__all__)
+
+
+def test_the_version_is_the_headers():
+    header = Path(__file__).parents[2] / "include/toksieve/toksieve.h"
+    assert f'#define TKS_VERSION "{ts.__version__}"' in header.read_text()
+
+
+def test_the_package_is_typed():
+    folder = Path(ts.__file__).parent
+    assert (folder / "py.typed").is_file() and (folder / "_native.pyi").is_file()
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_errors_cross_process_boundaries(kind):
+    error = kind("why")
+    error.line, error.pointer = 3, "/a"
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), str(copy), copy.line, copy.pointer) == (kind, "why", 3, "/a")
+
+
+def test_a_token_comes_out(byte_vocab):
+    matcher = ts.Matcher(ts.Grammar.json_schema(byte_vocab, {"const": 7}))
+    mask = byte_vocab.new_mask()
+    assert matcher.fill(mask)
+    logits = memoryview(bytes(4 * 257)).cast("f")
+    assert ts.Sampler().sample(logits, mask) == ord("7")

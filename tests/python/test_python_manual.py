@@ -1,0 +1,11 @@
+"""The examples of the Python manual run as they are printed."""
+
+import re
+from pathlib import Path
+
+
+def test_the_manuals_examples_run():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert examples
+    exec("".join(examples), {})

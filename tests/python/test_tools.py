@@ -1,0 +1,102 @@
+"""An OpenAI-style tools list becomes a grammar that takes just the answers it should."""
+
+import pydantic
+import pytest
+
+import toksieve as ts
+
+
+class Search(pydantic.BaseModel):
+    query: str
+
+
+CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}
+TOOLS = [
+    {"type": "function", "function": {"name": "weather", "parameters": CITY}},
+    {"type": "function", "function": {"name": 'n"ow'}},
+    {"type": "function", "name": "search", "parameters": Search},
+]
+ONLY_WEATHER = {"type": "function", "function": {"name": "weather"}}
+
+
+def call(name, arguments):
+    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
+
+
+WEATHER, NOW = call("weather", '{"city": "Oslo"}'), call('n\\"ow', "{}")
+ANSWERS = {
+    "prose": "It rains.",
+    "weather": WEATHER,
+    "search": call("search", '{"query": "rain"}'),
+    "prose+now": "Let me look. " + NOW,
+    "twice": WEATHER + "\n" + WEATHER,
+    "unknown tool": call("stocks", "{}"),
+    "missing argument": call("weather", "{}"),
+    "no object": call("weather", "1"),
+    "invented argument": call('n\\"ow', '{"zone": 1}'),
+    "unfinished": WEATHER[:-3],
+}
+
+
+def fits(grammar, text):
+    matcher = ts.Matcher(grammar)
+    return matcher.accept_text(text) and matcher.is_complete
+
+
+def allowed_tools(mode):
+    return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": [ONLY_WEATHER]}}
+
+
+@pytest.mark.parametrize(
+    ("choice", "parallel", "wanted"),
+    [
+        ("auto", True, "prose weather search prose+now twice"),
+        ("auto", False, "prose weather search prose+now"),
+        ("required", True, "weather search twice"),
+        ("required", False, "weather search"),
+        ("none", True, "prose"),
+        (ONLY_WEATHER, True, "weather"),
+        (allowed_tools("auto"), True, "prose weather twice"),
+        (allowed_tools("required"), False, "weather"),
+    ],
+)
+def test_the_choice_decides_which_answers_fit(byte_vocab, choice, parallel, wanted):
+    grammar = ts.tool_grammar(byte_vocab, TOOLS, tool_choice=choice, parallel_tool_calls=parallel)
+    assert [name for name, text in ANSWERS.items() if fits(grammar, text)] == wanted.split()
+
+
+def test_no_tools_leave_only_prose(byte_vocab):
+    grammar = ts.tool_grammar(byte_vocab, [])
+    assert [name for name, text in ANSWERS.items() if fits(grammar, text)] == ["prose"]
+
+
+def test_reasoning_comes_first(byte_vocab):
+    grammar = ts.tool_grammar(byte_vocab, TOOLS, tool_choice="required", reasoning_end="</think>\n")
+    assert fits(grammar, "<think>A <tool_call> would help.</think>\n" + WEATHER)
+    assert not fits(grammar, WEATHER) and not fits(grammar, "</think>\nIt rains.")
+
+
+def test_another_template_and_schema_options(byte_vocab):
+    template = ts.ToolTemplate("<function=", "<function={name}>", "</function>")
+    grammar = ts.tool_grammar(byte_vocab, TOOLS, template=template, closed=True)
+    assert fits(grammar, 'So: <function=weather>{"city":"Oslo"}</function>')
+    assert not fits(grammar, '<function=weather>{"city":"Oslo","day":1}</function>')
+
+
+@pytest.mark.parametrize(
+    ("tools", "options", "message"),
+    [
+        (["weather"], {}, "must be a dict .* at /tools/0"),
+        ([TOOLS[0], {"type": "web_search"}], {}, '"function", at /tools/1'),
+        ([{"type": "function", "function": {}}], {}, "needs a name"),
+        (TOOLS + TOOLS[:1], {}, "two tools are named 'weather', at /tools/3"),
+        (TOOLS, {"tool_choice": "weather"}, "'weather' is not .* at /tool_choice"),
+        (TOOLS[1:], {"tool_choice": ONLY_WEATHER}, "no tool is named 'weather'"),
+        ([], {"tool_choice": "required"}, "there is no tool"),
+        (TOOLS, {"template": ts.ToolTemplate(trigger="[")}, "start with the trigger"),
+        (TOOLS, {"template": ts.ToolTemplate("[", "[call")}, "must hold {name}"),
+    ],
+)
+def test_a_bad_request_is_named(tools, options, message):
+    with pytest.raises(ts.GrammarError, match=message):
+        ts.tool_tag(tools, **options)
