@@ -402,7 +402,7 @@ const tks_dfa *tks_expr_dfa(tks_exprs *exprs, tks_expr expr, uint32_t max_states
     for (uint32_t i = 0; i < self.width; i++)
         self.each_class[i] = i;
     tks_expr *row = tks_reserve(scope, self.width + 1, sizeof *row);
-    tks_table table = tks_table_new(scope, self.classes.alphabet, max_states, "the pattern");
+    tks_table table = tks_table_new(scope, self.classes.alphabet, max_states, "the pattern" TKS_TOO_MANY_STATES);
     tks_words states = {0};
     TKS_PUSH(scope, states, TKS_NOTHING);
     add_state(exprs, &table, &states, expr);

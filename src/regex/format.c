@@ -4,11 +4,12 @@
 #include "base/bytes.h"
 #include "regex/regex.h"
 
+/* clang-format off */
 #define HEX "[0-9A-Fa-f]"
 #define ESCAPED "%" HEX HEX
 
 /* RFC 3339. Year 0 is left out, as most date libraries refuse it. */
-#define MONTH_DAY                                                                                  \
+#define MONTH_DAY \
     "((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
 #define FOURS "(0[48]|[2468][048]|[13579][26])"
 #define YEAR "([1-9]\\d\\d\\d|0[1-9]\\d\\d|00[1-9]\\d|000[1-9])"
@@ -21,7 +22,7 @@
 
 /* RFC 3339, appendix A, in which no unit between two others may be skipped. */
 #define CLOCK_SPAN "T(\\d+H(\\d+M(\\d+S)?)?|\\d+M(\\d+S)?|\\d+S)"
-#define DURATION                                                                                   \
+#define DURATION \
     "P((\\d+Y(\\d+M(\\d+D)?)?|\\d+M(\\d+D)?|\\d+D)(" CLOCK_SPAN ")?|" CLOCK_SPAN "|\\d+W)"
 #define ANY_DURATION "(?i)[-+]?P[-+\\d.,YMWDTHS]+"
 
@@ -31,40 +32,39 @@
 #define H16 HEX "{1,4}"
 #define GROUPS(count) "(" H16 ":){" #count "}"
 #define UP_TO(count) "(" H16 "(:" H16 "){0," #count "})?::"
-#define IPV6                                                                                       \
-    "((" GROUPS(6) "|::" GROUPS(5) "|" UP_TO(0) GROUPS(4) "|" UP_TO(1) GROUPS(3) "|" UP_TO(2)      \
-        GROUPS(2) "|" UP_TO(3) GROUPS(1) "|" UP_TO(4) ")(" H16 ":" H16 "|" IPV4 ")|" UP_TO(5) H16  \
-        "|" UP_TO(6) ")"
+#define IPV6 \
+    "((" GROUPS(6) "|::" GROUPS(5) "|" UP_TO(0) GROUPS(4) "|" UP_TO(1) GROUPS(3) \
+    "|" UP_TO(2) GROUPS(2) "|" UP_TO(3) GROUPS(1) "|" UP_TO(4) ")(" H16 ":" H16 "|" IPV4 ")" \
+    "|" UP_TO(5) H16 "|" UP_TO(6) ")"
 
 /* RFC 1123, section 2.1. */
 #define LABEL "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 #define HOSTNAME LABEL "(\\." LABEL ")*"
 
 /* RFC 5890 and 5892: lower-case letters of scripts that run left to right and have no contextual
- * rules. Punycode spends at most 4 bytes on each here, so 14 of them fit a label's 63. */
-#define IDN_LETTER                                                                                 \
-    "a-z0-9\\xDF-\\xF6\\xF8-\\xFF\\u03AC-\\u03CE\\u0430-\\u045F\\u3041-\\u3096\\u30A1-\\u30FA"     \
+ * rules. In Punycode, 11 of them take at most 61 bytes, so four such labels always fit. */
+#define IDN_LETTER \
+    "a-z0-9\\xDF-\\xF6\\xF8-\\xFF\\u03AC-\\u03CE\\u0430-\\u045F\\u3041-\\u3096\\u30A1-\\u30FA" \
     "\\u4E00-\\u9FA5\\uAC00-\\uD7A3"
-#define IDN_LABEL "(?=[^.]{1,14}(\\.|$))[" IDN_LETTER "]+(-[" IDN_LETTER "]+)*"
+#define IDN_LABEL "(?=[^.]{1,11}(\\.|$))[" IDN_LETTER "]+(-[" IDN_LETTER "]+)*"
 #define ASCII_IDN_LABEL "(?!..--)" LABEL
 #define IDN_HOSTNAME ASCII_IDN_LABEL "(\\." ASCII_IDN_LABEL ")*|(" IDN_LABEL "\\.){0,3}" IDN_LABEL
 
 /* RFC 5321, section 4.1.2, and RFC 6531, section 3.3. */
 #define WIDE "\\x80-\\u{10FFFF}"
 #define ATOM(more) "[\\w!#$%&'*+/=?^`{|}~" more "-]+"
-#define LOCAL_PART(more)                                                                           \
+#define LOCAL_PART(more) \
     "(" ATOM(more) "(\\." ATOM(more) ")*|\"([ !#-\\[\\]-~" more "]|\\\\[ -~])*\")"
-#define SUBDOMAIN(letter) "[" letter "]+(-+[" letter "]+)*"
-#define MAILBOX(more, letter)                                                                      \
-    LOCAL_PART(more) "@(" SUBDOMAIN(letter) "(\\." SUBDOMAIN(letter) ")*|\\[" IPV4 "\\])"
-#define ANY_MAILBOX(more, letter)                                                                  \
-    LOCAL_PART(more) "@(" SUBDOMAIN(letter) "(\\." SUBDOMAIN(letter) ")*|\\[[!-Z^-~]+\\])"
+#define SUBDOMAIN(more) "[A-Za-z0-9" more "]+(-+[A-Za-z0-9" more "]+)*"
+#define MAILBOX(more, label, literal) \
+    LOCAL_PART(more) "@((" label ")(\\.(" label "))*|\\[" literal "\\])"
+#define ANY_LITERAL "[!-Z^-~]+"
 
 /* RFC 3986, and RFC 3987 with `more` characters everywhere and `private` ones in the query. */
-#define UCS                                                                                        \
-    "\\xA0-\\uD7FF\\uF900-\\uFDCF\\uFDF0-\\uFFEF\\u{10000}-\\u{1FFFD}\\u{20000}-\\u{2FFFD}"        \
-    "\\u{30000}-\\u{3FFFD}\\u{40000}-\\u{4FFFD}\\u{50000}-\\u{5FFFD}\\u{60000}-\\u{6FFFD}"         \
-    "\\u{70000}-\\u{7FFFD}\\u{80000}-\\u{8FFFD}\\u{90000}-\\u{9FFFD}\\u{A0000}-\\u{AFFFD}"         \
+#define UCS \
+    "\\xA0-\\uD7FF\\uF900-\\uFDCF\\uFDF0-\\uFFEF\\u{10000}-\\u{1FFFD}\\u{20000}-\\u{2FFFD}" \
+    "\\u{30000}-\\u{3FFFD}\\u{40000}-\\u{4FFFD}\\u{50000}-\\u{5FFFD}\\u{60000}-\\u{6FFFD}" \
+    "\\u{70000}-\\u{7FFFD}\\u{80000}-\\u{8FFFD}\\u{90000}-\\u{9FFFD}\\u{A0000}-\\u{AFFFD}" \
     "\\u{B0000}-\\u{BFFFD}\\u{C0000}-\\u{CFFFD}\\u{D0000}-\\u{DFFFD}\\u{E1000}-\\u{EFFFD}"
 #define PRIVATE "\\uE000-\\uF8FF\\u{F0000}-\\u{FFFFD}\\u{100000}-\\u{10FFFD}"
 #define PLAIN "\\w.~!$&'()*+,;=\\-"
@@ -75,39 +75,41 @@
 #define PATH(more) URI_CHAR(more ":@/") "*"
 #define SEGMENTS(more) URI_CHAR(more ":@") PATH(more)
 #define ROOTED(more) AUTHORITY(more) "(/" PATH(more) ")?|/(" SEGMENTS(more) ")?"
-#define ENDING(more, private)                                                                      \
+#define ENDING(more, private) \
     "(\\?" URI_CHAR(more private ":@/?") "*)?(#" URI_CHAR(more ":@/?") "*)?"
 #define URI(more, private) SCHEME "(" ROOTED(more) "|" SEGMENTS(more) "|)" ENDING(more, private)
-#define REFERENCE(more, private)                                                                   \
-    "((" SCHEME ")?(" ROOTED(more) "|)|" SCHEME SEGMENTS(more) "|" URI_CHAR(more "@") "+(/" PATH(  \
-        more) ")?)" ENDING(more, private)
+#define REFERENCE(more, private) \
+    "((" SCHEME ")?(" ROOTED(more) "|)|" SCHEME SEGMENTS(more) \
+    "|" URI_CHAR(more "@") "+(/" PATH(more) ")?)" ENDING(more, private)
 
-/* RFC 6570, section 2. */
+/* RFC 6570, section 2, with its erratum that allows an apostrophe. */
 #define VARIABLE_PART "(\\w|" ESCAPED ")+"
 #define VARIABLE VARIABLE_PART "(\\." VARIABLE_PART ")*(:[1-9]\\d{0,3}|\\*)?"
-#define TEMPLATE(literals, operators)                                                              \
-    "([!#$&(-;=?-\\[\\]_a-z~" literals UCS PRIVATE "]|" ESCAPED "|\\{[+#./;?&" operators           \
-    "]?" VARIABLE "(," VARIABLE ")*\\})*"
+#define TEMPLATE(operators) \
+    "([!#$&-;=?-\\[\\]_a-z~" UCS PRIVATE "]|" ESCAPED \
+    "|\\{[+#./;?&" operators "]?" VARIABLE "(," VARIABLE ")*\\})*"
 
 /* RFC 6901, and the draft for relative pointers. */
 #define POINTER "(/([^/~]|~[01])*)*"
 #define NATURAL "(0|[1-9]\\d*)"
 
-/* Patterns that both ECMA-262, with the u flag, and Python accept. Groups nest three deep, and
- * since a finite automaton cannot compare freely, so are ranges and counts limited. */
+/* Patterns that both ECMA-262, with the u flag, and Python accept. Nesting and comparing cost
+ * states, so groups go three deep, and ranges and counts are those that are plainly in order. */
 #define RX_ESCAPE(more) "\\\\([dDsSwWfnrtv$(-+./?\\[-^{-}" more "]|x" HEX "{2}|u" HEX "{4})"
-#define RX_RANGE "a-[a-z]|[a-z]-z|A-[A-Z]|[A-Z]-Z|[01]-[1-9]|\\d-9"
-#define RX_CLASS                                                                                   \
-    "\\[(\\^|(?!\\^))(?!\\])-?([^\\[\\]\\\\-]|" RX_ESCAPE("-") "|" RX_RANGE ")*(?<!\\[-|\\^-)-?"   \
-                                                                            "\\]"
-#define RX_COUNTS                                                                                  \
-    "\\{(\\d{1,4},?|[01],[1-9]\\d{0,3}|\\d,(9|[1-9]\\d{1,3})|\\d\\d,[1-9]\\d{2,3}|"                \
-    "2,[2-8]|3,[3-8]|4,[4-8]|5,[5-8]|6,[6-8]|7,[78])\\}"
-#define RX_TERMS(group)                                                                            \
-    "([|^$]|\\\\[bB]|([^$(-+?\\[-^{-}]|" RX_ESCAPE("") "|" RX_CLASS group ")(([*+?]|" RX_COUNTS    \
-                                                       ")\\?\?)?)*"
-#define RX_GROUP(inner) "|\\((\\?:)?" inner "\\)"
-#define REGEX RX_TERMS(RX_GROUP(RX_TERMS(RX_GROUP(RX_TERMS(RX_GROUP(RX_TERMS("")))))))
+#define RX_RANGE "a-[a-z]|[a-z]-z|A-[A-Zz]|[A-Z]-Z|0-\\d|1-[1-9]|\\d-9"
+#define RX_CLASS \
+    "\\[(\\^|(?!\\^))(?!\\])-?([^\\[\\]\\\\-]|" RX_ESCAPE("-") "|" RX_RANGE ")*-?\\]"
+#define RX_COUNTS \
+    "\\{(\\d{1,4},?|[01],[1-9]|2,[2-9]|3,[3-9]|4,[4-9]|5,[5-9]|6,[6-9]|7,[7-9]|8,[89]" \
+    "|\\d,[1-9]\\d{1,3}|\\d\\d,[1-9]\\d{2,3})\\}"
+#define RX_TERM(group) \
+    "[|^$]|\\\\[bB]|([^$(-+?\\[-^{-}]|" RX_ESCAPE("") "|" RX_CLASS group ")" \
+    "(([*+?]|" RX_COUNTS ")[?]?)?"
+#define RX_GROUP(term) "|\\((\\?:)?(" term ")*\\)"
+#define REGEX \
+    "(" RX_TERM(RX_GROUP(RX_TERM(RX_GROUP(RX_TERM(RX_GROUP(RX_TERM(""))))))) \
+    "|\\(\\?[=!](" RX_TERM("") ")*\\))*"
+/* clang-format on */
 
 typedef struct format {
     const char *name;
@@ -121,9 +123,8 @@ static const format formats[] = {
     {"date", DATE, ANY_DATE, TKS_UNBOUNDED},
     {"time", TIME, ANY_TIME, TKS_UNBOUNDED},
     {"duration", DURATION, ANY_DURATION, TKS_UNBOUNDED},
-    {"email", MAILBOX("", "A-Za-z0-9"), ANY_MAILBOX("", "A-Za-z0-9"), TKS_UNBOUNDED},
-    {"idn-email", MAILBOX(WIDE, "A-Z" IDN_LETTER), ANY_MAILBOX(WIDE, "A-Za-z0-9" WIDE),
-     TKS_UNBOUNDED},
+    {"email", MAILBOX("", SUBDOMAIN(""), IPV4), MAILBOX("", SUBDOMAIN(""), ANY_LITERAL), TKS_UNBOUNDED},
+    {"idn-email", MAILBOX(WIDE, SUBDOMAIN("") "|" IDN_LABEL, IPV4), MAILBOX(WIDE, SUBDOMAIN(WIDE), ANY_LITERAL), TKS_UNBOUNDED},
     {"hostname", HOSTNAME, HOSTNAME "\\.?", 253},
     {"idn-hostname", IDN_HOSTNAME, "[A-Za-z0-9." WIDE "-]+", 253},
     {"ipv4", IPV4, NULL, TKS_UNBOUNDED},
@@ -132,7 +133,7 @@ static const format formats[] = {
     {"uri-reference", REFERENCE("", ""), NULL, TKS_UNBOUNDED},
     {"iri", URI(UCS, PRIVATE), NULL, TKS_UNBOUNDED},
     {"iri-reference", REFERENCE(UCS, PRIVATE), NULL, TKS_UNBOUNDED},
-    {"uri-template", TEMPLATE("", ""), TEMPLATE("'", "=,!@|"), TKS_UNBOUNDED},
+    {"uri-template", TEMPLATE(""), TEMPLATE("=,!@|"), TKS_UNBOUNDED},
     {"uuid", HEX "{8}(-" HEX "{4}){3}-" HEX "{12}", NULL, TKS_UNBOUNDED},
     {"json-pointer", POINTER, NULL, TKS_UNBOUNDED},
     {"relative-json-pointer", NATURAL "(#|" POINTER ")",

@@ -91,7 +91,7 @@ static uint32_t state_of(tks_table *table, pair_index *index, pair key) {
 static const tks_dfa *product(tks_scope *scope, const tks_dfa *a, const tks_dfa *b, bool subtract) {
     const pair *origins;
     tks_table table = tks_table_new(scope, shared_alphabet(scope, a, b, &origins),
-                                    TKS_DFA_MAX_STATES, "a combination of patterns");
+                                    TKS_DFA_MAX_STATES, "a combination of patterns" TKS_TOO_MANY_STATES);
     pair_index index = new_pair_index(scope, a->state_count, b->state_count);
     state_of(&table, &index, (pair){a->start, b->start});
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
@@ -160,7 +160,7 @@ const tks_dfa *tks_dfa_at_least_within(tks_scope *scope, const tks_dfa *dfa, uin
         return dfa;
     const pair *origins; /* of no use here: the classes are the automaton's own */
     tks_table table = tks_table_new(scope, shared_alphabet(scope, dfa, dfa, &origins), max_states,
-                                    "a pattern with a minimum length");
+                                    "a pattern with a minimum length" TKS_TOO_MANY_STATES);
     pair_index index = new_pair_index(scope, dfa->state_count, (uint64_t)min_length + 1);
     state_of(&table, &index, (pair){dfa->start, min_length});
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {

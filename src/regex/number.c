@@ -95,11 +95,27 @@ static debt pay(debt owed, uint64_t modulus, uint32_t digit) {
     uint64_t power = 1;
     for (int64_t i = 1; i < owed.count; i++)
         power *= 10;
-    debt left = {(owed.value + modulus - digit * power % modulus) % modulus,
-                 owed.count ? owed.count - 1 : 0};
+    uint64_t paid = digit * power;
+    debt left = {owed.value - paid, owed.count ? owed.count - 1 : 0};
+    if (paid > owed.value)
+        left.value = modulus - 1 - (paid - owed.value - 1) % modulus;
     for (; left.value >= power; power *= 10, left.count++)
         left.value = left.value * 10 % modulus;
     return left;
+}
+
+/* Gives up on the debts that need more digits than can still come before a divisor's last place:
+ * its own places and `room` more, which is negative inside the fraction. Returns false if that
+ * rules the number out. */
+static bool write_off(const reader *self, reading *at, int64_t room) {
+    for (uint32_t i = 0; i < self->set->divisor_count; i++) {
+        debt *owed = &at->debts[i];
+        if (owed->count && owed->count > room + self->divisors[i].places)
+            *owed = (debt){0, -1};
+        if (owed->count < 0 && self->divisors[i].divides)
+            return false;
+    }
+    return true;
 }
 
 static uint8_t compare_digit(uint32_t digit, tks_decimal bound, int32_t power) {
@@ -136,7 +152,8 @@ static bool read_whole_digit(const reader *self, reading *at, uint32_t digit) {
         at->digits = 0;
     for (uint32_t i = 0; i < self->set->divisor_count; i++)
         at->debts[i] = pay(at->debts[i], self->divisors[i].modulus, digit);
-    return true;
+    return at->orders[CEILING] == CLEAR ||
+           write_off(self, at, self->limits[at->negative][CEILING].whole_digits - at->digits);
 }
 
 static bool end_whole_part(const reader *self, reading *at) {
@@ -148,7 +165,7 @@ static bool end_whole_part(const reader *self, reading *at) {
     }
     at->phase = AFTER_POINT;
     at->digits = 0;
-    return true;
+    return write_off(self, at, 0);
 }
 
 static bool read_fraction_digit(const reader *self, reading *at, uint32_t digit) {
@@ -168,13 +185,11 @@ static bool read_fraction_digit(const reader *self, reading *at, uint32_t digit)
         const divisor *by = &self->divisors[i];
         if (at->digits < by->places)
             at->debts[i] = pay(at->debts[i], by->modulus, digit);
-        else if (digit || at->debts[i].count)
+        else if (digit)
             at->debts[i] = (debt){0, -1};
-        if (at->debts[i].count < 0 && by->divides)
-            return false;
     }
     at->digits = (uint16_t)(place < telling_places ? place : telling_places);
-    return true;
+    return write_off(self, at, -place);
 }
 
 /* Returns false if no number of the set goes on this way. */
@@ -279,8 +294,9 @@ const tks_dfa *tks_number_dfa(tks_scope *scope, const tks_number_set *set, bool 
     set_limits(&self, true, set->high, set->low);
     set_divisors(scope, &self);
     tks_alphabet alphabet = {firsts, classes, sizeof firsts / sizeof *firsts, CLASS_COUNT};
-    self.table = tks_table_new(scope, alphabet, TKS_DFA_MAX_STATES,
-                               set->divisor_count ? "multipleOf" : "the range of numbers");
+    self.table = tks_table_new(scope, alphabet, TKS_NUMBER_MAX_STATES,
+                               "multipleOf needs more automaton states than the limit "
+                               "TKS_NUMBER_MAX_STATES");
     self.reading_bytes = sizeof(reading) + set->divisor_count * sizeof(debt);
     reading *scratch = tks_alloc(scope, self.reading_bytes, 1);
     begin_sign(&self, scratch, false);

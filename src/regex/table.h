@@ -4,6 +4,8 @@
 
 #include "regex/language.h"
 
+#define TKS_TOO_MANY_STATES " needs more automaton states than the limit TKS_DFA_MAX_STATES"
+
 /* All code points, cut into spans that each lie in one class. */
 typedef struct tks_alphabet {
     const uint32_t *firsts;  /* rising from 0 */
@@ -19,12 +21,12 @@ typedef struct tks_table {
     tks_words next;
     TKS_VEC(bool) accepts;
     uint32_t max_states;
-    const char *subject; /* what the automaton is for, to name when it grows too large */
+    const char *too_large; /* the message for growing past max_states */
 } tks_table;
 
 /* Has only the dead state. */
 tks_table tks_table_new(tks_scope *scope, tks_alphabet alphabet, uint32_t max_states,
-                        const char *subject);
+                        const char *too_large);
 
 /* A state that does not accept and leads to 0. Adding one moves the rows. */
 uint32_t tks_table_add_state(tks_table *table);
