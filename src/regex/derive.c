@@ -7,7 +7,7 @@
 #include "regex/derive.h"
 
 #include "regex/alphabet.h"
-#include <stdlib.h>
+#include "regex/thread.h"
 #include <string.h>
 
 typedef struct edge {
@@ -22,13 +22,6 @@ typedef struct bundle {
     tks_expr target, joined;
 } bundle;
 
-/* A thread that starts with a repeat. */
-typedef struct counter {
-    tks_expr body, tail;
-    uint32_t min, max;
-    tks_expr thread;
-} counter;
-
 typedef struct memo {
     tks_expr key;
     const tks_expr *row;
@@ -42,40 +35,14 @@ typedef struct deriver {
     uint32_t *each_class; /* 0, 1, 2 and so on, for edges of one class */
     TKS_VEC(edge) edges;
     TKS_VEC(bundle) bundles;
-    TKS_VEC(counter) counters;
     TKS_VEC(memo) memos;
     unsigned depth;
 } deriver;
 
-typedef struct thread {
-    tks_expr guard, term, head, tail;
-} thread;
-
 static const tks_expr *row_of(deriver *self, tks_expr expr, tks_expr history);
 
-static tks_expr guarded(tks_exprs *exprs, tks_expr guard, tks_expr term) {
-    if (guard == TKS_ANY_TEXT || term == TKS_NOTHING)
-        return term;
-    return guard == TKS_NOTHING ? guard : tks_expr_make(exprs, TKS_EXPR_GUARDED, guard, term, 0);
-}
-
-static inline thread open_thread(const tks_exprs *exprs, tks_expr expr) {
-    thread opened = {TKS_ANY_TEXT, expr, expr, TKS_EMPTY_TEXT};
-    const tks_expr_node *node = tks_node(exprs, expr);
-    if (node->kind == TKS_EXPR_GUARDED) {
-        opened.guard = node->a;
-        opened.term = opened.head = node->b;
-        node = tks_node(exprs, node->b);
-    }
-    if (node->kind == TKS_EXPR_CONCAT) {
-        opened.head = node->a;
-        opened.tail = node->b;
-    }
-    return opened;
-}
-
 static void push_thread(tks_exprs *exprs, tks_expr guard, tks_expr term) {
-    tks_exprs_push(exprs, guarded(exprs, guard, term));
+    tks_exprs_push(exprs, tks_thread_make(exprs, guard, term));
 }
 
 static void add_class_edge(deriver *self, uint32_t group, tks_expr target) {
@@ -92,70 +59,66 @@ static void follow_chars(deriver *self, tks_expr set, tks_expr guard, tks_expr t
     }
     const tks_expr *guards = row_of(self, guard, history);
     for (uint32_t i = 1; i <= list[0]; i++)
-        add_class_edge(self, list[i], guarded(self->exprs, guards[list[i]], target));
+        add_class_edge(self, list[i], tks_thread_make(self->exprs, guards[list[i]], target));
 }
 
 /* For a head that can only be derived as a whole. */
-static void follow_opaque(deriver *self, thread at, tks_expr history) {
+static void follow_opaque(deriver *self, tks_thread at, tks_expr history) {
     tks_exprs *exprs = self->exprs;
     const tks_expr *heads = row_of(self, at.head, history);
     const tks_expr *guards = row_of(self, at.guard, history);
     tks_spend(self->scope, self->width);
     for (uint32_t i = 0; i < self->width; i++)
         add_class_edge(self, i,
-                       guarded(exprs, guards[i], tks_expr_chain(exprs, heads[i], at.tail)));
+                       tks_thread_make(exprs, guards[i], tks_expr_chain(exprs, heads[i], at.tail)));
     if (heads[self->width])
         push_thread(exprs, at.guard, at.tail);
 }
 
-static tks_expr counted(tks_exprs *exprs, counter count) {
-    if (!count.max)
-        return count.tail;
-    tks_expr head = tks_expr_make(exprs, TKS_EXPR_REPEAT, count.body, count.min, count.max);
-    return tks_expr_concat(exprs, head, count.tail);
+/* What follows one turn of a repeat. */
+static tks_expr after_turn(tks_exprs *exprs, const tks_expr_node *repeat, tks_expr tail) {
+    if (repeat->c == 1)
+        return tail;
+    uint32_t min = repeat->b - (repeat->b > 0);
+    uint32_t max = repeat->c - (repeat->c != TKS_UNBOUNDED);
+    return tks_expr_concat(exprs, tks_expr_make(exprs, TKS_EXPR_REPEAT, repeat->a, min, max), tail);
 }
 
 /* A repeat of characters unfolds to what follows one of them, and any other to its body first. */
-static void follow_repeat(deriver *self, thread at, tks_expr history) {
+static void follow_repeat(deriver *self, tks_thread at, tks_expr history) {
     tks_exprs *exprs = self->exprs;
-    const tks_expr_node *head = tks_node(exprs, at.head);
-    counter count = {head->a, at.tail, head->b, head->c, at.term};
-    bool of_chars = tks_node(exprs, count.body)->kind == TKS_EXPR_CHARS;
-    if (!count.min)
+    tks_expr body = tks_node(exprs, at.head)->a;
+    bool of_chars = tks_node(exprs, body)->kind == TKS_EXPR_CHARS;
+    if (!tks_node(exprs, at.head)->b)
         push_thread(exprs, at.guard, at.tail);
     tks_expr unfolded = tks_node(exprs, at.term)->unfolded;
     if (!unfolded) {
-        count.min -= count.min > 0;
-        count.max -= count.max != TKS_UNBOUNDED;
-        unfolded = counted(exprs, count);
+        unfolded = after_turn(exprs, tks_node(exprs, at.head), at.tail);
         if (!of_chars)
-            unfolded = tks_expr_chain(exprs, count.body, unfolded);
+            unfolded = tks_expr_chain(exprs, body, unfolded);
         tks_node(exprs, at.term)->unfolded = unfolded;
     }
     if (of_chars)
-        follow_chars(self, count.body, at.guard, unfolded, history);
+        follow_chars(self, body, at.guard, unfolded, history);
     else
         push_thread(exprs, at.guard, unfolded);
 }
 
-/* Choices before a tail unfold to the choice of each with that tail. */
-static void follow_choices(tks_exprs *exprs, thread at) {
-    uint32_t base = exprs->stack.count;
-    uint32_t count = tks_node(exprs, at.head)->b;
-    if (at.tail == TKS_EMPTY_TEXT) {
-        for (uint32_t i = 0; i < count; i++) {
-            tks_expr choice = tks_list_item(exprs, at.head, i);
-            push_thread(exprs, at.guard, choice);
-        }
+static void push_choices(tks_exprs *exprs, tks_expr guard, tks_expr expr) {
+    if (tks_node(exprs, expr)->kind != TKS_EXPR_OR) {
+        push_thread(exprs, guard, expr);
         return;
     }
+    for (uint32_t i = 0; i < tks_node(exprs, expr)->b; i++)
+        push_thread(exprs, guard, tks_list_item(exprs, expr, i));
+}
+
+static void follow_choices(tks_exprs *exprs, tks_thread at) {
     if (!tks_node(exprs, at.term)->unfolded) {
-        for (uint32_t i = 0; i < count; i++)
-            tks_exprs_push(exprs, tks_expr_chain(exprs, tks_list_item(exprs, at.head, i), at.tail));
-        tks_expr unfolded = tks_expr_pop_list(exprs, TKS_EXPR_OR, base);
+        tks_expr unfolded = tks_threads_spread(exprs, at.head, at.tail);
         tks_node(exprs, at.term)->unfolded = unfolded;
     }
-    push_thread(exprs, at.guard, tks_node(exprs, at.term)->unfolded);
+    push_choices(exprs, at.guard, tks_node(exprs, at.term)->unfolded);
 }
 
 static bool holds_behind(deriver *self, tks_expr lookbehind, tks_expr history) {
@@ -167,7 +130,7 @@ static bool holds_behind(deriver *self, tks_expr lookbehind, tks_expr history) {
 
 /* Adds the thread's edges, and pushes the threads that it becomes without reading. Returns whether
  * it may end here. */
-static bool follow(deriver *self, thread at, tks_expr history) {
+static bool follow(deriver *self, tks_thread at, tks_expr history) {
     tks_exprs *exprs = self->exprs;
     switch (tks_node(exprs, at.head)->kind) {
     case TKS_EXPR_LEAF:
@@ -198,34 +161,6 @@ static bool follow(deriver *self, thread at, tks_expr history) {
     return false;
 }
 
-static int compare_counters(const void *left, const void *right) {
-    const counter *a = left;
-    const counter *b = right;
-    if (a->body != b->body)
-        return a->body < b->body ? -1 : 1;
-    if (a->tail != b->tail)
-        return a->tail < b->tail ? -1 : 1;
-    return (a->min > b->min) - (a->min < b->min);
-}
-
-/* Pushes the counters as threads. Those that differ only in counts that touch become one, which
- * keeps a search for x{500} from carrying 500 threads. */
-static void push_counters(deriver *self) {
-    counter *counters = self->counters.items;
-    uint32_t count = self->counters.count;
-    tks_spend(self->scope, 8 * (uint64_t)count);
-    if (count > 1)
-        qsort(counters, count, sizeof *counters, compare_counters);
-    for (uint32_t at = 0; at < count;) {
-        counter run = counters[at];
-        uint32_t first_max = run.max;
-        while (++at < count && counters[at].body == run.body && counters[at].tail == run.tail &&
-               counters[at].min <= (uint64_t)run.max + 1)
-            run.max = counters[at].max > run.max ? counters[at].max : run.max;
-        tks_exprs_push(self->exprs, run.max == first_max ? run.thread : counted(self->exprs, run));
-    }
-}
-
 /* The choice of all the targets that a bundle has taken. */
 static tks_expr join(deriver *self, uint32_t number) {
     tks_exprs *exprs = self->exprs;
@@ -233,23 +168,9 @@ static tks_expr join(deriver *self, uint32_t number) {
     if (!bundles[number].parent)
         return bundles[number].target;
     uint32_t base = exprs->stack.count;
-    self->counters.count = 0;
-    for (; number; number = bundles[number].parent) {
-        tks_expr target = bundles[number].target;
-        thread at = open_thread(exprs, target);
-        const tks_expr_node *head = tks_node(exprs, at.head);
-        if (target == TKS_ANY_TEXT) {
-            exprs->stack.count = base;
-            return target;
-        }
-        if (head->kind == TKS_EXPR_REPEAT && at.guard == TKS_ANY_TEXT)
-            TKS_PUSH(self->scope, self->counters,
-                     (counter){head->a, at.tail, head->b, head->c, target});
-        else
-            tks_exprs_push(exprs, target);
-    }
-    push_counters(self);
-    return tks_expr_pop_list(exprs, TKS_EXPR_OR, base);
+    for (; number; number = bundles[number].parent)
+        tks_exprs_push(exprs, bundles[number].target);
+    return tks_threads_join(exprs, base);
 }
 
 /* Turns the edges from `first` on into a row, joining targets once for all classes that agree. */
@@ -292,13 +213,13 @@ static void derive_threads(deriver *self, tks_expr expr, tks_expr history, tks_e
     uint32_t first_edge = self->edges.count;
     uint32_t visit = ++exprs->visit;
     bool accepts = false;
-    for (tks_exprs_push(exprs, expr); exprs->stack.count > base;) {
+    for (push_choices(exprs, TKS_ANY_TEXT, expr); exprs->stack.count > base;) {
         tks_expr next = tks_exprs_pop(exprs);
         tks_spend(self->scope, 3);
         if (tks_node(exprs, next)->visit == visit)
             continue;
         tks_node(exprs, next)->visit = visit;
-        accepts |= follow(self, open_thread(exprs, next), history);
+        accepts |= follow(self, tks_thread_open(exprs, next), history);
     }
     spread_edges(self, first_edge, row);
     self->edges.count = first_edge;
@@ -402,7 +323,8 @@ const tks_dfa *tks_expr_dfa(tks_exprs *exprs, tks_expr expr, uint32_t max_states
     for (uint32_t i = 0; i < self.width; i++)
         self.each_class[i] = i;
     tks_expr *row = tks_reserve(scope, self.width + 1, sizeof *row);
-    tks_table table = tks_table_new(scope, self.classes.alphabet, max_states, "the pattern" TKS_TOO_MANY_STATES);
+    tks_table table =
+        tks_table_new(scope, self.classes.alphabet, max_states, "the pattern" TKS_TOO_MANY_STATES);
     tks_words states = {0};
     TKS_PUSH(scope, states, TKS_NOTHING);
     add_state(exprs, &table, &states, expr);

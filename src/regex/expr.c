@@ -35,7 +35,15 @@ static void describe_list(const tks_exprs *exprs, tks_expr_node *node) {
     node->flags = with_nullable(in_some, (any ? in_some : in_all) & TKS_EXPR_NULLABLE);
 }
 
-/* Works out the flags and lengths of a node that is no list. */
+static uint32_t shape_of_pair(const tks_expr_node *a, const tks_expr_node *b) {
+    if (!a->shape && !b->shape)
+        return 0;
+    return (uint32_t)tks_hash_mix(a->shape ? a->shape : a->hash,
+                                  (uint64_t)(b->shape ? b->shape : b->hash) << 32) |
+           1;
+}
+
+/* Works out the flags, lengths and shape of a node that is no list. */
 static void describe(const tks_exprs *exprs, tks_expr_node *node) {
     const tks_expr_node *a = tks_node(exprs, node->a);
     switch (node->kind) {
@@ -44,6 +52,7 @@ static void describe(const tks_exprs *exprs, tks_expr_node *node) {
         node->flags = with_nullable(a->flags | b->flags, a->flags & b->flags & TKS_EXPR_NULLABLE);
         node->shortest = at_least((uint64_t)a->shortest + b->shortest);
         node->longest = at_most((uint64_t)a->longest + b->longest);
+        node->shape = shape_of_pair(a, b);
         break;
     }
     case TKS_EXPR_REPEAT:
@@ -52,6 +61,7 @@ static void describe(const tks_exprs *exprs, tks_expr_node *node) {
             node->flags |= TKS_EXPR_HAS_COUNT;
         node->shortest = at_least((uint64_t)a->shortest * node->b);
         node->longest = at_most((uint64_t)a->longest * node->c);
+        node->shape = a->hash | 1;
         break;
     case TKS_EXPR_NOT:
         node->flags = a->flags ^ TKS_EXPR_NULLABLE;
@@ -70,6 +80,7 @@ static void describe(const tks_exprs *exprs, tks_expr_node *node) {
         break;
     case TKS_EXPR_GUARDED:
         node->flags = a->flags | tks_node(exprs, node->b)->flags | TKS_EXPR_LOOKS_AHEAD;
+        node->shape = shape_of_pair(a, tks_node(exprs, node->b));
         break;
     default:
         break;
@@ -371,6 +382,10 @@ tks_expr tks_expr_repeat(tks_exprs *exprs, tks_expr expr, uint32_t min, uint32_t
     if (!max || expr <= TKS_EMPTY_TEXT)
         return TKS_EMPTY_TEXT;
     const tks_expr_node *node = tks_node(exprs, expr);
+    if (!node->longest) { /* an assertion says no more for being made again */
+        min = min > 0;
+        max = 1;
+    }
     if (max == 1 && (min == 1 || is_optional(node)))
         return expr;
     if (is_optional(node))

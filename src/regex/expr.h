@@ -39,6 +39,7 @@ typedef struct tks_expr_node {
     uint8_t kind, flags;
     uint32_t a, b, c; /* a list is b words of the pool, from a on */
     uint32_t hash;
+    uint32_t shape; /* a hash that ignores the counts of its repeated factors; 0 if it has none */
     uint32_t shortest, longest; /* no match is shorter, or longer */
     /* Scratch for walks and for the automaton builder. */
     uint32_t visit, unfolded, state, memo;

@@ -90,8 +90,9 @@ static uint32_t state_of(tks_table *table, pair_index *index, pair key) {
 /* The texts of `a` that `b` accepts too or, with `subtract`, does not. */
 static const tks_dfa *product(tks_scope *scope, const tks_dfa *a, const tks_dfa *b, bool subtract) {
     const pair *origins;
-    tks_table table = tks_table_new(scope, shared_alphabet(scope, a, b, &origins),
-                                    TKS_DFA_MAX_STATES, "a combination of patterns" TKS_TOO_MANY_STATES);
+    tks_table table =
+        tks_table_new(scope, shared_alphabet(scope, a, b, &origins), TKS_DFA_MAX_STATES,
+                      "a combination of patterns" TKS_TOO_MANY_STATES);
     pair_index index = new_pair_index(scope, a->state_count, b->state_count);
     state_of(&table, &index, (pair){a->start, b->start});
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
