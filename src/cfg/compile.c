@@ -1,0 +1,147 @@
+/* The way from a source to the parser's tables: a tree, a network, terminals, and then the words of
+ * tables.h. */
+#include "cfg/cfg.h"
+
+#include "cfg/front.h"
+#include "cfg/network.h"
+#include "cfg/tables.h"
+#include <stdlib.h>
+
+typedef TKS_VEC(tks_cfg_move) move_list;
+
+static uint32_t write_array(tks_builder *builder, const void *items, size_t count, size_t size) {
+    uint32_t offset = tks_builder_reserve(builder, count * size / sizeof(uint32_t));
+    if (count)
+        memcpy(builder->words.items + offset, items, count * size);
+    return offset;
+}
+
+static uint32_t write_states(const tks_network *network) {
+    tks_cfg_state *states = TKS_NEW(network->scope, tks_cfg_state, network->state_count);
+    for (uint32_t i = 0; i < network->state_count; i++) {
+        const uint32_t *starts = tks_network_starts(network, i);
+        states[i] = (tks_cfg_state){.scans = starts[TKS_EDGE_SCAN],
+                                    .calls = starts[TKS_EDGE_CALL],
+                                    .jumps = starts[TKS_EDGE_JUMP],
+                                    .end = starts[TKS_EDGE_JUMP + 1],
+                                    .leads_to_word = network->leads_to_word[i]};
+    }
+    for (uint32_t i = 0; i < network->rules.count; i++)
+        states[network->rules.items[i].end].ends = i + 1;
+    return write_array(network->tree->builder, states, network->state_count, sizeof *states);
+}
+
+static uint32_t write_terminals(const tks_network *network) {
+    tks_builder *builder = network->tree->builder;
+    tks_cfg_terminal *rows = TKS_NEW(network->scope, tks_cfg_terminal, network->terminals.count);
+    for (uint32_t i = 0; i < network->terminals.count; i++) {
+        const tks_terminal *terminal = &network->terminals.items[i];
+        rows[i] = (tks_cfg_terminal){.record = terminal->record, .word = terminal->word};
+        if (terminal->joins)
+            rows[i].joins =
+                write_array(builder, terminal->joins, network->word_count, sizeof(uint32_t));
+    }
+    return write_array(builder, rows, network->terminals.count, sizeof *rows);
+}
+
+/* By rule, whether a state that the parser can stand in calls it. */
+static bool *find_goals(const tks_network *network) {
+    tks_scope *scope = network->scope;
+    bool *goals = TKS_NEW(scope, bool, network->rules.count);
+    bool *seen = TKS_NEW(scope, bool, network->state_count);
+    const tks_edge *edges = network->edges.items;
+    tks_words waiting = {0};
+    TKS_PUSH(scope, waiting, network->rules.items[0].start);
+    for (uint32_t i = 0; i < network->edges.count; i++)
+        if (edges[i].kind != TKS_EDGE_JUMP)
+            TKS_PUSH(scope, waiting, edges[i].to);
+    while (waiting.count) {
+        uint32_t state = waiting.items[--waiting.count];
+        const uint32_t *starts = tks_network_starts(network, state);
+        for (uint32_t i = starts[TKS_EDGE_CALL]; !seen[state] && i < starts[3]; i++)
+            if (edges[i].kind == TKS_EDGE_CALL)
+                goals[edges[i].symbol] = true;
+            else
+                TKS_PUSH(scope, waiting, edges[i].to);
+        seen[state] = true;
+    }
+    return goals;
+}
+
+static int compare_moves(const void *left, const void *right) {
+    const tks_cfg_move *a = left;
+    const tks_cfg_move *b = right;
+    if (a->symbol != b->symbol)
+        return a->symbol < b->symbol ? -1 : 1;
+    return (a->target > b->target) - (a->target < b->target);
+}
+
+/* Returns where the moves end. */
+static uint32_t append_moves(const tks_network *network, const tks_words *edges, tks_edge_kind kind,
+                             move_list *moves) {
+    for (uint32_t i = 0; i < edges->count; i++) {
+        const tks_edge *edge = &network->edges.items[edges->items[i]];
+        if (edge->kind == kind)
+            TKS_PUSH(network->scope, *moves, (tks_cfg_move){edge->symbol, edge->to});
+    }
+    return moves->count;
+}
+
+static uint32_t write_goals(const tks_network *network, move_list *moves) {
+    const bool *is_goal = find_goals(network);
+    tks_cfg_goal *goals = TKS_NEW(network->scope, tks_cfg_goal, network->rules.count);
+    tks_reach reach = {0};
+    for (uint32_t rule = 0; rule < network->rules.count; rule++) {
+        if (!is_goal[rule])
+            continue;
+        tks_cfg_goal *goal = &goals[rule];
+        tks_network_reach(network, network->rules.items[rule].start, &reach);
+        goal->scans = moves->count;
+        goal->corners = append_moves(network, &reach.edges, TKS_EDGE_SCAN, moves);
+        goal->end = append_moves(network, &reach.edges, TKS_EDGE_CALL, moves);
+        tks_spend(network->scope, (uint64_t)8 * (goal->end - goal->corners));
+        qsort(moves->items + goal->corners, goal->end - goal->corners, sizeof *moves->items,
+              compare_moves);
+    }
+    return write_array(network->tree->builder, goals, network->rules.count, sizeof *goals);
+}
+
+static uint32_t write_tables(const tks_network *network) {
+    tks_builder *builder = network->tree->builder;
+    move_list moves = {0};
+    for (uint32_t i = 0; i < network->edges.count; i++) {
+        const tks_edge *edge = &network->edges.items[i];
+        TKS_PUSH(network->scope, moves, (tks_cfg_move){edge->symbol, edge->to});
+    }
+    tks_cfg_tables tables = {.start = network->rules.items[0].start,
+                             .state_count = network->state_count,
+                             .rule_count = network->rules.count,
+                             .terminal_count = network->terminals.count};
+    tables.states = write_states(network);
+    tables.terminals = write_terminals(network);
+    tables.goals = write_goals(network, &moves);
+    tables.moves = write_array(builder, moves.items, moves.count, sizeof *moves.items);
+    return write_array(builder, &tables, 1, sizeof tables);
+}
+
+static uint32_t compile(tks_builder *builder, tks_front_end *read, tks_bytes source,
+                        const tks_grammar_options *options) {
+    tks_tree *tree = tks_tree_new(builder, options);
+    tks_network *network = tks_network_of(tree, read(tree, source));
+    tks_network_sort(network);
+    tks_network_preempt(network);
+    tks_network_add_terminals(network);
+    return write_tables(network);
+}
+
+uint32_t tks_gbnf_add(tks_builder *builder, tks_bytes source, const tks_grammar_options *options) {
+    return compile(builder, tks_gbnf_read, source, options);
+}
+
+uint32_t tks_lark_add(tks_builder *builder, tks_bytes source, const tks_grammar_options *options) {
+    return compile(builder, tks_lark_read, source, options);
+}
+
+uint32_t tks_tags_add(tks_builder *builder, tks_bytes source, const tks_grammar_options *options) {
+    return compile(builder, tks_tags_read, source, options);
+}

@@ -1,0 +1,363 @@
+/* Lark grammars, with llguidance's extensions. A definition ends with its line, unless a bracket is
+ * open or the next line starts with a bar. */
+#include "cfg/lark.h"
+
+#include "base/utf8.h"
+#include "cfg/front.h"
+
+static tks_node *read_choice(tks_lark *lark);
+
+static void skip(tks_reader *reader) {
+    tks_skip_space(reader, reader->depth > 0);
+}
+
+static bool at_name(const tks_reader *reader) {
+    char byte = tks_peek(reader, 0);
+    return tks_is_name_byte(byte) && !tks_is_digit(byte) && byte != '-';
+}
+
+static tks_bytes read_name(tks_reader *reader) {
+    size_t start = reader->at;
+    if (!at_name(reader))
+        tks_fail_expected(reader, "a name");
+    while (tks_is_name_byte(tks_peek(reader, 0)) &&
+           !(tks_peek(reader, 0) == '-' && tks_peek(reader, 1) == '>'))
+        reader->at++;
+    tks_bytes name = tks_read_since(reader, start);
+    if (tks_peek(reader, 0) == ':' && tks_peek(reader, 1) == ':')
+        TKS_REFUSE(reader, start, "parametric rules such as '%.*s' are not supported",
+                   TKS_SHOW(name));
+    if (tks_peek(reader, 0) == '{' && !strchr("0123456789, ", tks_peek(reader, 1)))
+        TKS_REFUSE(reader, start, "templates such as '%.*s' are not supported", TKS_SHOW(name));
+    return name;
+}
+
+static bool names_terminal(tks_bytes name) {
+    size_t at = 0;
+    while (at + 1 < name.length && name.data[at] == '_')
+        at++;
+    return name.data[at] >= 'A' && name.data[at] <= 'Z';
+}
+
+/* ---- Atoms ---- */
+
+static tks_node *use_terminal(tks_lark *lark, tks_node *terminal) {
+    if (lark->in_terminal)
+        return terminal;
+    tks_lark_use use = {tks_node_rule(lark->reader.tree), terminal};
+    TKS_PUSH(lark->reader.scope, lark->uses, use);
+    return use.rule;
+}
+
+static void need_rule(tks_lark *lark, size_t offset, const char *what) {
+    if (lark->in_terminal)
+        TKS_SYNTAX(&lark->reader, offset,
+                   "%s cannot be part of a terminal, or of a rule that is lazy or limited", what);
+}
+
+static uint32_t range_end(tks_reader *reader, tks_bytes text, size_t offset) {
+    uint32_t code_point = 0;
+    if (!text.length || tks_utf8_decode(text, 0, &code_point) != text.length)
+        TKS_SYNTAX(reader, offset, "each end of a range must be one character");
+    return code_point;
+}
+
+static tks_node *read_string_or_range(tks_reader *reader) {
+    size_t start = reader->at;
+    tks_bytes text = tks_read_string(reader);
+    if (tks_eat(reader, "i"))
+        return tks_node_caseless(reader->tree, text);
+    skip(reader);
+    if (!tks_eat(reader, ".."))
+        return tks_literal_node(reader->tree, text);
+    skip(reader);
+    tks_char_range range = {.first = range_end(reader, text, start)};
+    range.last = range_end(reader, tks_read_string(reader), start);
+    if (range.first > range.last)
+        TKS_SYNTAX(reader, start, "the character range runs backwards");
+    return tks_node_chars(reader->tree, &range, 1, false);
+}
+
+static tks_node *read_reference(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    size_t start = reader->at;
+    tks_bytes name = read_name(reader);
+    tks_node *rule = tks_definition_of(reader, name, start)->rule;
+    if (names_terminal(name))
+        return use_terminal(lark, rule);
+    if (lark->in_terminal)
+        need_rule(lark, start, tks_format(reader->scope, "the rule '%.*s'", TKS_SHOW(name)).data);
+    return rule;
+}
+
+static tks_node *read_group(tks_lark *lark, const char *closing) {
+    tks_nest(&lark->reader);
+    tks_node *node = read_choice(lark);
+    tks_expect(&lark->reader, closing);
+    lark->reader.depth--;
+    return node;
+}
+
+_Noreturn static void refuse_directive(tks_reader *reader) {
+    size_t start = reader->at++;
+    tks_bytes name = read_name(reader);
+    TKS_REFUSE(reader, start, "%%%.*s is not supported", TKS_SHOW(name));
+}
+
+/* NULL where the sequence ends. */
+static tks_node *read_atom(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    size_t start = reader->at;
+    char byte = tks_peek(reader, 0);
+    if (tks_eat(reader, "("))
+        return read_group(lark, ")");
+    if (tks_eat(reader, "["))
+        return tks_node_repeat(reader->tree, read_group(lark, "]"), 0, 1);
+    if (byte == '"')
+        return use_terminal(lark, read_string_or_range(reader));
+    if (byte == '/')
+        return use_terminal(lark, tks_lark_read_regex(reader));
+    if (byte == '<') {
+        need_rule(lark, start, "a token");
+        return use_terminal(lark, tks_read_tokens(reader, false));
+    }
+    if (tks_eat(reader, "%json")) {
+        need_rule(lark, start, "%json");
+        return use_terminal(lark, tks_lark_read_schema(reader));
+    }
+    if (byte == '%')
+        refuse_directive(reader);
+    if (byte == '@')
+        TKS_REFUSE(reader, start, "references to other grammars (@name) are not supported");
+    return at_name(reader) ? read_reference(lark) : NULL;
+}
+
+/* ---- Expressions ---- */
+
+static bool eat_operator(tks_lark *lark, const char *mark) {
+    tks_reader *reader = &lark->reader;
+    size_t start = reader->at;
+    if (!tks_eat(reader, mark))
+        return false;
+    if (!lark->in_terminal)
+        TKS_SYNTAX(reader, start, "the operator '%s' works only in terminals", mark);
+    lark->set_operator = tks_read_since(reader, start);
+    skip(reader);
+    return true;
+}
+
+/* `~3` or `~3..5`; NULL if neither comes next. */
+static tks_node *read_tilde_repeat(tks_reader *reader, tks_node *node) {
+    size_t start = reader->at;
+    if (!tks_eat(reader, "~"))
+        return NULL;
+    skip(reader);
+    if (!tks_is_digit(tks_peek(reader, 0))) {
+        reader->at = start;
+        return NULL;
+    }
+    uint32_t min = tks_read_number(reader);
+    uint32_t max = min;
+    skip(reader);
+    if (tks_eat(reader, "..")) {
+        skip(reader);
+        max = tks_read_number(reader);
+    }
+    return tks_checked_repeat(reader, start, node, min, max);
+}
+
+static tks_node *read_item(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    skip(reader);
+    bool outside = eat_operator(lark, "~");
+    tks_node *node = read_atom(lark);
+    if (outside && !node)
+        tks_fail_expected(reader, "a terminal after '~'");
+    if (outside)
+        node = tks_node_of(reader->tree, TKS_NODE_OUTSIDE, &node, 1);
+    for (tks_node *repeated = node; repeated;) {
+        node = repeated;
+        skip(reader);
+        repeated = tks_read_repeat(reader, node);
+        if (!repeated)
+            repeated = read_tilde_repeat(reader, node);
+    }
+    return node;
+}
+
+static tks_node *read_sequence(tks_lark *lark) {
+    tks_nodes parts = {0};
+    for (tks_node *node; (node = read_item(lark));)
+        TKS_PUSH(lark->reader.scope, parts, node);
+    return tks_node_of(lark->reader.tree, TKS_NODE_SEQUENCE, parts.items, parts.count);
+}
+
+static tks_node *read_alternative(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    tks_nodes operands = {0};
+    do
+        TKS_PUSH(reader->scope, operands, read_sequence(lark));
+    while (eat_operator(lark, "&"));
+    if (tks_eat(reader, "->")) {
+        skip(reader);
+        read_name(reader);
+    }
+    return operands.count == 1
+               ? operands.items[0]
+               : tks_node_of(reader->tree, TKS_NODE_BOTH, operands.items, operands.count);
+}
+
+static bool eat_bar(tks_reader *reader) {
+    skip(reader);
+    size_t start = reader->at;
+    tks_skip_space(reader, true);
+    if (tks_eat(reader, "|"))
+        return true;
+    reader->at = start;
+    return false;
+}
+
+static tks_node *read_choice(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    tks_nodes alternatives = {0};
+    do
+        TKS_PUSH(reader->scope, alternatives, read_alternative(lark));
+    while (eat_bar(reader));
+    return tks_node_of(reader->tree, TKS_NODE_CHOICE, alternatives.items, alternatives.count);
+}
+
+/* ---- Definitions and directives ---- */
+
+typedef enum defining { ANEW, OVERRIDE, EXTEND } defining;
+
+static tks_definition *claim(tks_reader *reader, tks_bytes name, size_t offset, defining how) {
+    tks_definition *definition = tks_definition_of(reader, name, offset);
+    if (definition->body && how == ANEW)
+        TKS_SYNTAX(reader, offset, "'%.*s' is defined twice", TKS_SHOW(name));
+    if (!definition->body && how != ANEW)
+        TKS_SYNTAX(reader, offset, "'%.*s' is not defined yet", TKS_SHOW(name));
+    definition->offset = offset;
+    return definition;
+}
+
+static tks_node *read_suffix(tks_reader *reader) {
+    tks_lark *lark = (tks_lark *)reader;
+    lark->in_terminal = true;
+    tks_node *node = read_atom(lark);
+    if (!node)
+        tks_fail_expected(reader, "a terminal");
+    return node;
+}
+
+static void skip_priority(tks_reader *reader) {
+    skip(reader);
+    if (!tks_eat(reader, "."))
+        return;
+    skip(reader);
+    if (!tks_eat(reader, "-"))
+        tks_eat(reader, "+");
+    tks_read_number(reader);
+    skip(reader);
+}
+
+static void read_definition(tks_lark *lark, defining how) {
+    tks_reader *reader = &lark->reader;
+    skip(reader);
+    tks_eat(reader, "!");
+    tks_eat(reader, "?");
+    size_t start = reader->at;
+    tks_definition *definition = claim(reader, read_name(reader), start, how);
+    skip_priority(reader);
+    tks_attributes attributes = tks_read_attributes(reader, read_suffix);
+    skip_priority(reader);
+    tks_expect(reader, ":");
+    bool terminal = names_terminal(definition->name);
+    lark->in_terminal = terminal || attributes.name.length;
+    lark->set_operator = attributes.name;
+    tks_node *body = tks_apply_attributes(reader->tree, &attributes, read_choice(lark));
+    if (attributes.lazy || attributes.suffix)
+        body->preempts = body->shape.alone = true;
+    lark->in_terminal = terminal;
+    if (attributes.name.length)
+        body = use_terminal(lark, body);
+    if (how != EXTEND || lark->set_operator.length)
+        definition->needs_regular = lark->set_operator;
+    definition->body = how == EXTEND ? tks_node_or(reader->tree, definition->body, body) : body;
+}
+
+static void import_one(tks_reader *reader) {
+    size_t start = reader->at;
+    tks_bytes name = read_name(reader);
+    tks_node *terminal = tks_lark_common(reader, name, start);
+    skip(reader);
+    if (tks_eat(reader, "->")) {
+        skip(reader);
+        name = read_name(reader);
+    }
+    tks_definition *definition = tks_definition_of(reader, name, start);
+    bool again =
+        definition->body && definition->body->has_expr && definition->body->expr == terminal->expr;
+    claim(reader, name, start, again ? OVERRIDE : ANEW)->body = terminal;
+}
+
+static void read_import(tks_reader *reader) {
+    skip(reader);
+    size_t start = reader->at;
+    if (!at_name(reader) || !tks_bytes_is(read_name(reader), "common"))
+        TKS_REFUSE(reader, start, "%%import is supported only from common");
+    if (tks_eat(reader, ".")) {
+        import_one(reader);
+        return;
+    }
+    skip(reader);
+    tks_expect(reader, "(");
+    do {
+        tks_skip_space(reader, true);
+        import_one(reader);
+        tks_skip_space(reader, true);
+    } while (tks_eat(reader, ","));
+    tks_expect(reader, ")");
+}
+
+static void read_statement(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    size_t start = reader->at;
+    if (tks_eat(reader, "%ignore")) {
+        lark->in_terminal = true;
+        TKS_PUSH(reader->scope, lark->ignored,
+                 (tks_definition){.body = read_choice(lark), .offset = start});
+    } else if (tks_eat(reader, "%import")) {
+        read_import(reader);
+    } else if (tks_eat(reader, "%llguidance")) {
+        tks_lark_read_options(lark);
+    } else if (tks_eat(reader, "%override")) {
+        read_definition(lark, OVERRIDE);
+    } else if (tks_eat(reader, "%extend")) {
+        read_definition(lark, EXTEND);
+    } else if (tks_peek(reader, 0) == '%') {
+        refuse_directive(reader);
+    } else {
+        read_definition(lark, ANEW);
+    }
+    skip(reader);
+    if (!tks_at_line_end(reader))
+        tks_fail_expected(reader, "the end of the line");
+}
+
+static void attach_definitions(tks_reader *reader, bool terminals) {
+    for (uint32_t i = 0; i < reader->definitions.count; i++)
+        if (names_terminal(reader->definitions.items[i]->name) == terminals)
+            tks_definition_attach(reader, reader->definitions.items[i]);
+}
+
+tks_node *tks_lark_read(tks_tree *tree, tks_bytes source) {
+    tks_lark lark = {.reader = tks_reader_of(tree, source, true)};
+    tks_reader *reader = &lark.reader;
+    for (tks_skip_space(reader, true); !tks_at_end(reader); tks_skip_space(reader, true))
+        read_statement(&lark);
+    attach_definitions(reader, true);
+    tks_lark_margins margins = tks_lark_attach_uses(&lark);
+    attach_definitions(reader, false);
+    tks_node *parts[] = {margins.before, tks_reader_finish(reader, "start"), margins.after};
+    return tks_node_of(tree, TKS_NODE_SEQUENCE, parts, 3);
+}

@@ -1,0 +1,40 @@
+/* The parts of the Lark front end. */
+#ifndef TKS_CFG_LARK_H
+#define TKS_CFG_LARK_H
+
+#include "cfg/reader.h"
+
+/* A terminal where a rule uses it. What may stand around it is known only at the grammar's end. */
+typedef struct tks_lark_use {
+    tks_node *rule; /* stands in for it */
+    tks_node *terminal;
+} tks_lark_use;
+
+typedef struct tks_lark {
+    tks_reader reader;
+    TKS_VEC(tks_lark_use) uses;
+    TKS_VEC(tks_definition) ignored;
+    bool ignore_once;
+    bool in_terminal;
+    tks_bytes set_operator; /* `&` or `~`, if the definition being read has one */
+} tks_lark;
+
+/* At the opening slash. */
+tks_node *tks_lark_read_regex(tks_reader *reader);
+
+/* The terminal of `common` with this name. */
+tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset);
+
+/* Each reads the JSON after its directive. */
+tks_node *tks_lark_read_schema(tks_reader *reader);
+void tks_lark_read_options(tks_lark *lark);
+
+/* Once terminals are attached, attaches the uses, with ignored text after each. Returns what may
+ * come before and after the start rule. */
+typedef struct tks_lark_margins {
+    tks_node *before, *after;
+} tks_lark_margins;
+
+tks_lark_margins tks_lark_attach_uses(tks_lark *lark);
+
+#endif

@@ -1,0 +1,291 @@
+/* Lark's terminals: regexes in its dialect, the `common` library, schemas, and `%ignore`. */
+#include "cfg/lark.h"
+
+#include "cfg/shape.h"
+#include "schema/schema.h"
+
+/* ---- Regexes ---- */
+
+static unsigned read_flags(tks_reader *reader) {
+    unsigned flags = 0;
+    for (;;) {
+        if (tks_eat(reader, "i"))
+            flags |= TKS_REGEX_IGNORE_CASE;
+        else if (tks_eat(reader, "s"))
+            flags |= TKS_REGEX_DOT_ALL;
+        else if (tks_eat(reader, "m"))
+            flags |= TKS_REGEX_MULTILINE;
+        else if (tks_eat(reader, "x"))
+            flags |= TKS_REGEX_VERBOSE;
+        else if (tks_eat(reader, "l"))
+            TKS_REFUSE(reader, reader->at - 1, "the regex flag 'l' is not supported");
+        else if (!tks_eat(reader, "u"))
+            return flags;
+    }
+}
+
+typedef struct translation {
+    tks_text text;
+    bool reluctant;
+} translation;
+
+/* Whether a group that starts here, such as `(?s:`, names the flag s. */
+static bool names_dot_all(const tks_reader *pattern) {
+    if (tks_peek(pattern, 0) != '(' || tks_peek(pattern, 1) != '?')
+        return false;
+    size_t ahead = 2;
+    while (tks_peek(pattern, ahead) && strchr("imxu-", tks_peek(pattern, ahead)))
+        ahead++;
+    return tks_peek(pattern, ahead) == 's';
+}
+
+/* Python and Rust differ from ECMA-262 in that a dot takes all but "\n", and that a class may start
+ * with "]". */
+static translation translated(tks_scope *scope, tks_bytes source, unsigned flags) {
+    tks_reader pattern = {.source = source};
+    translation result = {0};
+    bool in_class = false;
+    bool keeps_dots = flags & TKS_REGEX_DOT_ALL;
+    while (!tks_at_end(&pattern)) {
+        size_t start = pattern.at;
+        const char *instead = NULL;
+        keeps_dots |= !in_class && names_dot_all(&pattern);
+        char byte = source.data[pattern.at++];
+        if (byte == '\\') {
+            pattern.at += !tks_at_end(&pattern);
+        } else if (in_class) {
+            in_class = byte != ']';
+        } else if (byte == '[') {
+            in_class = true;
+            instead = tks_eat(&pattern, "]") ? "[\\]" : tks_eat(&pattern, "^]") ? "[^\\]" : NULL;
+        } else if (byte == '.' && !keeps_dots) {
+            instead = "[^\\n]";
+        } else if (byte == '*' || byte == '+' || byte == '?' ||
+                   (byte == '}' && start && strchr("0123456789,", source.data[start - 1]))) {
+            result.reluctant |= tks_eat(&pattern, "?");
+        }
+        tks_bytes piece =
+            instead ? (tks_bytes){instead, strlen(instead)} : tks_read_since(&pattern, start);
+        tks_text_append(scope, &result.text, piece.data, piece.length);
+    }
+    return result;
+}
+
+tks_node *tks_lark_read_regex(tks_reader *reader) {
+    size_t start = reader->at++;
+    while (tks_peek(reader, 0) != '/') {
+        tks_eat(reader, "\\");
+        if (tks_at_end(reader))
+            TKS_SYNTAX(reader, start, "the regex is never closed");
+        reader->at++;
+    }
+    tks_bytes source = tks_read_since(reader, start + 1);
+    reader->at++;
+    unsigned flags = read_flags(reader);
+    if (!(flags & TKS_REGEX_VERBOSE) && memchr(source.data, '\n', source.length))
+        TKS_SYNTAX(reader, start, "the regex is not closed on its line, and has no flag x");
+    translation pattern = translated(reader->scope, source, flags);
+    tks_node *node =
+        tks_regex_node(reader, start, (tks_bytes){pattern.text.items, pattern.text.count}, flags);
+    node->shape.reluctant = pattern.reluctant;
+    return node;
+}
+
+#define DECIMAL "([0-9]+\\.[0-9]*|\\.[0-9]+)"
+#define EXPONENT "([eE][+-]?[0-9]+)"
+#define FLOAT "([0-9]+" EXPONENT "|" DECIMAL EXPONENT "?)"
+#define NUMBER "(([0-9]+|" DECIMAL ")" EXPONENT "?)"
+
+tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset) {
+    static const struct {
+        char name[16], pattern[104];
+    } terminals[] = {
+        {"DIGIT", "[0-9]"},
+        {"HEXDIGIT", "[0-9A-Fa-f]"},
+        {"INT", "[0-9]+"},
+        {"SIGNED_INT", "[+-]?[0-9]+"},
+        {"DECIMAL", DECIMAL},
+        {"_EXP", EXPONENT},
+        {"FLOAT", FLOAT},
+        {"SIGNED_FLOAT", "[+-]?" FLOAT},
+        {"NUMBER", NUMBER},
+        {"SIGNED_NUMBER", "[+-]?" NUMBER},
+        {"ESCAPED_STRING", "\"([^\"\\\\\\n]|\\\\[^\\n])*\""},
+        {"LCASE_LETTER", "[a-z]"},
+        {"UCASE_LETTER", "[A-Z]"},
+        {"LETTER", "[A-Za-z]"},
+        {"WORD", "[A-Za-z]+"},
+        {"CNAME", "[A-Za-z_][0-9A-Za-z_]*"},
+        {"WS_INLINE", "[\\t ]+"},
+        {"WS", "[\\t\\n\\f\\r ]+"},
+        {"CR", "\\r"},
+        {"LF", "\\n"},
+        {"NEWLINE", "(\\r?\\n)+"},
+        {"SH_COMMENT", "#[^\\n]*"},
+        {"CPP_COMMENT", "//[^\\n]*"},
+        {"SQL_COMMENT", "--[^\\n]*"},
+        {"C_COMMENT", "/\\*([^*]|\\*+[^*/])*\\*+/"},
+    };
+    for (size_t i = 0; i < sizeof terminals / sizeof *terminals; i++)
+        if (tks_bytes_is(name, terminals[i].name))
+            return tks_regex_node(
+                reader, offset, (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)}, 0);
+    TKS_SYNTAX(reader, offset, "common has no terminal '%.*s'", TKS_SHOW(name));
+}
+
+/* ---- JSON after a directive ---- */
+
+/* Steps over a JSON object by its brackets alone. */
+static tks_bytes read_object(tks_reader *reader) {
+    tks_skip_space(reader, true);
+    size_t start = reader->at;
+    tks_expect(reader, "{");
+    bool in_string = false;
+    for (size_t depth = 1; depth; reader->at++) {
+        if (in_string && tks_peek(reader, 0) == '\\')
+            reader->at++;
+        else if (tks_peek(reader, 0) == '"')
+            in_string = !in_string;
+        else if (!in_string)
+            depth = depth + (tks_peek(reader, 0) == '{') - (tks_peek(reader, 0) == '}');
+        if (tks_at_end(reader))
+            TKS_SYNTAX(reader, start, "the JSON object is never closed");
+    }
+    return tks_read_since(reader, start);
+}
+
+typedef struct json_job {
+    tks_tree *tree;
+    tks_json_source source;
+    uint32_t record;
+} json_job;
+
+static void parse_json(tks_scope *scope, void *argument) {
+    json_job *job = argument;
+    job->source.root = tks_json_parse(scope, job->source.text);
+}
+
+static void add_schema(tks_scope *scope, void *argument) {
+    json_job *job = argument;
+    parse_json(scope, job);
+    job->record =
+        tks_schema_add(job->tree->builder, &job->source, job->source.root, job->tree->options);
+}
+
+tks_node *tks_lark_read_schema(tks_reader *reader) {
+    size_t start = reader->at - strlen("%json");
+    json_job job = {.tree = reader->tree, .source.text = read_object(reader)};
+    tks_reader_try(reader, start, "in %json", add_schema, &job);
+    return tks_node_record(reader->tree, TKS_NODE_SCHEMA, job.record);
+}
+
+void tks_lark_read_options(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    size_t start = reader->at - strlen("%llguidance");
+    json_job job = {.source.text = read_object(reader)};
+    tks_reader_try(reader, start, "in %llguidance", parse_json, &job);
+    for (uint32_t i = 0; i < job.source.root->count; i++) {
+        const tks_json *option = &job.source.root->items[i];
+        tks_bytes name = tks_json_key(option);
+        bool boolean = option->kind == TKS_JSON_TRUE || option->kind == TKS_JSON_FALSE;
+        if (boolean && tks_bytes_is(name, "ignore_once"))
+            lark->ignore_once = option->kind == TKS_JSON_TRUE;
+        else if (option->kind != TKS_JSON_FALSE && !tks_bytes_is(name, "no_forcing") &&
+                 !tks_bytes_is(name, "allow_initial_skip"))
+            TKS_REFUSE(reader, start, "the %%llguidance option '%.*s' is not supported",
+                       TKS_SHOW(name));
+    }
+}
+
+/* ---- Ignored text ---- */
+
+/* Lark takes the first match that Python's `re` finds, which a lazy quantifier makes short. */
+static tks_node *as_matched(tks_tree *tree, tks_node *terminal) {
+    return terminal->shape.reluctant ? tks_node_of(tree, TKS_NODE_SHORTEST, &terminal, 1)
+                                     : terminal;
+}
+
+static tks_expr starting_a_line(tks_tree *tree, tks_expr expr) {
+    tks_exprs *exprs = tree->exprs;
+    tks_expr line_end = tks_expr_parse(exprs, TKS_LITERAL("\\r?\\n"), 0);
+    return tks_expr_and(exprs, expr, tks_expr_concat(exprs, line_end, tks_tree_any_text(tree)));
+}
+
+/* Whether every match goes on to take the rest of its line. */
+static bool is_line_comment(tks_tree *tree, tks_node *node) {
+    if (!node->shape.loops)
+        return false;
+    tks_exprs *exprs = tree->exprs;
+    tks_expr expr = tks_node_expr(tree, node);
+    tks_expr longer = tks_expr_concat(exprs, expr, tks_expr_parse(exprs, TKS_LITERAL("."), 0));
+    tks_expr misfits = tks_expr_and(exprs, longer, tks_expr_not(exprs, expr));
+    return !tks_language_has_text(tks_tree_language(tree, misfits, TKS_DFA_MAX_STATES));
+}
+
+typedef struct ignorables {
+    tks_words closed, comments; /* expressions */
+} ignorables;
+
+static void sort_ignorable(tks_tree *tree, tks_node *node, ignorables *sorted) {
+    if (node->kind == TKS_NODE_RULE || (node->kind == TKS_NODE_CHOICE && node->shape.loops)) {
+        for (uint32_t i = 0; i < node->count; i++)
+            sort_ignorable(tree, node->children[i], sorted);
+        return;
+    }
+    node = as_matched(tree, node);
+    tks_words *list = is_line_comment(tree, node) ? &sorted->comments : &sorted->closed;
+    TKS_PUSH(tree->scope, *list, tks_node_expr(tree, node));
+}
+
+static ignorables sort_ignorables(tks_lark *lark) {
+    tks_reader *reader = &lark->reader;
+    ignorables sorted = {0};
+    for (uint32_t i = 0; i < lark->ignored.count; i++) {
+        tks_node *node = lark->ignored.items[i].body;
+        if (!node->is[TKS_REGULAR])
+            TKS_REFUSE(reader, lark->ignored.items[i].offset,
+                       "%%ignore is not supported for a recursive terminal");
+        tks_node_expr(reader->tree, node); /* refuses a depth that sorting could not take */
+        sort_ignorable(reader->tree, node, &sorted);
+    }
+    return sorted;
+}
+
+static tks_node *gap_node(tks_tree *tree, tks_expr expr) {
+    tks_node *node = tks_node_pattern(tree, expr);
+    node->shape = (tks_shape){.size = node->shape.size,
+                              .blank = true,
+                              .ends_blank = true,
+                              .alone = node->shape.loops > 0};
+    return node;
+}
+
+/* A line comment is never cut short: after it comes a line's end, ignored or not, or the text's. */
+tks_lark_margins tks_lark_attach_uses(tks_lark *lark) {
+    tks_tree *tree = lark->reader.tree;
+    tks_exprs *exprs = tree->exprs;
+    ignorables sorted = sort_ignorables(lark);
+    tks_expr one = tks_expr_or(exprs, sorted.closed.items, sorted.closed.count);
+    tks_node *comments = tree->nothing;
+    if (sorted.comments.count) {
+        tks_expr comment = tks_expr_or(exprs, sorted.comments.items, sorted.comments.count);
+        tks_expr more = tks_expr_repeat(exprs, starting_a_line(tree, comment), 0, TKS_UNBOUNDED);
+        comments = tks_node_pattern(tree, tks_expr_concat(exprs, comment, more));
+        comments->shape.alone = true;
+        tks_expr ended = tks_expr_concat(exprs, comments->expr, starting_a_line(tree, one));
+        one = tks_expr_or(exprs, (tks_expr[]){one, ended}, 2);
+    }
+    tks_node *gap = tree->empty;
+    if (lark->ignored.count)
+        gap = gap_node(tree, tks_expr_repeat(exprs, one, 0, lark->ignore_once ? 1 : TKS_UNBOUNDED));
+    for (uint32_t i = 0; i < lark->uses.count; i++) {
+        tks_node *terminal = as_matched(tree, lark->uses.items[i].terminal);
+        if (sorted.comments.count && terminal->shape.starts_line) {
+            tks_expr next = starting_a_line(tree, tks_node_expr(tree, terminal));
+            terminal = tks_node_or(tree, terminal,
+                                   tks_node_then(tree, comments, tks_node_pattern(tree, next)));
+        }
+        tks_rule_attach(tree, lark->uses.items[i].rule, tks_node_then(tree, terminal, gap));
+    }
+    return (tks_lark_margins){gap, tks_node_repeat(tree, comments, 0, 1)};
+}

@@ -1,0 +1,119 @@
+/* What GBNF and Lark share: a place in the source, literals, counts, tokens and named rules. */
+#ifndef TKS_CFG_READER_H
+#define TKS_CFG_READER_H
+
+#include "cfg/tree.h"
+
+typedef struct tks_definition {
+    tks_bytes name;
+    tks_node *rule;
+    tks_node *body;          /* NULL until it is defined */
+    size_t offset;           /* of the definition, or until then of the first use */
+    tks_bytes needs_regular; /* an attribute that only works on a regular body, if it has one */
+} tks_definition;
+
+typedef struct tks_reader {
+    tks_tree *tree;
+    tks_scope *scope;
+    tks_bytes source;
+    size_t at;
+    unsigned depth;
+    bool lark; /* Lark's escapes, not GBNF's */
+    tks_map names;
+    TKS_VEC(tks_definition *) definitions;
+} tks_reader;
+
+/* Checks the encoding, and skips a byte-order mark. */
+tks_reader tks_reader_of(tks_tree *tree, tks_bytes source, bool lark);
+
+#define TKS_SYNTAX(reader, offset, ...)                                                            \
+    tks_fail_at((reader)->scope, TKS_ERROR_SYNTAX, (reader)->source, offset, __VA_ARGS__)
+#define TKS_REFUSE(reader, offset, ...)                                                            \
+    tks_fail_at((reader)->scope, TKS_ERROR_UNSUPPORTED, (reader)->source, offset, __VA_ARGS__)
+
+/* NUL past the end. */
+static inline char tks_peek(const tks_reader *reader, size_t ahead) {
+    size_t at = reader->at + ahead;
+    return (char)(at < reader->source.length ? reader->source.data[at] : 0);
+}
+
+static inline bool tks_at_end(const tks_reader *reader) {
+    return reader->at == reader->source.length;
+}
+
+static inline bool tks_at_line_end(const tks_reader *reader) {
+    return tks_at_end(reader) || tks_peek(reader, 0) == '\n' || tks_peek(reader, 0) == '\r';
+}
+
+static inline bool tks_is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+static inline bool tks_is_name_byte(char byte) {
+    return tks_is_digit(byte) || ((byte | 32) >= 'a' && (byte | 32) <= 'z') || byte == '_' ||
+           byte == '-';
+}
+
+static inline tks_bytes tks_read_since(const tks_reader *reader, size_t start) {
+    return (tks_bytes){reader->source.data + start, reader->at - start};
+}
+
+/* Steps over `text` if it comes next. */
+bool tks_eat(tks_reader *reader, const char *text);
+void tks_expect(tks_reader *reader, const char *text);
+
+/* "expected <what>, but found ...". */
+_Noreturn void tks_fail_expected(tks_reader *reader, const char *what);
+
+/* Steps over spaces and comments, and with `lines` over line ends too. */
+void tks_skip_space(tks_reader *reader, bool lines);
+
+/* Counts a level of nesting; `depth--` leaves it. */
+void tks_nest(tks_reader *reader);
+
+uint32_t tks_read_number(tks_reader *reader);
+
+/* One code point, which may be escaped. */
+uint32_t tks_read_char(tks_reader *reader);
+tks_bytes tks_read_string(tks_reader *reader);
+
+/* A literal's node, with trailing blanks as a part of their own. */
+tks_node *tks_literal_node(tks_tree *tree, tks_bytes text);
+
+/* The node with any `?`, `*`, `+` or `{n,m}` that comes next, or NULL if none does. */
+tks_node *tks_read_repeat(tks_reader *reader, tks_node *node);
+tks_node *tks_checked_repeat(tks_reader *reader, size_t offset, tks_node *node, uint32_t min,
+                             uint32_t max);
+
+/* `<name>`, `<[7]>`, `<[1-5,9]>`, `<[^1-5]>` or `<[*]>`. */
+tks_node *tks_read_tokens(tks_reader *reader, bool outside);
+uint32_t tks_read_token_id(tks_reader *reader);
+
+/* Runs `body`, and places its fault at `offset`, after `context`. */
+void tks_reader_try(tks_reader *reader, size_t offset, const char *context, tks_scope_body *body,
+                    void *argument);
+
+tks_node *tks_regex_node(tks_reader *reader, size_t offset, tks_bytes pattern, unsigned flags);
+
+/* What a rule's attributes ask for. */
+typedef struct tks_attributes {
+    tks_node *suffix;
+    uint32_t max_chars;
+    bool lazy;
+    tks_bytes name; /* of one that changes the language, if any */
+} tks_attributes;
+
+/* Reads `[lazy, ...]` if it comes next. `read_suffix` is NULL where there is no such attribute. */
+tks_attributes tks_read_attributes(tks_reader *reader, tks_node *(*read_suffix)(tks_reader *));
+tks_node *tks_apply_attributes(tks_tree *tree, const tks_attributes *attributes, tks_node *body);
+
+/* The definition of a name that stands at `offset`. */
+tks_definition *tks_definition_of(tks_reader *reader, tks_bytes name, size_t offset);
+
+/* Gives a rule its body, or fails if it has none. */
+void tks_definition_attach(tks_reader *reader, tks_definition *definition);
+
+/* Once all are attached, checks that every rule can finish, and returns the one named `root`. */
+tks_node *tks_reader_finish(tks_reader *reader, const char *root);
+
+#endif

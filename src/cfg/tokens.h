@@ -1,0 +1,22 @@
+/* Tokens that a grammar names, by id or by spelling. */
+#ifndef TKS_CFG_TOKENS_H
+#define TKS_CFG_TOKENS_H
+
+#include "cfg/tree.h"
+
+#define TKS_NO_TOKEN TKS_UNBOUNDED
+
+/* The token with this spelling, a control token before any other, or TKS_NO_TOKEN. */
+uint32_t tks_token_named(tks_tree *tree, tks_bytes spelling);
+
+/* Ids below this can be named. */
+uint32_t tks_token_limit(const tks_tree *tree);
+
+/* One of the tokens, or with `outside` one text token that is not among them. */
+tks_node *tks_node_tokens(tks_tree *tree, const tks_words *tokens, bool outside);
+tks_node *tks_node_token(tks_tree *tree, uint32_t token);
+
+/* The text, in which each spelling of a control token may also be that token. */
+tks_node *tks_node_spelled(tks_tree *tree, tks_bytes text);
+
+#endif

@@ -1,0 +1,110 @@
+/* A grammar as the front ends build it: nodes that share children, with cycles only through rules.
+ * What is known of a node is kept up to date as rules get their bodies. */
+#ifndef TKS_CFG_TREE_H
+#define TKS_CFG_TREE_H
+
+#include "grammar/builder.h"
+#include "regex/regex.h"
+
+/* How deep groups may nest in a grammar's source, and rules inside one automaton. */
+#define TKS_CFG_MAX_NESTING 100
+
+typedef enum tks_node_kind {
+    TKS_NODE_TEXT,
+    TKS_NODE_PATTERN,
+    TKS_NODE_SCHEMA,
+    TKS_NODE_TOKENS,
+    TKS_NODE_SEQUENCE,
+    TKS_NODE_CHOICE,
+    TKS_NODE_REPEAT,
+    TKS_NODE_RULE,
+    /* Each of these turns into a pattern as soon as its children are known to be regular. */
+    TKS_NODE_BOTH,
+    TKS_NODE_OUTSIDE,
+    TKS_NODE_SHORTEST
+} tks_node_kind;
+
+/* Each starts false, and turns true for good once enough children have it. */
+typedef enum tks_fact { TKS_FINISHES, TKS_NULLABLE, TKS_REGULAR, TKS_FACT_COUNT } tks_fact;
+
+/* What decides how a regular node is cut into terminals. None of it changes the language. */
+typedef struct tks_shape {
+    uint32_t size;    /* about the states of its automaton */
+    uint32_t loops;   /* places that take almost any word: each costs a walk of the vocabulary */
+    uint32_t depth;   /* of the tree below it */
+    bool starts_word; /* almost any letter may come first */
+    bool starts_line; /* a line break may come first */
+    bool blank;       /* only whitespace, or ignored text */
+    bool ends_blank;
+    bool alone;     /* has a part that is best as a terminal of its own */
+    bool reluctant; /* has a regex with a lazy quantifier */
+} tks_shape;
+
+typedef struct tks_node {
+    tks_node_kind kind;
+    uint32_t number; /* in order of creation */
+    struct tks_node **children;
+    uint32_t count;
+    uint32_t min, max; /* of a repeat */
+    uint32_t record;   /* of a schema or tokens, in the program */
+    tks_bytes text;
+    tks_expr expr;
+    bool has_expr;
+    bool preempts; /* a lazy terminal of Lark: where it matches, its rivals end */
+    bool is[TKS_FACT_COUNT];
+    uint32_t lacking[TKS_FACT_COUNT]; /* children that must still get each fact */
+    struct tks_parent *parents;
+    tks_shape shape;
+} tks_node;
+
+typedef TKS_VEC(tks_node *) tks_nodes;
+
+typedef struct tks_tree {
+    tks_scope *scope;
+    tks_builder *builder;
+    const tks_grammar_options *options;
+    tks_exprs *exprs;
+    tks_nodes nodes;
+    tks_node *empty, *nothing;
+    tks_map languages; /* by expression */
+    struct tks_spellings *spellings;
+} tks_tree;
+
+tks_tree *tks_tree_new(tks_builder *builder, const tks_grammar_options *options);
+
+/* `text` must outlive the tree. */
+tks_node *tks_node_text(tks_tree *tree, tks_bytes text);
+tks_node *tks_node_caseless(tks_tree *tree, tks_bytes text);
+tks_node *tks_node_chars(tks_tree *tree, const tks_char_range *ranges, size_t count, bool outside);
+tks_node *tks_node_pattern(tks_tree *tree, tks_expr expr);
+
+/* A terminal that is in the program already, or no text at all if `record` is 0. */
+tks_node *tks_node_record(tks_tree *tree, tks_node_kind kind, uint32_t record);
+
+/* A sequence, a choice or an operator. */
+tks_node *tks_node_of(tks_tree *tree, tks_node_kind kind, tks_node *const *children, size_t count);
+tks_node *tks_node_then(tks_tree *tree, tks_node *first, tks_node *second);
+tks_node *tks_node_or(tks_tree *tree, tks_node *first, tks_node *second);
+tks_node *tks_node_repeat(tks_tree *tree, tks_node *child, uint32_t min, uint32_t max);
+
+/* The regular node's texts of at most `max` code points. */
+tks_node *tks_node_at_most(tks_tree *tree, tks_node *node, uint32_t max);
+
+/* A rule has no texts until it is given its body, once. */
+tks_node *tks_node_rule(tks_tree *tree);
+void tks_rule_attach(tks_tree *tree, tks_node *rule, tks_node *body);
+
+/* `node` is regular. */
+tks_expr tks_node_expr(tks_tree *tree, tks_node *node);
+
+tks_expr tks_tree_any_text(tks_tree *tree);
+
+/* The language of an expression, made once. NULL if it takes more than `max_states`, or a fault if
+ * that is TKS_DFA_MAX_STATES. */
+const tks_language *tks_tree_language(tks_tree *tree, tks_expr expr, uint32_t max_states);
+
+static inline bool tks_node_is_leaf(const tks_node *node) {
+    return node->kind <= TKS_NODE_TOKENS;
+}
+
+#endif
