@@ -1,6 +1,7 @@
 /* Hugging Face's tokenizer.json, versions 1.0 and 2.0. Its decoder says what a token's bytes are.
  * The vocabulary and the merges are most of the file, and get no tree. */
 #include "base/json_reader.h"
+#include "base/map.h"
 #include "base/utf8.h"
 #include "vocab/formats.h"
 
@@ -237,16 +238,53 @@ static void read_spelling(tokenizer *self) {
                  "tokens: " NO_FIXED_BYTES);
 }
 
-static void add_tokens(const tokenizer *self) {
-    const tks_json *added = optional(self, &self->root, "added_tokens", TKS_JSON_ARRAY);
-    for (uint32_t i = 0; added && i < added->count; i++) {
+/* ---- Added tokens ---- */
+
+static tks_bytes added_content(const tokenizer *self, const tks_json *token) {
+    return tks_json_text(required(self, token, "content", TKS_JSON_STRING));
+}
+
+/* Maps each added token's content to the id of the model's token that is spelled alike, plus one.
+ */
+static tks_map find_in_model(const tokenizer *self, const tks_json *added) {
+    tks_map ids = {0};
+    for (uint32_t i = 0; i < added->count; i++) {
+        tks_bytes content = added_content(self, &added->items[i]);
+        tks_map_add(self->reader.scope, &ids, content.data, content.length);
+    }
+    for (uint32_t i = 0; i < self->listing->tokens.count; i++) {
+        const tks_listed_token *token = &self->listing->tokens.items[i];
+        tks_map_entry *entry = tks_map_find(&ids, token->piece.data, token->piece.length);
+        if (entry)
+            entry->number = token->id + 1;
+    }
+    return ids;
+}
+
+/* The tokenizers library, which will decode the text, ignores the ids that the file gives added
+ * tokens. One that is spelled like an earlier token is that token, and a new one takes the next id.
+ * Only where the model skips ids, so that the next one is unclear, does the file's id count. */
+static void add_tokens(const tokenizer *self, const tks_json *added) {
+    tks_listing *listing = self->listing;
+    tks_map ids = find_in_model(self, added);
+    uint32_t next_id = tks_listing_id_count(listing);
+    bool skips_ids = next_id != listing->tokens.count;
+    for (uint32_t i = 0; i < added->count; i++) {
         const tks_json *token = &added->items[i];
-        uint32_t id = token_id(self, required(self, token, "id", TKS_JSON_NUMBER));
-        tks_listing_add(self->reader.scope, self->listing, id,
-                        tks_json_text(required(self, token, "content", TKS_JSON_STRING)),
-                        member_has_kind(token, "special", TKS_JSON_TRUE));
+        tks_bytes content = added_content(self, token);
+        tks_map_entry *entry = tks_map_find(&ids, content.data, content.length);
+        bool special = member_has_kind(token, "special", TKS_JSON_TRUE);
+        if (entry->number && !special)
+            continue;
+        if (!entry->number)
+            entry->number =
+                1 + (skips_ids ? token_id(self, required(self, token, "id", TKS_JSON_NUMBER))
+                               : next_id++);
+        tks_listing_add(self->reader.scope, listing, (uint32_t)entry->number - 1, content, special);
     }
 }
+
+/* ---- The whole ---- */
 
 static void read_eos(const tokenizer *self) {
     const tks_json *roles = optional(self, &self->root, "role_to_token", TKS_JSON_OBJECT);
@@ -261,10 +299,13 @@ void tks_read_tokenizer_json(tks_scope *scope, tks_bytes source, tks_listing *li
     tks_json_close(&self.reader);
     check_model(&self);
     read_spelling(&self);
-    for (uint32_t i = 0; i < listing->tokens.count; i++) {
+    uint32_t model_tokens = listing->tokens.count;
+    const tks_json *added = optional(&self, &self.root, "added_tokens", TKS_JSON_ARRAY);
+    if (added)
+        add_tokens(&self, added);
+    for (uint32_t i = 0; i < model_tokens; i++) {
         tks_bytes *piece = &listing->tokens.items[i].piece;
         *piece = tks_spelling_decode(scope, &listing->spelling, *piece);
     }
-    add_tokens(&self);
     read_eos(&self);
 }
