@@ -101,73 +101,115 @@ INLINE __m256i keys_of(__m256 logits) {
 
 /* ---- Maxima ---- */
 
-/* Eight lanes whose maximum is the group's. */
-INLINE __m256 lane_maxima(tks_dtype dtype, tks_group group, uint32_t words) {
+INLINE void raise_to_word(tks_dtype dtype, tks_group group, size_t word, __m256 best[4]) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++)
+        best[i] = _mm256_max_ps(load_masked(dtype, group, word, i * 8), best[i]);
+}
+
+/* Eight lanes whose maximum is the group's. The first two loops differ in what is constant. */
+INLINE __m256 lane_maxima(tks_dtype dtype, tks_group group) {
+    uint32_t words = simplify(&group);
     __m256 lowest = _mm256_castsi256_ps(splat(TKS_MINUS_INFINITY));
     __m256 best[4] = {lowest, lowest, lowest, lowest};
     if (!group.mask) {
-#pragma GCC unroll 32
-        for (size_t i = 0; i < TKS_GROUP / 8; i++)
-            best[i % 4] = _mm256_max_ps(load(dtype, group.logits, i * 8), best[i % 4]);
+#pragma GCC unroll 8
+        for (size_t word = 0; word < TKS_GROUP_WORDS; word++)
+            raise_to_word(dtype, group, word, best);
+    } else if (words == ALL_WORDS) {
+#pragma GCC unroll 8
+        for (size_t word = 0; word < TKS_GROUP_WORDS; word++)
+            raise_to_word(dtype, group, word, best);
     } else {
         for (; words != 0; words &= words - 1)
-#pragma GCC unroll 4
-            for (int i = 0; i < 4; i++)
-                best[i] =
-                    _mm256_max_ps(load_masked(dtype, group, _tzcnt_u32(words), i * 8), best[i]);
+            raise_to_word(dtype, group, _tzcnt_u32(words), best);
     }
     return _mm256_max_ps(_mm256_max_ps(best[0], best[1]), _mm256_max_ps(best[2], best[3]));
 }
 
-INLINE float largest_lane(__m256 lanes) {
-    __m128 half = _mm_max_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
-    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
-    return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
+/* Lane i of the result is the largest lane of vectors[i]. */
+INLINE __m256 largest_lanes(const __m256 vectors[8]) {
+    __m256 pairs[4];
+    __m256 quads[2];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm256_max_ps(_mm256_unpacklo_ps(vectors[2 * i], vectors[2 * i + 1]),
+                                 _mm256_unpackhi_ps(vectors[2 * i], vectors[2 * i + 1]));
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 2; i++)
+        quads[i] = _mm256_max_ps(_mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0x44),
+                                 _mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0xEE));
+    return _mm256_max_ps(_mm256_permute2f128_ps(quads[0], quads[1], 0x20),
+                         _mm256_permute2f128_ps(quads[0], quads[1], 0x31));
 }
 
-/* Turns the logits of the maxima into keys, and returns the largest. */
-INLINE uint32_t rewrite_as_keys(uint32_t *maxima, uint32_t count) {
-    __m256i lowest = splat(TKS_MINUS_INFINITY);
-    __m256 top = _mm256_castsi256_ps(lowest);
-    store_bits(maxima + count, lowest);
-    for (uint32_t i = 0; i < count; i += 8) {
-        __m256i bits = load_bits(maxima + i);
-        __m256i keys = keys_of(_mm256_castsi256_ps(bits));
-        top = _mm256_max_ps(top, _mm256_castsi256_ps(bits));
-        store_bits(maxima + i, _mm256_andnot_si256(_mm256_cmpeq_epi32(bits, lowest), keys));
+/* Without a branch on the mask, since a narrow one is unpredictable. */
+INLINE uint32_t list_allowed_groups(const tks_view *view, uint32_t *groups) {
+    const uint32_t *mask = view->row.mask;
+    uint32_t whole = view->width / TKS_GROUP;
+    uint32_t group = 0;
+    uint32_t count = 0;
+    for (; mask && group < whole; group++, mask += TKS_GROUP_WORDS) {
+        groups[count] = group;
+        count += words_equal(mask, 0) != ALL_WORDS;
     }
-    return tks_key(tks_bits_of(largest_lane(top)));
+    for (uint32_t end = view->group_count; group < end; group++)
+        groups[count++] = group;
+    return count;
 }
 
-KERNEL uint32_t find_maxima(const tks_view *shared, uint32_t *maxima) {
-    const tks_view view = *shared;
-    uint32_t state = read_subnormals();
-    for (uint32_t at = 0; at < view.group_count; at++) {
-        tks_group group = tks_view_group(&view, at);
-        uint32_t words = simplify(&group);
-        maxima[at] =
-            words == 0
-                ? TKS_MINUS_INFINITY
-                : tks_bits_of(largest_lane(FOR_DTYPE(group.dtype, lane_maxima, group, words)));
+/* Writes the keys of the listed groups, eight at a time, and returns lanes that hold the largest.
+ */
+INLINE __m256i write_maxima(tks_dtype dtype, const tks_view view, const tks_list groups) {
+    __m256i top = _mm256_setzero_si256();
+    for (uint32_t first = 0; first < groups.count; first += 8) {
+        __m256 lanes[8];
+        for (uint32_t i = 0; i < 8; i++) {
+            uint32_t number = first + i < groups.count ? groups.ids[first + i] : TKS_UNBOUNDED;
+            if (number == TKS_UNBOUNDED)
+                lanes[i] = lanes[0];
+            else if (view.patch_of[number])
+                lanes[i] = lane_maxima(TKS_DTYPE_F32, tks_view_group(&view, number));
+            else
+                lanes[i] = lane_maxima(dtype, tks_row_group(&view.row, number));
+        }
+        __m256i keys = keys_of(largest_lanes(lanes));
+        keys = _mm256_andnot_si256(_mm256_cmpeq_epi32(keys, splat(TKS_LOWEST_KEY - 1)), keys);
+        store_bits(groups.keys + first, keys);
+        top = _mm256_max_epu32(top, keys);
     }
-    uint32_t top = rewrite_as_keys(maxima, view.group_count);
-    restore_subnormals(state);
     return top;
+}
+
+KERNEL uint32_t find_maxima(const tks_view *view, tks_list *groups) {
+    uint32_t state = read_subnormals();
+    uint32_t tops[8];
+    groups->count = list_allowed_groups(view, groups->ids);
+    store_bits(tops, FOR_DTYPE(view->row.dtype, write_maxima, *view, *groups));
+    restore_subnormals(state);
+    return tks_largest_key(tops, 8);
+}
+
+KERNEL uint32_t count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
+    return tks_count_reaching(keys, count, floor);
 }
 
 /* ---- Gathering ---- */
 
-/* A bit for each of a word's 32 logits that reaches `floor`. */
-INLINE uint32_t reaching(tks_dtype dtype, const void *logits, size_t word, __m256 floor) {
-    __m256i hits[4];
+/* Sets a bit of hits[word] for each of the word's allowed logits that reaches `floor`. Returns the
+ * word's own bit if there is any. */
+INLINE uint32_t find_hits(tks_dtype dtype, tks_group group, size_t word, __m256 floor,
+                          uint32_t *hits) {
+    __m256i above[4];
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
-        hits[i] = _mm256_castps_si256(
-            _mm256_cmp_ps(load(dtype, logits, word * 32 + i * 8), floor, _CMP_GE_OQ));
-    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(hits[0], hits[1]),
-                                       _mm256_packs_epi32(hits[2], hits[3]));
+        above[i] = _mm256_castps_si256(
+            _mm256_cmp_ps(load(dtype, group.logits, word * 32 + i * 8), floor, _CMP_GE_OQ));
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(above[0], above[1]),
+                                       _mm256_packs_epi32(above[2], above[3]));
     bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    return (uint32_t)_mm256_movemask_epi8(bytes);
+    hits[word] = (uint32_t)_mm256_movemask_epi8(bytes) & (group.mask ? group.mask[word] : ~0U);
+    return (uint32_t)(hits[word] != 0) << word;
 }
 
 /* For each set of four lanes, its members' numbers, one to a byte. */
@@ -196,11 +238,13 @@ INLINE uint32_t gather_group(tks_dtype dtype, tks_group group, uint32_t first_id
     uint32_t hits[TKS_GROUP_WORDS];
     uint32_t words = simplify(&group);
     uint32_t hit_words = 0;
-    for (; words != 0; words &= words - 1) {
-        uint32_t word = _tzcnt_u32(words);
-        hits[word] = reaching(dtype, group.logits, word, floor);
-        hits[word] &= group.mask ? group.mask[word] : ~0U;
-        hit_words |= (uint32_t)(hits[word] != 0) << word;
+    if (words == ALL_WORDS) {
+#pragma GCC unroll 8
+        for (uint32_t word = 0; word < TKS_GROUP_WORDS; word++)
+            hit_words |= find_hits(dtype, group, word, floor, hits);
+    } else {
+        for (; words != 0; words &= words - 1)
+            hit_words |= find_hits(dtype, group, _tzcnt_u32(words), floor, hits);
     }
     bool dense = _mm_popcnt_u32(hit_words) > 5;
     for (; hit_words != 0; hit_words &= hit_words - 1) {
@@ -260,47 +304,49 @@ INLINE __m256i low_halves(__m256i lanes) {
     return _mm256_and_si256(lanes, splat(0xFFFF));
 }
 
-/* Two vectors of distances share one polynomial, in 16-bit lanes. */
-INLINE void local_weights_of(__m256i *first, __m256i *second) {
-    __m256i slopes = slopes_of(_mm256_blend_epi16(*first, _mm256_slli_epi32(*second, 16), 0xAA));
-    *first = _mm256_srlv_epi32(mantissas_of(*first, low_halves(slopes)), octaves_plus(*first, 8));
-    *second = _mm256_srlv_epi32(mantissas_of(*second, _mm256_srli_epi32(slopes, 16)),
-                                octaves_plus(*second, 8));
-}
-
-INLINE __m256i sum_words(tks_dtype dtype, tks_group group, uint32_t words, __m256 half_top,
-                         __m256 factor, uint32_t *weights) {
-    __m256i sums = _mm256_setzero_si256();
-    for (; words != 0; words &= words - 1) {
-        size_t word = _tzcnt_u32(words);
-        __m256i values[4];
+INLINE void store_distances(tks_dtype dtype, tks_group group, uint32_t words, __m256 half_top,
+                            __m256 factor, __m256i *distances) {
+    for (; words != 0; words &= words - 1)
 #pragma GCC unroll 4
         for (int i = 0; i < 4; i++)
-            values[i] = distances_of(load_masked(dtype, group, word, i * 8), half_top, factor);
-        local_weights_of(&values[0], &values[1]);
-        local_weights_of(&values[2], &values[3]);
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 4; i++) {
-            sums = _mm256_add_epi32(sums, values[i]);
-            if (weights)
-                store_bits(weights + word * 32 + i * 8, values[i]);
-        }
-    }
-    return sums;
+            *distances++ =
+                distances_of(load_masked(dtype, group, _tzcnt_u32(words), i * 8), half_top, factor);
 }
 
-KERNEL uint32_t weigh_group(tks_group group, uint32_t top, tks_scale scale, uint32_t *weights) {
+/* Two vectors of distances share one polynomial, in 16-bit lanes. */
+INLINE __m256i slopes_of_pair(const __m256i *distances) {
+    return slopes_of(_mm256_blend_epi16(distances[0], _mm256_slli_epi32(distances[1], 16), 0xAA));
+}
+
+INLINE __m256i local_weights_of(__m256i distances, __m256i slopes) {
+    return _mm256_srlv_epi32(mantissas_of(distances, slopes), octaves_plus(distances, 8));
+}
+
+/* Three short loops overlap better in the processor than one long chain of dependent steps. */
+KERNEL uint32_t weigh_group(const tks_view *view, uint32_t number, uint32_t top, tks_scale scale,
+                            uint32_t *weights) {
+    tks_group group = tks_view_group(view, number);
     __m256 half_top = _mm256_set1_ps(tks_key_logit(top) * 0.5F);
     __m256 factor = _mm256_set1_ps(scale.factor);
-    uint32_t words = simplify(&group);
-    __m256i sums;
-    if (weights)
-        memset(weights, 0, TKS_GROUP * sizeof *weights);
-    /* The usual case gets a copy of the loop with no tests in it. */
-    if (!weights && !group.mask)
-        sums = FOR_DTYPE(group.dtype, sum_words, group, ALL_WORDS, half_top, factor, NULL);
-    else
-        sums = FOR_DTYPE(group.dtype, sum_words, group, words, half_top, factor, weights);
+    uint32_t words = weights ? ALL_WORDS : simplify(&group);
+    size_t pairs = 2 * (size_t)_mm_popcnt_u32(words);
+    __m256i distances[TKS_GROUP / 8];
+    __m256i slopes[TKS_GROUP / 16];
+    FOR_DTYPE(group.dtype, store_distances, group, words, half_top, factor, distances);
+#pragma GCC unroll 2
+    for (size_t pair = 0; pair < pairs; pair++)
+        slopes[pair] = slopes_of_pair(distances + 2 * pair);
+    __m256i sums = _mm256_setzero_si256();
+    for (size_t pair = 0; pair < pairs; pair++) {
+        __m256i first = local_weights_of(distances[2 * pair], low_halves(slopes[pair]));
+        __m256i second =
+            local_weights_of(distances[2 * pair + 1], _mm256_srli_epi32(slopes[pair], 16));
+        sums = _mm256_add_epi32(sums, _mm256_add_epi32(first, second));
+        if (weights) {
+            store_bits(weights + 16 * pair, first);
+            store_bits(weights + 16 * pair + 8, second);
+        }
+    }
     __m128i half = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
     half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
     return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
@@ -387,7 +433,7 @@ KERNEL void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t
         apply_words(2, elements, mask, words, splat(fill << 16 | fill), additive);
 }
 
-const tks_kernels tks_avx2_kernels = {find_maxima, gather, weigh_group,
-                                      weigh_keys,  decode, apply_mask};
+const tks_kernels tks_avx2_kernels = {find_maxima, count_reaching, gather,    weigh_group,
+                                      weigh_keys,  decode,         apply_mask};
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "sample/view.h"
 
-/* Candidate tokens, in id order. */
+/* Candidate tokens, or groups, in id order. */
 typedef struct tks_list {
     uint32_t count;
     uint32_t *ids;
@@ -12,12 +12,15 @@ typedef struct tks_list {
     uint64_t *weights; /* only after tks_list_weigh */
 } tks_list;
 
-/* A kernel may read and write this many entries past the end of a list or of the maxima. */
+/* A kernel may read and write this many entries past the end of a list. */
 #define TKS_SLACK 16
 
 typedef struct tks_kernels {
-    /* Writes each group's largest key, and returns the row's. */
-    uint32_t (*find_maxima)(const tks_view *view, uint32_t *maxima);
+    /* Lists the groups, each with its largest key, and returns the row's. It may leave out those
+     * whose key is TKS_NO_KEY. */
+    uint32_t (*find_maxima)(const tks_view *view, tks_list *groups);
+
+    uint32_t (*count_reaching)(const uint32_t *keys, uint32_t count, uint32_t floor);
 
     /* Appends the tokens of these groups whose keys reach `floor`, which is not TKS_NO_KEY. */
     void (*gather)(const tks_view *view, const uint32_t *groups, uint32_t group_count,
@@ -25,7 +28,8 @@ typedef struct tks_kernels {
 
     /* The sum of a group's local weights, where its largest key `top` is finite. Also writes them,
      * unless `weights` is NULL. */
-    uint32_t (*weigh_group)(tks_group group, uint32_t top, tks_scale scale, uint32_t *weights);
+    uint32_t (*weigh_group)(const tks_view *view, uint32_t group, uint32_t top, tks_scale scale,
+                            uint32_t *weights);
 
     /* Writes the weights of keys against a finite `top`, and returns their sum. */
     uint64_t (*weigh_keys)(const uint32_t *keys, uint32_t count, uint32_t top, tks_scale scale,
@@ -70,6 +74,22 @@ const tks_backend *tks_backend_auto(void);
 extern const tks_method tks_scalar_method;
 extern const tks_method tks_search_method;
 extern const tks_kernels tks_portable_kernels;
+
+static inline uint32_t tks_largest_key(const uint32_t *keys, uint32_t count) {
+    uint32_t top = TKS_NO_KEY;
+    for (uint32_t i = 0; i < count; i++)
+        top = keys[i] > top ? keys[i] : top;
+    return top;
+}
+
+/* count_reaching, for each instruction set to vectorize. */
+static inline __attribute__((always_inline)) uint32_t
+tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
+    uint32_t reaching = 0;
+    for (uint32_t i = 0; i < count; i++)
+        reaching += keys[i] >= floor;
+    return reaching;
+}
 
 /* One word of apply_mask, for the first `count` of its elements. */
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,

@@ -62,7 +62,7 @@ static uint64_t filter(tks_job *job, int32_t mu, uint64_t step) {
     if (xtc)
         tks_filter_xtc(job);
     if (may_drop_top)
-        job->top = tks_list_top(&job->list);
+        job->top = tks_largest_key(job->list.keys, job->list.count);
     if (settings->tau > 0)
         tks_filter_mirostat(job, mu);
     return tks_list_weigh(job, job->top, rules->draw_scale);
@@ -72,18 +72,17 @@ static uint64_t filter(tks_job *job, int32_t mu, uint64_t step) {
 static uint64_t list_row(tks_job *job) {
     tks_scale scale = job->settings->rules.draw_scale;
     tks_list *list = &job->list;
-    const uint32_t *maxima = job->work->maxima;
     uint64_t total = 0;
     tks_search_method.scan(job);
     list->count = 0;
-    for (uint32_t group = 0; group < job->view.group_count; group++) {
-        if (maxima[group] == TKS_NO_KEY)
+    for (uint32_t at = 0; at < job->groups.count; at++) {
+        if (job->groups.keys[at] == TKS_NO_KEY)
             continue;
         uint32_t weights[TKS_GROUP];
-        uint32_t distance = tks_distance(maxima[group], job->top, scale);
+        uint32_t distance = tks_distance(job->groups.keys[at], job->top, scale);
         uint32_t first = list->count;
-        tks_weigh_group(job, group, maxima[group], scale, weights);
-        job->kernels->gather(&job->view, &group, 1, TKS_LOWEST_KEY, list);
+        tks_weigh_group(job, at, scale, weights);
+        job->kernels->gather(&job->view, &job->groups.ids[at], 1, TKS_LOWEST_KEY, list);
         for (uint32_t i = first; i < list->count; i++)
             total += list->weights[i] = tks_mass(weights[list->ids[i] % TKS_GROUP], distance);
     }

@@ -52,7 +52,8 @@ void tks_filter_typical(tks_job *job) {
 /* Of the tokens whose probability reaches the threshold, keeps only the one that ranks last. */
 void tks_filter_xtc(tks_job *job) {
     tks_list *list = &job->list;
-    uint64_t total = tks_list_weigh(job, tks_list_top(list), job->settings->rules.filter_scale);
+    uint64_t total = tks_list_weigh(job, tks_largest_key(list->keys, list->count),
+                                    job->settings->rules.filter_scale);
     uint64_t threshold = tks_draft_weight(job->settings->options.xtc_threshold, total);
     uint32_t last_key = UINT32_MAX;
     uint32_t last = 0;
@@ -71,7 +72,7 @@ void tks_filter_xtc(tks_job *job) {
 /* Keeps the tokens whose surprise is at most mu, and at least the first. */
 void tks_filter_mirostat(tks_job *job, int32_t mu) {
     tks_scale scale = job->settings->rules.draw_scale;
-    uint32_t top = tks_list_top(&job->list);
+    uint32_t top = job->top;
     int32_t reach = mu - (int32_t)tks_top_surprise(tks_list_weigh(job, top, scale));
     uint32_t floor = reach < 0 ? top : tks_lowest_key_within(top, scale, (uint32_t)reach);
     tks_list_keep_above(&job->list, floor);

@@ -22,6 +22,7 @@ typedef struct tks_job {
     uint32_t top_k; /* as tks_top_k gives it */
     uint32_t top;   /* the row's largest key */
     tks_list list;
+    tks_list groups; /* as find_maxima lists them; their weights are their masses */
 } tks_job;
 
 /* ---- workspace.c ---- */
@@ -34,7 +35,7 @@ struct tks_workspace {
     uint64_t *weights;
     uint32_t *ranks, *undecided; /* for cutting a list */
     /* One entry a group. */
-    uint32_t *patch_of, *maxima, *groups;
+    uint32_t *patch_of, *groups, *maxima, *visits;
     uint64_t *masses;
     /* Made when a setting first needs them. */
     uint32_t *counts; /* one a token, and all 0 between jobs */
@@ -55,14 +56,17 @@ uint32_t *tks_job_edit(tks_job *job, int32_t token);
 bool tks_workspace_need_counts(tks_workspace *work);
 bool tks_workspace_need_matches(tks_workspace *work, size_t count);
 
+/* Only the portable kernels weigh against +inf. */
+static inline const tks_kernels *tks_kernels_for(const tks_job *job, uint32_t top) {
+    return top == TKS_INFINITE_KEY ? &tks_portable_kernels : job->kernels;
+}
+
 /* ---- edits.c ---- */
 
 /* Applies bias, bans, penalties and DRY, in that order. False if memory runs out. */
 bool tks_apply_edits(tks_job *job, const tks_history *history, bool hold_back_eos);
 
 /* ---- list.c: each works on job->list, which must not be empty ---- */
-
-uint32_t tks_list_top(const tks_list *list);
 
 /* Weighs the tokens against the key `top`, and returns their sum. */
 uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale);
@@ -103,10 +107,9 @@ uint64_t tks_search_row_mass(tks_job *job, tks_scale scale);
 /* Lists the `count` tokens that rank first, or all if there are fewer. */
 void tks_search_best(tks_job *job, uint32_t count);
 
-/* Writes the local weights of a group whose largest key is `top`, unless `weights` is NULL, and
- * returns their sum. */
-uint32_t tks_weigh_group(const tks_job *job, uint32_t group, uint32_t top, tks_scale scale,
-                         uint32_t *weights);
+/* Returns the sum of the local weights of an entry of job->groups, and writes them unless `weights`
+ * is NULL. */
+uint32_t tks_weigh_group(const tks_job *job, uint32_t at, tks_scale scale, uint32_t *weights);
 
 /* ---- choose.c ---- */
 

@@ -2,17 +2,10 @@
  * ranks, in time linear in the list, and leaves it in id order. */
 #include "sample/job.h"
 
-uint32_t tks_list_top(const tks_list *list) {
-    uint32_t top = TKS_NO_KEY;
-    for (uint32_t i = 0; i < list->count; i++)
-        top = list->keys[i] > top ? list->keys[i] : top;
-    return top;
-}
-
 uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale) {
     tks_list *list = &job->list;
-    const tks_kernels *kernels = top == TKS_INFINITE_KEY ? &tks_portable_kernels : job->kernels;
-    return kernels->weigh_keys(list->keys, list->count, top, scale, list->weights);
+    return tks_kernels_for(job, top)->weigh_keys(list->keys, list->count, top, scale,
+                                                 list->weights);
 }
 
 void tks_list_keep_above(tks_list *list, uint32_t floor) {

@@ -32,20 +32,21 @@ static void find_keys(tks_group group, uint32_t keys[TKS_GROUP]) {
 
 static uint32_t group_top(tks_group group) {
     uint32_t keys[TKS_GROUP];
-    uint32_t top = TKS_NO_KEY;
     if (is_forbidden(group))
-        return top;
+        return TKS_NO_KEY;
     find_keys(group, keys);
-    for (uint32_t i = 0; i < TKS_GROUP; i++)
-        top = keys[i] > top ? keys[i] : top;
-    return top;
+    return tks_largest_key(keys, TKS_GROUP);
 }
 
-static uint32_t find_maxima(const tks_view *view, uint32_t *maxima) {
+static uint32_t find_maxima(const tks_view *view, tks_list *groups) {
     uint32_t top = TKS_NO_KEY;
+    groups->count = 0;
     for (uint32_t group = 0; group < view->group_count; group++) {
-        maxima[group] = group_top(tks_view_group(view, group));
-        top = maxima[group] > top ? maxima[group] : top;
+        uint32_t key = group_top(tks_view_group(view, group));
+        groups->ids[groups->count] = group;
+        groups->keys[groups->count] = key;
+        groups->count += key != TKS_NO_KEY;
+        top = key > top ? key : top;
     }
     return top;
 }
@@ -66,10 +67,11 @@ static void gather(const tks_view *view, const uint32_t *groups, uint32_t group_
     list->count = count;
 }
 
-static uint32_t weigh_group(tks_group group, uint32_t top, tks_scale scale, uint32_t *weights) {
+static uint32_t weigh_group(const tks_view *view, uint32_t group, uint32_t top, tks_scale scale,
+                            uint32_t *weights) {
     uint32_t values[TKS_GROUP];
     uint32_t sum = 0;
-    find_keys(group, values);
+    find_keys(tks_view_group(view, group), values);
     for (uint32_t i = 0; i < TKS_GROUP; i++)
         values[i] = tks_distance(values[i], top, scale);
     for (uint32_t i = 0; i < TKS_GROUP; i++)
@@ -109,5 +111,5 @@ static void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t
                             additive);
 }
 
-const tks_kernels tks_portable_kernels = {find_maxima, gather, weigh_group,
-                                          weigh_keys,  decode, apply_mask};
+const tks_kernels tks_portable_kernels = {
+    find_maxima, tks_count_reaching, gather, weigh_group, weigh_keys, decode, apply_mask};

@@ -6,38 +6,34 @@
 #include "sample/job.h"
 
 static void scan(tks_job *job) {
-    job->top = job->kernels->find_maxima(&job->view, job->work->maxima);
+    job->top = job->kernels->find_maxima(&job->view, &job->groups);
 }
 
 static void list_from(tks_job *job, uint32_t floor) {
-    const uint32_t *maxima = job->work->maxima;
-    uint32_t *groups = job->work->groups;
+    const tks_list groups = job->groups;
+    uint32_t *visits = job->work->visits;
     uint32_t count = 0;
-    for (uint32_t group = 0, end = job->view.group_count; group < end; group++) {
-        groups[count] = group;
-        count += maxima[group] >= floor;
+    for (uint32_t at = 0; at < groups.count; at++) {
+        visits[count] = groups.ids[at];
+        count += groups.keys[at] >= floor;
     }
     job->list.count = 0;
-    job->kernels->gather(&job->view, groups, count, floor, &job->list);
+    job->kernels->gather(&job->view, visits, count, floor, &job->list);
 }
 
 static void list_best(tks_job *job) {
-    uint32_t group = 0;
-    while (job->work->maxima[group] != job->top)
-        group++;
+    uint32_t at = 0;
+    while (job->groups.keys[at] != job->top)
+        at++;
     job->list.count = 0;
-    job->kernels->gather(&job->view, &group, 1, job->top, &job->list);
+    job->kernels->gather(&job->view, &job->groups.ids[at], 1, job->top, &job->list);
     job->list.count = 1;
 }
 
 /* ---- Top-k ---- */
 
 static uint32_t groups_reaching(const tks_job *job, uint32_t floor) {
-    const uint32_t *maxima = job->work->maxima;
-    uint32_t count = 0;
-    for (uint32_t group = 0, end = job->view.group_count; group < end; group++)
-        count += maxima[group] >= floor;
-    return count;
+    return job->kernels->count_reaching(job->groups.keys, job->groups.count, floor);
 }
 
 /* A key that `count` groups reach, and not many more. There must be that many with a key. */
@@ -76,13 +72,13 @@ void tks_search_best(tks_job *job, uint32_t count) {
 
 /* ---- The row's mass ---- */
 
-uint32_t tks_weigh_group(const tks_job *job, uint32_t group, uint32_t top, tks_scale scale,
-                         uint32_t *weights) {
-    const tks_kernels *kernels = top == TKS_INFINITE_KEY ? &tks_portable_kernels : job->kernels;
-    return kernels->weigh_group(tks_view_group(&job->view, group), top, scale, weights);
+uint32_t tks_weigh_group(const tks_job *job, uint32_t at, tks_scale scale, uint32_t *weights) {
+    uint32_t top = job->groups.keys[at];
+    return tks_kernels_for(job, top)->weigh_group(&job->view, job->groups.ids[at], top, scale,
+                                                  weights);
 }
 
-/* Marks an entry of the workspace's masses as only an upper bound. */
+/* Marks a group's mass as only an upper bound. */
 #define BOUND 0x8000000000000000U
 
 /* The row's mass is from `known` to `known + unknown`. */
@@ -93,101 +89,113 @@ typedef struct tally {
 
 /* Bounds each group as if all its tokens equalled its top. */
 static tally start_tally(tks_job *job, tks_scale scale) {
-    const uint32_t *maxima = job->work->maxima;
-    uint64_t *masses = job->work->masses;
+    const tks_list groups = job->groups;
     tally sums = {scale, 0, 0};
-    const tks_kernels *kernels =
-        job->top == TKS_INFINITE_KEY ? &tks_portable_kernels : job->kernels;
-    kernels->weigh_keys(maxima, job->view.group_count, job->top, scale, masses);
-    for (uint32_t group = 0, end = job->view.group_count; group < end; group++) {
-        uint64_t bound = maxima[group] == TKS_NO_KEY ? 0 : (masses[group] + 1) * TKS_GROUP;
-        masses[group] = bound | BOUND;
+    tks_kernels_for(job, job->top)
+        ->weigh_keys(groups.keys, groups.count, job->top, scale, groups.weights);
+    for (uint32_t at = 0; at < groups.count; at++) {
+        uint64_t bound = (groups.weights[at] + 1) * TKS_GROUP;
+        groups.weights[at] = bound | BOUND;
         sums.unknown += bound;
     }
     return sums;
 }
 
-/* Weighs the groups whose bounds are at least `least`, which is above 0. */
+/* Weighs the groups whose bounds are at least `least`. */
 static void refine_tally(tks_job *job, tally *sums, uint64_t least) {
-    const uint32_t *maxima = job->work->maxima;
-    uint64_t *masses = job->work->masses;
-    uint32_t *groups = job->work->groups;
+    const tks_list groups = job->groups;
+    uint32_t *visits = job->work->visits;
     uint32_t count = 0;
-    for (uint32_t group = 0, end = job->view.group_count; group < end; group++) {
-        groups[count] = group;
-        count += masses[group] >= (least | BOUND);
+    for (uint32_t at = 0; at < groups.count; at++) {
+        visits[count] = at;
+        count += groups.weights[at] >= (least | BOUND);
     }
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t group = groups[i];
-        uint32_t distance = tks_distance(maxima[group], job->top, sums->scale);
-        sums->unknown -= masses[group] & ~BOUND;
-        masses[group] = 0;
-        if (tks_mass(TKS_GROUP * TKS_LOCAL_ONE, distance) > 0)
-            masses[group] =
-                tks_mass(tks_weigh_group(job, group, maxima[group], sums->scale, NULL), distance);
-        sums->known += masses[group];
+        uint32_t at = visits[i];
+        uint32_t distance = tks_distance(groups.keys[at], job->top, sums->scale);
+        bool counts = tks_mass(TKS_GROUP * TKS_LOCAL_ONE, distance) > 0;
+        sums->unknown -= groups.weights[at] & ~BOUND;
+        groups.weights[at] =
+            counts ? tks_mass(tks_weigh_group(job, at, sums->scale, NULL), distance) : 0;
+        sums->known += groups.weights[at];
     }
 }
 
-/* Weighs more groups, so that the unknown mass is at most an eighth of what it was. */
-static void tighten_tally(tks_job *job, tally *sums) {
-    uint64_t wanted = sums->unknown / 8;
-    uint64_t first = (uint64_t)1 << (TKS_WEIGHT_BITS - 4);
-    wanted = wanted < first ? wanted : first;
+/* Weighs the groups with the largest bounds, until the unknown mass is at most `wanted`. */
+static void tighten_tally(tks_job *job, tally *sums, uint64_t wanted) {
     for (uint64_t least = wanted / 16; sums->unknown > wanted; least /= 4)
-        refine_tally(job, sums, least + 1);
+        refine_tally(job, sums, least);
 }
+
+/* The unknown mass at which a result is first tried: a quarter of the top token's. */
+#define FIRST_DOUBT ((uint64_t)1 << (TKS_WEIGHT_BITS - 2))
 
 uint64_t tks_search_row_mass(tks_job *job, tks_scale scale) {
     tally sums = start_tally(job, scale);
-    refine_tally(job, &sums, 1);
+    refine_tally(job, &sums, 0);
     return sums.known;
 }
 
 /* ---- The draw without filters ---- */
 
-/* The group that is drawn whatever the unweighed ones hold, or TKS_UNBOUNDED. */
+/* The entry of job->groups that is drawn whatever the unweighed ones hold, or TKS_UNBOUNDED. */
 static uint32_t certain_group(const tks_job *job, const tally *sums, tks_random random) {
-    const uint64_t *masses = job->work->masses;
+    const uint64_t *masses = job->groups.weights;
     uint64_t lowest = tks_target(sums->known, random);
     uint64_t highest = tks_target(sums->known + sums->unknown, random);
     uint64_t known = 0;
     uint64_t at_most = 0;
-    for (uint32_t group = 0;; group++) {
-        known += masses[group] & BOUND ? 0 : masses[group];
+    for (uint32_t at = 0;; at++) {
+        known += masses[at] & ((masses[at] >> 63) - 1);
         if (known > lowest)
-            return at_most <= lowest && highest < known ? group : TKS_UNBOUNDED;
-        at_most += masses[group] & ~BOUND;
+            return at_most <= lowest && highest < known ? at : TKS_UNBOUNDED;
+        at_most += masses[at] & ~BOUND;
     }
 }
 
 static uint32_t draw_from_row(tks_job *job, tks_random random) {
     tally sums = start_tally(job, job->settings->rules.draw_scale);
-    uint32_t group = TKS_UNBOUNDED;
-    while (group == TKS_UNBOUNDED) {
-        tighten_tally(job, &sums);
-        group = certain_group(job, &sums, random);
+    uint32_t at = TKS_UNBOUNDED;
+    for (uint64_t doubt = FIRST_DOUBT; at == TKS_UNBOUNDED; doubt = sums.unknown / 8) {
+        tighten_tally(job, &sums, doubt);
+        at = certain_group(job, &sums, random);
     }
     uint32_t weights[TKS_GROUP];
-    uint32_t sum = tks_weigh_group(job, group, job->work->maxima[group], sums.scale, weights);
+    uint32_t sum = tks_weigh_group(job, at, sums.scale, weights);
     uint32_t index = 0;
     for (uint32_t left = tks_local_target(sum, random); weights[index] <= left; index++)
         left -= weights[index];
-    return group * TKS_GROUP + index;
+    return job->groups.ids[at] * TKS_GROUP + index;
 }
 
 /* ---- Top-p ---- */
 
-/* Lists tokens from the top, down to `floor` at most, until they weigh `goal`. Starts at `reach`
- * from the top, and returns how far it went. */
-static uint32_t list_mass(tks_job *job, uint64_t goal, uint32_t floor, uint32_t reach) {
+/* Tokens listed from the top, as far as `reach` or a floor. */
+typedef struct head {
+    uint32_t reach;
+    uint64_t weight;
+    bool at_floor;
+} head;
+
+static head list_head(tks_job *job, uint32_t reach, uint32_t floor) {
     tks_scale scale = job->settings->rules.filter_scale;
-    for (;; reach += 3 * TKS_OCTAVE) {
-        uint32_t lowest =
-            reach < TKS_WEIGHTLESS ? tks_lowest_key_within(job->top, scale, reach) : floor;
-        list_from(job, lowest > floor ? lowest : floor);
-        if (tks_list_weigh(job, job->top, scale) >= goal || lowest <= floor)
-            return reach;
+    uint32_t lowest =
+        reach < TKS_WEIGHTLESS ? tks_lowest_key_within(job->top, scale, reach) : floor;
+    list_from(job, lowest > floor ? lowest : floor);
+    return (head){reach, tks_list_weigh(job, job->top, scale), lowest <= floor};
+}
+
+/* Lists tokens until they reach the lowest possible goal. Meanwhile it brings the doubt about the
+ * goal well under the weight of any of them, so that the cut is likely to be certain. */
+static head list_past_goal(tks_job *job, tally *sums, uint32_t reach, uint32_t floor) {
+    for (;; reach += 2 * TKS_OCTAVE) {
+        head listed = list_head(job, reach, floor);
+        uint32_t top_p = job->settings->rules.top_p;
+        if (listed.weight < tks_top_p_goal(sums->known, top_p) && !listed.at_floor)
+            continue;
+        tighten_tally(job, sums, tks_weight(reach) * 4);
+        if (listed.weight >= tks_top_p_goal(sums->known, top_p) || listed.at_floor)
+            return listed;
     }
 }
 
@@ -196,20 +204,18 @@ static uint32_t list_mass(tks_job *job, uint64_t goal, uint32_t floor, uint32_t 
 static void list_nucleus(tks_job *job, uint32_t floor) {
     const tks_rules *rules = &job->settings->rules;
     tally sums = start_tally(job, rules->filter_scale);
-    uint32_t reach = 6 * TKS_OCTAVE;
-    tighten_tally(job, &sums);
-    for (;;) {
+    tighten_tally(job, &sums, FIRST_DOUBT);
+    for (uint32_t reach = 6 * TKS_OCTAVE;;) {
+        reach = list_past_goal(job, &sums, reach, floor).reach;
         uint64_t lowest = tks_top_p_goal(sums.known, rules->top_p);
-        reach = list_mass(job, lowest, floor, reach);
         uint64_t kept = tks_list_keep_mass(job, job->list.keys, lowest);
         if (kept < lowest)
             return;
-        while (tks_top_p_goal(sums.known + sums.unknown, rules->top_p) > kept &&
-               tks_top_p_goal(sums.known, rules->top_p) <= kept)
-            tighten_tally(job, &sums);
-        if (tks_top_p_goal(sums.known, rules->top_p) <= kept)
-            return;
-        refine_tally(job, &sums, 1);
+        while (tks_top_p_goal(sums.known, rules->top_p) <= kept) {
+            if (tks_top_p_goal(sums.known + sums.unknown, rules->top_p) <= kept)
+                return;
+            tighten_tally(job, &sums, sums.unknown / 8);
+        }
     }
 }
 

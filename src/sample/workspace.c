@@ -30,7 +30,7 @@ static bool make_room(tks_workspace *work, uint32_t width) {
     size_t tokens = group_count * TKS_GROUP + TKS_SLACK;
     size_t groups = (group_count + 15) / 16 * 16 + TKS_SLACK;
     size_t bytes = tokens * (5 * sizeof(uint32_t) + sizeof(uint64_t)) +
-                   groups * (3 * sizeof(uint32_t) + sizeof(uint64_t));
+                   groups * (4 * sizeof(uint32_t) + sizeof(uint64_t));
     char *next = aligned_alloc(CACHE_LINE, bytes);
     if (!next)
         return false;
@@ -42,6 +42,7 @@ static bool make_room(tks_workspace *work, uint32_t width) {
     work->patch_of = carve(&next, groups, sizeof(uint32_t));
     work->maxima = carve(&next, groups, sizeof(uint32_t));
     work->groups = carve(&next, groups, sizeof(uint32_t));
+    work->visits = carve(&next, groups, sizeof(uint32_t));
     work->masses = carve(&next, groups, sizeof(uint64_t));
     work->patches = carve(&next, tokens, sizeof(uint32_t));
     work->ids = carve(&next, tokens, sizeof(uint32_t));
@@ -117,7 +118,8 @@ tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace 
     *job = (tks_job){.kernels = kernels,
                      .work = work,
                      .view = {*row, width, group_count, 0, work->patch_of, work->patches},
-                     .list = {0, work->ids, work->keys, work->weights}};
+                     .list = {0, work->ids, work->keys, work->weights},
+                     .groups = {0, work->groups, work->maxima, work->masses}};
     memset(work->patch_of, 0, group_count * sizeof *work->patch_of);
     if (width % TKS_GROUP != 0)
         pad_last_group(&job->view);
