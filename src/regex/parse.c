@@ -44,10 +44,10 @@ static uint64_t take_count(tks_pattern_scan *scan) {
     return count;
 }
 
-/* Reads {n}, {n,} or {n,m}. Any other brace is an ordinary character. */
+/* Reads {n}, {n,}, {n,m} or Python's {,m}. Any other brace is an ordinary character. */
 static bool take_counts(tks_pattern_scan *scan, uint32_t *min, uint32_t *max) {
     size_t start = scan->at;
-    if (!tks_scan_sees_digit(scan, 1))
+    if (!tks_scan_sees_digit(scan, tks_scan_peek(scan, 1) == ',' ? 2 : 1))
         return false;
     scan->at++;
     uint64_t least = take_count(scan);

@@ -207,9 +207,22 @@ static void take_range(tks_pattern_scan *scan) {
     }
 }
 
+/* Whether a class's first ']' is a member, as in Python's [^]]. ECMA-262 would end the class there,
+ * and with the u flag would then refuse the next ']', so no valid pattern changes meaning. */
+static bool starts_with_bracket(const tks_pattern_scan *scan) {
+    if (tks_scan_peek(scan, 0) != ']')
+        return false;
+    size_t ahead = 1;
+    while (tks_scan_peek(scan, ahead) >= 0 && !tks_scan_sees(scan, ahead, "[]"))
+        ahead += tks_scan_peek(scan, ahead) == '\\' ? 2 : 1;
+    return tks_scan_peek(scan, ahead) == ']';
+}
+
 tks_expr tks_scan_class(tks_pattern_scan *scan) {
     size_t start = scan->at++;
     bool outside = tks_scan_take(scan, '^');
+    if (starts_with_bracket(scan))
+        take_range(scan);
     while (!tks_scan_take(scan, ']')) {
         if (tks_scan_peek(scan, 0) < 0)
             TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "this '[' has no closing ']'");
