@@ -103,7 +103,7 @@ SCOPED_TEST(counts_become_length_bounds_where_that_is_exact) {
         {"^a{1,7}$", 0, TKS_UNBOUNDED, 8},
         {"^a{1,9}b{1,9}$", 0, TKS_UNBOUNDED, 19},
         {"^[ab]{40}a[ab]{5}$", 0, TKS_UNBOUNDED, 47},
-        {"^(?=.{9,10}$)(aaa)*$", 0, 10, 12},
+        {"^(?=.{9,10}$)(aaa)*$", 0, 10, 10},
         {"^(?=.{9}$).{10}$", 0, TKS_UNBOUNDED, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
