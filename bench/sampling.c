@@ -19,7 +19,7 @@
     "usage: sampling [--width N] [--logits FILE|peaked|flat] [--backend NAME] [--llama LIBRARY]\n" \
     "  FILE comes from record_logits.py, and LIBRARY is the path of libllama.\n"
 
-enum { ROWS = 64, TIMINGS = 3 };
+enum { ROWS = 64, TIMINGS = 3, HISTORY = 1000 };
 
 static _Noreturn void fail(const char *what, const char *detail) {
     (void)fprintf(stderr, "sampling: %s: %s\n", what, detail);
@@ -110,7 +110,8 @@ __attribute__((target("avx")))
 typedef int32_t lane_bits __attribute__((vector_size(32)));
 #define LARGER(a, b) (lanes)(((a) > (b) & (lane_bits)(a)) | (~((a) > (b)) & (lane_bits)(b)))
 #endif
-static float row_maximum(const float *row, size_t width) {
+static float
+row_maximum(const float *row, size_t width) {
     lanes best[4] = {{0}};
     for (size_t id = 0; id + 32 <= width; id += 32) {
         for (size_t i = 0; i < 4; i++) {
@@ -133,6 +134,7 @@ typedef struct setting {
     float temperature;
     int32_t top_k;
     float top_p, min_p, typical_p, top_n_sigma, xtc_probability, mirostat_tau;
+    float repetition_penalty; /* over HISTORY tokens, or 0 */
 } setting;
 
 static const setting settings[] = {
@@ -141,11 +143,17 @@ static const setting settings[] = {
     {"top-p 0.95", .temperature = 1, .top_p = 0.95F},
     {"top-k 40, top-p 0.95", .temperature = 0.8F, .top_k = 40, .top_p = 0.95F},
     {"min-p 0.05", .temperature = 1, .min_p = 0.05F},
+    {"top-k 40, penalty", .temperature = 1, .top_k = 40, .repetition_penalty = 1.1F},
     {"typical-p 0.9", .temperature = 1, .typical_p = 0.9F},
     {"top-n-sigma 1", .temperature = 1, .top_n_sigma = 1},
     {"XTC 0.5", .temperature = 1, .xtc_probability = 0.5F},
     {"Mirostat 5", .temperature = 1, .mirostat_tau = 5},
 };
+
+/* Low ids are the commonest, as in text. */
+static int32_t past_token(uint32_t place) {
+    return (int32_t)exp2(15 * (tks_random_at(1, 0, place, 0).x / 0x1p32));
+}
 
 static tks_sampler *make_sampler(const setting *wanted, const char *backend) {
     tks_sampler_options options;
@@ -160,10 +168,14 @@ static tks_sampler *make_sampler(const setting *wanted, const char *backend) {
     options.top_n_sigma = wanted->top_n_sigma;
     options.xtc_probability = wanted->xtc_probability;
     options.mirostat_tau = wanted->mirostat_tau;
+    options.repetition_penalty = fmaxf(wanted->repetition_penalty, 1);
     tks_sampler *sampler;
     tks_error error;
     if (tks_sampler_new(&options, &sampler, &error) != TKS_OK)
         fail(wanted->name, error.message);
+    for (uint32_t place = 0; wanted->repetition_penalty > 0 && place < HISTORY; place++)
+        if (tks_sampler_accept(sampler, past_token(place), &error) != TKS_OK)
+            fail(wanted->name, error.message);
     return sampler;
 }
 
@@ -199,6 +211,12 @@ static void *llama_symbol(const char *name) {
 static void *make_chain(const setting *wanted) {
     void *chain = LLAMA(chain_init, void *, llama_chain_options)((llama_chain_options){true});
     void (*add)(void *, void *) = LLAMA(chain_add, void, void *, void *);
+    if (wanted->repetition_penalty > 0) {
+        add(chain, LLAMA(init_penalties, void *, int32_t, float, float,
+                         float)(HISTORY, wanted->repetition_penalty, 0, 0));
+        for (uint32_t place = 0; place < HISTORY; place++)
+            LLAMA(accept, void, void *, int32_t)(chain, past_token(place));
+    }
     if (wanted->top_n_sigma > 0)
         add(chain, LLAMA(init_top_n_sigma, void *, float)(wanted->top_n_sigma));
     if (wanted->top_k > 0)
@@ -217,8 +235,8 @@ static void *make_chain(const setting *wanted) {
     if (wanted->temperature == 0)
         add(chain, LLAMA(init_greedy, void *, void)());
     else if (wanted->mirostat_tau > 0)
-        add(chain, LLAMA(init_mirostat_v2, void *, uint32_t, float, float)(0, wanted->mirostat_tau,
-                                                                           0.1F));
+        add(chain,
+            LLAMA(init_mirostat_v2, void *, uint32_t, float, float)(0, wanted->mirostat_tau, 0.1F));
     else
         add(chain, LLAMA(init_dist, void *, uint32_t)(0));
     return chain;

@@ -5,37 +5,16 @@
 #include "sample/backend.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include "sample/x86.h"
 
-#define KERNEL static __attribute__((target("avx2,fma,f16c,bmi,bmi2,popcnt")))
+#define TARGET __attribute__((target("avx2,fma,f16c,bmi,bmi2,popcnt")))
+#define KERNEL static TARGET
 #define INLINE KERNEL inline __attribute__((always_inline))
-
-/* Calls an inline function with the dtype as a constant first argument. */
-#define FOR_DTYPE(dtype, function, ...)                                                            \
-    ((dtype) == TKS_DTYPE_F32   ? function(TKS_DTYPE_F32, __VA_ARGS__)                             \
-     : (dtype) == TKS_DTYPE_F16 ? function(TKS_DTYPE_F16, __VA_ARGS__)                             \
-                                : function(TKS_DTYPE_BF16, __VA_ARGS__))
 
 /* Every processor with these has F16C, which older compilers cannot ask about. */
 bool tks_avx2_runs_here(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
            __builtin_cpu_supports("bmi2");
-}
-
-/* A host program may have told the processor to read subnormals as zero, which would reorder them.
- * Returns the state to restore. */
-#define SUBNORMALS_ARE_ZERO 0x40U
-
-INLINE uint32_t read_subnormals(void) {
-    uint32_t state = _mm_getcsr();
-    if (state & SUBNORMALS_ARE_ZERO)
-        _mm_setcsr(state & ~SUBNORMALS_ARE_ZERO);
-    return state;
-}
-
-INLINE void restore_subnormals(uint32_t state) {
-    if (state & SUBNORMALS_ARE_ZERO)
-        _mm_setcsr(state);
 }
 
 INLINE __m256i splat(uint32_t bits) {
@@ -144,7 +123,7 @@ INLINE __m256 largest_lanes(const __m256 vectors[8]) {
 }
 
 /* Without a branch on the mask, since a narrow one is unpredictable. */
-INLINE uint32_t list_allowed_groups(const tks_view *view, uint32_t *groups) {
+TARGET uint32_t tks_avx2_allowed_groups(const tks_view *view, uint32_t *groups) {
     const uint32_t *mask = view->row.mask;
     uint32_t whole = view->width / TKS_GROUP;
     uint32_t group = 0;
@@ -184,13 +163,13 @@ INLINE __m256i write_maxima(tks_dtype dtype, const tks_view view, const tks_list
 KERNEL uint32_t find_maxima(const tks_view *view, tks_list *groups) {
     uint32_t state = read_subnormals();
     uint32_t tops[8];
-    groups->count = list_allowed_groups(view, groups->ids);
-    store_bits(tops, FOR_DTYPE(view->row.dtype, write_maxima, *view, *groups));
+    groups->count = tks_avx2_allowed_groups(view, groups->ids);
+    store_bits(tops, TKS_FOR_DTYPE(view->row.dtype, write_maxima, *view, *groups));
     restore_subnormals(state);
     return tks_largest_key(tops, 8);
 }
 
-KERNEL uint32_t count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
+TARGET uint32_t tks_avx2_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
     return tks_count_reaching(keys, count, floor);
 }
 
@@ -269,7 +248,7 @@ KERNEL void gather(const tks_view *view, const uint32_t *groups, uint32_t group_
     for (uint32_t at = 0; at < group_count; at++) {
         tks_group group = tks_view_group(view, groups[at]);
         list->count =
-            FOR_DTYPE(group.dtype, gather_group, group, groups[at] * TKS_GROUP, lowest, *list);
+            TKS_FOR_DTYPE(group.dtype, gather_group, group, groups[at] * TKS_GROUP, lowest, *list);
     }
     restore_subnormals(state);
 }
@@ -332,7 +311,7 @@ KERNEL uint32_t weigh_group(const tks_view *view, uint32_t number, uint32_t top,
     size_t pairs = 2 * (size_t)_mm_popcnt_u32(words);
     __m256i distances[TKS_GROUP / 8];
     __m256i slopes[TKS_GROUP / 16];
-    FOR_DTYPE(group.dtype, store_distances, group, words, half_top, factor, distances);
+    TKS_FOR_DTYPE(group.dtype, store_distances, group, words, half_top, factor, distances);
 #pragma GCC unroll 2
     for (size_t pair = 0; pair < pairs; pair++)
         slopes[pair] = slopes_of_pair(distances + 2 * pair);
@@ -396,8 +375,8 @@ INLINE void decode_as(tks_dtype dtype, tks_group group, uint32_t *logits) {
                        _mm256_castps_si256(load_masked(dtype, group, word, i * 8)));
 }
 
-KERNEL void decode(tks_group group, uint32_t *logits) {
-    FOR_DTYPE(group.dtype, decode_as, group, logits);
+TARGET void tks_avx2_decode(tks_group group, uint32_t *logits) {
+    TKS_FOR_DTYPE(group.dtype, decode_as, group, logits);
 }
 
 /* All ones in each allowed element of a word's vector number `part`. */
@@ -425,15 +404,16 @@ INLINE void apply_words(size_t size, char *elements, const uint32_t *mask, size_
     }
 }
 
-KERNEL void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t words,
-                       uint32_t fill, bool additive) {
+TARGET void tks_avx2_apply_mask(void *elements, size_t size, const uint32_t *mask, size_t words,
+                                uint32_t fill, bool additive) {
     if (size == 4)
         apply_words(4, elements, mask, words, splat(fill), additive);
     else
         apply_words(2, elements, mask, words, splat(fill << 16 | fill), additive);
 }
 
-const tks_kernels tks_avx2_kernels = {find_maxima, count_reaching, gather,    weigh_group,
-                                      weigh_keys,  decode,         apply_mask};
+const tks_kernels tks_avx2_kernels = {
+    find_maxima,     tks_avx2_count_reaching, gather, weigh_group, weigh_keys,
+    tks_avx2_decode, tks_avx2_apply_mask};
 
 #endif

@@ -9,6 +9,8 @@ static const tks_backend backends[] = {
     {"portable", NULL, true, &tks_search_method, &tks_portable_kernels},
 #ifdef __x86_64__
     {"avx2", tks_avx2_runs_here, true, &tks_search_method, &tks_avx2_kernels},
+    /* Only on request, since it lowers the clock of some processors. */
+    {"avx512", tks_avx512_runs_here, false, &tks_search_method, &tks_avx512_kernels},
 #endif
 };
 

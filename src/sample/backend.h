@@ -75,6 +75,12 @@ extern const tks_method tks_scalar_method;
 extern const tks_method tks_search_method;
 extern const tks_kernels tks_portable_kernels;
 
+/* Calls an inline function with the dtype as a constant first argument. */
+#define TKS_FOR_DTYPE(dtype, function, ...)                                                        \
+    ((dtype) == TKS_DTYPE_F32   ? function(TKS_DTYPE_F32, __VA_ARGS__)                             \
+     : (dtype) == TKS_DTYPE_F16 ? function(TKS_DTYPE_F16, __VA_ARGS__)                             \
+                                : function(TKS_DTYPE_BF16, __VA_ARGS__))
+
 static inline uint32_t tks_largest_key(const uint32_t *keys, uint32_t count) {
     uint32_t top = TKS_NO_KEY;
     for (uint32_t i = 0; i < count; i++)
@@ -97,7 +103,9 @@ void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t coun
 
 #ifdef __x86_64__
 extern const tks_kernels tks_avx2_kernels;
+extern const tks_kernels tks_avx512_kernels;
 bool tks_avx2_runs_here(void);
+bool tks_avx512_runs_here(void);
 #endif
 
 #endif

@@ -1,93 +1,7 @@
 /* The kernels in plain C, for any processor. They also serve the other back ends when a row's top
  * is +inf, so here `top` need not be finite. */
 #include "sample/backend.h"
-
-static bool is_forbidden(tks_group group) {
-    uint32_t any = group.mask == NULL;
-    for (uint32_t word = 0; group.mask && word < TKS_GROUP_WORDS; word++)
-        any |= group.mask[word];
-    return any == 0;
-}
-
-/* One loop for each dtype, so that compilers can vectorize them. */
-static void decode(tks_group group, uint32_t *logits) {
-    if (group.dtype == TKS_DTYPE_F32)
-        memcpy(logits, group.logits, TKS_GROUP * sizeof *logits);
-    else if (group.dtype == TKS_DTYPE_F16)
-        for (uint32_t i = 0; i < TKS_GROUP; i++)
-            logits[i] = tks_load_logit(group.logits, TKS_DTYPE_F16, i);
-    else
-        for (uint32_t i = 0; i < TKS_GROUP; i++)
-            logits[i] = tks_load_logit(group.logits, TKS_DTYPE_BF16, i);
-    for (uint32_t word = 0; group.mask && word < TKS_GROUP_WORDS; word++)
-        tks_apply_mask_word(logits + word * 32, sizeof *logits, group.mask[word], 32,
-                            TKS_MINUS_INFINITY, false);
-}
-
-static void find_keys(tks_group group, uint32_t keys[TKS_GROUP]) {
-    decode(group, keys);
-    for (uint32_t i = 0; i < TKS_GROUP; i++)
-        keys[i] = tks_key(keys[i]);
-}
-
-static uint32_t group_top(tks_group group) {
-    uint32_t keys[TKS_GROUP];
-    if (is_forbidden(group))
-        return TKS_NO_KEY;
-    find_keys(group, keys);
-    return tks_largest_key(keys, TKS_GROUP);
-}
-
-static uint32_t find_maxima(const tks_view *view, tks_list *groups) {
-    uint32_t top = TKS_NO_KEY;
-    groups->count = 0;
-    for (uint32_t group = 0; group < view->group_count; group++) {
-        uint32_t key = group_top(tks_view_group(view, group));
-        groups->ids[groups->count] = group;
-        groups->keys[groups->count] = key;
-        groups->count += key != TKS_NO_KEY;
-        top = key > top ? key : top;
-    }
-    return top;
-}
-
-static void gather(const tks_view *view, const uint32_t *groups, uint32_t group_count,
-                   uint32_t floor, tks_list *list) {
-    uint32_t count = list->count;
-    for (uint32_t at = 0; at < group_count; at++) {
-        uint32_t keys[TKS_GROUP];
-        find_keys(tks_view_group(view, groups[at]), keys);
-        for (uint32_t i = 0; i < TKS_GROUP; i++) {
-            if (keys[i] >= floor) {
-                list->ids[count] = groups[at] * TKS_GROUP + i;
-                list->keys[count++] = keys[i];
-            }
-        }
-    }
-    list->count = count;
-}
-
-static uint32_t weigh_group(const tks_view *view, uint32_t group, uint32_t top, tks_scale scale,
-                            uint32_t *weights) {
-    uint32_t values[TKS_GROUP];
-    uint32_t sum = 0;
-    find_keys(tks_view_group(view, group), values);
-    for (uint32_t i = 0; i < TKS_GROUP; i++)
-        values[i] = tks_distance(values[i], top, scale);
-    for (uint32_t i = 0; i < TKS_GROUP; i++)
-        sum += values[i] = tks_local_weight(values[i]);
-    if (weights)
-        memcpy(weights, values, sizeof values);
-    return sum;
-}
-
-static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, tks_scale scale,
-                           uint64_t *weights) {
-    uint64_t total = 0;
-    for (uint32_t i = 0; i < count; i++)
-        total += weights[i] = tks_weight(tks_distance(keys[i], top, scale));
-    return total;
-}
+#include <math.h>
 
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,
                          bool additive) {
@@ -109,6 +23,164 @@ static void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t
     for (size_t word = 0; word < words; word++)
         tks_apply_mask_word((char *)elements + word * 32 * size, size, mask[word], 32, fill,
                             additive);
+}
+
+static bool is_forbidden(tks_group group) {
+    uint32_t any = group.mask == NULL;
+    for (uint32_t word = 0; group.mask && word < TKS_GROUP_WORDS; word++)
+        any |= group.mask[word];
+    return any == 0;
+}
+
+static bool has_few_bits(uint32_t word) {
+    for (int dropped = 0; dropped < 4; dropped++)
+        word &= word - 1;
+    return word == 0;
+}
+
+/* The dtype is a constant in each copy, so that compilers can vectorize the loops. */
+static inline __attribute__((always_inline)) void decode_as(tks_dtype dtype, tks_group group,
+                                                            uint32_t *logits) {
+    for (size_t first = 0; first < TKS_GROUP; first += 32, logits += 32) {
+        uint32_t word = group.mask ? group.mask[first / 32] : ~0U;
+        if (has_few_bits(word)) {
+            for (size_t i = 0; i < 32; i++)
+                logits[i] = TKS_MINUS_INFINITY;
+            for (; word != 0; word &= word - 1) {
+                size_t i = (size_t)__builtin_ctz(word);
+                logits[i] = tks_load_logit(group.logits, dtype, first + i);
+            }
+        } else {
+            for (size_t i = 0; i < 32; i++)
+                logits[i] = tks_load_logit(group.logits, dtype, first + i);
+            tks_apply_mask_word(logits, sizeof *logits, word, 32, TKS_MINUS_INFINITY, false);
+        }
+    }
+}
+
+static void decode(tks_group group, uint32_t *restrict logits) {
+    TKS_FOR_DTYPE(group.dtype, decode_as, group, logits);
+}
+
+/* A group's masked logits in f32: in place if they are that already, else in `buffer`. */
+static const void *f32_logits(tks_group group, uint32_t buffer[TKS_GROUP]) {
+    if (group.dtype == TKS_DTYPE_F32 && !group.mask)
+        return group.logits;
+    decode(group, buffer);
+    return buffer;
+}
+
+static uint32_t bits_at(const void *logits, size_t index) {
+    return tks_load_logit(logits, TKS_DTYPE_F32, index);
+}
+
+/* The vectors that every current processor has. */
+typedef float floats __attribute__((vector_size(16)));
+typedef int32_t flags __attribute__((vector_size(16)));
+
+static floats floats_at(const void *logits, size_t index) {
+    floats values;
+    memcpy(&values, (const char *)logits + index * sizeof(float), sizeof values);
+    return values;
+}
+
+/* Passes over a NaN in `next`. */
+static floats larger(floats next, floats best) {
+    flags wins = next > best;
+    return (floats)((wins & (flags)next) | (~wins & (flags)best));
+}
+
+static uint32_t group_top(tks_group group) {
+    if (is_forbidden(group))
+        return TKS_NO_KEY;
+    uint32_t buffer[TKS_GROUP];
+    const void *logits = f32_logits(group, buffer);
+    floats lowest = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    floats best[4] = {lowest, lowest, lowest, lowest};
+    for (size_t first = 0; first < TKS_GROUP; first += 16)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            best[i] = larger(floats_at(logits, first + 4 * i), best[i]);
+    floats lanes = larger(larger(best[0], best[1]), larger(best[2], best[3]));
+    float top = lanes[0];
+    for (int lane = 1; lane < 4; lane++)
+        top = lanes[lane] > top ? lanes[lane] : top;
+    if (tks_bits_of(top) & TKS_PLUS_INFINITY)
+        return tks_key(tks_bits_of(top));
+
+    /* The processor may be set to read subnormals as zero, so only keys can order them. */
+    for (size_t i = 0; i < TKS_GROUP; i++)
+        buffer[i] = tks_key(bits_at(logits, i));
+    return tks_largest_key(buffer, TKS_GROUP);
+}
+
+static uint32_t find_maxima(const tks_view *view, tks_list *groups) {
+    uint32_t top = TKS_NO_KEY;
+    groups->count = 0;
+    for (uint32_t group = 0; group < view->group_count; group++) {
+        uint32_t key = group_top(tks_view_group(view, group));
+        groups->ids[groups->count] = group;
+        groups->keys[groups->count] = key;
+        groups->count += key != TKS_NO_KEY;
+        top = key > top ? key : top;
+    }
+    return top;
+}
+
+static bool word_may_reach(const void *logits, uint32_t first, float floor) {
+    flags any = {0};
+    for (size_t i = 0; i < 32; i += 4)
+        any |= floats_at(logits, first + i) >= floor;
+    return (any[0] | any[1] | any[2] | any[3]) != 0;
+}
+
+static void gather(const tks_view *view, const uint32_t *groups, uint32_t group_count,
+                   uint32_t floor, tks_list *list) {
+    tks_list found = *list;
+    for (uint32_t at = 0; at < group_count; at++) {
+        uint32_t buffer[TKS_GROUP];
+        const void *logits = f32_logits(tks_view_group(view, groups[at]), buffer);
+        for (uint32_t first = 0; first < TKS_GROUP; first += 32) {
+            if (!word_may_reach(logits, first, tks_key_logit(floor)))
+                continue;
+            for (uint32_t i = first; i < first + 32; i++) {
+                uint32_t key = tks_key(bits_at(logits, i));
+                found.ids[found.count] = groups[at] * TKS_GROUP + i;
+                found.keys[found.count] = key;
+                found.count += key >= floor;
+            }
+        }
+    }
+    list->count = found.count;
+}
+
+static uint32_t weigh_group(const tks_view *view, uint32_t group, uint32_t top, tks_scale scale,
+                            uint32_t *weights) {
+    uint32_t buffer[TKS_GROUP];
+    uint32_t values[TKS_GROUP];
+    const void *logits = f32_logits(tks_view_group(view, group), buffer);
+    /* NaN and -inf need no test of their own, since their gaps are capped. */
+    if (top == TKS_INFINITE_KEY)
+        for (uint32_t i = 0; i < TKS_GROUP; i++)
+            values[i] = tks_distance(tks_key(bits_at(logits, i)), top, scale);
+    else
+        for (uint32_t i = 0; i < TKS_GROUP; i++)
+            values[i] =
+                tks_finite_distance(tks_float_of(bits_at(logits, i)), tks_key_logit(top), scale);
+    uint32_t sum = 0;
+    for (uint32_t i = 0; i < TKS_GROUP; i++)
+        sum += values[i] = tks_local_weight(values[i]);
+    if (weights)
+        memcpy(weights, values, sizeof values);
+    return sum;
+}
+
+static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, tks_scale scale,
+                           uint64_t *weights) {
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < count; i++)
+        total += weights[i] = tks_weight(tks_distance(keys[i], top, scale));
+    return total;
 }
 
 const tks_kernels tks_portable_kernels = {

@@ -60,7 +60,7 @@ TKS_PORTABLE uint32_t tks_key(uint32_t logit) {
 
 /* The logit of any key but TKS_NO_KEY. */
 TKS_PORTABLE float tks_key_logit(uint32_t key) {
-    return tks_float_of(key >= TKS_SIGN_BIT ? key ^ TKS_SIGN_BIT : ~key);
+    return tks_float_of(key ^ (((key >> 31) - 1) | TKS_SIGN_BIT));
 }
 
 /* ---- Bias and penalties ---- */

@@ -105,7 +105,9 @@ static tks_status check_lists(const tks_sampler_options *options, tks_error *err
 }
 
 static int compare_ids(const void *a, const void *b) {
-    return *(const int32_t *)a - *(const int32_t *)b;
+    int32_t first = *(const int32_t *)a;
+    int32_t second = *(const int32_t *)b;
+    return (first > second) - (first < second);
 }
 
 static void *append(char **end, const void *items, size_t bytes) {

@@ -397,3 +397,51 @@ def test_copy_rollback_and_reset_replay_the_same_tokens():
 def test_a_bad_setting_is_named(field, value):
     with pytest.raises(ts.Error, match=f"^{field}"):
         ts.Sampler(**{field: value})
+
+
+def philox(seed, step):
+    x, y, z, w, low, high = step % 2**32, step >> 32, 0, 0, seed % 2**32, seed >> 32
+    for _ in range(10):
+        (a, b), (c, d) = divmod(z * 0xCD9E8D57, 2**32), divmod(x * 0xD2511F53, 2**32)
+        x, y, z, w = a ^ y ^ low, b, c ^ w ^ high, d
+        low, high = (low + 0x9E3779B9) % 2**32, (high + 0xBB67AE85) % 2**32
+    return x, y, z
+
+
+def documented_token(logits, temperature, top_p, seed, step):
+    """The recipe of docs/sampling.md, for finite logits in whole groups."""
+    half, factor = np.float32(0.5), np.float32(2 * 65536 * np.log2(np.e) / temperature)
+
+    def shifted(values, top, times, shift):
+        distance = ((top * half - values * half) * factor).astype(np.int64)
+        octaves = (distance + 32768) >> 16
+        f = distance - (octaves << 16)
+        slope = 22711 + ((-7866 + ((1838 + (-331 * f >> 16)) * f >> 16)) * f >> 16)
+        return times * (2**31 - slope * f) >> np.minimum(octaves + shift, 63)
+
+    def draw(entries):
+        total = int(entries.sum())
+        return np.argmax(entries.cumsum() > (total * x >> 32) + (total * y >> 64))
+
+    x, y, z = philox(seed, step)
+    groups = logits.reshape(-1, 256)
+    local = shifted(groups, groups.max(axis=1, keepdims=True), 1, 8)
+    masses = shifted(groups.max(axis=1), logits.max(), local.sum(axis=1), 16)
+    if top_p == 1:
+        running = local[draw(masses)].cumsum()
+        return draw(masses) * 256 + np.argmax(running > int(running[-1]) * z >> 32)
+    weights = shifted(logits, logits.max(), 2**23, 16)
+    order = np.argsort(-logits, kind="stable")
+    goal = int(masses.sum()) * (int(top_p * 2**32) - 128) >> 32
+    weights[order[weights[order].cumsum() - weights[order] >= goal]] = 0
+    return draw(weights)
+
+
+@pytest.mark.parametrize("top_p", [1, 0.875])
+def test_the_documented_recipe_gives_the_same_tokens(top_p):
+    rng = np.random.default_rng(11)
+    for _ in range(60):
+        logits = rng.normal(0, rng.choice([0.3, 3]), 51_200).astype(np.float32)
+        seed, step = (int(number) for number in rng.integers(1 << 63, size=2))
+        token = ts.Sampler(temperature=0.75, top_p=top_p, seed=seed).sample(logits, step=step)
+        assert token == documented_token(logits, 0.75, top_p, seed, step)
