@@ -21,6 +21,10 @@ INLINE __m256i splat(uint32_t bits) {
     return _mm256_set1_epi32((int)bits);
 }
 
+INLINE __m256i lane_numbers(void) {
+    return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+}
+
 INLINE __m256i load_bits(const void *from) {
     return _mm256_loadu_si256((const __m256i *)from);
 }
@@ -125,16 +129,16 @@ INLINE __m256 largest_lanes(const __m256 vectors[8]) {
 /* Without a branch on the mask, since a narrow one is unpredictable. */
 TARGET uint32_t tks_avx2_allowed_groups(const tks_view *view, uint32_t *groups) {
     const uint32_t *mask = view->row.mask;
-    uint32_t whole = view->width / TKS_GROUP;
-    uint32_t group = 0;
+    uint32_t end = view->group_count;
+    uint32_t whole = mask ? view->width / TKS_GROUP : 0;
     uint32_t count = 0;
-    for (; mask && group < whole; group++, mask += TKS_GROUP_WORDS) {
+    for (uint32_t group = 0; group < whole; group++, mask += TKS_GROUP_WORDS) {
         groups[count] = group;
         count += words_equal(mask, 0) != ALL_WORDS;
     }
-    for (uint32_t end = view->group_count; group < end; group++)
-        groups[count++] = group;
-    return count;
+    for (uint32_t group = whole; group < end; group += 8)
+        store_bits(groups + count + group - whole, _mm256_add_epi32(splat(group), lane_numbers()));
+    return count + end - whole;
 }
 
 /* Writes the keys of the listed groups, eight at a time, and returns lanes that hold the largest.
@@ -169,8 +173,30 @@ KERNEL uint32_t find_maxima(const tks_view *view, tks_list *groups) {
     return tks_largest_key(tops, 8);
 }
 
+/* All ones in the first `count` lanes. */
+INLINE __m256i first_lanes(uint32_t count) {
+    return _mm256_cmpgt_epi32(splat(count), lane_numbers());
+}
+
+INLINE uint32_t sum_of_lanes(__m256i lanes) {
+    __m128i half = _mm_add_epi32(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
+    half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
+}
+
+INLINE __m256i reaching_lanes(const uint32_t *keys, uint32_t floor) {
+    return _mm256_cmpeq_epi32(_mm256_min_epu32(load_bits(keys), splat(floor)), splat(floor));
+}
+
 TARGET uint32_t tks_avx2_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
-    return tks_count_reaching(keys, count, floor);
+    __m256i sums = _mm256_setzero_si256();
+    for (; count >= 16; count -= 16, keys += 16)
+        sums = _mm256_sub_epi32(
+            sums, _mm256_add_epi32(reaching_lanes(keys, floor), reaching_lanes(keys + 8, floor)));
+    for (uint32_t i = 0; i < 16; i += 8)
+        sums = _mm256_sub_epi32(
+            sums, _mm256_and_si256(reaching_lanes(keys + i, floor), first_lanes(count - i)));
+    return sum_of_lanes(sums);
 }
 
 /* ---- Gathering ---- */
@@ -326,9 +352,7 @@ KERNEL uint32_t weigh_group(const tks_view *view, uint32_t number, uint32_t top,
             store_bits(weights + 16 * pair + 8, second);
         }
     }
-    __m128i half = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
-    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
+    return sum_of_lanes(sums);
 }
 
 /* tks_weight, for four lanes. */
@@ -345,9 +369,7 @@ KERNEL uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
     __m256i sums = _mm256_setzero_si256();
     for (uint32_t i = 0; i < count; i += 8) {
         /* TKS_NO_KEY, which the lanes past the end get too, turns into NaN. */
-        __m256i inside =
-            _mm256_cmpgt_epi32(splat(count - i), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-        __m256i lanes = _mm256_and_si256(load_bits(keys + i), inside);
+        __m256i lanes = _mm256_and_si256(load_bits(keys + i), first_lanes(count - i));
         __m256i flips = _mm256_andnot_si256(_mm256_srai_epi32(lanes, 31), splat(~0U));
         __m256i logits = _mm256_xor_si256(lanes, _mm256_or_si256(flips, splat(TKS_SIGN_BIT)));
         __m256i distances = distances_of(_mm256_castsi256_ps(logits), half_top, factor);

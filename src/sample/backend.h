@@ -88,15 +88,6 @@ static inline uint32_t tks_largest_key(const uint32_t *keys, uint32_t count) {
     return top;
 }
 
-/* count_reaching, for each instruction set to vectorize. */
-static inline __attribute__((always_inline)) uint32_t
-tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
-    uint32_t reaching = 0;
-    for (uint32_t i = 0; i < count; i++)
-        reaching += keys[i] >= floor;
-    return reaching;
-}
-
 /* One word of apply_mask, for the first `count` of its elements. */
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,
                          bool additive);

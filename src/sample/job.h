@@ -74,8 +74,13 @@ uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale);
 /* Keeps the tokens whose keys reach `floor`. */
 void tks_list_keep_above(tks_list *list, uint32_t floor);
 
-/* Keeps the first `count` tokens by falling key. */
-void tks_list_keep_best(tks_job *job, uint32_t count);
+/* A key from `floor` to job->top that `count` entries of any list reach, and at most `spare` more,
+ * ties aside. That many must reach `floor`. */
+uint32_t tks_floor_for(const tks_job *job, const tks_list *list, uint32_t count, uint32_t spare,
+                       uint32_t floor);
+
+/* Keeps the first `count` tokens by falling key. All keys reach `floor`. */
+void tks_list_keep_best(tks_job *job, uint32_t count, uint32_t floor);
 
 /* Keeps the shortest prefix, by falling `ranks`, whose weights reach `goal`, which is above 0; all
  * if none does. Returns the weight that is left. */

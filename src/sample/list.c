@@ -93,10 +93,27 @@ uint64_t tks_list_keep_mass(tks_job *job, const uint32_t *ranks, uint64_t goal) 
     return total;
 }
 
-void tks_list_keep_best(tks_job *job, uint32_t count) {
+uint32_t tks_floor_for(const tks_job *job, const tks_list *list, uint32_t count, uint32_t spare,
+                       uint32_t floor) {
+    for (uint32_t high = job->top; floor < high;) {
+        uint32_t middle = high - (high - floor) / 2;
+        uint32_t reaching = job->kernels->count_reaching(list->keys, list->count, middle);
+        if (reaching - count <= spare)
+            return middle;
+        uint32_t enough = -(uint32_t)(reaching > count);
+        floor += (middle - floor) & enough;
+        high -= (high - middle + 1) & ~enough;
+    }
+    return floor;
+}
+
+void tks_list_keep_best(tks_job *job, uint32_t count, uint32_t floor) {
     tks_list *list = &job->list;
+    if (list->count > count)
+        tks_list_keep_above(list, tks_floor_for(job, list, count, 0, floor));
     if (list->count <= count)
         return;
+    /* Some tie at the edge. */
     for (uint32_t i = 0; i < list->count; i++)
         list->weights[i] = 1;
     tks_list_keep_mass(job, list->keys, count);

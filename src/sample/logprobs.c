@@ -33,7 +33,7 @@ static void report(tks_job *job, const softmax *of, bool listed, const tks_reque
     if (wanted == 0)
         return;
     if (listed)
-        tks_list_keep_best(job, wanted);
+        tks_list_keep_best(job, wanted, TKS_LOWEST_KEY);
     else
         tks_search_best(job, wanted);
     uint32_t *order = job->work->ranks;

@@ -127,6 +127,13 @@ static uint32_t find_maxima(const tks_view *view, tks_list *groups) {
     return top;
 }
 
+static uint32_t count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
+    uint32_t reaching = 0;
+    for (uint32_t i = 0; i < count; i++)
+        reaching += keys[i] >= floor;
+    return reaching;
+}
+
 static bool word_may_reach(const void *logits, uint32_t first, float floor) {
     flags any = {0};
     for (size_t i = 0; i < 32; i += 4)
@@ -183,5 +190,5 @@ static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
     return total;
 }
 
-const tks_kernels tks_portable_kernels = {
-    find_maxima, tks_count_reaching, gather, weigh_group, weigh_keys, decode, apply_mask};
+const tks_kernels tks_portable_kernels = {find_maxima, count_reaching, gather,    weigh_group,
+                                          weigh_keys,  decode,         apply_mask};

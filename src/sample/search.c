@@ -32,38 +32,21 @@ static void list_best(tks_job *job) {
 
 /* ---- Top-k ---- */
 
-static uint32_t groups_reaching(const tks_job *job, uint32_t floor) {
-    return job->kernels->count_reaching(job->groups.keys, job->groups.count, floor);
-}
-
-/* A key that `count` groups reach, and not many more. There must be that many with a key. */
-static uint32_t floor_of_groups(const tks_job *job, uint32_t count) {
-    uint32_t low = TKS_LOWEST_KEY;
-    uint32_t high = job->top;
-    while (low < high) {
-        uint32_t middle = high - (high - low) / 2;
-        uint32_t reaching = groups_reaching(job, middle);
-        if (reaching < count)
-            high = middle - 1;
-        else if (reaching > count + count / 4)
-            low = middle;
-        else
-            return middle;
-    }
-    return low;
-}
-
-/* Lists the `count` best of the tokens whose keys reach `floor`. */
+/* Lists the `count` best of the tokens whose keys reach `floor`. The top of the count-th best group
+ * is surely low enough. With too few groups for that, ever weaker ones are tried. */
 static void list_best_from(tks_job *job, uint32_t count, uint32_t floor) {
-    uint32_t groups = groups_reaching(job, floor);
-    uint32_t guess = floor;
-    /* With fewer groups than tokens wanted, the weakest group's top may still be low enough. */
-    if (groups >= count || groups * 16 >= count + TKS_GROUP)
-        guess = floor_of_groups(job, groups < count ? groups : count);
-    list_from(job, guess > floor ? guess : floor);
-    if (job->list.count < count && guess > floor)
-        list_from(job, floor);
-    tks_list_keep_best(job, count);
+    uint32_t groups = job->kernels->count_reaching(job->groups.keys, job->groups.count, floor);
+    for (uint32_t left_out = groups / 2; left_out >= 4; left_out /= 4) {
+        uint32_t wanted = groups - left_out < count ? groups - left_out : count;
+        uint32_t guess = tks_floor_for(job, &job->groups, wanted, wanted / 4, floor);
+        list_from(job, guess);
+        if (job->list.count >= count) {
+            tks_list_keep_best(job, count, guess);
+            return;
+        }
+    }
+    list_from(job, floor);
+    tks_list_keep_best(job, count, floor);
 }
 
 void tks_search_best(tks_job *job, uint32_t count) {
@@ -226,7 +209,7 @@ static void list_kept(tks_job *job) {
         list_from(job, TKS_LOWEST_KEY);
         tks_filter_top_n_sigma(job);
         if (job->top_k > 0)
-            tks_list_keep_best(job, job->top_k);
+            tks_list_keep_best(job, job->top_k, TKS_LOWEST_KEY);
     } else if (job->top_k > 0) {
         /* Top-p counts the mass that min-p goes on to drop. */
         list_best_from(job, job->top_k, rules->top_p > 0 ? TKS_LOWEST_KEY : floor);
