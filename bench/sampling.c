@@ -108,7 +108,7 @@ typedef float lanes __attribute__((vector_size(32)));
 __attribute__((target("avx")))
 #else
 typedef int32_t lane_bits __attribute__((vector_size(32)));
-#define LARGER(a, b) (lanes)(((a) > (b) & (lane_bits)(a)) | (~((a) > (b)) & (lane_bits)(b)))
+#define LARGER(a, b) (lanes)((((a) > (b)) & (lane_bits)(a)) | (~((a) > (b)) & (lane_bits)(b)))
 #endif
 static float
 row_maximum(const float *row, size_t width) {
