@@ -1,6 +1,7 @@
 /* The kernels in plain C, for any processor. They also serve the other back ends when a row's top
  * is +inf, so here `top` need not be finite. */
 #include "sample/backend.h"
+#include <float.h>
 #include <math.h>
 
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,
@@ -166,8 +167,8 @@ static uint32_t weigh_group(const tks_view *view, uint32_t group, uint32_t top, 
     uint32_t buffer[TKS_GROUP];
     uint32_t values[TKS_GROUP];
     const void *logits = f32_logits(tks_view_group(view, group), buffer);
-    /* NaN and -inf need no test of their own, since their gaps are capped. */
-    if (top == TKS_INFINITE_KEY)
+    /* The cap on gaps alone makes NaN and -inf weightless, except at huge temperatures. */
+    if (top == TKS_INFINITE_KEY || scale.max_gap == FLT_MAX)
         for (uint32_t i = 0; i < TKS_GROUP; i++)
             values[i] = tks_distance(tks_key(bits_at(logits, i)), top, scale);
     else

@@ -91,7 +91,7 @@ static void free_row(tks_row row) {
 }
 
 static tks_sampler_options random_options(void) {
-    static const float temperatures[] = {0, 1, 1, 0.7F, 0.7F, 0.3F, 2, 1e-30F, 1e37F};
+    static const float temperatures[] = {0, 1, 1, 0.7F, 0.7F, 0.3F, 2, 1e-30F, 3e38F};
     static const int32_t top_ks[] = {1, 2, 40, 40, 300, 2000, 60000};
     static const tks_logit_bias bias[] = {{0, 3}, {40, -INFINITY}, {139, 12}, {50000, 20}};
     tks_sampler_options options;
