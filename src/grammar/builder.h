@@ -4,23 +4,36 @@
 #define TKS_GRAMMAR_BUILDER_H
 
 #include "base/map.h"
+#include "grammar/program.h"
 #include "regex/language.h"
 
 typedef struct tks_byte_set {
     uint64_t bits[4];
 } tks_byte_set;
 
+/* Starts as zeros, but for its scope and vocabulary. */
 typedef struct tks_builder {
     tks_scope *scope;
     const tks_vocab *vocab;
     tks_words words;
     TKS_VEC(struct tks_automaton *) automata; /* those that the program names, by index */
-    tks_map automaton_indexes;
+    tks_map automaton_indexes, recipes;
     TKS_VEC(tks_bytes) drops;
 } tks_builder;
 
 /* Appends `count` zeroed words, and returns their offset. Pointers into the program go stale. */
 uint32_t tks_builder_reserve(tks_builder *builder, size_t count);
+
+/* Appends bytes, padded with at least one NUL, and returns their offset in words. */
+uint32_t tks_builder_append(tks_builder *builder, const void *bytes, size_t length);
+
+/* Adds a lexeme for an exact language that has texts. `record` gives its flags, value and follow
+ * set. */
+uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
+                                tks_lexeme_record record);
+
+/* Whether an exact language has no text. */
+bool tks_language_is_empty(tks_language language);
 
 /* A terminal for the language's texts as plain UTF-8, or 0 if it has none. `follow` holds every
  * byte that can come after it in the grammar, and NULL means none: tokens that run past the
@@ -32,5 +45,8 @@ uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
  * 0 if there is no such token inside the vocabulary's width. */
 uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, size_t count,
                                 bool outside);
+
+/* The finished grammar. It starts in the terminal `root`, or else by the rule tables `rules`. */
+tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules);
 
 #endif

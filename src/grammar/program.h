@@ -1,17 +1,145 @@
 /* A compiled grammar's program: records of 32-bit words that name each other by offset, so that it
- * runs from any address, on the host or a GPU. Offset 0 means "none". */
+ * runs from any address, on the host or a GPU. Offset 0 means "none".
+ *
+ * Every record that can be reached describes at least one text. That is what lets a matcher judge
+ * a prefix by looking at the innermost record alone. */
 #ifndef TKS_GRAMMAR_PROGRAM_H
 #define TKS_GRAMMAR_PROGRAM_H
 
 #include "base/portable.h"
 
-/* The first word of each record that a matcher can start in or keep a frame for. */
+/* No record starts below this, so frames can use the small offsets as markers. */
+#define TKS_PROGRAM_FIRST_RECORD 2U
+
+/* A set of bytes, laid out like a mask. */
+#define TKS_BYTE_SET_WORDS 8U
+
+/* The first word of each record but a table. */
 enum {
     TKS_RECORD_VALUE = 1,
     TKS_RECORD_LEXEME,
     TKS_RECORD_TOKENS,
     TKS_RECORD_OBJECT,
-    TKS_RECORD_ARRAY
+    TKS_RECORD_ARRAY,
+    TKS_RECORD_STACK_MACHINE
 };
+
+/* A JSON value: one of some literals, lexemes, objects and arrays. The offsets of the last three
+ * follow the record. */
+typedef struct tks_value_record {
+    uint32_t kind;
+    uint32_t spacing;  /* the longest run of whitespace inside */
+    uint32_t distinct; /* its lexemes read the array's frame, to differ from earlier items */
+    uint32_t literals; /* a table */
+    uint32_t first_bytes[TKS_BYTE_SET_WORDS / 2];
+    uint32_t choice_count;
+} tks_value_record;
+
+enum {
+    TKS_LEXEME_QUOTED = 1,   /* a JSON string, whose automaton reads the decoded text */
+    TKS_LEXEME_DISTINCT = 2, /* an item of an array whose items all differ */
+    TKS_LEXEME_KEY = 4,      /* an undeclared key */
+    TKS_LEXEME_WITNESS = 8   /* an undeclared key of a kind that its object must have */
+};
+
+/* A regular language, with its length counted outside the automaton. */
+typedef struct tks_lexeme_record {
+    uint32_t kind, flags;
+    uint32_t automaton; /* an index into the grammar's automata */
+    uint32_t min_length, max_length;
+    uint32_t value; /* for a key, the value that comes after it */
+    uint32_t follow[TKS_BYTE_SET_WORDS];
+} tks_lexeme_record;
+
+/* One token among the rising ids that follow the record, or one text token not among them. */
+typedef struct tks_tokens_record {
+    uint32_t kind, outside, count;
+} tks_tokens_record;
+
+enum { TKS_KEY_REQUIRED = 1, TKS_KEY_FLOATING = 2 };
+
+/* A table is a count, then that many literals in rising order of spelling. */
+typedef struct tks_literal {
+    uint32_t text;   /* the offset in bytes of its usual JSON spelling, which ends in NUL */
+    uint32_t length; /* of that */
+    /* For a declared key: */
+    uint32_t value; /* 0 if the key is forbidden */
+    uint32_t flags;
+    uint32_t rank; /* its place among the ordered keys, or its bit among the floating ones */
+} tks_literal;
+
+enum {
+    TKS_OBJECT_DISTINCT_TO_MIN = 1, /* undeclared keys differ until there are min_count keys */
+    TKS_OBJECT_DISTINCT = 2
+};
+
+/* Ordered keys come in order, and undeclared keys after them. Floating keys come anywhere. The
+ * offsets of the undeclared keys' lexemes follow the record. */
+typedef struct tks_object_record {
+    uint32_t kind, flags;
+    uint32_t comma_pad, colon_pad; /* offsets in bytes of fixed whitespace that ends in NUL */
+    uint32_t keys;                 /* a table */
+    uint32_t ordered_count, floating_count;
+    uint32_t next_required; /* for each rank and one more, the first required rank from there on */
+    uint32_t required_count; /* a witness counts as one */
+    uint32_t min_count, max_count;
+    uint32_t lexeme_count;
+} tks_object_record;
+
+/* The values that an item may take. A hit counts toward `contains`. */
+typedef struct tks_slot {
+    uint32_t miss, hit;
+} tks_slot;
+
+/* A slot for each prefix item follows the record, and one for the rest. */
+typedef struct tks_array_record {
+    uint32_t kind;
+    uint32_t comma_pad;
+    uint32_t prefix_count;
+    uint32_t min_count, max_count;
+    uint32_t min_hits, max_hits;
+} tks_array_record;
+
+/* `count` minimum depths follow the record, then as many signed changes of depth. */
+typedef struct tks_stack_record {
+    uint32_t kind, count;
+    uint32_t final_depth; /* TKS_UNBOUNDED for any */
+} tks_stack_record;
+
+#define TKS_RECORD(type, program, offset) ((const type *)((program) + (offset)))
+#define TKS_AFTER(type, record) ((const type *)((record) + 1))
+
+TKS_PORTABLE const tks_literal *tks_table_literals(const uint32_t *program, uint32_t table) {
+    return TKS_RECORD(tks_literal, program, table + 1);
+}
+
+TKS_PORTABLE const uint8_t *tks_program_text(const uint32_t *program, uint32_t byte_offset) {
+    return (const uint8_t *)program + byte_offset;
+}
+
+/* Whether an array with `count` items, `hits` of them hits, can still be finished. */
+TKS_PORTABLE bool tks_array_can_finish(const tks_array_record *array, uint32_t count,
+                                       uint32_t hits) {
+    const tks_slot *slots = TKS_AFTER(tks_slot, array);
+    uint64_t fewest = hits;
+    uint64_t most = hits;
+    for (; count <= array->max_count && fewest <= array->max_hits; count++) {
+        if (count >= array->min_count && most >= array->min_hits)
+            return true;
+        tks_slot slot = slots[count < array->prefix_count ? count : array->prefix_count];
+        if (!slot.miss && !slot.hit)
+            return false;
+        if (count >= array->prefix_count) {
+            uint64_t for_hits = most < array->min_hits ? array->min_hits - most : 0;
+            uint64_t for_count = count < array->min_count ? array->min_count - count : 0;
+            uint64_t more = for_hits > for_count ? for_hits : for_count;
+            return (slot.hit || !for_hits) && count + more <= array->max_count &&
+                   (slot.miss || fewest + more <= array->max_hits);
+        }
+        fewest += !slot.miss;
+        most += slot.hit != 0;
+    }
+    return false;
+}
 
 #endif

@@ -9,6 +9,7 @@
 typedef struct profile {
     tks_symbols symbols;
     uint16_t length;
+    bool cut_short;
 } profile;
 
 uint32_t tks_symbol_of(uint32_t c) {
@@ -41,6 +42,7 @@ static profile profile_of(tks_bytes piece) {
         if (!step && !is_cut_short(piece.data + at, piece.length - at))
             return (profile){0};
         tks_symbols_add(&found.symbols, step ? tks_symbol_of(code_point) : TKS_SYMBOL_WIDE);
+        found.cut_short = !step;
         at = step ? at + step : piece.length;
     }
     return found;
@@ -70,7 +72,7 @@ static tks_trie *make_trie(tks_index *index, const tks_vocab *vocab, bool stripp
 /* A length that no token has shares the mask of the length below. */
 static bool place_masks(tks_index *index, const tks_vocab *vocab, const profile *profiles) {
     bool used[TKS_INDEX_LENGTHS] = {true};
-    size_t count = 2 + TKS_SYMBOL_COUNT;
+    size_t count = 3 + TKS_SYMBOL_COUNT;
     for (uint32_t token = 0; token < vocab->count; token++)
         if (profiles[token].length < TKS_INDEX_LENGTHS)
             used[profiles[token].length] = true;
@@ -81,6 +83,7 @@ static bool place_masks(tks_index *index, const tks_vocab *vocab, const profile 
         return false;
     index->text = mask;
     index->well_formed = mask += vocab->words;
+    index->cut_short = mask += vocab->words;
     for (uint32_t symbol = 0; symbol < TKS_SYMBOL_COUNT; symbol++)
         index->with_symbol[symbol] = mask += vocab->words;
     for (uint32_t length = 0; length < TKS_INDEX_LENGTHS; length++)
@@ -92,15 +95,17 @@ static void fill_masks(tks_index *index, const tks_vocab *vocab, const profile *
     for (uint32_t token = 0; token < vocab->count; token++) {
         const profile *own = &profiles[token];
         if (vocab->roles[token] & TKS_TOKEN_TEXT)
-            tks_mask_allow(index->text, token);
+            tks_bit_set(index->text, token);
         if (!own->length)
             continue;
-        tks_mask_allow(index->well_formed, token);
+        tks_bit_set(index->well_formed, token);
+        if (own->cut_short)
+            tks_bit_set(index->cut_short, token);
         if (own->length < TKS_INDEX_LENGTHS)
-            tks_mask_allow(index->within[own->length], token);
+            tks_bit_set(index->within[own->length], token);
         for (uint32_t half = 0; half < 2; half++)
             for (uint64_t bits = own->symbols.bits[half]; bits; bits &= bits - 1)
-                tks_mask_allow(index->with_symbol[half * 64 + (uint32_t)__builtin_ctzll(bits)],
+                tks_bit_set(index->with_symbol[half * 64 + (uint32_t)__builtin_ctzll(bits)],
                                token);
     }
     for (uint32_t length = 1; length < TKS_INDEX_LENGTHS; length++)

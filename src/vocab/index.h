@@ -2,6 +2,7 @@
 #ifndef TKS_VOCAB_INDEX_H
 #define TKS_VOCAB_INDEX_H
 
+#include "base/bits.h"
 #include "vocab/trie.h"
 #include <stdatomic.h>
 #include <toksieve/toksieve.h>
@@ -32,6 +33,7 @@ typedef struct tks_index {
 
     /* Masks. A token is well formed if it can start a UTF-8 text. */
     uint32_t *text, *well_formed;
+    uint32_t *cut_short; /* well formed, but ending in mid-character */
     uint32_t *with_symbol[TKS_SYMBOL_COUNT];
     uint32_t *within[TKS_INDEX_LENGTHS]; /* the well-formed tokens of at most n code points */
     uint32_t *mask_block;
@@ -56,22 +58,6 @@ static inline bool tks_symbols_has(tks_symbols set, uint32_t symbol) {
 
 static inline void tks_symbols_add(tks_symbols *set, uint32_t symbol) {
     set->bits[symbol >> 6] |= (uint64_t)1 << (symbol & 63);
-}
-
-TKS_PORTABLE void tks_mask_allow(uint32_t *mask, uint32_t token) {
-    mask[token >> 5] |= 1U << (token & 31);
-}
-
-TKS_PORTABLE void tks_mask_forbid(uint32_t *mask, uint32_t token) {
-    mask[token >> 5] &= ~(1U << (token & 31));
-}
-
-TKS_PORTABLE bool tks_mask_allows(const uint32_t *mask, uint32_t token) {
-    return mask[token >> 5] >> (token & 31) & 1;
-}
-
-TKS_PORTABLE bool tks_is_json_space(uint8_t byte) {
-    return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
 
 #endif

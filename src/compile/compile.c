@@ -1,0 +1,125 @@
+/* The public ways to make a grammar: checks the arguments, and picks the front end. */
+#include "base/utf8.h"
+#include "cfg/cfg.h"
+#include "grammar/recipe.h"
+#include "schema/schema.h"
+#include "vocab/vocab.h"
+
+enum { MAX_SOURCE_BYTES = 64 << 20, MAX_WHITESPACE = 65535 };
+
+static const tks_grammar_options defaults = {
+    .size = sizeof defaults, .max_work = 50000000, .max_whitespace = 64};
+
+typedef struct request {
+    const tks_vocab *vocab;
+    tks_grammar_kind kind;
+    tks_bytes source;
+    tks_grammar_options options;
+    tks_grammar **grammar;
+} request;
+
+void tks_grammar_options_init(tks_grammar_options *options, size_t size) {
+    tks_options_write(options, size, &defaults, sizeof defaults);
+}
+
+static void check_separator(tks_scope *scope, const char *name, const char *text, char mark) {
+    if (!text || text[0] != mark || text[1 + strspn(text + 1, " \t\r\n")])
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "%s must be '%c' and then nothing but whitespace", name,
+                 mark);
+}
+
+static void check_options(tks_scope *scope, const tks_grammar_options *options) {
+    if (options->key_order != TKS_KEY_ORDER_SCHEMA && options->key_order != TKS_KEY_ORDER_ANY)
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "key_order %d is unknown", (int)options->key_order);
+    if (options->max_whitespace > MAX_WHITESPACE)
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "max_whitespace is %u, but can be %d at most",
+                 options->max_whitespace, MAX_WHITESPACE);
+    if (options->item_separator || options->key_separator) {
+        check_separator(scope, "item_separator", options->item_separator, ',');
+        check_separator(scope, "key_separator", options->key_separator, ':');
+    }
+    if (options->document_count && !options->documents)
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "documents is NULL, but document_count is not 0");
+}
+
+static uint32_t add_regex(tks_builder *builder, tks_bytes pattern) {
+    size_t valid = tks_utf8_valid_length(pattern);
+    if (valid < pattern.length)
+        tks_fail_at(builder->scope, TKS_ERROR_SYNTAX, pattern, valid, "the pattern is not UTF-8");
+    uint32_t root = tks_builder_add_text(builder, tks_recipe_regex(builder, pattern, 0)->language, NULL);
+    if (!root)
+        tks_fail(builder->scope, TKS_ERROR_UNSATISFIABLE, "no text matches the pattern");
+    return root;
+}
+
+static uint32_t add_choice(tks_builder *builder, tks_bytes text) {
+    tks_scope *scope = builder->scope;
+    tks_json_source source = {text, tks_json_parse(scope, text)};
+    const tks_json *list = source.root;
+    if (list->kind != TKS_JSON_ARRAY)
+        tks_json_fail(scope, TKS_ERROR_SYNTAX, &source, list, "choices must be an array, not %s",
+                      tks_json_kind_name(list->kind));
+    if (!list->count)
+        tks_json_fail(scope, TKS_ERROR_UNSATISFIABLE, &source, list, "there is no choice");
+    tks_bytes *choices = TKS_NEW(scope, tks_bytes, list->count);
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->items[i].kind != TKS_JSON_STRING)
+            tks_json_fail(scope, TKS_ERROR_SYNTAX, &source, &list->items[i],
+                          "a choice must be a string, not %s",
+                          tks_json_kind_name(list->items[i].kind));
+        choices[i] = tks_json_text(&list->items[i]);
+    }
+    return tks_builder_add_text(builder, tks_recipe_texts(builder, choices, list->count)->language,
+                                NULL);
+}
+
+static uint32_t add_schema(tks_builder *builder, tks_bytes text,
+                           const tks_grammar_options *options) {
+    tks_json_source source = {text, tks_json_parse(builder->scope, text)};
+    return tks_schema_add(builder, &source, source.root, options);
+}
+
+static void compile(tks_scope *scope, void *argument) {
+    const request *r = argument;
+    tks_builder builder = {.scope = scope, .vocab = r->vocab};
+    uint32_t root = 0;
+    uint32_t rules = 0;
+    check_options(scope, &r->options);
+    if (r->source.length > MAX_SOURCE_BYTES)
+        tks_fail(scope, TKS_ERROR_LIMIT, "the source has %zu bytes, past the limit of 64 MiB",
+                 r->source.length);
+    switch (r->kind) {
+    case TKS_GRAMMAR_JSON_SCHEMA:
+        root = add_schema(&builder, r->source, &r->options);
+        break;
+    case TKS_GRAMMAR_REGEX:
+        root = add_regex(&builder, r->source);
+        break;
+    case TKS_GRAMMAR_CHOICE:
+        root = add_choice(&builder, r->source);
+        break;
+    case TKS_GRAMMAR_GBNF:
+        rules = tks_gbnf_add(&builder, r->source, &r->options);
+        break;
+    case TKS_GRAMMAR_LARK:
+        rules = tks_lark_add(&builder, r->source, &r->options);
+        break;
+    case TKS_GRAMMAR_STRUCTURAL_TAG:
+        rules = tks_tags_add(&builder, r->source, &r->options);
+        break;
+    default:
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "grammar kind %d is unknown", (int)r->kind);
+    }
+    *r->grammar = tks_builder_finish(&builder, root, rules);
+}
+
+tks_status tks_grammar_compile(const tks_vocab *vocab, tks_grammar_kind kind, const char *source,
+                               size_t length, const tks_grammar_options *options,
+                               tks_grammar **grammar, tks_error *error) {
+    if (!vocab || !grammar || (length && !source))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "vocab, source and grammar must not be NULL");
+    request r = {vocab, kind, {source ? source : "", length}, defaults, grammar};
+    *grammar = NULL;
+    tks_status status = tks_options_read(&r.options, sizeof r.options, options, error);
+    return status ? status : tks_scope_run(r.options.max_work, compile, &r, error);
+}

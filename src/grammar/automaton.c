@@ -1,0 +1,91 @@
+#include "grammar/automaton.h"
+
+#include "base/bytes.h"
+#include <stdlib.h>
+
+/* One automaton's slices take at most this fraction of the vocabulary's cache. */
+enum { CACHE_SHARES = 4 };
+
+void tks_slice_free(tks_slice *slice) {
+    free(slice->tails);
+    free(slice);
+}
+
+void tks_automaton_retain(void *automaton) {
+    atomic_fetch_add(&((tks_automaton *)automaton)->references, 1);
+}
+
+void tks_automaton_release(void *object) {
+    tks_automaton *automaton = object;
+    if (atomic_fetch_sub(&automaton->references, 1) != 1)
+        return;
+    for (uint32_t bucket = 0; bucket <= automaton->bucket_mask; bucket++) {
+        for (tks_slice *slice = atomic_load(&automaton->buckets[bucket]), *next; slice;
+             slice = next) {
+            next = slice->next;
+            tks_slice_free(slice);
+        }
+    }
+    free(automaton);
+}
+
+static tks_bytes content_of(const tks_dfa *dfa) {
+    return (tks_bytes){(const char *)dfa, dfa->size};
+}
+
+static tks_bytes cache_key_of(const uint64_t key[2]) {
+    return (tks_bytes){(const char *)key, 2 * sizeof *key};
+}
+
+tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const tks_dfa *dfa) {
+    static const tks_cache_kind kind = {tks_automaton_retain, tks_automaton_release};
+    /* The zeros set these keys apart from recipes, which start with a letter. */
+    uint64_t key[2] = {0, tks_hash(content_of(dfa))};
+    tks_automaton *automaton = tks_cache_find(vocab->cache, cache_key_of(key));
+    if (automaton) {
+        tks_defer(scope, tks_automaton_release, automaton);
+        if (tks_bytes_equal(content_of(automaton->dfa), content_of(dfa)))
+            return automaton;
+    }
+    uint32_t buckets = 64;
+    while (buckets < dfa->state_count)
+        buckets *= 2;
+    size_t head_bytes = sizeof *automaton + buckets * sizeof *automaton->buckets;
+    automaton = malloc(head_bytes + dfa->size);
+    if (!automaton)
+        tks_fail_no_memory(scope);
+    memset(automaton, 0, head_bytes);
+    atomic_init(&automaton->references, 1);
+    automaton->dfa = memcpy((char *)automaton + head_bytes, dfa, dfa->size);
+    automaton->bucket_mask = buckets - 1;
+    memcpy(automaton->cache_key, key, sizeof key);
+    tks_defer(scope, tks_automaton_release, automaton);
+    tks_cache_add(vocab->cache, cache_key_of(key), automaton, &kind, head_bytes + dfa->size);
+    return automaton;
+}
+
+static _Atomic(tks_slice *) *bucket_of(tks_automaton *automaton, const tks_slice_key *key) {
+    uint64_t hash = tks_hash_mix(key->trie << 32 | key->node, key->follow[1] ^ key->pending);
+    return &automaton->buckets[(hash + key->state) & automaton->bucket_mask];
+}
+
+const tks_slice *tks_automaton_find(tks_automaton *automaton, const tks_slice_key *key) {
+    const tks_slice *slice = atomic_load_explicit(bucket_of(automaton, key), memory_order_acquire);
+    while (slice && memcmp(&slice->key, key, sizeof *key) != 0)
+        slice = slice->next;
+    return slice;
+}
+
+/* Two threads may each add a slice for one key. They are equal, so either serves. */
+bool tks_automaton_keep(tks_automaton *automaton, const tks_vocab *vocab, tks_slice *slice) {
+    if (atomic_load(&automaton->slice_bytes) + slice->bytes >
+        tks_cache_limit(vocab->cache) / CACHE_SHARES)
+        return false;
+    atomic_fetch_add(&automaton->slice_bytes, slice->bytes);
+    _Atomic(tks_slice *) *bucket = bucket_of(automaton, &slice->key);
+    slice->next = atomic_load(bucket);
+    while (!atomic_compare_exchange_weak(bucket, &slice->next, slice)) {
+    }
+    tks_cache_charge(vocab->cache, cache_key_of(automaton->cache_key), automaton, slice->bytes);
+    return true;
+}

@@ -1,0 +1,63 @@
+/* Automata, shared by content among all the grammars of a vocabulary, with the slices of the
+ * vocabulary that masks have needed from them so far. */
+#ifndef TKS_GRAMMAR_AUTOMATON_H
+#define TKS_GRAMMAR_AUTOMATON_H
+
+#include "grammar/program.h"
+#include "regex/language.h"
+#include "vocab/vocab.h"
+
+/* All that a slice depends on, beside its automaton. It has no padding. */
+typedef struct tks_slice_key {
+    uint64_t trie; /* its serial */
+    uint32_t node;
+    uint32_t state, pending;
+    uint16_t quoted;
+    uint16_t bounded; /* the lexeme has length bounds */
+    uint32_t follow[TKS_BYTE_SET_WORDS];
+} tks_slice_key;
+
+/* What a lexeme's state makes of the tokens below a trie node, whatever its length so far and
+ * whatever is around it. Lengths are in code points from that node, and count an unfinished one. */
+typedef struct tks_slice {
+    struct tks_slice *next;
+    tks_slice_key key;
+
+    /* The tokens that stay inside the lexeme: a mask if `dense`, else a list. */
+    const uint32_t *inside;
+    uint32_t inside_count;
+    bool dense;
+    /* Those of them with escapes, and their lengths in `skipped`. */
+    uint32_t escaped_count;
+    const tks_trie_item *escaped;
+    /* Over the inside tokens, with shortest and longest from the state that each ends in. */
+    uint32_t most_shortest;
+    uint32_t most_total;  /* length + shortest */
+    uint32_t least_total; /* length + longest */
+
+    /* The tokens that pass the lexeme's end, keyed by what comes after it. NULL if none do. */
+    tks_trie *tails;
+    size_t bytes;
+} tks_slice;
+
+typedef struct tks_automaton {
+    atomic_size_t references;
+    const tks_dfa *dfa;
+    uint64_t cache_key[2];
+    atomic_size_t slice_bytes;
+    uint32_t bucket_mask;
+    _Atomic(tks_slice *) buckets[]; /* chains that only grow, so readers need no lock */
+} tks_automaton;
+
+/* The vocabulary's automaton with this content. The scope holds a reference to it. */
+tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const tks_dfa *dfa);
+void tks_automaton_retain(void *automaton);
+void tks_automaton_release(void *automaton);
+
+const tks_slice *tks_automaton_find(tks_automaton *automaton, const tks_slice_key *key);
+
+/* Hands over a slice, unless the automaton has had its share of the cache. */
+bool tks_automaton_keep(tks_automaton *automaton, const tks_vocab *vocab, tks_slice *slice);
+void tks_slice_free(tks_slice *slice);
+
+#endif

@@ -1,0 +1,138 @@
+#include "grammar/builder.h"
+
+#include "grammar/grammar.h"
+#include <stdlib.h>
+
+/* Offsets in bytes must fit a word. */
+#define MAX_PROGRAM_WORDS (1U << 29)
+
+uint32_t tks_builder_reserve(tks_builder *builder, size_t count) {
+    tks_words *words = &builder->words;
+    uint32_t offset = words->count ? words->count : TKS_PROGRAM_FIRST_RECORD;
+    if (count > MAX_PROGRAM_WORDS - offset)
+        tks_fail(builder->scope, TKS_ERROR_LIMIT, "the program passes the limit of 2 GiB");
+    size_t added = offset + count - words->count;
+    TKS_ROOM(builder->scope, *words, words->count ? added : added + 512);
+    memset(words->items + words->count, 0, added * sizeof *words->items);
+    words->count += (uint32_t)added;
+    return offset;
+}
+
+uint32_t tks_builder_append(tks_builder *builder, const void *bytes, size_t length) {
+    uint32_t offset = tks_builder_reserve(builder, length / 4 + 1);
+    if (length)
+        memcpy(builder->words.items + offset, bytes, length);
+    return offset;
+}
+
+static uint32_t automaton_index(tks_builder *builder, const tks_dfa *dfa) {
+    uintptr_t address = (uintptr_t)dfa;
+    tks_map_entry *entry =
+        tks_map_add(builder->scope, &builder->automaton_indexes, &address, sizeof address);
+    if (!entry->number) {
+        TKS_PUSH(builder->scope, builder->automata,
+                 tks_automaton_for(builder->scope, builder->vocab, dfa));
+        entry->number = builder->automata.count;
+    }
+    return (uint32_t)entry->number - 1;
+}
+
+uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
+                                tks_lexeme_record record) {
+    const tks_dfa *dfa = language.dfa;
+    record.kind = TKS_RECORD_LEXEME;
+    record.automaton = automaton_index(builder, dfa);
+    /* Bounds that the automaton keeps anyway would only cost time. */
+    record.min_length =
+        language.min_length > tks_dfa_shortest(dfa, dfa->start) ? language.min_length : 0;
+    record.max_length = language.max_length < tks_dfa_longest(dfa, dfa->start)
+                            ? language.max_length
+                            : TKS_UNBOUNDED;
+    return tks_builder_append(builder, &record, sizeof record);
+}
+
+bool tks_language_is_empty(tks_language language) {
+    const tks_dfa *dfa = language.dfa;
+    return !dfa->start || language.min_length > language.max_length ||
+           tks_dfa_shortest(dfa, dfa->start) > language.max_length ||
+           tks_dfa_longest(dfa, dfa->start) < language.min_length;
+}
+
+uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
+                              const tks_byte_set *follow) {
+    if (!tks_language_is_empty(language) && !tks_language_is_exact(language)) {
+        language.dfa = tks_dfa_at_least(builder->scope, language.dfa, language.min_length);
+        language.min_length = 0;
+    }
+    if (tks_language_is_empty(language))
+        return 0;
+    tks_lexeme_record record = {0};
+    for (uint32_t word = 0; follow && word < TKS_BYTE_SET_WORDS; word++)
+        record.follow[word] = (uint32_t)(follow->bits[word / 2] >> word % 2 * 32);
+    return tks_builder_add_lexeme(builder, language, record);
+}
+
+static int compare_tokens(const void *a, const void *b) {
+    uint32_t left = *(const uint32_t *)a;
+    uint32_t right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}
+
+uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, size_t count,
+                                bool outside) {
+    const tks_vocab *vocab = builder->vocab;
+    uint32_t *sorted = tks_clone(builder->scope, tokens, count, sizeof *tokens);
+    qsort(sorted, count, sizeof *sorted, compare_tokens);
+    tks_tokens_record record = {TKS_RECORD_TOKENS, outside, 0};
+    uint32_t text_count = 0;
+    for (size_t i = 0; i < count && sorted[i] < vocab->width && sorted[i] < vocab->count; i++) {
+        if (record.count && sorted[record.count - 1] == sorted[i])
+            continue;
+        text_count += vocab->roles[sorted[i]] & TKS_TOKEN_TEXT;
+        sorted[record.count++] = sorted[i];
+    }
+    if (outside ? text_count == vocab->index->whole->item_count : !record.count)
+        return 0;
+    size_t head_words = sizeof record / 4;
+    uint32_t offset = tks_builder_reserve(builder, head_words + record.count);
+    memcpy(builder->words.items + offset, &record, sizeof record);
+    memcpy(builder->words.items + offset + head_words, sorted, record.count * sizeof *sorted);
+    return offset;
+}
+
+tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules) {
+    uint32_t automata = builder->automata.count;
+    uint32_t drops = builder->drops.count;
+    size_t program_bytes = builder->words.count * sizeof(uint32_t);
+    size_t bytes = sizeof(tks_grammar) + (2 * (size_t)automata + drops) * sizeof(void *) +
+                   program_bytes;
+    for (uint32_t i = 0; i < drops; i++)
+        bytes += builder->drops.items[i].length + 1;
+    tks_grammar *grammar = malloc(bytes);
+    if (!grammar)
+        tks_fail_no_memory(builder->scope);
+    *grammar = (tks_grammar){.vocab = tks_vocab_retain(builder->vocab),
+                             .automata = (tks_automaton **)(grammar + 1),
+                             .automaton_count = automata,
+                             .drop_count = drops,
+                             .program_words = builder->words.count,
+                             .root = root,
+                             .rules = rules,
+                             .bytes = bytes};
+    atomic_init(&grammar->references, 1);
+    grammar->dfas = (const tks_dfa **)(grammar->automata + automata);
+    grammar->drops = (const char **)(grammar->dfas + automata);
+    grammar->program = memcpy(grammar->drops + drops, builder->words.items, program_bytes);
+    for (uint32_t i = 0; i < automata; i++) {
+        tks_automaton_retain(grammar->automata[i] = builder->automata.items[i]);
+        grammar->dfas[i] = grammar->automata[i]->dfa;
+    }
+    char *text = (char *)(grammar->drops + drops) + program_bytes;
+    for (uint32_t i = 0; i < drops; i++) {
+        tks_bytes drop = builder->drops.items[i];
+        grammar->drops[i] = memcpy(text, drop.data, drop.length);
+        text += drop.length;
+        *text++ = '\0';
+    }
+    return grammar;
+}

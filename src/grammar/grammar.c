@@ -1,0 +1,27 @@
+#include "grammar/grammar.h"
+
+#include <stdlib.h>
+
+tks_grammar *tks_grammar_retain(const tks_grammar *grammar) {
+    tks_grammar *shared = (tks_grammar *)grammar;
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void tks_grammar_free(tks_grammar *grammar) {
+    if (!grammar || atomic_fetch_sub(&grammar->references, 1) != 1)
+        return;
+    for (uint32_t i = 0; i < grammar->automaton_count; i++)
+        tks_automaton_release(grammar->automata[i]);
+    tks_vocab_free(grammar->vocab);
+    free(atomic_load(&grammar->costs));
+    free(grammar);
+}
+
+const tks_vocab *tks_grammar_vocab(const tks_grammar *grammar) {
+    return grammar ? grammar->vocab : NULL;
+}
+
+const char *tks_grammar_drop(const tks_grammar *grammar, size_t index) {
+    return grammar && index < grammar->drop_count ? grammar->drops[index] : NULL;
+}

@@ -1,0 +1,24 @@
+/* A compiled grammar: one block, with its program and references to its automata. */
+#ifndef TKS_GRAMMAR_GRAMMAR_H
+#define TKS_GRAMMAR_GRAMMAR_H
+
+#include "grammar/automaton.h"
+
+struct tks_grammar {
+    atomic_size_t references;
+    tks_vocab *vocab;
+    const uint32_t *program;
+    tks_automaton **automata;
+    const tks_dfa **dfas; /* each automaton's */
+    const char **drops;
+    uint32_t program_words, automaton_count, drop_count;
+    uint32_t root;  /* the one terminal, or 0 if the grammar has rules */
+    uint32_t rules; /* the Earley parser's tables, or 0 */
+    size_t bytes;   /* of this block */
+    _Atomic(struct tks_costs *) costs; /* made when a token budget first needs them; for free() */
+};
+
+/* Takes a reference, which tks_grammar_free gives back. */
+tks_grammar *tks_grammar_retain(const tks_grammar *grammar);
+
+#endif

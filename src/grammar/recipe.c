@@ -1,0 +1,141 @@
+#include "grammar/recipe.h"
+
+#include "regex/format.h"
+#include "regex/regex.h"
+#include "vocab/vocab.h"
+#include <stdlib.h>
+
+static void retain(void *recipe) {
+    atomic_fetch_add(&((tks_recipe *)recipe)->references, 1);
+}
+
+static void release(void *recipe) {
+    if (atomic_fetch_sub(&((tks_recipe *)recipe)->references, 1) == 1)
+        free(recipe);
+}
+
+static tks_text start_key(tks_builder *builder, char letter, const void *detail, size_t length) {
+    tks_text key = {0};
+    TKS_ROOM(builder->scope, key, length + 32);
+    TKS_PUSH(builder->scope, key, letter);
+    tks_text_append(builder->scope, &key, detail, length);
+    return key;
+}
+
+static void add_to_key(tks_builder *builder, tks_text *key, tks_bytes bytes) {
+    uint32_t length = (uint32_t)bytes.length;
+    tks_text_append(builder->scope, key, &length, sizeof length);
+    tks_text_append(builder->scope, key, bytes.data, bytes.length);
+}
+
+static const tks_recipe *hold(tks_builder *builder, tks_text key, tks_recipe *recipe) {
+    tks_defer(builder->scope, release, recipe);
+    tks_map_add(builder->scope, &builder->recipes, key.items, key.count)->pointer = recipe;
+    return recipe;
+}
+
+/* The builder's own table keeps one key to one recipe, even if the cache evicts it meanwhile. */
+static const tks_recipe *recall(tks_builder *builder, tks_text key) {
+    const tks_map_entry *held = tks_map_find(&builder->recipes, key.items, key.count);
+    if (held)
+        return held->pointer;
+    tks_recipe *recipe = tks_cache_find(builder->vocab->cache, (tks_bytes){key.items, key.count});
+    return recipe ? hold(builder, key, recipe) : NULL;
+}
+
+static const tks_recipe *remember(tks_builder *builder, tks_text key, tks_language language) {
+    static const tks_cache_kind kind = {retain, release};
+    size_t bytes = sizeof(tks_recipe) + language.dfa->size;
+    tks_recipe *recipe = malloc(bytes);
+    if (!recipe)
+        tks_fail_no_memory(builder->scope);
+    recipe->language = language;
+    recipe->language.dfa = memcpy(recipe + 1, language.dfa, language.dfa->size);
+    recipe->serial = tks_index_serial(builder->vocab->index);
+    atomic_init(&recipe->references, 1);
+    tks_cache_add(builder->vocab->cache, (tks_bytes){key.items, key.count}, recipe, &kind, bytes);
+    return hold(builder, key, recipe);
+}
+
+static const tks_recipe *remember_dfa(tks_builder *builder, tks_text key, const tks_dfa *dfa) {
+    return remember(builder, key, (tks_language){dfa, 0, TKS_UNBOUNDED});
+}
+
+const tks_recipe *tks_recipe_any(tks_builder *builder) {
+    tks_text key = start_key(builder, 'a', NULL, 0);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known : remember_dfa(builder, key, tks_dfa_any(builder->scope));
+}
+
+const tks_recipe *tks_recipe_regex(tks_builder *builder, tks_bytes pattern, unsigned flags) {
+    tks_text key = start_key(builder, 'r', &flags, sizeof flags);
+    add_to_key(builder, &key, pattern);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember(builder, key, tks_regex_compile(builder->scope, pattern, flags));
+}
+
+const tks_recipe *tks_recipe_format(tks_builder *builder, tks_bytes name, bool cover) {
+    tks_text key = start_key(builder, cover ? 'F' : 'f', name.data, name.length);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember(builder, key,
+                            (cover ? tks_format_cover : tks_format_language)(builder->scope, name));
+}
+
+const tks_recipe *tks_recipe_texts(tks_builder *builder, const tks_bytes *texts, size_t count) {
+    tks_text key = start_key(builder, 't', NULL, 0);
+    for (size_t i = 0; i < count; i++)
+        add_to_key(builder, &key, texts[i]);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember_dfa(builder, key, tks_dfa_of_texts(builder->scope, texts, count));
+}
+
+static void add_number_to_key(tks_builder *builder, tks_text *key, int role, tks_decimal value) {
+    int32_t head[] = {role, value.negative, value.exponent};
+    tks_text_append(builder->scope, key, head, sizeof head);
+    add_to_key(builder, key, (tks_bytes){value.digits, value.count});
+}
+
+const tks_recipe *tks_recipe_numbers(tks_builder *builder, const tks_number_set *set,
+                                     bool canonical) {
+    bool spelling[] = {set->integer, canonical};
+    tks_text key = start_key(builder, 'n', spelling, sizeof spelling);
+    add_number_to_key(builder, &key, (int)set->low.kind, set->low.value);
+    add_number_to_key(builder, &key, (int)set->high.kind, set->high.value);
+    for (uint32_t i = 0; i < set->divisor_count; i++)
+        add_number_to_key(builder, &key, set->divisors[i].divides, set->divisors[i].step);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember_dfa(builder, key, tks_number_dfa(builder->scope, set, canonical));
+}
+
+const tks_recipe *tks_recipe_intersect(tks_builder *builder, const tks_recipe *a,
+                                       const tks_recipe *b) {
+    bool ordered = a->serial < b->serial;
+    uint64_t pair[] = {(ordered ? a : b)->serial, (ordered ? b : a)->serial};
+    tks_text key = start_key(builder, 'i', pair, sizeof pair);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember_dfa(builder, key,
+                                tks_dfa_intersect(builder->scope, a->language.dfa, b->language.dfa));
+}
+
+const tks_recipe *tks_recipe_complement(tks_builder *builder, const tks_recipe *recipe) {
+    tks_text key = start_key(builder, 'c', &recipe->serial, sizeof recipe->serial);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember_dfa(builder, key,
+                                tks_dfa_complement(builder->scope, recipe->language.dfa));
+}
+
+const tks_recipe *tks_recipe_at_least(tks_builder *builder, const tks_recipe *recipe,
+                                      uint32_t min_length) {
+    uint64_t pair[] = {recipe->serial, min_length};
+    tks_text key = start_key(builder, 'l', pair, sizeof pair);
+    const tks_recipe *known = recall(builder, key);
+    return known ? known
+                 : remember_dfa(builder, key,
+                                tks_dfa_at_least(builder->scope, recipe->language.dfa, min_length));
+}

@@ -1,0 +1,30 @@
+/* Languages, remembered in the vocabulary's cache by how they were made: formats, patterns and
+ * numeric ranges recur from one grammar to the next. */
+#ifndef TKS_GRAMMAR_RECIPE_H
+#define TKS_GRAMMAR_RECIPE_H
+
+#include "grammar/builder.h"
+#include "regex/number.h"
+
+/* Valid while the builder's scope lasts. */
+typedef struct tks_recipe {
+    tks_language language;
+    uint64_t serial; /* stands for the automaton in the recipes made from it */
+    _Atomic size_t references;
+} tks_recipe;
+
+const tks_recipe *tks_recipe_any(tks_builder *builder);
+const tks_recipe *tks_recipe_regex(tks_builder *builder, tks_bytes pattern, unsigned flags);
+const tks_recipe *tks_recipe_format(tks_builder *builder, tks_bytes name, bool cover);
+const tks_recipe *tks_recipe_texts(tks_builder *builder, const tks_bytes *texts, size_t count);
+const tks_recipe *tks_recipe_numbers(tks_builder *builder, const tks_number_set *set,
+                                     bool canonical);
+
+/* These read the automata alone, and their results have no length bounds. */
+const tks_recipe *tks_recipe_intersect(tks_builder *builder, const tks_recipe *a,
+                                       const tks_recipe *b);
+const tks_recipe *tks_recipe_complement(tks_builder *builder, const tks_recipe *recipe);
+const tks_recipe *tks_recipe_at_least(tks_builder *builder, const tks_recipe *recipe,
+                                      uint32_t min_length);
+
+#endif

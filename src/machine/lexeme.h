@@ -1,0 +1,134 @@
+/* Lexemes: strings, numbers, undeclared keys, and the regular terminals of other grammars. */
+#ifndef TKS_MACHINE_LEXEME_H
+#define TKS_MACHINE_LEXEME_H
+
+#include "grammar/spelling.h"
+#include "machine/container.h"
+#include "machine/distinct.h"
+#include "machine/table.h"
+
+TKS_PORTABLE const tks_lexeme_record *tks_lexeme_of(const tks_machine *m, const tks_cursor *c) {
+    return TKS_RECORD(tks_lexeme_record, m->program, c->record);
+}
+
+/* The table of declared keys, which a cursor in an undeclared key follows in order to avoid. */
+TKS_PORTABLE uint32_t tks_declared_keys(const tks_machine *m, const tks_cursor *c) {
+    return tks_object_of(m, tks_frame_at(m, c->frame))->keys;
+}
+
+/* Makes the cursor before a lexeme's first code point, and says whether it is live. */
+TKS_PORTABLE bool tks_lexeme_begin(tks_machine *m, uint32_t spacing, uint32_t cell, uint32_t record,
+                                   tks_cursor *c) {
+    *c = tks_cursor_at(TKS_MODE_LEXEME, spacing, cell, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    const tks_frame *frame = tks_frame_at(m, cell);
+    bool guarded = lexeme->flags & TKS_LEXEME_DISTINCT;
+    c->state = m->dfas[lexeme->automaton]->start;
+    if (lexeme->flags & TKS_LEXEME_KEY) {
+        const tks_object_record *object = tks_object_of(m, frame);
+        c->high = m->program[object->keys];
+        c->depth = c->high != 0;
+        guarded = (object->flags & TKS_OBJECT_DISTINCT) ||
+                  ((object->flags & TKS_OBJECT_DISTINCT_TO_MIN) && frame->count < object->min_count);
+    }
+    if (guarded)
+        c->guard = tks_guard_start(m, lexeme, frame->seen);
+    return !guarded || c->guard;
+}
+
+/* Makes the cursor after a lexeme that ends here. False if its text is declared or seen. */
+TKS_PORTABLE bool tks_lexeme_end(tks_machine *m, const tks_cursor *c, tks_cursor *after) {
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    uint32_t cell = c->frame;
+    uint32_t seen = 0;
+    tks_cursor declared = *c;
+    if (c->low < c->high && tks_table_narrow(m->program, tks_declared_keys(m, c), &declared, '"'))
+        return false;
+    if (c->guard) {
+        seen = tks_remember(m, c->guard, lexeme->flags & TKS_LEXEME_QUOTED,
+                            tks_frame_at(m, cell)->seen);
+        if (!seen)
+            return false;
+    }
+    if (lexeme->flags & TKS_LEXEME_KEY) {
+        const tks_object_record *object = tks_object_of(m, tks_frame_at(m, cell));
+        uint32_t flags = lexeme->flags & TKS_LEXEME_WITNESS ? TKS_KEY_REQUIRED | TKS_KEY_FLOATING : 0;
+        cell = tks_frame_with_key(m, cell, flags, object->floating_count);
+        if (cell)
+            tks_frame_at(m, cell)->next = object->ordered_count;
+    } else if (seen) {
+        cell = tks_frame_copy(m, cell);
+    }
+    if (!cell)
+        return false;
+    if (seen)
+        tks_frame_at(m, cell)->seen = seen;
+    *after = lexeme->flags & TKS_LEXEME_KEY
+                 ? tks_cursor_at(TKS_MODE_COLON, c->spacing, cell, lexeme->value)
+                 : tks_after_value(m, c->spacing, cell);
+    return true;
+}
+
+TKS_PORTABLE bool tks_lexeme_may_end(const tks_machine *m, const tks_cursor *c) {
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    return !c->pending && tks_lexeme_accepts(lexeme, m->dfas[lexeme->automaton], c->state, c->length);
+}
+
+TKS_PORTABLE bool tks_pending_is_live(const tks_machine *m, const tks_cursor *c) {
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    const tks_dfa *dfa = m->dfas[lexeme->automaton];
+    const tks_guard *guard = tks_guard_at(m, c->guard);
+    tks_span spans[2];
+    tks_pending_spans(c->pending, spans);
+    for (uint32_t i = 0; i < 2; i++) {
+        for (uint32_t at = spans[i].first;; at++) {
+            at = tks_first_live(lexeme, dfa, c->state, c->length, at, spans[i].last);
+            if (at == TKS_NO_CODE_POINT)
+                break;
+            if (!c->guard ||
+                tks_can_differ(m, lexeme, tks_dfa_next(dfa, c->state, at), guard->length + 1,
+                               tks_rival_with(m, guard->rival, guard->length, at)))
+                return true;
+        }
+    }
+    return false;
+}
+
+TKS_PORTABLE bool tks_lexeme_take(tks_machine *m, tks_cursor *c, uint32_t code_point) {
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    const tks_dfa *dfa = m->dfas[lexeme->automaton];
+    c->pending = 0;
+    c->state = tks_dfa_next(dfa, c->state, code_point);
+    c->length += lexeme->max_length != TKS_UNBOUNDED || c->length < lexeme->min_length;
+    if (!tks_lexeme_is_live(lexeme, dfa, c->state, c->length))
+        return false;
+    if (c->low < c->high) {
+        uint8_t spelling[6];
+        uint32_t length = tks_spell(code_point, spelling);
+        for (uint32_t i = 0; i < length; i++)
+            tks_table_narrow(m->program, tks_declared_keys(m, c), c, spelling[i]);
+    }
+    if (!c->guard)
+        return true;
+    c->guard = tks_guard_extend(m, lexeme, c->state, c->guard, code_point);
+    return c->guard != 0;
+}
+
+/* Reads a byte of the lexeme itself, its closing quote included. */
+TKS_PORTABLE void tks_step_lexeme(tks_machine *m, const tks_cursor *c, uint8_t byte) {
+    uint32_t read = tks_read(c->pending, byte, tks_lexeme_of(m, c)->flags & TKS_LEXEME_QUOTED);
+    tks_cursor next = *c;
+    bool live = false;
+    if (tks_is_code_point(read)) {
+        live = tks_lexeme_take(m, &next, read);
+    } else if (tks_is_pending(read)) {
+        next.pending = read;
+        live = tks_pending_is_live(m, &next);
+    } else if (read == TKS_READ_QUOTE) {
+        live = tks_lexeme_may_end(m, c) && tks_lexeme_end(m, c, &next);
+    }
+    if (live)
+        tks_emit(m, &next);
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* The machine that runs a program, a byte at a time. The headers in this folder are written for the
+ * host and GPUs alike.
+ *
+ * A cursor is one way to read the text so far: a few registers, and a frame in the heap for each
+ * open object or array. A step turns one cursor into none, one or several, and every cursor that
+ * it makes can still finish a text. */
+#ifndef TKS_MACHINE_MACHINE_H
+#define TKS_MACHINE_MACHINE_H
+
+#include "base/bits.h"
+#include "grammar/heap.h"
+#include "grammar/program.h"
+#include "regex/dfa.h"
+
+enum {
+    /* These take whitespace, and count it in `length`. */
+    TKS_MODE_VALUE, /* before the value `record` */
+    TKS_MODE_AFTER, /* after a member or item of the frame */
+    TKS_MODE_CLOSE, /* in a container that stays empty */
+    TKS_MODE_KEY,   /* before a key */
+    TKS_MODE_COLON, /* after a key, whose value is `record` */
+    /* These do not. */
+    TKS_MODE_LEXEME,  /* in the lexeme `record` */
+    TKS_MODE_LITERAL, /* in a literal of the table `record` */
+    TKS_MODE_NAME,    /* in a declared key of the table `record` */
+    TKS_MODE_PAD,     /* at the byte `state` of fixed whitespace, before the mode `low` */
+    TKS_MODE_END,     /* after the root value */
+    TKS_MODE_TOKENS,  /* before one of the tokens `record` */
+    TKS_MODE_DEPTH    /* in the stack machine `record`, at the depth `length` */
+};
+
+/* Unused registers are 0, so equal cursors have equal bytes. */
+typedef struct tks_cursor {
+    uint16_t mode;
+    uint16_t spacing; /* the longest run of whitespace */
+    uint32_t frame, record;
+    uint32_t state, length, pending; /* of a lexeme; see chars.h for `pending` */
+    uint32_t guard;                  /* see distinct.h */
+    /* The literals or declared keys that begin with the `depth` bytes read so far. */
+    uint32_t low, high, depth;
+} tks_cursor;
+
+/* What a frame's `record` holds when it is not an object or array. */
+enum {
+    TKS_FRAME_ROOT, /* under a whole terminal; `parent` is the parser's ticket, if any */
+    TKS_FRAME_FORK  /* stands for the frame `parent` and for all that `seen` stands for */
+};
+
+typedef struct tks_frame {
+    uint32_t header;
+    uint32_t parent;
+    uint32_t seen; /* see distinct.h */
+    uint32_t record;
+    /* Root frames and forks end here. */
+    uint32_t count; /* members or items begun; it stops rising once that changes nothing */
+    uint32_t next;  /* the first ordered key that may still come; for an array, its hits */
+    /* Array frames end here. */
+    uint32_t missing; /* required keys that have not come */
+    uint32_t unused;  /* floating keys that have not come */
+    /* A bit follows for each floating key, and one for the witness. */
+} tks_frame;
+
+enum { TKS_FRAME_LINKS = 2, TKS_BARE_FRAME_WORDS = 4, TKS_ARRAY_FRAME_WORDS = 6 };
+
+typedef struct tks_machine {
+    const uint32_t *program;
+    const tks_dfa *const *dfas;
+    tks_heap heap;
+    tks_cursor *cursors; /* steps append their results here */
+    uint32_t count, capacity;
+    bool crowded;  /* a result did not fit; like heap.full, this voids the call */
+    bool too_long; /* a text that must be remembered is larger than a cell */
+} tks_machine;
+
+TKS_PORTABLE void tks_emit(tks_machine *m, const tks_cursor *cursor) {
+    if (m->count < m->capacity)
+        m->cursors[m->count++] = *cursor;
+    else
+        m->crowded = true;
+}
+
+TKS_PORTABLE tks_cursor tks_cursor_at(uint32_t mode, uint32_t spacing, uint32_t frame,
+                                      uint32_t record) {
+    tks_cursor cursor = {(uint16_t)mode, (uint16_t)spacing, frame, record, 0, 0, 0, 0, 0, 0, 0};
+    return cursor;
+}
+
+TKS_PORTABLE void tks_emit_at(tks_machine *m, uint32_t mode, uint32_t spacing, uint32_t frame,
+                              uint32_t record) {
+    tks_cursor cursor = tks_cursor_at(mode, spacing, frame, record);
+    tks_emit(m, &cursor);
+}
+
+TKS_PORTABLE tks_frame *tks_frame_at(const tks_machine *m, uint32_t cell) {
+    return (tks_frame *)(m->heap.words + cell);
+}
+
+TKS_PORTABLE bool tks_frame_is_root(const tks_machine *m, uint32_t cell) {
+    return tks_frame_at(m, cell)->record == TKS_FRAME_ROOT;
+}
+
+/* A frame with its other words zeroed, or 0 if the heap is full. */
+TKS_PORTABLE uint32_t tks_frame_new(tks_machine *m, uint32_t words, uint32_t parent,
+                                    uint32_t record) {
+    uint32_t cell = tks_heap_cell(&m->heap, words, TKS_FRAME_LINKS);
+    if (!cell)
+        return 0;
+    for (uint32_t i = 1; i < words; i++)
+        m->heap.words[cell + i] = 0;
+    tks_frame_at(m, cell)->parent = parent;
+    tks_frame_at(m, cell)->record = record;
+    return cell;
+}
+
+/* A copy to change, or 0 if the heap is full. */
+TKS_PORTABLE uint32_t tks_frame_copy(tks_machine *m, uint32_t original) {
+    uint32_t words = tks_cell_size(m->heap.words[original]);
+    uint32_t cell = tks_heap_cell(&m->heap, words, TKS_FRAME_LINKS);
+    for (uint32_t i = 1; cell && i < words; i++)
+        m->heap.words[cell + i] = m->heap.words[original + i];
+    return cell;
+}
+
+/* Takes the first of the frames that *rest stands for, and leaves the others there, or 0. */
+TKS_PORTABLE uint32_t tks_next_frame(const tks_machine *m, uint32_t *rest) {
+    uint32_t cell = *rest;
+    const tks_frame *frame = tks_frame_at(m, cell);
+    *rest = frame->record == TKS_FRAME_FORK ? frame->seen : 0;
+    return frame->record == TKS_FRAME_FORK ? frame->parent : cell;
+}
+
+/* Where a value that belongs to `frame` leaves off. */
+TKS_PORTABLE tks_cursor tks_after_value(const tks_machine *m, uint32_t spacing, uint32_t frame) {
+    uint32_t mode = tks_frame_is_root(m, frame) ? TKS_MODE_END : TKS_MODE_AFTER;
+    return tks_cursor_at(mode, spacing, frame, 0);
+}
+
+/* Emits a cursor that first reads the fixed whitespace `pad`, if there is any. */
+TKS_PORTABLE void tks_emit_padded(tks_machine *m, uint32_t pad, tks_cursor cursor) {
+    if (pad) {
+        cursor.low = cursor.mode;
+        cursor.mode = TKS_MODE_PAD;
+        cursor.state = pad;
+    }
+    tks_emit(m, &cursor);
+}
+
+#endif

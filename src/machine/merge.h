@@ -1,0 +1,67 @@
+/* Merging cursors, which keeps an ambiguous schema's cursors from multiplying with its depth. */
+#ifndef TKS_MACHINE_MERGE_H
+#define TKS_MACHINE_MERGE_H
+
+#include "machine/machine.h"
+
+/* Compares two cells from their word `from` on. */
+TKS_PORTABLE bool tks_cells_agree(const tks_machine *m, uint32_t a, uint32_t b, uint32_t from) {
+    const uint32_t *words = m->heap.words;
+    if (a == b)
+        return true;
+    if (!a || !b || words[a] != words[b])
+        return false;
+    while (from < tks_cell_size(words[a]) && words[a + from] == words[b + from])
+        from++;
+    return from == tks_cell_size(words[a]);
+}
+
+/* Root frames are alike if their tickets are. */
+TKS_PORTABLE bool tks_frames_agree(const tks_machine *m, uint32_t a, uint32_t b) {
+    if (tks_frame_is_root(m, a) && tks_frame_is_root(m, b))
+        return tks_cells_agree(m, tks_frame_at(m, a)->parent, tks_frame_at(m, b)->parent, 1);
+    return tks_cells_agree(m, a, b, 1);
+}
+
+TKS_PORTABLE bool tks_registers_agree(const tks_cursor *a, const tks_cursor *b) {
+    return a->record == b->record && a->mode == b->mode && a->state == b->state &&
+           a->length == b->length && a->pending == b->pending && a->guard == b->guard &&
+           a->low == b->low && a->high == b->high && a->depth == b->depth &&
+           a->spacing == b->spacing;
+}
+
+/* Makes `kept` stand for `other` too, if it can. Cursors that are about to read one value for
+ * different frames become one, which returns to all those frames after the value. */
+TKS_PORTABLE bool tks_absorb(tks_machine *m, tks_cursor *kept, const tks_cursor *other) {
+    if (!tks_registers_agree(kept, other))
+        return false;
+    for (uint32_t rest = kept->frame; rest;)
+        if (tks_frames_agree(m, rest, other->frame) ||
+            tks_frames_agree(m, tks_next_frame(m, &rest), other->frame))
+            return true;
+    if (kept->mode != TKS_MODE_VALUE || tks_frame_is_root(m, kept->frame) ||
+        tks_frame_at(m, other->frame)->record < TKS_PROGRAM_FIRST_RECORD ||
+        TKS_RECORD(tks_value_record, m->program, kept->record)->distinct)
+        return false;
+    uint32_t fork = tks_frame_new(m, TKS_BARE_FRAME_WORDS, other->frame, TKS_FRAME_FORK);
+    if (fork) {
+        tks_frame_at(m, fork)->seen = kept->frame;
+        kept->frame = fork;
+    }
+    return true;
+}
+
+/* Merges the cursors from `first` up. */
+TKS_PORTABLE void tks_merge_cursors(tks_machine *m, uint32_t first) {
+    uint32_t kept = first;
+    for (uint32_t i = first; i < m->count; i++) {
+        uint32_t twin = first;
+        while (twin < kept && !tks_absorb(m, &m->cursors[twin], &m->cursors[i]))
+            twin++;
+        if (twin == kept)
+            m->cursors[kept++] = m->cursors[i];
+    }
+    m->count = kept;
+}
+
+#endif

@@ -1,0 +1,214 @@
+/* The byte step, and what else a caller may ask of a cursor. */
+#ifndef TKS_MACHINE_STEP_H
+#define TKS_MACHINE_STEP_H
+
+#include "machine/lexeme.h"
+
+TKS_PORTABLE bool tks_takes_whitespace(const tks_cursor *c) {
+    return c->mode <= TKS_MODE_COLON;
+}
+
+/* Emits the cursor that starts a terminal, under a root frame that holds `ticket`. */
+TKS_PORTABLE void tks_begin_terminal(tks_machine *m, uint32_t record, uint32_t ticket) {
+    uint32_t cell = tks_frame_new(m, TKS_BARE_FRAME_WORDS, ticket, TKS_FRAME_ROOT);
+    if (!cell)
+        return;
+    tks_cursor c = tks_cursor_at(TKS_MODE_TOKENS, 0, cell, record);
+    if (m->program[record] == TKS_RECORD_LEXEME) {
+        tks_lexeme_begin(m, 0, cell, record, &c);
+    } else if (m->program[record] == TKS_RECORD_STACK_MACHINE) {
+        c.mode = TKS_MODE_DEPTH;
+    } else if (m->program[record] == TKS_RECORD_VALUE) {
+        c.mode = TKS_MODE_VALUE;
+        /* The run counts as used up: no whitespace comes before the root. */
+        c.length = TKS_RECORD(tks_value_record, m->program, record)->spacing;
+        c.spacing = (uint16_t)c.length;
+    }
+    tks_emit(m, &c);
+}
+
+/* Whether the cursor is in a number or other unquoted text that may stop here. */
+TKS_PORTABLE bool tks_may_stop(const tks_machine *m, const tks_cursor *c) {
+    if (c->mode == TKS_MODE_LITERAL)
+        return tks_table_is_whole(m->program, c->record, c);
+    return c->mode == TKS_MODE_LEXEME && !(tks_lexeme_of(m, c)->flags & TKS_LEXEME_QUOTED) &&
+           tks_lexeme_may_end(m, c);
+}
+
+/* Makes the cursor after an unquoted value that stops here inside a container, if it may. */
+TKS_PORTABLE bool tks_stop_inside(tks_machine *m, const tks_cursor *c, tks_cursor *after) {
+    if (tks_frame_is_root(m, c->frame) || !tks_may_stop(m, c))
+        return false;
+    *after = tks_after_value(m, c->spacing, c->frame);
+    return c->mode == TKS_MODE_LITERAL || tks_lexeme_end(m, c, after);
+}
+
+/* Whether the cursor's whole terminal may end here. */
+TKS_PORTABLE bool tks_ends_terminal(const tks_machine *m, const tks_cursor *c) {
+    if (c->mode == TKS_MODE_DEPTH) {
+        uint32_t final_depth = TKS_RECORD(tks_stack_record, m->program, c->record)->final_depth;
+        return final_depth == TKS_UNBOUNDED || c->length == final_depth;
+    }
+    return c->mode == TKS_MODE_END || (tks_frame_is_root(m, c->frame) && tks_may_stop(m, c));
+}
+
+TKS_PORTABLE void tks_step_literal(tks_machine *m, tks_cursor c, uint8_t byte) {
+    if (!tks_table_narrow(m->program, c.record, &c, byte))
+        return;
+    if (c.high - c.low == 1 && tks_table_is_whole(m->program, c.record, &c))
+        c = tks_after_value(m, c.spacing, c.frame);
+    tks_emit(m, &c);
+}
+
+/* The first declared key from `index` on, among the cursor's, that may come. Else c->high. */
+TKS_PORTABLE uint32_t tks_first_open_name(const tks_machine *m, const tks_cursor *c,
+                                          uint32_t index) {
+    const tks_literal *keys = tks_table_literals(m->program, c->record);
+    while (index < c->high && !tks_key_may_come(m, tks_frame_at(m, c->frame), &keys[index]))
+        index++;
+    return index;
+}
+
+TKS_PORTABLE void tks_step_name(tks_machine *m, tks_cursor c, uint8_t byte) {
+    if (!tks_table_narrow(m->program, c.record, &c, byte))
+        return;
+    c.low = tks_first_open_name(m, &c, c.low);
+    if (c.low == c.high)
+        return;
+    const tks_literal *key = &tks_table_literals(m->program, c.record)[c.low];
+    if (key->length == c.depth)
+        c = tks_cursor_at(TKS_MODE_COLON, c.spacing,
+                          tks_frame_with_key(m, c.frame, key->flags, key->rank), key->value);
+    if (c.frame)
+        tks_emit(m, &c);
+}
+
+TKS_PORTABLE tks_cursor tks_table_begin(const tks_machine *m, const tks_cursor *c, uint32_t mode,
+                                        uint32_t table) {
+    tks_cursor begun = tks_cursor_at(mode, c->spacing, c->frame, table);
+    begun.high = m->program[table];
+    return begun;
+}
+
+TKS_PORTABLE void tks_step_key(tks_machine *m, const tks_cursor *c) {
+    const tks_frame *frame = tks_frame_at(m, c->frame);
+    const tks_object_record *object = tks_object_of(m, frame);
+    for (uint32_t i = 0; i < object->lexeme_count; i++) {
+        uint32_t record = TKS_AFTER(uint32_t, object)[i];
+        tks_cursor key;
+        if (tks_undeclared_may_come(m, frame, TKS_RECORD(tks_lexeme_record, m->program, record)) &&
+            tks_lexeme_begin(m, c->spacing, c->frame, record, &key))
+            tks_emit(m, &key);
+    }
+    tks_step_name(m, tks_table_begin(m, c, TKS_MODE_NAME, object->keys), '"');
+}
+
+TKS_PORTABLE void tks_step_value(tks_machine *m, const tks_cursor *c, uint8_t byte) {
+    const tks_value_record *value = TKS_RECORD(tks_value_record, m->program, c->record);
+    if (byte >= 0x80 || !tks_bit_test(value->first_bytes, byte))
+        return;
+    for (uint32_t i = 0; i < value->choice_count; i++) {
+        uint32_t record = TKS_AFTER(uint32_t, value)[i];
+        uint32_t kind = m->program[record];
+        if (kind != TKS_RECORD_LEXEME) {
+            if (byte == (kind == TKS_RECORD_OBJECT ? '{' : '['))
+                tks_open_container(m, c, record);
+            continue;
+        }
+        bool quoted = TKS_RECORD(tks_lexeme_record, m->program, record)->flags & TKS_LEXEME_QUOTED;
+        tks_cursor begun;
+        if (quoted != (byte == '"') || !tks_lexeme_begin(m, c->spacing, c->frame, record, &begun))
+            continue;
+        if (quoted || tks_lexeme_take(m, &begun, byte))
+            tks_emit(m, &begun);
+    }
+    if (value->literals)
+        tks_step_literal(m, tks_table_begin(m, c, TKS_MODE_LITERAL, value->literals), byte);
+}
+
+TKS_PORTABLE void tks_step_pad(tks_machine *m, tks_cursor c, uint8_t byte) {
+    const uint8_t *pad = tks_program_text(m->program, c.state++);
+    if (byte != pad[0])
+        return;
+    if (!pad[1])
+        c = tks_cursor_at(c.low, c.spacing, c.frame, c.record);
+    tks_emit(m, &c);
+}
+
+TKS_PORTABLE void tks_step_space(tks_machine *m, tks_cursor c) {
+    if (c.length++ < c.spacing)
+        tks_emit(m, &c);
+}
+
+/* Appends to m->cursors what `c` becomes after `byte`. `c` lies outside that array's free part. */
+TKS_PORTABLE void tks_step(tks_machine *m, const tks_cursor *c, uint8_t byte) {
+    bool space = tks_is_json_space(byte);
+    tks_cursor after;
+    if (c->mode == TKS_MODE_LEXEME || c->mode == TKS_MODE_LITERAL) {
+        if (c->mode == TKS_MODE_LEXEME)
+            tks_step_lexeme(m, c, byte);
+        else
+            tks_step_literal(m, *c, byte);
+        if (!(space || byte == ',' || byte == '}' || byte == ']') || !tks_stop_inside(m, c, &after))
+            return;
+        c = &after;
+    }
+    if (space && tks_takes_whitespace(c)) {
+        tks_step_space(m, *c);
+        return;
+    }
+    switch (c->mode) {
+    case TKS_MODE_VALUE:
+        tks_step_value(m, c, byte);
+        break;
+    case TKS_MODE_AFTER:
+    case TKS_MODE_CLOSE:
+        tks_step_container(m, c, byte);
+        break;
+    case TKS_MODE_KEY:
+        if (byte == '"')
+            tks_step_key(m, c);
+        break;
+    case TKS_MODE_COLON:
+        if (byte == ':')
+            tks_emit_padded(m, tks_object_of(m, tks_frame_at(m, c->frame))->colon_pad,
+                            tks_cursor_at(TKS_MODE_VALUE, c->spacing, c->frame, c->record));
+        break;
+    case TKS_MODE_NAME:
+        tks_step_name(m, *c, byte);
+        break;
+    case TKS_MODE_PAD:
+        tks_step_pad(m, *c, byte);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Appends what `c` becomes after a token that is read as a token, not as its bytes. */
+TKS_PORTABLE void tks_step_token(tks_machine *m, const tks_cursor *c, uint32_t token, bool is_text) {
+    if (c->mode == TKS_MODE_DEPTH) {
+        const tks_stack_record *table = TKS_RECORD(tks_stack_record, m->program, c->record);
+        if (token >= table->count || c->length < TKS_AFTER(uint32_t, table)[token])
+            return;
+        int64_t depth = (int64_t)c->length + TKS_AFTER(int32_t, table)[table->count + token];
+        tks_cursor next = *c;
+        next.length = (uint32_t)(depth < 0 ? 0 : depth > INT32_MAX ? INT32_MAX : depth);
+        tks_emit(m, &next);
+    } else if (c->mode == TKS_MODE_TOKENS) {
+        const tks_tokens_record *set = TKS_RECORD(tks_tokens_record, m->program, c->record);
+        bool listed = false;
+        for (uint32_t low = 0, high = set->count; low < high && !listed;) {
+            uint32_t middle = (low + high) / 2;
+            listed = TKS_AFTER(uint32_t, set)[middle] == token;
+            if (TKS_AFTER(uint32_t, set)[middle] < token)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (set->outside ? is_text && !listed : listed)
+            tks_emit_at(m, TKS_MODE_END, 0, c->frame, 0);
+    }
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Following a text through a sorted table of literals, which serves as a trie that costs nothing
+ * to build. */
+#ifndef TKS_MACHINE_TABLE_H
+#define TKS_MACHINE_TABLE_H
+
+#include "machine/machine.h"
+
+/* 0 where the literal ends. */
+TKS_PORTABLE uint8_t tks_literal_byte(const uint32_t *program, uint32_t table, uint32_t index,
+                                      uint32_t depth) {
+    return tks_program_text(program, tks_table_literals(program, table)[index].text)[depth];
+}
+
+/* The first literal from `low` on whose byte at `depth` is at least `byte`, or `high`. */
+TKS_PORTABLE uint32_t tks_table_seek(const uint32_t *program, uint32_t table, uint32_t low,
+                                     uint32_t high, uint32_t depth, uint32_t byte) {
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (tks_literal_byte(program, table, middle, depth) < byte)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Keeps the cursor's literals that go on with `byte`, and says whether there are any. */
+TKS_PORTABLE bool tks_table_narrow(const uint32_t *program, uint32_t table, tks_cursor *c,
+                                   uint8_t byte) {
+    c->low = tks_table_seek(program, table, c->low, c->high, c->depth, byte);
+    if (!byte || c->low == c->high || tks_literal_byte(program, table, c->low, c->depth) != byte) {
+        c->low = c->high = c->depth = 0;
+        return false;
+    }
+    c->high = tks_table_seek(program, table, c->low + 1, c->high, c->depth, byte + 1U);
+    c->depth++;
+    return true;
+}
+
+/* Whether the bytes so far spell a whole literal, which is then the cursor's first. */
+TKS_PORTABLE bool tks_table_is_whole(const uint32_t *program, uint32_t table, const tks_cursor *c) {
+    return tks_table_literals(program, table)[c->low].length == c->depth;
+}
+
+#endif

@@ -1,0 +1,278 @@
+/* A matcher's life and history: making, copying, advancing and going back. */
+#include "match/matcher.h"
+
+#include "base/array.h"
+#include "machine/collect.h"
+#include "match/budget.h"
+
+enum { FIRST_HISTORY = 16, LEAST_GARBAGE_WORDS = 192 };
+
+static const tks_matcher_options defaults = {.size = sizeof defaults, .max_rollback = 64};
+
+void tks_matcher_options_init(tks_matcher_options *options, size_t size) {
+    tks_options_write(options, size, &defaults, sizeof defaults);
+}
+
+static tks_status report_null(tks_error *error) {
+    return tks_report(error, TKS_ERROR_ARGUMENT, "a pointer that the call needs is NULL");
+}
+
+static uint32_t cursor_count(const tks_matcher *m) {
+    return m->position_count ? tks_matcher_now(m).first + tks_matcher_now(m).count : 0;
+}
+
+static bool make_room(tks_matcher *m, size_t positions, size_t cursors) {
+    return tks_grow_array(&m->positions, &m->position_capacity, positions, sizeof *m->positions) &&
+           tks_grow_array(&m->cursors, &m->cursor_capacity, cursors, sizeof *m->cursors);
+}
+
+/* Appends a position whose cursors are in `cursors`, and whose room has been made. */
+static void append(tks_matcher *m, const tks_cursor *cursors, tks_position position) {
+    uint32_t first = cursor_count(m);
+    for (uint32_t i = 0; i < position.count; i++)
+        m->cursors[first + i] = cursors[position.first + i];
+    position.first = first;
+    m->positions[m->position_count++] = position;
+}
+
+/* Ends a call that has read up to `position`, by making that the current one. */
+static tks_status move_to(tks_matcher *m, tks_position position) {
+    tks_reader *reader = &m->reader;
+    if (!make_room(m, m->position_count + (size_t)1, (size_t)cursor_count(m) + position.count)) {
+        tks_reader_discard(reader);
+        return tks_report_no_memory(reader->error);
+    }
+    append(m, reader->machine.cursors, position);
+    return TKS_OK;
+}
+
+/* Without memory for the collector's scratch space, the garbage just stays for now. */
+static void collect(tks_matcher *m) {
+    tks_heap *heap = &m->reader.machine.heap;
+    if (heap->used < m->collect_at ||
+        !tks_grow_array(&heap->words, &heap->capacity, 2 * (size_t)heap->used, sizeof *heap->words))
+        return;
+    uint32_t *places = memset(heap->words + heap->used, 0, heap->used * sizeof *places);
+    tks_collect(heap, m->cursors, cursor_count(m), places);
+    m->collect_at = 2 * heap->used + LEAST_GARBAGE_WORDS;
+}
+
+/* Forgets what can no longer be undone, once that is more than what can. */
+static void commit(tks_matcher *m) {
+    m->undoable += m->undoable < m->options.max_rollback;
+    uint32_t kept = m->undoable + 1;
+    if (m->position_count - 1 - kept > kept) {
+        uint32_t oldest = m->position_count - kept;
+        m->position_count = 1;
+        for (uint32_t i = 0; i < kept; i++)
+            append(m, m->cursors, m->positions[oldest + i]);
+    }
+    collect(m);
+}
+
+static tks_matcher *allocate(const tks_grammar *grammar) {
+    tks_matcher *m = calloc(1, sizeof *m);
+    if (!m)
+        return NULL;
+    m->grammar = tks_grammar_retain(grammar);
+    if (tks_reader_init(&m->reader, grammar) && make_room(m, FIRST_HISTORY, FIRST_HISTORY))
+        return m;
+    tks_matcher_free(m);
+    return NULL;
+}
+
+static tks_status start(tks_matcher *m, tks_error *error) {
+    tks_position position;
+    tks_reader_begin(&m->reader, error);
+    do
+        position = tks_reader_start(&m->reader);
+    while (tks_reader_retry(&m->reader));
+    m->collect_at = m->reader.machine.heap.used + LEAST_GARBAGE_WORDS;
+    tks_status status = m->reader.status;
+    for (int copies = 0; copies < 2 && !status; copies++)
+        status = move_to(m, position);
+    return status || !m->options.max_tokens ? status : tks_budget_start(m, error);
+}
+
+/* Hands out a matcher if it was set up well. */
+static tks_status deliver(tks_matcher *m, tks_status status, tks_matcher **out) {
+    if (status)
+        tks_matcher_free(m);
+    *out = status ? NULL : m;
+    return status;
+}
+
+tks_status tks_matcher_new(const tks_grammar *grammar, const tks_matcher_options *options,
+                           tks_matcher **matcher, tks_error *error) {
+    if (!grammar || !matcher)
+        return report_null(error);
+    tks_matcher *m = allocate(grammar);
+    if (!m)
+        return deliver(m, tks_report_no_memory(error), matcher);
+    m->options = defaults;
+    tks_status status = tks_options_read(&m->options, sizeof m->options, options, error);
+    return deliver(m, status ? status : start(m, error), matcher);
+}
+
+tks_status tks_matcher_assign(tks_matcher *m, const tks_matcher *model, tks_error *error) {
+    tks_heap *heap = &m->reader.machine.heap;
+    const tks_heap *model_heap = &model->reader.machine.heap;
+    if (!make_room(m, model->position_count,
+                   (size_t)cursor_count(model) + model->positions[0].count) ||
+        !tks_grow_array(&heap->words, &heap->capacity, model_heap->used, sizeof *heap->words))
+        return tks_report_no_memory(error);
+    memmove(m->positions, model->positions, model->position_count * sizeof *m->positions);
+    memmove(m->cursors, model->cursors, cursor_count(model) * sizeof *m->cursors);
+    memmove(heap->words, model_heap->words, model_heap->used * sizeof *heap->words);
+    heap->used = model_heap->used;
+    m->options = model->options;
+    m->costs = model->costs;
+    m->position_count = model->position_count;
+    m->undoable = model->undoable;
+    m->collect_at = model->collect_at;
+    return TKS_OK;
+}
+
+tks_status tks_matcher_copy(const tks_matcher *matcher, tks_matcher **copy, tks_error *error) {
+    if (!matcher || !copy)
+        return report_null(error);
+    tks_matcher *m = allocate(matcher->grammar);
+    return deliver(m, m ? tks_matcher_assign(m, matcher, error) : tks_report_no_memory(error), copy);
+}
+
+void tks_matcher_free(tks_matcher *matcher) {
+    if (!matcher)
+        return;
+    tks_reader_release(&matcher->reader);
+    tks_grammar_free(matcher->grammar);
+    free(matcher->positions);
+    free(matcher->cursors);
+    free(matcher);
+}
+
+const tks_grammar *tks_matcher_grammar(const tks_matcher *matcher) {
+    return matcher ? matcher->grammar : NULL;
+}
+
+tks_position tks_matcher_read_token(tks_matcher *m, uint32_t token) {
+    const tks_vocab *vocab = m->grammar->vocab;
+    tks_position now = tks_matcher_now(m);
+    tks_position next = {.first = m->reader.machine.count};
+    if (token >= vocab->count || token >= vocab->width)
+        return next;
+    next = tks_reader_read_token(&m->reader, m->cursors, now, token);
+    /* An EOS that the grammar names here advances it. Any other ends a complete text. */
+    if (!tks_position_is_live(next) && now.complete && (vocab->roles[token] & TKS_TOKEN_EOS)) {
+        next.complete = next.terminated = true;
+    } else if (m->costs && !tks_budget_allows(m, next)) {
+        m->reader.machine.count = next.first;
+        next.count = 0;
+        next.complete = false;
+    }
+    return next;
+}
+
+tks_status tks_matcher_probe(tks_matcher *m, int32_t token, tks_error *error) {
+    const tks_vocab *vocab = m->grammar->vocab;
+    tks_position next = tks_matcher_now(m);
+    tks_reader_begin(&m->reader, error);
+    if (next.terminated)
+        return move_to(m, next);
+    if (token < 0 || ((uint32_t)token >= vocab->count && (uint32_t)token >= vocab->width))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "token id %d is outside the vocabulary of %u",
+                          token, vocab->count > vocab->width ? vocab->count : vocab->width);
+    do
+        next = tks_matcher_read_token(m, (uint32_t)token);
+    while (tks_reader_retry(&m->reader));
+    if (m->reader.status)
+        return m->reader.status;
+    if (tks_position_is_live(next))
+        return move_to(m, next);
+    tks_reader_discard(&m->reader);
+    return tks_report(error, TKS_ERROR_REFUSED, "the grammar does not allow token %d here", token);
+}
+
+void tks_matcher_unprobe(tks_matcher *m, size_t count) {
+    m->position_count -= (uint32_t)count;
+    collect(m);
+}
+
+tks_status tks_matcher_accept(tks_matcher *matcher, int32_t token, tks_error *error) {
+    if (!matcher)
+        return report_null(error);
+    if (tks_matcher_now(matcher).terminated)
+        return TKS_OK;
+    tks_status status = tks_matcher_probe(matcher, token, error);
+    if (!status)
+        commit(matcher);
+    return status;
+}
+
+tks_status tks_matcher_accept_text(tks_matcher *matcher, const char *text, size_t length,
+                                   tks_error *error) {
+    if (!matcher || (length && !text))
+        return report_null(error);
+    if (tks_matcher_now(matcher).terminated)
+        return TKS_OK;
+    tks_reader *reader = &matcher->reader;
+    tks_bytes bytes = {text, length};
+    tks_position next;
+    size_t fitted;
+    tks_reader_begin(reader, error);
+    do {
+        next = tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
+        fitted = tks_reader_read(reader, &next, bytes);
+    } while (tks_reader_retry(reader));
+    if (reader->status)
+        return reader->status;
+    next.tokens += length > 0;
+    if (fitted < length || (matcher->costs && !tks_budget_allows(matcher, next))) {
+        tks_reader_discard(reader);
+        tks_report(error, TKS_ERROR_REFUSED,
+                   fitted < length ? "the text leaves the grammar"
+                                   : "the text cannot be finished within max_tokens");
+        tks_error_locate(error, bytes, fitted);
+        return TKS_ERROR_REFUSED;
+    }
+    tks_status status = move_to(matcher, next);
+    if (!status)
+        commit(matcher);
+    return status;
+}
+
+tks_status tks_matcher_rollback(tks_matcher *matcher, size_t count, tks_error *error) {
+    if (!matcher)
+        return report_null(error);
+    if (count > matcher->undoable)
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "cannot roll back %zu tokens: %u can be undone, and max_rollback is %u",
+                          count, matcher->undoable, matcher->options.max_rollback);
+    matcher->undoable -= (uint32_t)count;
+    tks_matcher_unprobe(matcher, count);
+    return TKS_OK;
+}
+
+void tks_matcher_reset(tks_matcher *matcher) {
+    if (!matcher)
+        return;
+    matcher->position_count = 1;
+    matcher->undoable = 0;
+    matcher->collect_at = 0;
+    /* The room for two copies of the start is always there. */
+    append(matcher, matcher->cursors, matcher->positions[0]);
+    collect(matcher);
+}
+
+bool tks_matcher_is_complete(const tks_matcher *matcher) {
+    return matcher && tks_matcher_now(matcher).complete;
+}
+
+bool tks_matcher_is_terminated(const tks_matcher *matcher) {
+    return matcher && tks_matcher_now(matcher).terminated;
+}
+
+size_t tks_matcher_state_bytes(const tks_matcher *matcher) {
+    const tks_heap *heap = &matcher->reader.machine.heap;
+    return sizeof *matcher + tks_matcher_now(matcher).count * sizeof(tks_cursor) +
+           heap->used * sizeof *heap->words;
+}

@@ -1,0 +1,40 @@
+/* A matcher's insides, and what the decoding layer needs beyond the public calls. */
+#ifndef TKS_MATCH_MATCHER_H
+#define TKS_MATCH_MATCHER_H
+
+#include "match/reader.h"
+
+struct tks_matcher {
+    tks_reader reader;
+    tks_grammar *grammar;
+    tks_matcher_options options;
+    const struct tks_costs *costs; /* NULL without a token budget */
+
+    /* The start, for resets, then the recent positions with the current one last. */
+    tks_position *positions;
+    tks_cursor *cursors;
+    uint32_t position_count, position_capacity, cursor_capacity;
+    uint32_t undoable;
+    uint32_t collect_at; /* the size of heap at which to look for garbage */
+};
+
+static inline tks_position tks_matcher_now(const tks_matcher *matcher) {
+    return matcher->positions[matcher->position_count - 1];
+}
+
+/* Pushes the position after `token` on the reader's stack. It is not live if that is refused. */
+tks_position tks_matcher_read_token(tks_matcher *matcher, uint32_t token);
+
+/* Looks ahead: like tks_matcher_accept, but with no limit on depth and no loss of history. Each
+ * probe that succeeds, after EOS too, must be undone before the next accept, rollback or reset. */
+tks_status tks_matcher_probe(tks_matcher *matcher, int32_t token, tks_error *error);
+void tks_matcher_unprobe(tks_matcher *matcher, size_t count);
+
+/* Gives `matcher` the position, options and history of `model`, which has the same grammar. It
+ * allocates only to grow. */
+tks_status tks_matcher_assign(tks_matcher *matcher, const tks_matcher *model, tks_error *error);
+
+/* The bytes that describe the current position. With max_rollback 0, that is without history. */
+size_t tks_matcher_state_bytes(const tks_matcher *matcher);
+
+#endif

@@ -1,0 +1,220 @@
+#include "match/reader.h"
+
+#include "base/array.h"
+#include "machine/merge.h"
+
+enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4 };
+
+#define MAX_HEAP_WORDS (1U << 26)
+#define MAX_STACK (1U << 21)
+
+static bool grow_stack(tks_reader *r, size_t needed) {
+    uint32_t capacity = r->machine.capacity;
+    return tks_grow_array(&r->stops, &capacity, needed, sizeof *r->stops) &&
+           tks_grow_array(&r->machine.cursors, &r->machine.capacity, needed, sizeof(tks_cursor));
+}
+
+static bool grow_heap(tks_heap *heap, size_t needed) {
+    return tks_grow_array(&heap->words, &heap->capacity, needed, sizeof *heap->words);
+}
+
+bool tks_reader_init(tks_reader *r, const tks_grammar *grammar) {
+    *r = (tks_reader){.machine = {.program = grammar->program, .dfas = grammar->dfas, .heap.used = 1},
+                      .grammar = grammar};
+    if (grammar->rules) {
+        r->parsing = calloc(1, sizeof *r->parsing);
+        if (!r->parsing)
+            return false;
+        r->parsing->earley = tks_earley_new(grammar->program, grammar->rules);
+        if (!r->parsing->earley)
+            return false;
+    }
+    size_t scale = grammar->rules ? 16 : 1;
+    return grow_stack(r, FIRST_STACK * scale) &&
+           grow_heap(&r->machine.heap, FIRST_HEAP_WORDS * scale);
+}
+
+void tks_reader_release(tks_reader *r) {
+    if (r->parsing) {
+        tks_earley_free(r->parsing->earley);
+        free(r->parsing->tickets);
+        free(r->parsing->cursors);
+        free(r->parsing);
+    }
+    free(r->machine.heap.words);
+    free(r->machine.cursors);
+    free(r->stops);
+}
+
+void tks_reader_begin(tks_reader *r, tks_error *error) {
+    tks_machine *m = &r->machine;
+    r->status = TKS_OK;
+    r->error = error;
+    r->heap_mark = m->heap.used;
+    m->count = 0;
+    m->crowded = m->too_long = m->heap.full = false;
+    if (!r->parsing)
+        return;
+    r->parsing->cursor_count = 0;
+    if (!++r->parsing->epoch)
+        memset(r->parsing->sequels, 0, sizeof r->parsing->sequels);
+}
+
+bool tks_reader_retry(tks_reader *r) {
+    tks_machine *m = &r->machine;
+    if (m->too_long)
+        r->status = tks_report(r->error, TKS_ERROR_LIMIT,
+                               "a text that must be unique passes the limit of 65,531 code points");
+    if (!tks_reader_failed(r))
+        return false;
+    tks_reader_discard(r);
+    if (r->status)
+        return false;
+    if ((m->heap.full && m->heap.capacity >= MAX_HEAP_WORDS) ||
+        (m->crowded && m->capacity >= MAX_STACK))
+        r->status = tks_report(r->error, TKS_ERROR_LIMIT,
+                               "the text is so deep or ambiguous that the matcher passes its limit "
+                               "of memory");
+    else if ((m->heap.full && !grow_heap(&m->heap, (size_t)m->heap.capacity * GROWTH)) ||
+             (m->crowded && !grow_stack(r, (size_t)m->capacity * GROWTH)))
+        r->status = tks_report_no_memory(r->error);
+    else
+        tks_reader_begin(r, r->error);
+    return !r->status;
+}
+
+/* Pushes the terminals that the parser expects after the tickets, and says if the text may end. */
+static bool parse(tks_reader *r, const uint32_t *tickets, uint32_t count) {
+    tks_prediction next;
+    if (tks_reader_failed(r))
+        return false;
+    r->status =
+        tks_earley_advance(r->parsing->earley, &r->machine.heap, tickets, count, &next, r->error);
+    for (uint32_t i = 0; !r->status && i < next.count; i++)
+        tks_begin_terminal(&r->machine, next.expected[i].terminal, next.expected[i].ticket);
+    return !r->status && next.complete;
+}
+
+/* Turns the cursors from position->first up into a position: notes the terminals that end, goes on
+ * to those that follow, and merges equal cursors. */
+static void settle(tks_reader *r, tks_position *position) {
+    tks_machine *m = &r->machine;
+    tks_parsing *parsing = r->parsing;
+    uint32_t kept = position->first;
+    uint32_t ended = 0;
+    if (parsing && !tks_grow_array(&parsing->tickets, &parsing->ticket_capacity, m->count - kept,
+                                   sizeof *parsing->tickets)) {
+        r->status = tks_report_no_memory(r->error);
+        m->count = kept;
+    }
+    for (uint32_t i = kept; i < m->count; i++) {
+        const tks_cursor *c = &m->cursors[i];
+        if (tks_ends_terminal(m, c)) {
+            if (parsing)
+                parsing->tickets[ended] = tks_frame_at(m, c->frame)->parent;
+            ended++;
+        }
+        if (c->mode != TKS_MODE_END && kept++ != i)
+            m->cursors[kept - 1] = *c;
+    }
+    m->count = kept;
+    position->complete = ended && (!parsing || parse(r, parsing->tickets, ended));
+    if (m->count - position->first > 1)
+        tks_merge_cursors(m, position->first);
+    position->count = m->count - position->first;
+    if (position->count > TKS_MAX_CURSORS)
+        r->status = tks_report(r->error, TKS_ERROR_LIMIT,
+                               "the text can be read in more ways than the limit of %u parallel "
+                               "stacks",
+                               TKS_MAX_CURSORS);
+}
+
+tks_position tks_reader_start(tks_reader *r) {
+    tks_position position = {.first = r->machine.count};
+    if (r->parsing) {
+        position.complete = parse(r, NULL, 0);
+        position.count = r->machine.count - position.first;
+    } else {
+        tks_begin_terminal(&r->machine, r->grammar->root, 0);
+        settle(r, &position);
+    }
+    return position;
+}
+
+tks_position tks_reader_load(tks_reader *r, const tks_cursor *cursors, tks_position position) {
+    uint32_t first = r->machine.count;
+    for (uint32_t i = 0; i < position.count; i++)
+        tks_emit(&r->machine, &cursors[position.first + i]);
+    position.first = first;
+    position.count = r->machine.count - first;
+    return position;
+}
+
+/* Replaces the position's cursors with what they become after `byte`. */
+static void step_all(tks_machine *m, tks_position position, uint8_t byte) {
+    uint32_t end = position.first + position.count;
+    if (position.count == 1) {
+        tks_cursor only = m->cursors[--m->count];
+        tks_step(m, &only, byte);
+        return;
+    }
+    for (uint32_t i = position.first; i < end; i++)
+        tks_step(m, &m->cursors[i], byte);
+    memmove(m->cursors + position.first, m->cursors + end, (m->count - end) * sizeof(tks_cursor));
+    m->count -= position.count;
+}
+
+size_t tks_reader_read(tks_reader *r, tks_position *position, tks_bytes text) {
+    for (size_t at = 0; at < text.length; at++) {
+        step_all(&r->machine, *position, (uint8_t)text.data[at]);
+        settle(r, position);
+        if (!tks_position_is_live(*position) || tks_reader_failed(r))
+            return at;
+    }
+    return text.length;
+}
+
+tks_position tks_reader_read_token(tks_reader *r, const tks_cursor *cursors, tks_position from,
+                                   uint32_t token) {
+    tks_machine *m = &r->machine;
+    const tks_vocab *vocab = r->grammar->vocab;
+    bool is_text = vocab->roles[token] & TKS_TOKEN_TEXT;
+    tks_position by_text = {.first = m->count};
+    if (is_text) {
+        tks_bytes piece = tks_piece(vocab, token);
+        size_t dropped = vocab->drops_leading_space && !from.tokens && piece.data[0] == ' ' &&
+                         r->grammar->program[r->grammar->root] != TKS_RECORD_STACK_MACHINE;
+        by_text = tks_reader_load(r, cursors, from);
+        tks_reader_read(r, &by_text, (tks_bytes){piece.data + dropped, piece.length - dropped});
+    }
+    tks_position by_id = {.first = m->count};
+    for (uint32_t i = 0; i < from.count; i++)
+        tks_step_token(m, &cursors[from.first + i], token, is_text);
+    if (m->count > by_id.first) {
+        settle(r, &by_id);
+        tks_merge_cursors(m, by_text.first);
+    }
+    return (tks_position){by_text.first, m->count - by_text.first, from.tokens + 1,
+                          by_text.complete || by_id.complete, false};
+}
+
+void tks_reader_push_sequel(tks_reader *r, const tks_cursor *cursor) {
+    tks_machine *m = &r->machine;
+    tks_parsing *parsing = r->parsing;
+    uint32_t ticket = tks_frame_at(m, cursor->frame)->parent;
+    tks_sequel *sequel = &parsing->sequels[tks_hash_mix(0, ticket) % TKS_SEQUEL_SLOTS];
+    if (sequel->ticket == ticket && sequel->epoch == parsing->epoch) {
+        tks_reader_load(r, parsing->cursors, (tks_position){sequel->first, sequel->count, 0, 0, 0});
+        return;
+    }
+    uint32_t first = m->count;
+    parse(r, &ticket, 1);
+    uint32_t count = m->count - first;
+    if (tks_reader_failed(r) ||
+        !tks_grow_array(&parsing->cursors, &parsing->cursor_capacity,
+                        (size_t)parsing->cursor_count + count + 1, sizeof(tks_cursor)))
+        return;
+    memcpy(parsing->cursors + parsing->cursor_count, m->cursors + first, count * sizeof(tks_cursor));
+    *sequel = (tks_sequel){ticket, parsing->epoch, parsing->cursor_count, count};
+    parsing->cursor_count += count;
+}

@@ -1,0 +1,97 @@
+/* Running sets of cursors on the host: the machine's memory, and passing from one terminal to the
+ * next through the parser.
+ *
+ * The machine's cursor array is used as a stack. Work that runs out of room does not grow anything:
+ * it is abandoned, and tks_reader_retry says to do it again. */
+#ifndef TKS_MATCH_READER_H
+#define TKS_MATCH_READER_H
+
+#include "cfg/cfg.h"
+#include "grammar/grammar.h"
+#include "machine/hint.h"
+
+/* The most ways at once to read one text. */
+#define TKS_MAX_CURSORS 16384U
+/* The most steps in one mask. */
+#define TKS_MAX_FILL_STEPS 200000000U
+
+/* What a walk keeps beside each cursor on the stack. */
+typedef struct tks_stop {
+    uint32_t node;
+    uint32_t heap_used : 31;
+    uint32_t arrived : 1; /* the cursor read the node's byte, so the node's items fit */
+} tks_stop;
+
+/* Where a position's cursors are, and what else holds there. */
+typedef struct tks_position {
+    uint32_t first, count;
+    uint32_t tokens; /* accepted so far */
+    bool complete, terminated;
+} tks_position;
+
+/* The cursors that follow a ticket, remembered for one mask. */
+typedef struct tks_sequel {
+    uint32_t ticket, epoch;
+    uint32_t first, count;
+} tks_sequel;
+
+enum { TKS_SEQUEL_SLOTS = 256 };
+
+typedef struct tks_parsing {
+    tks_earley *earley;
+    uint32_t *tickets;
+    tks_cursor *cursors; /* of the sequels */
+    uint32_t ticket_capacity, cursor_count, cursor_capacity;
+    uint32_t epoch;
+    tks_sequel sequels[TKS_SEQUEL_SLOTS];
+} tks_parsing;
+
+typedef struct tks_reader {
+    tks_machine machine;
+    tks_stop *stops;
+    const tks_grammar *grammar;
+    tks_parsing *parsing; /* NULL for a grammar without rules */
+    tks_status status;
+    tks_error *error;   /* the current call's */
+    uint32_t heap_mark; /* where the heap stood when the call began */
+} tks_reader;
+
+/* False when memory runs out. Either way, tks_reader_release cleans up. */
+bool tks_reader_init(tks_reader *reader, const tks_grammar *grammar);
+void tks_reader_release(tks_reader *reader);
+
+/* Begins a call, with an empty stack. */
+void tks_reader_begin(tks_reader *reader, tks_error *error);
+
+static inline bool tks_reader_failed(const tks_reader *reader) {
+    return reader->status || reader->machine.crowded || reader->machine.heap.full;
+}
+
+/* Makes the room that an attempt lacked, and says whether to try again. If not, the outcome is in
+ * reader->status. */
+bool tks_reader_retry(tks_reader *reader);
+
+/* Drops the cells made since the call began. */
+static inline void tks_reader_discard(tks_reader *reader) {
+    reader->machine.heap.used = reader->heap_mark;
+}
+
+/* Each of these pushes a position's cursors on the stack, and returns it with their new place. */
+tks_position tks_reader_start(tks_reader *reader);
+tks_position tks_reader_load(tks_reader *reader, const tks_cursor *cursors, tks_position position);
+
+/* Moves the position at the top of the stack over bytes, and returns how many fit. */
+size_t tks_reader_read(tks_reader *reader, tks_position *position, tks_bytes text);
+
+/* Pushes the position after `token`, other than by its being EOS. */
+tks_position tks_reader_read_token(tks_reader *reader, const tks_cursor *cursors, tks_position from,
+                                   uint32_t token);
+
+/* Pushes the cursors that can follow the terminal that `cursor` ends. */
+void tks_reader_push_sequel(tks_reader *reader, const tks_cursor *cursor);
+
+static inline bool tks_position_is_live(tks_position position) {
+    return position.count || position.complete;
+}
+
+#endif
