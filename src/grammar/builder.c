@@ -101,6 +101,7 @@ uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, si
 }
 
 tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules) {
+    uint32_t values = tks_builder_append(builder, builder->values.items, builder->values.count * sizeof(uint32_t));
     uint32_t automata = builder->automata.count;
     uint32_t drops = builder->drops.count;
     size_t program_bytes = builder->words.count * sizeof(uint32_t);
@@ -118,6 +119,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                              .program_words = builder->words.count,
                              .root = root,
                              .rules = rules,
+.values = values,
                              .bytes = bytes};
     atomic_init(&grammar->references, 1);
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);

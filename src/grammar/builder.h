@@ -18,6 +18,7 @@ typedef struct tks_builder {
     tks_words words;
     TKS_VEC(struct tks_automaton *) automata; /* those that the program names, by index */
     tks_map automaton_indexes, recipes;
+    tks_words values; /* the offset of each value record */
     TKS_VEC(tks_bytes) drops;
 } tks_builder;
 

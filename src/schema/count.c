@@ -1,0 +1,39 @@
+/* Counting a language's texts, to know how many distinct items or keys there can be. */
+#include "machine/reach.h"
+#include "schema/plan.h"
+
+#define PLENTY ((uint64_t)INT32_MAX)
+
+static uint64_t capped(uint64_t count) {
+    return count < PLENTY ? count : PLENTY;
+}
+
+uint32_t tks_count_texts(tks_scope *scope, tks_language language) {
+    const tks_dfa *dfa = language.dfa;
+    uint32_t last = tks_least(language.max_length, tks_dfa_longest(dfa, dfa->start));
+    if (last == TKS_UNBOUNDED)
+        return TKS_UNBOUNDED;
+    uint64_t *class_sizes = TKS_NEW(scope, uint64_t, dfa->class_count);
+    for (uint32_t at = 0; at < TKS_NO_CODE_POINT; at = tks_last_alike(dfa, at) + 1)
+        class_sizes[at < 0x80 ? dfa->ascii_class[at] : tks_dfa_range_class(dfa, tks_dfa_range_of(dfa, at))] +=
+            tks_last_alike(dfa, at) - at + 1;
+    /* The ways to reach each state with texts of the current length, then of the next. */
+    uint64_t *ways = TKS_NEW(scope, uint64_t, 2 * (size_t)dfa->state_count);
+    uint64_t *next = ways + dfa->state_count;
+    uint64_t total = 0;
+    ways[dfa->start] = 1;
+    for (uint32_t length = 0; length <= last && total < PLENTY; length++) {
+        tks_spend(scope, dfa->state_count);
+        for (uint32_t state = 1; state < dfa->state_count; state++) {
+            if (length >= language.min_length && tks_dfa_accepts(dfa, state))
+                total += ways[state];
+            for (uint32_t group = 0; ways[state] && group < dfa->class_count; group++) {
+                uint32_t target = tks_dfa_row(dfa, state)[group];
+                next[target] = capped(next[target] + ways[state] * class_sizes[group]);
+            }
+        }
+        memcpy(ways, next, dfa->state_count * sizeof *ways);
+        memset(next, 0, dfa->state_count * sizeof *ways);
+    }
+    return total < PLENTY ? (uint32_t)total : TKS_UNBOUNDED;
+}

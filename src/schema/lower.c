@@ -1,0 +1,272 @@
+/* Writing plans into the program. */
+#include "base/bits.h"
+#include "grammar/spelling.h"
+#include "schema/plan.h"
+#include <stdlib.h>
+
+/* A frame has a bit for each floating key, and must fit a cell. */
+#define MAX_FLOATING_KEYS 1000000U
+
+typedef struct task {
+    tks_plan *plan;
+    tks_standing standing;
+} task;
+
+typedef struct spelled {
+    tks_bytes text;
+    tks_literal literal;
+} spelled;
+
+typedef struct lowerer {
+    tks_compiler *compiler;
+    tks_scope *scope;
+    tks_builder *builder;
+    uint32_t spacing, comma_pad, colon_pad;
+    TKS_VEC(task) tasks;
+    TKS_VEC(spelled) literals; /* of the table being made */
+} lowerer;
+
+static uint32_t *words_at(const lowerer *l, uint32_t offset) {
+    return l->builder->words.items + offset;
+}
+
+/* The value's record, which is written later if it is new. 0 if there is no such value. */
+static uint32_t value_for(lowerer *l, tks_plan *plan, tks_standing standing) {
+    if (!tks_is_inhabited(plan))
+        return 0;
+    if (!plan->records[standing]) {
+        /* Distinct literals become lexemes: one for strings, and one for the rest. */
+        size_t choices = (size_t)plan->strings.count + plan->set->of[TKS_TYPE_NUMBER].count +
+                         plan->objects.count + plan->arrays.count + (standing == TKS_DISTINCT ? 2 : 0);
+        plan->records[standing] = tks_builder_reserve(l->builder, sizeof(tks_value_record) / 4 + choices);
+        TKS_PUSH(l->scope, l->builder->values, plan->records[standing]);
+        TKS_PUSH(l->scope, l->tasks, (task){plan, standing});
+    }
+    return plan->records[standing];
+}
+
+static tks_bytes quoted(tks_scope *scope, tks_bytes text) {
+    size_t most = text.length + 2;
+    for (size_t at = 0; at < text.length; at++)
+        most += tks_needs_escape((uint8_t)text.data[at]) ? 5 : 0;
+    uint8_t *out = tks_reserve(scope, most, 1);
+    size_t length = 0;
+    out[length++] = '"';
+    for (size_t at = 0; at < text.length; at++) {
+        uint8_t byte = (uint8_t)text.data[at];
+        if (tks_needs_escape(byte))
+            length += tks_spell(byte, out + length);
+        else
+            out[length++] = byte;
+    }
+    out[length++] = '"';
+    return (tks_bytes){(const char *)out, length};
+}
+
+static int compare_spellings(const void *a, const void *b) {
+    return tks_bytes_compare(((const spelled *)a)->text, ((const spelled *)b)->text);
+}
+
+/* Writes the gathered literals as a table, and starts afresh. */
+static uint32_t write_table(lowerer *l) {
+    spelled *items = l->literals.items;
+    uint32_t count = 0;
+    size_t bytes = 0;
+    tks_spend(l->scope, 16 * (uint64_t)l->literals.count);
+    if (l->literals.count > 1)
+        qsort(items, l->literals.count, sizeof *items, compare_spellings);
+    for (uint32_t i = 0; i < l->literals.count; i++) {
+        if (count && tks_bytes_equal(items[i].text, items[count - 1].text))
+            continue;
+        items[count++] = items[i];
+        bytes += items[i].text.length + 1;
+    }
+    size_t head_words = 1 + count * sizeof(tks_literal) / 4;
+    uint32_t table = tks_builder_reserve(l->builder, head_words + (bytes + 3) / 4);
+    uint32_t text = (uint32_t)(table + head_words) * 4;
+    *words_at(l, table) = count;
+    for (uint32_t i = 0; i < count; i++) {
+        items[i].literal.text = text;
+        items[i].literal.length = (uint32_t)items[i].text.length;
+        ((tks_literal *)words_at(l, table + 1))[i] = items[i].literal;
+        memcpy((char *)words_at(l, 0) + text, items[i].text.data, items[i].text.length);
+        text += items[i].literal.length + 1;
+    }
+    l->literals.count = 0;
+    return table;
+}
+
+static uint32_t write_key_lexeme(lowerer *l, tks_planned_rule rule, uint32_t flags) {
+    tks_lexeme_record record = {.flags = TKS_LEXEME_QUOTED | TKS_LEXEME_KEY | flags,
+                                .value = value_for(l, rule.value, TKS_NESTED)};
+    return tks_builder_add_lexeme(l->builder, rule.keys, record);
+}
+
+static void write_keys(lowerer *l, const tks_object_plan *object, tks_object_record *record) {
+    record->next_required = tks_builder_reserve(l->builder, object->key_count + (size_t)1);
+    uint32_t undecided = 0; /* the first rank whose next required key is not known yet */
+    for (uint32_t i = 0; i < object->key_count; i++) {
+        const tks_planned_key *key = &object->keys[i];
+        tks_literal literal = {.value = value_for(l, key->value, TKS_NESTED)};
+        if (literal.value) {
+            literal.flags = (key->required ? TKS_KEY_REQUIRED : 0U) | (key->floating ? TKS_KEY_FLOATING : 0U);
+            literal.rank = key->floating ? record->floating_count++ : record->ordered_count++;
+            record->required_count += key->required;
+        }
+        while (literal.flags == TKS_KEY_REQUIRED && undecided <= literal.rank)
+            words_at(l, record->next_required)[undecided++] = literal.rank;
+        TKS_PUSH(l->scope, l->literals, (spelled){quoted(l->scope, key->name), literal});
+    }
+    while (undecided <= record->ordered_count)
+        words_at(l, record->next_required)[undecided++] = record->ordered_count;
+    if (record->floating_count > MAX_FLOATING_KEYS)
+        tks_fail(l->scope, TKS_ERROR_LIMIT, "an object has more keys than the limit of %u", MAX_FLOATING_KEYS);
+    record->keys = write_table(l);
+}
+
+static uint32_t write_object(lowerer *l, const tks_object_plan *object) {
+    tks_object_record record = {.kind = TKS_RECORD_OBJECT, .flags = object->flags,
+                                .comma_pad = l->comma_pad, .colon_pad = l->colon_pad,
+                                .min_count = object->min, .max_count = object->max};
+    uint32_t head_words = sizeof record / 4;
+    uint32_t offset = tks_builder_reserve(l->builder, (size_t)head_words + object->rule_count + 1);
+    write_keys(l, object, &record);
+    for (uint32_t i = 0; i <= object->rule_count; i++) {
+        bool is_witness = i == object->rule_count;
+        tks_planned_rule rule = is_witness ? object->witness : object->rules[i];
+        if (!tks_is_inhabited(rule.value))
+            continue;
+        uint32_t lexeme = write_key_lexeme(l, rule, is_witness ? TKS_LEXEME_WITNESS : 0);
+        words_at(l, offset + head_words)[record.lexeme_count++] = lexeme;
+        record.required_count += is_witness;
+    }
+    memcpy(words_at(l, offset), &record, sizeof record);
+    return offset;
+}
+
+static uint32_t write_array(lowerer *l, const tks_array_plan *array) {
+    tks_array_record record = array->record;
+    uint32_t head_words = sizeof record / 4;
+    uint32_t offset = tks_builder_reserve(l->builder, head_words + 2 * (record.prefix_count + (size_t)1));
+    record.comma_pad = l->comma_pad;
+    memcpy(words_at(l, offset), &record, sizeof record);
+    for (uint32_t i = 0; i <= record.prefix_count; i++) {
+        tks_slot slot = {value_for(l, array->slots[i].miss, array->distinct ? TKS_DISTINCT : TKS_NESTED), 0};
+        slot.hit = value_for(l, array->slots[i].hit, TKS_NESTED);
+        ((tks_slot *)words_at(l, offset + head_words))[i] = slot;
+    }
+    return offset;
+}
+
+/* A value's record while it is being written. */
+typedef struct draft {
+    tks_value_record record;
+    uint32_t offset;
+    tks_standing standing;
+} draft;
+
+static void add_choice(lowerer *l, draft *d, uint32_t choice) {
+    words_at(l, d->offset + (uint32_t)sizeof d->record / 4)[d->record.choice_count++] = choice;
+}
+
+static void add_lexeme(lowerer *l, draft *d, tks_language language, bool is_string) {
+    tks_lexeme_record record = {.flags = (is_string ? TKS_LEXEME_QUOTED : 0U) |
+                                         (d->standing == TKS_DISTINCT ? TKS_LEXEME_DISTINCT : 0U)};
+    if (is_string) {
+        tks_bit_set(d->record.first_bytes, '"');
+    } else {
+        for (const char *byte = "-0123456789tfn"; *byte; byte++)
+            if (tks_dfa_next(language.dfa, language.dfa->start, (uint8_t)*byte))
+                tks_bit_set(d->record.first_bytes, (uint8_t)*byte);
+        for (const char *byte = ",]} \t\r\n"; *byte; byte++)
+            tks_bit_set(record.follow, (uint8_t)*byte);
+        /* A root may stand in another grammar, where anything can follow. */
+        if (d->standing == TKS_AT_ROOT)
+            memset(record.follow, 0xFF, sizeof record.follow);
+    }
+    add_choice(l, d, tks_builder_add_lexeme(l->builder, language, record));
+}
+
+static void gather(lowerer *l, tks_bytes text) {
+    TKS_PUSH(l->scope, l->literals, (spelled){.text = text});
+}
+
+/* Only lexemes can be kept distinct, so there the gathered literals become one. */
+static void settle_distinct_literals(lowerer *l, draft *d, bool are_strings) {
+    if (d->standing != TKS_DISTINCT || !l->literals.count)
+        return;
+    tks_bytes *texts = tks_reserve(l->scope, l->literals.count, sizeof *texts);
+    for (uint32_t i = 0; i < l->literals.count; i++)
+        texts[i] = l->literals.items[i].text;
+    add_lexeme(l, d, tks_recipe_texts(l->builder, texts, l->literals.count)->language, are_strings);
+    l->literals.count = 0;
+}
+
+static void add_strings(lowerer *l, draft *d, const tks_plan *plan) {
+    tks_shapes shapes = plan->set->of[TKS_TYPE_STRING];
+    for (uint32_t i = 0; i < plan->strings.count; i++)
+        add_lexeme(l, d, plan->strings.items[i], true);
+    for (uint32_t i = 0; i < shapes.count; i++) {
+        const tks_string_shape *shape = &shapes.items[i]->string;
+        for (uint32_t j = 0; j < shape->literal_count && !shape->doubtful; j++)
+            gather(l, d->standing == TKS_DISTINCT ? shape->literals[j] : quoted(l->scope, shape->literals[j]));
+    }
+    settle_distinct_literals(l, d, true);
+}
+
+static void add_unquoted(lowerer *l, draft *d, const tks_set *set) {
+    static const char words[][6] = {"null", "false", "true"};
+    for (unsigned type = 0; type < TKS_TYPE_NUMBER; type++)
+        if (set->of[type].count)
+            gather(l, (tks_bytes){words[type], strlen(words[type])});
+    for (uint32_t i = 0; i < set->of[TKS_TYPE_NUMBER].count; i++) {
+        const tks_number_shape *shape = &set->of[TKS_TYPE_NUMBER].items[i]->number;
+        if (!shape->literals)
+            add_lexeme(l, d, tks_recipe_numbers(l->builder, &shape->set, d->standing == TKS_DISTINCT)->language, false);
+        for (uint32_t j = 0; j < shape->literal_count; j++) {
+            tks_bytes text = tks_decimal_spell(l->scope, shape->literals[j]);
+            gather(l, text);
+            if (!shape->set.integer && tks_decimal_is_integer(shape->literals[j]))
+                gather(l, tks_format(l->scope, "%.*s.0", (int)text.length, text.data));
+        }
+    }
+    settle_distinct_literals(l, d, false);
+}
+
+static void write_value(lowerer *l, task t) {
+    const tks_plan *plan = t.plan;
+    draft d = {{.kind = TKS_RECORD_VALUE, .spacing = l->spacing, .distinct = t.standing == TKS_DISTINCT},
+               plan->records[t.standing], t.standing};
+    l->compiler->blame = plan->blame;
+    add_strings(l, &d, plan);
+    add_unquoted(l, &d, plan->set);
+    for (uint32_t i = 0; i < l->literals.count; i++)
+        tks_bit_set(d.record.first_bytes, (uint8_t)l->literals.items[i].text.data[0]);
+    if (l->literals.count)
+        d.record.literals = write_table(l);
+    for (uint32_t i = 0; i < plan->objects.count; i++) {
+        tks_bit_set(d.record.first_bytes, '{');
+        add_choice(l, &d, write_object(l, &plan->objects.items[i]));
+    }
+    for (uint32_t i = 0; i < plan->arrays.count; i++) {
+        tks_bit_set(d.record.first_bytes, '[');
+        add_choice(l, &d, write_array(l, &plan->arrays.items[i]));
+    }
+    memcpy(words_at(l, d.offset), &d.record, sizeof d.record);
+}
+
+static uint32_t write_pad(tks_builder *builder, const char *separator) {
+    return separator && separator[1] ? 4 * tks_builder_append(builder, separator + 1, strlen(separator + 1)) : 0;
+}
+
+uint32_t tks_lower(tks_compiler *c, tks_plan *root) {
+    const tks_grammar_options *options = c->options;
+    lowerer l = {.compiler = c, .scope = c->scope, .builder = c->builder,
+                 .spacing = options->item_separator ? 0 : options->max_whitespace};
+    l.comma_pad = write_pad(c->builder, options->item_separator);
+    l.colon_pad = write_pad(c->builder, options->key_separator);
+    uint32_t record = value_for(&l, root, TKS_AT_ROOT);
+    for (uint32_t i = 0; i < l.tasks.count; i++)
+        write_value(&l, l.tasks.items[i]);
+    return record;
+}

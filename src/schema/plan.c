@@ -1,0 +1,119 @@
+#include "schema/plan.h"
+
+tks_plan *tks_plan_for(tks_planner *planner, tks_node *node) {
+    tks_compiler *c = planner->compiler;
+    tks_set *set = tks_expand(c, node);
+    if (!set->plan) {
+        set->plan = TKS_NEW(c->scope, tks_plan, 1);
+        set->plan->set = set;
+        set->plan->blame = node->blame;
+        TKS_PUSH(c->scope, planner->plans, set->plan);
+    }
+    return set->plan;
+}
+
+tks_language tks_exact_language(tks_compiler *c, tks_texts texts) {
+    tks_language language = tks_texts_language(c, texts);
+    if (!texts.recipe || tks_language_is_empty(language) || tks_language_is_exact(language))
+        return language;
+    return tks_texts_language(
+        c, (tks_texts){tks_recipe_at_least(c->builder, texts.recipe, texts.min), 0, texts.max});
+}
+
+static void fill_in(tks_planner *planner, tks_plan *plan) {
+    tks_compiler *c = planner->compiler;
+    const tks_shapes *of = plan->set->of;
+    c->blame = plan->blame;
+    for (unsigned type = 0; type <= TKS_TYPE_NUMBER; type++)
+        plan->inhabited |= of[type].count > 0;
+    for (uint32_t i = 0; i < of[TKS_TYPE_STRING].count; i++) {
+        const tks_string_shape *shape = &of[TKS_TYPE_STRING].items[i]->string;
+        if (shape->literals) {
+            plan->inhabited |= !shape->doubtful;
+            continue;
+        }
+        tks_language language = tks_exact_language(c, shape->sure);
+        if (!tks_language_is_empty(language)) {
+            TKS_PUSH(c->scope, plan->strings, language);
+            plan->inhabited = true;
+        }
+    }
+    for (uint32_t i = 0; i < of[TKS_TYPE_ARRAY].count; i++)
+        tks_plan_array(planner, plan, &of[TKS_TYPE_ARRAY].items[i]->array);
+    for (uint32_t i = 0; i < of[TKS_TYPE_OBJECT].count; i++)
+        tks_plan_object(planner, plan, of[TKS_TYPE_OBJECT].items[i]);
+}
+
+static bool object_has_value(tks_scope *scope, const tks_object_plan *object) {
+    uint32_t required = object->witness.value != NULL;
+    uint32_t available = 0;
+    tks_spend(scope, object->key_count);
+    for (uint32_t i = 0; i < object->key_count; i++) {
+        if (object->keys[i].required && !object->keys[i].value->inhabited)
+            return false;
+        required += object->keys[i].required;
+        available += object->keys[i].value->inhabited;
+    }
+    for (uint32_t i = 0; i < object->rule_count; i++)
+        if (object->rules[i].value->inhabited)
+            available = TKS_UNBOUNDED;
+    return required <= object->max && available >= object->min &&
+           (!object->witness.value || object->witness.value->inhabited);
+}
+
+static bool array_has_value(tks_scope *scope, const tks_array_plan *array) {
+    if (!array->record.min_count && !array->record.min_hits)
+        return true;
+    size_t slot_count = array->record.prefix_count + (size_t)1;
+    tks_array_record *record = tks_reserve(scope, 1, sizeof *record + slot_count * sizeof(tks_slot));
+    *record = array->record;
+    for (size_t i = 0; i < slot_count; i++)
+        ((tks_slot *)(record + 1))[i] =
+            (tks_slot){tks_is_inhabited(array->slots[i].miss), tks_is_inhabited(array->slots[i].hit)};
+    return tks_array_can_finish(record, 0, 0);
+}
+
+static bool has_container(tks_scope *scope, const tks_plan *plan) {
+    tks_spend(scope, 1);
+    for (uint32_t i = 0; i < plan->objects.count; i++)
+        if (object_has_value(scope, &plan->objects.items[i]))
+            return true;
+    for (uint32_t i = 0; i < plan->arrays.count; i++)
+        if (array_has_value(scope, &plan->arrays.items[i]))
+            return true;
+    return false;
+}
+
+static void drop_empty_containers(tks_scope *scope, tks_plan *plan) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < plan->objects.count; i++)
+        if (object_has_value(scope, &plan->objects.items[i]))
+            plan->objects.items[kept++] = plan->objects.items[i];
+    plan->objects.count = kept;
+    kept = 0;
+    for (uint32_t i = 0; i < plan->arrays.count; i++)
+        if (array_has_value(scope, &plan->arrays.items[i]))
+            plan->arrays.items[kept++] = plan->arrays.items[i];
+    plan->arrays.count = kept;
+}
+
+tks_plan *tks_plan_all(tks_compiler *c, tks_node *root) {
+    tks_planner planner = {.compiler = c};
+    tks_plan *root_plan = tks_plan_for(&planner, root);
+    for (uint32_t i = 0; i < planner.plans.count; i++)
+        fill_in(&planner, planner.plans.items[i]);
+    /* The least fixed point, so a value that must contain itself is none. Children mostly come
+     * after their parents, so going backward takes few rounds. */
+    for (bool changed = true; changed;) {
+        changed = false;
+        tks_spend(c->scope, planner.plans.count);
+        for (uint32_t i = planner.plans.count; i--;) {
+            tks_plan *plan = planner.plans.items[i];
+            if (!plan->inhabited && has_container(c->scope, plan))
+                plan->inhabited = changed = true;
+        }
+    }
+    for (uint32_t i = 0; i < planner.plans.count; i++)
+        drop_empty_containers(c->scope, planner.plans.items[i]);
+    return root_plan;
+}

@@ -1,0 +1,64 @@
+/* Compiling a schema from end to end, and laying faults at their keywords. */
+#include "schema/schema.h"
+
+#include "schema/plan.h"
+
+/* Enough work to describe a fault, even if that fault is that there is none left. */
+enum { WORK_FOR_MESSAGE = 1 << 20 };
+
+typedef struct attempt {
+    tks_compiler compiler;
+    const tks_json_source *source;
+    const tks_json *schema;
+    uint32_t record;
+} attempt;
+
+static void run_attempt(tks_scope *scope, void *argument) {
+    attempt *a = argument;
+    tks_compiler *c = &a->compiler;
+    c->library = tks_library_open(scope, a->source, a->schema, c->options);
+    tks_nodes_init(c);
+    tks_plan *root = tks_plan_all(c, tks_node_at(c, c->library.root, false));
+    c->blame = (tks_blame){0};
+    if (!root->inhabited)
+        tks_fail(scope, TKS_ERROR_UNSATISFIABLE, "no JSON text fits the schema");
+    a->record = tks_lower(c, root);
+}
+
+/* Completes the message in scope->error with the keyword and its place. */
+static void describe(tks_scope *scope, const attempt *a) {
+    tks_blame blame = a->compiler.blame;
+    uint64_t work_left = scope->work_left;
+    scope->work_left = WORK_FOR_MESSAGE;
+    if (blame.keyword && blame.keyword->key)
+        tks_error_wrap(scope->error, "%.*s", TKS_SHOW(tks_json_key(blame.keyword)));
+    if (blame.keyword && blame.source != a->source)
+        tks_error_wrap(scope->error, "in a supplied document");
+    tks_json_locate(scope, blame.keyword ? blame.source : a->source,
+                    blame.keyword ? blame.keyword : a->schema);
+    scope->work_left = work_left;
+}
+
+/* With `lenient`, each keyword that cannot be enforced is struck out in turn, and the schema is
+ * compiled again without it. */
+uint32_t tks_schema_add(tks_builder *builder, const tks_json_source *source, const tks_json *schema,
+                        const tks_grammar_options *options) {
+    tks_scope *scope = builder->scope;
+    tks_map dropped = {0};
+    attempt *a = tks_reserve(scope, 1, sizeof *a);
+    for (uint32_t values = builder->values.count;; builder->values.count = values) {
+        *a = (attempt){{.scope = scope, .builder = builder, .options = options, .dropped = &dropped},
+                       source, schema, 0};
+        tks_status status = tks_try(scope, run_attempt, a);
+        if (!status)
+            return a->record;
+        if (status != TKS_ERROR_MEMORY)
+            describe(scope, a);
+        const tks_json *keyword = a->compiler.blame.keyword;
+        if (!options->lenient || !keyword || !scope->work_left ||
+            (status != TKS_ERROR_UNSUPPORTED && status != TKS_ERROR_LIMIT) ||
+            tks_map_add(scope, &dropped, &keyword, sizeof(void *))->number++)
+            tks_throw(scope);
+        TKS_PUSH(scope, builder->drops, tks_format(scope, "%s", scope->error->message));
+    }
+}
