@@ -46,7 +46,8 @@ static uint32_t add_regex(tks_builder *builder, tks_bytes pattern) {
     size_t valid = tks_utf8_valid_length(pattern);
     if (valid < pattern.length)
         tks_fail_at(builder->scope, TKS_ERROR_SYNTAX, pattern, valid, "the pattern is not UTF-8");
-    uint32_t root = tks_builder_add_text(builder, tks_recipe_regex(builder, pattern, 0)->language, NULL);
+    uint32_t root =
+        tks_builder_add_text(builder, tks_recipe_regex(builder, pattern, 0)->language, NULL);
     if (!root)
         tks_fail(builder->scope, TKS_ERROR_UNSATISFIABLE, "no text matches the pattern");
     return root;

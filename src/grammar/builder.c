@@ -45,9 +45,8 @@ uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
     /* Bounds that the automaton keeps anyway would only cost time. */
     record.min_length =
         language.min_length > tks_dfa_shortest(dfa, dfa->start) ? language.min_length : 0;
-    record.max_length = language.max_length < tks_dfa_longest(dfa, dfa->start)
-                            ? language.max_length
-                            : TKS_UNBOUNDED;
+    record.max_length = language.max_length < tks_dfa_longest(dfa, dfa->start) ? language.max_length
+                                                                               : TKS_UNBOUNDED;
     return tks_builder_append(builder, &record, sizeof record);
 }
 
@@ -101,12 +100,13 @@ uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, si
 }
 
 tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules) {
-    uint32_t values = tks_builder_append(builder, builder->values.items, builder->values.count * sizeof(uint32_t));
+    uint32_t values = tks_builder_append(builder, builder->values.items,
+                                         builder->values.count * sizeof(uint32_t));
     uint32_t automata = builder->automata.count;
     uint32_t drops = builder->drops.count;
     size_t program_bytes = builder->words.count * sizeof(uint32_t);
-    size_t bytes = sizeof(tks_grammar) + (2 * (size_t)automata + drops) * sizeof(void *) +
-                   program_bytes;
+    size_t bytes =
+        sizeof(tks_grammar) + (2 * (size_t)automata + drops) * sizeof(void *) + program_bytes;
     for (uint32_t i = 0; i < drops; i++)
         bytes += builder->drops.items[i].length + 1;
     tks_grammar *grammar = malloc(bytes);
@@ -119,7 +119,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                              .program_words = builder->words.count,
                              .root = root,
                              .rules = rules,
-.values = values,
+                             .values = values,
                              .bytes = bytes};
     atomic_init(&grammar->references, 1);
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);

@@ -80,7 +80,7 @@ typedef struct tks_object_record {
     uint32_t comma_pad, colon_pad; /* offsets in bytes of fixed whitespace that ends in NUL */
     uint32_t keys;                 /* a table */
     uint32_t ordered_count, floating_count;
-    uint32_t next_required; /* for each rank and one more, the first required rank from there on */
+    uint32_t next_required;  /* for each rank and one more, the first required rank from there on */
     uint32_t required_count; /* a witness counts as one */
     uint32_t min_count, max_count;
     uint32_t lexeme_count;

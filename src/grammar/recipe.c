@@ -117,9 +117,10 @@ const tks_recipe *tks_recipe_intersect(tks_builder *builder, const tks_recipe *a
     uint64_t pair[] = {(ordered ? a : b)->serial, (ordered ? b : a)->serial};
     tks_text key = start_key(builder, 'i', pair, sizeof pair);
     const tks_recipe *known = recall(builder, key);
-    return known ? known
-                 : remember_dfa(builder, key,
-                                tks_dfa_intersect(builder->scope, a->language.dfa, b->language.dfa));
+    return known
+               ? known
+               : remember_dfa(builder, key,
+                              tks_dfa_intersect(builder->scope, a->language.dfa, b->language.dfa));
 }
 
 const tks_recipe *tks_recipe_complement(tks_builder *builder, const tks_recipe *recipe) {

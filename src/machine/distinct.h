@@ -36,7 +36,8 @@ TKS_PORTABLE uint32_t tks_next_rival(const tks_machine *m, uint32_t rival, uint3
         if (other->quoted != model->quoted || other->length < length)
             continue;
         uint32_t same = 0;
-        while (same < length && TKS_AFTER(uint32_t, other)[same] == TKS_AFTER(uint32_t, model)[same])
+        while (same < length &&
+               TKS_AFTER(uint32_t, other)[same] == TKS_AFTER(uint32_t, model)[same])
             same++;
         if (same == length)
             return cell;

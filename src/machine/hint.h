@@ -1,4 +1,5 @@
-/* A quick superset of the bytes that a cursor takes, so that a walk skips most children unstepped. */
+/* A quick superset of the bytes that a cursor takes, so that a walk skips most children unstepped.
+ */
 #ifndef TKS_MACHINE_HINT_H
 #define TKS_MACHINE_HINT_H
 

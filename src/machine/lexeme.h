@@ -28,8 +28,9 @@ TKS_PORTABLE bool tks_lexeme_begin(tks_machine *m, uint32_t spacing, uint32_t ce
         const tks_object_record *object = tks_object_of(m, frame);
         c->high = m->program[object->keys];
         c->depth = c->high != 0;
-        guarded = (object->flags & TKS_OBJECT_DISTINCT) ||
-                  ((object->flags & TKS_OBJECT_DISTINCT_TO_MIN) && frame->count < object->min_count);
+        guarded =
+            (object->flags & TKS_OBJECT_DISTINCT) ||
+            ((object->flags & TKS_OBJECT_DISTINCT_TO_MIN) && frame->count < object->min_count);
     }
     if (guarded)
         c->guard = tks_guard_start(m, lexeme, frame->seen);
@@ -52,7 +53,8 @@ TKS_PORTABLE bool tks_lexeme_end(tks_machine *m, const tks_cursor *c, tks_cursor
     }
     if (lexeme->flags & TKS_LEXEME_KEY) {
         const tks_object_record *object = tks_object_of(m, tks_frame_at(m, cell));
-        uint32_t flags = lexeme->flags & TKS_LEXEME_WITNESS ? TKS_KEY_REQUIRED | TKS_KEY_FLOATING : 0;
+        uint32_t flags =
+            lexeme->flags & TKS_LEXEME_WITNESS ? TKS_KEY_REQUIRED | TKS_KEY_FLOATING : 0;
         cell = tks_frame_with_key(m, cell, flags, object->floating_count);
         if (cell)
             tks_frame_at(m, cell)->next = object->ordered_count;
@@ -71,7 +73,8 @@ TKS_PORTABLE bool tks_lexeme_end(tks_machine *m, const tks_cursor *c, tks_cursor
 
 TKS_PORTABLE bool tks_lexeme_may_end(const tks_machine *m, const tks_cursor *c) {
     const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
-    return !c->pending && tks_lexeme_accepts(lexeme, m->dfas[lexeme->automaton], c->state, c->length);
+    return !c->pending &&
+           tks_lexeme_accepts(lexeme, m->dfas[lexeme->automaton], c->state, c->length);
 }
 
 TKS_PORTABLE bool tks_pending_is_live(const tks_machine *m, const tks_cursor *c) {

@@ -186,7 +186,8 @@ TKS_PORTABLE void tks_step(tks_machine *m, const tks_cursor *c, uint8_t byte) {
 }
 
 /* Appends what `c` becomes after a token that is read as a token, not as its bytes. */
-TKS_PORTABLE void tks_step_token(tks_machine *m, const tks_cursor *c, uint32_t token, bool is_text) {
+TKS_PORTABLE void tks_step_token(tks_machine *m, const tks_cursor *c, uint32_t token,
+                                 bool is_text) {
     if (c->mode == TKS_MODE_DEPTH) {
         const tks_stack_record *table = TKS_RECORD(tks_stack_record, m->program, c->record);
         if (token >= table->count || c->length < TKS_AFTER(uint32_t, table)[token])

@@ -65,7 +65,8 @@ static inline void allow_items(filler *f, const route *r, uint32_t node) {
 static void walk_tails(filler *f, const route *r, const tks_cursor *c, const tks_slice *slice) {
     tks_machine *m = f->machine;
     uint32_t doubtful[TKS_BYTE_SET_WORDS] = {0};
-    route tails = {slice->tails, tks_window_of(tks_lexeme_of(m, c), c->length), NULL, r->nesting + 1};
+    route tails = {slice->tails, tks_window_of(tks_lexeme_of(m, c), c->length), NULL,
+                   r->nesting + 1};
     if (c->guard || c->low < c->high) {
         tails.doubtful = doubtful;
         tks_bit_set(doubtful, '\\');
@@ -104,7 +105,8 @@ static bool use_slice(filler *f, const route *r, uint32_t node, const tks_cursor
     tks_automaton *automaton = f->reader->grammar->automata[lexeme->automaton];
     bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
     bool bounded = lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED || f->matcher->costs;
-    tks_slice_key key = {r->trie->serial, node, c->state, c->pending, quoted, bounded && !quoted, {0}};
+    tks_slice_key key = {r->trie->serial,    node, c->state, c->pending, quoted,
+                         bounded && !quoted, {0}};
     memcpy(key.follow, lexeme->follow, sizeof key.follow);
     const tks_slice *slice = tks_automaton_find(automaton, &key);
     tks_slice *own = NULL;
@@ -175,9 +177,9 @@ static void walk(filler *f, const route *r, uint32_t start, const tks_cursor *cu
         if (!parses)
             m->heap.used = stop.heap_used;
         if (!f->steps_left--)
-            f->reader->status = tks_report(f->reader->error, TKS_ERROR_LIMIT,
-                                           "the mask takes more steps than the limit of %u",
-                                           TKS_MAX_FILL_STEPS);
+            f->reader->status =
+                tks_report(f->reader->error, TKS_ERROR_LIMIT,
+                           "the mask takes more steps than the limit of %u", TKS_MAX_FILL_STEPS);
         if (stop.arrived && (!f->matcher->costs || tks_budget_allows_cursor(f->matcher, &c)))
             allow_items(f, r, stop.node);
         if (r->trie->nodes[stop.node].first_child == r->trie->nodes[stop.node + 1].first_child)
@@ -313,8 +315,12 @@ tks_status tks_matcher_fill(tks_matcher *matcher, uint32_t *mask, size_t words, 
     tks_reader *reader = &matcher->reader;
     tks_reader_begin(reader, error);
     do {
-        filler f = {.matcher = matcher, .reader = reader, .machine = &reader->machine, .vocab = vocab,
-                    .canvas = {mask, vocab->words, false}, .steps_left = TKS_MAX_FILL_STEPS};
+        filler f = {.matcher = matcher,
+                    .reader = reader,
+                    .machine = &reader->machine,
+                    .vocab = vocab,
+                    .canvas = {mask, vocab->words, false},
+                    .steps_left = TKS_MAX_FILL_STEPS};
         fill_position(&f, now);
     } while (tks_reader_retry(reader));
     tks_reader_discard(reader);

@@ -64,8 +64,9 @@ tks_status tks_matcher_next_bytes(tks_matcher *matcher, bool allowed[256], tks_e
     uint32_t count;
     tks_reader_begin(reader, error);
     do
-        count = list_next_bytes(
-            reader, tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher)), bytes, 256);
+        count = list_next_bytes(reader,
+                                tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher)),
+                                bytes, 256);
     while (tks_reader_retry(reader));
     memset(allowed, 0, 256 * sizeof *allowed);
     for (uint32_t i = 0; i < count; i++)

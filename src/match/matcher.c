@@ -137,7 +137,8 @@ tks_status tks_matcher_copy(const tks_matcher *matcher, tks_matcher **copy, tks_
     if (!matcher || !copy)
         return report_null(error);
     tks_matcher *m = allocate(matcher->grammar);
-    return deliver(m, m ? tks_matcher_assign(m, matcher, error) : tks_report_no_memory(error), copy);
+    return deliver(m, m ? tks_matcher_assign(m, matcher, error) : tks_report_no_memory(error),
+                   copy);
 }
 
 void tks_matcher_free(tks_matcher *matcher) {

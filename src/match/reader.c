@@ -19,8 +19,9 @@ static bool grow_heap(tks_heap *heap, size_t needed) {
 }
 
 bool tks_reader_init(tks_reader *r, const tks_grammar *grammar) {
-    *r = (tks_reader){.machine = {.program = grammar->program, .dfas = grammar->dfas, .heap.used = 1},
-                      .grammar = grammar};
+    *r = (tks_reader){
+        .machine = {.program = grammar->program, .dfas = grammar->dfas, .heap.used = 1},
+        .grammar = grammar};
     if (grammar->rules) {
         r->parsing = calloc(1, sizeof *r->parsing);
         if (!r->parsing)
@@ -214,7 +215,8 @@ void tks_reader_push_sequel(tks_reader *r, const tks_cursor *cursor) {
         !tks_grow_array(&parsing->cursors, &parsing->cursor_capacity,
                         (size_t)parsing->cursor_count + count + 1, sizeof(tks_cursor)))
         return;
-    memcpy(parsing->cursors + parsing->cursor_count, m->cursors + first, count * sizeof(tks_cursor));
+    memcpy(parsing->cursors + parsing->cursor_count, m->cursors + first,
+           count * sizeof(tks_cursor));
     *sequel = (tks_sequel){ticket, parsing->epoch, parsing->cursor_count, count};
     parsing->cursor_count += count;
 }

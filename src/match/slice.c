@@ -52,7 +52,8 @@ static void add_tails(slicer *s, uint32_t node, uint32_t length, uint16_t skippe
              i++) {
             uint32_t token = trie->items[i].token;
             const uint8_t *end = (const uint8_t *)s->vocab->bytes + s->vocab->starts[token + 1];
-            TKS_PUSH(s->scope, s->tails, (tks_trie_key){end - length, length, {token, skipped, lead}});
+            TKS_PUSH(s->scope, s->tails,
+                     (tks_trie_key){end - length, length, {token, skipped, lead}});
         }
     }
 }
@@ -210,7 +211,8 @@ static void pack(slicer *s) {
     draft->bytes = sizeof *draft + inside_bytes + escaped_bytes;
     tks_slice *slice = malloc(draft->bytes);
     if (s->tails.count)
-        draft->tails = tks_trie_new(s->tails.items, s->tails.count, tks_index_serial(s->vocab->index));
+        draft->tails =
+            tks_trie_new(s->tails.items, s->tails.count, tks_index_serial(s->vocab->index));
     if (!slice || (s->tails.count && !draft->tails)) {
         free(slice);
         free(draft->tails);
@@ -221,7 +223,8 @@ static void pack(slicer *s) {
     if (inside_bytes)
         slice->inside = memcpy(slice + 1, draft->dense ? s->mask : s->inside.items, inside_bytes);
     if (escaped_bytes)
-        slice->escaped = memcpy((char *)(slice + 1) + inside_bytes, s->escaped.items, escaped_bytes);
+        slice->escaped =
+            memcpy((char *)(slice + 1) + inside_bytes, s->escaped.items, escaped_bytes);
     s->result = slice;
 }
 

@@ -59,7 +59,8 @@ static void add_contains(tks_compiler *c, tks_array_shape *array, tks_contains a
     array->contains_count = count;
 }
 
-static tks_array_shape overlap(tks_compiler *c, const tks_array_shape *a, const tks_array_shape *b) {
+static tks_array_shape overlap(tks_compiler *c, const tks_array_shape *a,
+                               const tks_array_shape *b) {
     tks_array_shape both = *a;
     both.prefix_count = tks_most(a->prefix_count, b->prefix_count);
     tks_node **prefix = tks_reserve(c->scope, both.prefix_count, sizeof(tks_node *));

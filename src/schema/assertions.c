@@ -44,10 +44,13 @@ void tks_read_strings(const tks_keywords *k, tks_shapes *out) {
     texts.max = tks_take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED);
     const tks_json *pattern = tks_take_kind(k, TKS_KW_PATTERN, TKS_JSON_STRING);
     if (pattern)
-        texts = tks_texts_intersect(c, texts, tks_texts_of(tks_recipe_regex(c->builder, tks_json_text(pattern), TKS_REGEX_SEARCH)));
+        texts = tks_texts_intersect(
+            c, texts,
+            tks_texts_of(tks_recipe_regex(c->builder, tks_json_text(pattern), TKS_REGEX_SEARCH)));
     tks_string_shape shape = {.sure = texts, .cover = texts};
     const tks_json *format = tks_take_kind(k, TKS_KW_FORMAT, TKS_JSON_STRING);
-    tks_format_support support = format ? tks_format_support_of(tks_json_text(format)) : TKS_FORMAT_UNKNOWN;
+    tks_format_support support =
+        format ? tks_format_support_of(tks_json_text(format)) : TKS_FORMAT_UNKNOWN;
     if (support != TKS_FORMAT_UNKNOWN)
         shape.sure = shape.cover = tks_texts_intersect(
             c, texts, tks_texts_of(tks_recipe_format(c->builder, tks_json_text(format), false)));
@@ -61,8 +64,10 @@ static void read_items(const tks_keywords *k, tks_array_shape *array) {
     const tks_json *items = tks_take(k, TKS_KW_ITEMS);
     bool older_tuple = items && items->kind == TKS_JSON_ARRAY;
     if (older_tuple && tks_has(k, TKS_KW_PREFIX_ITEMS))
-        tks_fail(k->compiler->scope, TKS_ERROR_SYNTAX, "expected a schema beside prefixItems, but found an array");
-    const tks_json *tuple = older_tuple ? items : tks_take_kind(k, TKS_KW_PREFIX_ITEMS, TKS_JSON_ARRAY);
+        tks_fail(k->compiler->scope, TKS_ERROR_SYNTAX,
+                 "expected a schema beside prefixItems, but found an array");
+    const tks_json *tuple =
+        older_tuple ? items : tks_take_kind(k, TKS_KW_PREFIX_ITEMS, TKS_JSON_ARRAY);
     if (tuple) {
         tks_node **prefix = tks_reserve(k->compiler->scope, tuple->count, sizeof(tks_node *));
         for (uint32_t i = 0; i < tuple->count; i++)

@@ -6,8 +6,12 @@ static void add_array(tks_compiler *c, tks_shapes *out, const tks_json *value) {
     tks_node **items = tks_reserve(c->scope, value->count, sizeof(tks_node *));
     for (uint32_t i = 0; i < value->count; i++)
         items[i] = tks_node_constant(c, &value->items[i]);
-    tks_arrays_add(c, out, (tks_array_shape){.prefix = items, .rest = c->none, .prefix_count = value->count,
-                                             .min = value->count, .max = value->count});
+    tks_arrays_add(c, out,
+                   (tks_array_shape){.prefix = items,
+                                     .rest = c->none,
+                                     .prefix_count = value->count,
+                                     .min = value->count,
+                                     .max = value->count});
 }
 
 static void add_object(tks_compiler *c, tks_shapes *out, const tks_json *value) {

@@ -17,12 +17,13 @@ static tks_draft draft_of(const tks_json *schema, tks_draft inherited) {
     static const struct {
         char name[16];
         tks_draft draft;
-    } drafts[] = {{"/draft-04/", TKS_DRAFT_4},        {"/draft-07/", TKS_DRAFT_7},
-                  {"/draft-06/", TKS_DRAFT_6},        {"/draft-05/", TKS_DRAFT_4},
-                  {"/2020-12/", TKS_DRAFT_2020},      {"/2019-09/", TKS_DRAFT_2019},
+    } drafts[] = {{"/draft-04/", TKS_DRAFT_4},       {"/draft-07/", TKS_DRAFT_7},
+                  {"/draft-06/", TKS_DRAFT_6},       {"/draft-05/", TKS_DRAFT_4},
+                  {"/2020-12/", TKS_DRAFT_2020},     {"/2019-09/", TKS_DRAFT_2019},
                   {"org/draft-0", TKS_DRAFT_ANCIENT}};
     const tks_json *uri = tks_json_get(schema, "$schema");
-    for (size_t i = 0; uri && uri->kind == TKS_JSON_STRING && i < sizeof drafts / sizeof *drafts; i++)
+    for (size_t i = 0; uri && uri->kind == TKS_JSON_STRING && i < sizeof drafts / sizeof *drafts;
+         i++)
         if (mentions(tks_json_text(uri), drafts[i].name))
             return drafts[i].draft;
     return inherited;
@@ -36,7 +37,8 @@ static tks_bytes text_of(const tks_json *schema, const char *keyword) {
 /* Up to draft 7, a $ref hides its siblings. */
 static tks_bytes id_of(const tks_json *schema, tks_draft draft) {
     tks_bytes id = text_of(schema, draft == TKS_DRAFT_4 ? "id" : "$id");
-    return id.data && (draft & TKS_DRAFTS_TO_7) && tks_json_get(schema, "$ref") ? (tks_bytes){0} : id;
+    return id.data && (draft & TKS_DRAFTS_TO_7) && tks_json_get(schema, "$ref") ? (tks_bytes){0}
+                                                                                : id;
 }
 
 static tks_place begin_resource(tks_scope *scope, tks_resource resource) {
@@ -48,7 +50,8 @@ tks_place tks_place_enter(tks_scope *scope, tks_resource *around, const tks_json
     tks_bytes id = schema == around->root ? (tks_bytes){0} : id_of(schema, around->draft);
     if (!id.length || id.data[0] == '#')
         return (tks_place){schema, around};
-    return begin_resource(scope, (tks_resource){around->source, schema, around, id, {0}, around->draft});
+    return begin_resource(scope,
+                          (tks_resource){around->source, schema, around, id, {0}, around->draft});
 }
 
 static tks_place open_document(tks_scope *scope, const tks_json_source *source,
@@ -63,10 +66,11 @@ static tks_place open_document(tks_scope *scope, const tks_json_source *source,
 
 tks_library tks_library_open(tks_scope *scope, const tks_json_source *source, const tks_json *root,
                              const tks_grammar_options *options) {
-    return (tks_library){.scope = scope,
-                         .root = open_document(scope, source, root, TKS_LITERAL(""), TKS_DRAFT_UNSTATED),
-                         .documents = options->documents,
-                         .document_count = options->document_count};
+    return (tks_library){
+        .scope = scope,
+        .root = open_document(scope, source, root, TKS_LITERAL(""), TKS_DRAFT_UNSTATED),
+        .documents = options->documents,
+        .document_count = options->document_count};
 }
 
 /* Outermost first, as each URI needs its parent's. */
@@ -190,7 +194,8 @@ static void index_library(tks_library *library) {
         loading job = {library, &library->documents[i]};
         if (tks_try(library->scope, load_document, &job)) {
             library->places = library->dynamic = (tks_map){0};
-            tks_error_wrap(library->scope->error, "in the document \"%.*s\"", TKS_SHOW(job.document->uri));
+            tks_error_wrap(library->scope->error, "in the document \"%.*s\"",
+                           TKS_SHOW(job.document->uri));
             tks_throw(library->scope);
         }
     }
@@ -218,8 +223,9 @@ static const tks_json *step_into(tks_library *library, const tks_json *value, tk
         index = step.data[at] >= '0' && step.data[at] <= '9'
                     ? index * 10 + (uint64_t)(step.data[at] - '0')
                     : UINT32_MAX;
-    return value->kind == TKS_JSON_ARRAY && step.length && index < value->count ? &value->items[index]
-                                                                                : NULL;
+    return value->kind == TKS_JSON_ARRAY && step.length && index < value->count
+               ? &value->items[index]
+               : NULL;
 }
 
 /* The place has no value if the pointer leads nowhere. */
@@ -280,9 +286,11 @@ tks_place tks_library_resolve(tks_library *library, tks_resource *from, tks_byte
         const tks_place *document = place_named(library, uri, '#', TKS_LITERAL(""));
         if (!document)
             tks_fail(scope, TKS_ERROR_UNSUPPORTED,
-                     "the document \"%.*s\" was not supplied, and none is ever fetched", TKS_SHOW(uri));
+                     "the document \"%.*s\" was not supplied, and none is ever fetched",
+                     TKS_SHOW(uri));
         const tks_place *anchor =
-            is_pointer ? NULL : place_named(library, uri_of(scope, document->resource), '#', fragment);
+            is_pointer ? NULL
+                       : place_named(library, uri_of(scope, document->resource), '#', fragment);
         if (is_pointer || anchor)
             found = anchor ? *anchor : follow_pointer(library, *document, fragment);
     }

@@ -69,7 +69,8 @@ void tks_keywords_scan(tks_keywords *k, tks_compiler *c, tks_place place) {
     k->place = place;
     k->present = 0;
     if (draft == TKS_DRAFT_ANCIENT) {
-        c->blame = (tks_blame){tks_json_get(place.resource->root, "$schema"), place.resource->source};
+        c->blame =
+            (tks_blame){tks_json_get(place.resource->root, "$schema"), place.resource->source};
         tks_fail(c->scope, TKS_ERROR_SYNTAX, "drafts before 4 are not supported");
     }
     tks_spend(c->scope, place.json->count);

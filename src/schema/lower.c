@@ -37,8 +37,10 @@ static uint32_t value_for(lowerer *l, tks_plan *plan, tks_standing standing) {
     if (!plan->records[standing]) {
         /* Distinct literals become lexemes: one for strings, and one for the rest. */
         size_t choices = (size_t)plan->strings.count + plan->set->of[TKS_TYPE_NUMBER].count +
-                         plan->objects.count + plan->arrays.count + (standing == TKS_DISTINCT ? 2 : 0);
-        plan->records[standing] = tks_builder_reserve(l->builder, sizeof(tks_value_record) / 4 + choices);
+                         plan->objects.count + plan->arrays.count +
+                         (standing == TKS_DISTINCT ? 2 : 0);
+        plan->records[standing] =
+            tks_builder_reserve(l->builder, sizeof(tks_value_record) / 4 + choices);
         TKS_PUSH(l->scope, l->builder->values, plan->records[standing]);
         TKS_PUSH(l->scope, l->tasks, (task){plan, standing});
     }
@@ -109,7 +111,8 @@ static void write_keys(lowerer *l, const tks_object_plan *object, tks_object_rec
         const tks_planned_key *key = &object->keys[i];
         tks_literal literal = {.value = value_for(l, key->value, TKS_NESTED)};
         if (literal.value) {
-            literal.flags = (key->required ? TKS_KEY_REQUIRED : 0U) | (key->floating ? TKS_KEY_FLOATING : 0U);
+            literal.flags =
+                (key->required ? TKS_KEY_REQUIRED : 0U) | (key->floating ? TKS_KEY_FLOATING : 0U);
             literal.rank = key->floating ? record->floating_count++ : record->ordered_count++;
             record->required_count += key->required;
         }
@@ -120,14 +123,18 @@ static void write_keys(lowerer *l, const tks_object_plan *object, tks_object_rec
     while (undecided <= record->ordered_count)
         words_at(l, record->next_required)[undecided++] = record->ordered_count;
     if (record->floating_count > MAX_FLOATING_KEYS)
-        tks_fail(l->scope, TKS_ERROR_LIMIT, "an object has more keys than the limit of %u", MAX_FLOATING_KEYS);
+        tks_fail(l->scope, TKS_ERROR_LIMIT, "an object has more keys than the limit of %u",
+                 MAX_FLOATING_KEYS);
     record->keys = write_table(l);
 }
 
 static uint32_t write_object(lowerer *l, const tks_object_plan *object) {
-    tks_object_record record = {.kind = TKS_RECORD_OBJECT, .flags = object->flags,
-                                .comma_pad = l->comma_pad, .colon_pad = l->colon_pad,
-                                .min_count = object->min, .max_count = object->max};
+    tks_object_record record = {.kind = TKS_RECORD_OBJECT,
+                                .flags = object->flags,
+                                .comma_pad = l->comma_pad,
+                                .colon_pad = l->colon_pad,
+                                .min_count = object->min,
+                                .max_count = object->max};
     uint32_t head_words = sizeof record / 4;
     uint32_t offset = tks_builder_reserve(l->builder, (size_t)head_words + object->rule_count + 1);
     write_keys(l, object, &record);
@@ -147,11 +154,13 @@ static uint32_t write_object(lowerer *l, const tks_object_plan *object) {
 static uint32_t write_array(lowerer *l, const tks_array_plan *array) {
     tks_array_record record = array->record;
     uint32_t head_words = sizeof record / 4;
-    uint32_t offset = tks_builder_reserve(l->builder, head_words + 2 * (record.prefix_count + (size_t)1));
+    uint32_t offset =
+        tks_builder_reserve(l->builder, head_words + 2 * (record.prefix_count + (size_t)1));
     record.comma_pad = l->comma_pad;
     memcpy(words_at(l, offset), &record, sizeof record);
     for (uint32_t i = 0; i <= record.prefix_count; i++) {
-        tks_slot slot = {value_for(l, array->slots[i].miss, array->distinct ? TKS_DISTINCT : TKS_NESTED), 0};
+        tks_slot slot = {
+            value_for(l, array->slots[i].miss, array->distinct ? TKS_DISTINCT : TKS_NESTED), 0};
         slot.hit = value_for(l, array->slots[i].hit, TKS_NESTED);
         ((tks_slot *)words_at(l, offset + head_words))[i] = slot;
     }
@@ -209,7 +218,8 @@ static void add_strings(lowerer *l, draft *d, const tks_plan *plan) {
     for (uint32_t i = 0; i < shapes.count; i++) {
         const tks_string_shape *shape = &shapes.items[i]->string;
         for (uint32_t j = 0; j < shape->literal_count && !shape->doubtful; j++)
-            gather(l, d->standing == TKS_DISTINCT ? shape->literals[j] : quoted(l->scope, shape->literals[j]));
+            gather(l, d->standing == TKS_DISTINCT ? shape->literals[j]
+                                                  : quoted(l->scope, shape->literals[j]));
     }
     settle_distinct_literals(l, d, true);
 }
@@ -222,7 +232,10 @@ static void add_unquoted(lowerer *l, draft *d, const tks_set *set) {
     for (uint32_t i = 0; i < set->of[TKS_TYPE_NUMBER].count; i++) {
         const tks_number_shape *shape = &set->of[TKS_TYPE_NUMBER].items[i]->number;
         if (!shape->literals)
-            add_lexeme(l, d, tks_recipe_numbers(l->builder, &shape->set, d->standing == TKS_DISTINCT)->language, false);
+            add_lexeme(
+                l, d,
+                tks_recipe_numbers(l->builder, &shape->set, d->standing == TKS_DISTINCT)->language,
+                false);
         for (uint32_t j = 0; j < shape->literal_count; j++) {
             tks_bytes text = tks_decimal_spell(l->scope, shape->literals[j]);
             gather(l, text);
@@ -235,8 +248,10 @@ static void add_unquoted(lowerer *l, draft *d, const tks_set *set) {
 
 static void write_value(lowerer *l, task t) {
     const tks_plan *plan = t.plan;
-    draft d = {{.kind = TKS_RECORD_VALUE, .spacing = l->spacing, .distinct = t.standing == TKS_DISTINCT},
-               plan->records[t.standing], t.standing};
+    draft d = {
+        {.kind = TKS_RECORD_VALUE, .spacing = l->spacing, .distinct = t.standing == TKS_DISTINCT},
+        plan->records[t.standing],
+        t.standing};
     l->compiler->blame = plan->blame;
     add_strings(l, &d, plan);
     add_unquoted(l, &d, plan->set);
@@ -256,12 +271,16 @@ static void write_value(lowerer *l, task t) {
 }
 
 static uint32_t write_pad(tks_builder *builder, const char *separator) {
-    return separator && separator[1] ? 4 * tks_builder_append(builder, separator + 1, strlen(separator + 1)) : 0;
+    return separator && separator[1]
+               ? 4 * tks_builder_append(builder, separator + 1, strlen(separator + 1))
+               : 0;
 }
 
 uint32_t tks_lower(tks_compiler *c, tks_plan *root) {
     const tks_grammar_options *options = c->options;
-    lowerer l = {.compiler = c, .scope = c->scope, .builder = c->builder,
+    lowerer l = {.compiler = c,
+                 .scope = c->scope,
+                 .builder = c->builder,
                  .spacing = options->item_separator ? 0 : options->max_whitespace};
     l.comma_pad = write_pad(c->builder, options->item_separator);
     l.colon_pad = write_pad(c->builder, options->key_separator);

@@ -28,7 +28,8 @@ static tks_object_shape read_patterns(const tks_keywords *k, tks_object_shape ob
     for (uint32_t i = 0; patterns && i < patterns->count; i++) {
         const tks_json *member = &patterns->items[i];
         tks_object_shape matched = c->full[TKS_TYPE_OBJECT]->object;
-        tks_texts keys = tks_texts_of(tks_recipe_regex(c->builder, tks_json_key(member), TKS_REGEX_SEARCH));
+        tks_texts keys =
+            tks_texts_of(tks_recipe_regex(c->builder, tks_json_key(member), TKS_REGEX_SEARCH));
         tks_object_rule_on(c, &matched, keys, evaluated_by(k, member));
         object = tks_object_overlap(c, &object, &matched);
     }
@@ -39,7 +40,8 @@ static void read_additional(const tks_keywords *k, tks_object_shape *object) {
     const tks_json *schema = tks_take(k, TKS_KW_ADDITIONAL_PROPERTIES);
     if (!schema)
         return;
-    tks_key_rule *rules = tks_clone(k->compiler->scope, object->rules, object->rule_count, sizeof *rules);
+    tks_key_rule *rules =
+        tks_clone(k->compiler->scope, object->rules, object->rule_count, sizeof *rules);
     for (uint32_t i = 0; i < object->rule_count; i++)
         if (!rules[i].terms.evaluated)
             rules[i].terms = evaluated_by(k, schema);
@@ -65,11 +67,13 @@ static tks_object_shape objects_keyed_by(tks_compiler *c, tks_shapes names) {
             object.property_count = properties.count;
         }
         if (!shape->literals) {
-            tks_strings_add(c, &languages, (tks_string_shape){.sure = shape->sure, .cover = shape->sure});
+            tks_strings_add(c, &languages,
+                            (tks_string_shape){.sure = shape->sure, .cover = shape->sure});
             TKS_PUSH(c->scope, rules, (tks_key_rule){shape->sure, allowed});
         }
     }
-    tks_shapes others = tks_shapes_subtract(c, TKS_TYPE_STRING, c->any->set->of[TKS_TYPE_STRING], languages);
+    tks_shapes others =
+        tks_shapes_subtract(c, TKS_TYPE_STRING, c->any->set->of[TKS_TYPE_STRING], languages);
     for (uint32_t i = 0; i < others.count; i++)
         TKS_PUSH(c->scope, rules, (tks_key_rule){others.items[i]->string.sure, {.value = c->none}});
     object.rules = rules.items;
@@ -77,7 +81,8 @@ static tks_object_shape objects_keyed_by(tks_compiler *c, tks_shapes names) {
     return object;
 }
 
-tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object, const tks_json *names) {
+tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object,
+                             const tks_json *names) {
     tks_compiler *c = k->compiler;
     tks_expect(k, names, TKS_JSON_ARRAY);
     tks_property *properties =

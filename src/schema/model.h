@@ -210,7 +210,8 @@ void tks_arrays_add(tks_compiler *c, tks_shapes *out, tks_array_shape shape);
 void tks_objects_add(tks_compiler *c, tks_shapes *out, tks_object_shape shape);
 
 /* These sort the literals in place, and drop repeats. */
-void tks_strings_add_literals(tks_compiler *c, tks_shapes *out, tks_bytes *literals, uint32_t count);
+void tks_strings_add_literals(tks_compiler *c, tks_shapes *out, tks_bytes *literals,
+                              uint32_t count);
 void tks_numbers_add_literals(tks_compiler *c, tks_shapes *out, tks_decimal *literals,
                               uint32_t count, bool integer);
 
@@ -244,7 +245,8 @@ const tks_property *tks_object_find(const tks_object_shape *object, const tks_pr
 tks_property tks_object_lookup(tks_compiler *c, const tks_object_shape *object,
                                const tks_property *like);
 
-tks_object_shape tks_object_overlap(tks_compiler *c, const tks_object_shape *a, const tks_object_shape *b);
+tks_object_shape tks_object_overlap(tks_compiler *c, const tks_object_shape *a,
+                                    const tks_object_shape *b);
 
 /* The object with that property in place of its own of that name. */
 tks_object_shape tks_object_with(tks_compiler *c, tks_object_shape object, tks_property property);

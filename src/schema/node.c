@@ -46,8 +46,9 @@ tks_node *tks_node_at(tks_compiler *c, tks_place place, bool annotated) {
         return c->any;
     if (json->kind == TKS_JSON_FALSE)
         return c->none;
-    return node_for_value(c, (tks_node){.kind = TKS_NODE_SCHEMA, .annotated = annotated,
-                                        .place = place, .blame = c->blame});
+    return node_for_value(
+        c, (tks_node){
+               .kind = TKS_NODE_SCHEMA, .annotated = annotated, .place = place, .blame = c->blame});
 }
 
 tks_node *tks_node_constant(tks_compiler *c, const tks_json *value) {
@@ -86,8 +87,8 @@ tks_node *tks_node_and(tks_compiler *c, tks_node *a, tks_node *b) {
     }
     tks_map_entry *entry = tks_map_add(c->scope, &c->nodes, operands, count * sizeof(tks_node *));
     if (!entry->pointer) {
-        tks_node all = {.kind = TKS_NODE_ALL, .operands = operands, .operand_count = count,
-                        .blame = c->blame};
+        tks_node all = {
+            .kind = TKS_NODE_ALL, .operands = operands, .operand_count = count, .blame = c->blame};
         entry->pointer = tks_clone(c->scope, &all, 1, sizeof all);
     }
     return entry->pointer;
@@ -115,8 +116,8 @@ tks_set *tks_expand(tks_compiler *c, tks_node *node) {
         tks_fail(c->scope, TKS_ERROR_UNSUPPORTED,
                  "the schema applies itself to the same value, without end");
     if (c->depth == TKS_MAX_SCHEMA_DEPTH)
-        tks_fail(c->scope, TKS_ERROR_LIMIT,
-                 "schemas apply one another deeper than the limit of %u", TKS_MAX_SCHEMA_DEPTH);
+        tks_fail(c->scope, TKS_ERROR_LIMIT, "schemas apply one another deeper than the limit of %u",
+                 TKS_MAX_SCHEMA_DEPTH);
     tks_blame outer = c->blame;
     c->blame = node->blame;
     c->expanding[c->depth++] = node;

@@ -17,12 +17,14 @@ static tks_bound tighter(tks_bound a, tks_bound b, int side) {
 }
 
 static tks_bound opposite(tks_bound bound) {
-    return (tks_bound){bound.kind == TKS_BOUND_OPEN ? TKS_BOUND_CLOSED : TKS_BOUND_OPEN, bound.value};
+    return (tks_bound){bound.kind == TKS_BOUND_OPEN ? TKS_BOUND_CLOSED : TKS_BOUND_OPEN,
+                       bound.value};
 }
 
 static bool is_empty(tks_compiler *c, const tks_number_set *set) {
     bool bounded = set->low.kind != TKS_BOUND_NONE && set->high.kind != TKS_BOUND_NONE;
-    if (bounded && !(is_within(set->low.value, set->high, -1) && is_within(set->high.value, set->low, 1)))
+    if (bounded &&
+        !(is_within(set->low.value, set->high, -1) && is_within(set->high.value, set->low, 1)))
         return true;
     return (set->divisor_count || (bounded && set->integer)) &&
            !tks_recipe_numbers(c->builder, set, false)->language.dfa->start;
@@ -56,9 +58,11 @@ bool tks_numbers_contain(tks_compiler *c, const tks_number_shape *shape, tks_dec
     const tks_number_set *set = &shape->set;
     tks_spend(c->scope, 4);
     if (shape->literals)
-        return bsearch(&value, shape->literals, shape->literal_count, sizeof value, compare_literals);
+        return bsearch(&value, shape->literals, shape->literal_count, sizeof value,
+                       compare_literals);
     for (uint32_t i = 0; i < set->divisor_count; i++)
-        if (tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) != set->divisors[i].divides)
+        if (tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) !=
+            set->divisors[i].divides)
             return false;
     return is_within(value, set->low, 1) && is_within(value, set->high, -1) &&
            (!set->integer || tks_decimal_is_integer(value));
@@ -80,16 +84,18 @@ static void filter(tks_compiler *c, const tks_shape *listed, const tks_number_sh
 static tks_number_set overlap(tks_compiler *c, const tks_number_set *a, const tks_number_set *b) {
     TKS_VEC(tks_divisor) divisors = {0};
     for (uint32_t i = 0; i < a->divisor_count + b->divisor_count; i++) {
-        tks_divisor next = i < a->divisor_count ? a->divisors[i] : b->divisors[i - a->divisor_count];
+        tks_divisor next =
+            i < a->divisor_count ? a->divisors[i] : b->divisors[i - a->divisor_count];
         uint32_t twin = 0;
-        while (twin < divisors.count && (divisors.items[twin].divides != next.divides ||
-                                         tks_decimal_compare(divisors.items[twin].step, next.step) != 0))
+        while (twin < divisors.count &&
+               (divisors.items[twin].divides != next.divides ||
+                tks_decimal_compare(divisors.items[twin].step, next.step) != 0))
             twin++;
         if (twin == divisors.count)
             TKS_PUSH(c->scope, divisors, next);
     }
-    return (tks_number_set){tighter(a->low, b->low, 1), tighter(a->high, b->high, -1), divisors.items,
-                            divisors.count, a->integer || b->integer};
+    return (tks_number_set){tighter(a->low, b->low, 1), tighter(a->high, b->high, -1),
+                            divisors.items, divisors.count, a->integer || b->integer};
 }
 
 static void add_overlap(tks_compiler *c, const tks_shape *a, tks_number_set b, tks_shapes *out) {

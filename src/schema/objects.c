@@ -27,7 +27,8 @@ tks_property tks_object_lookup(tks_compiler *c, const tks_object_shape *object,
 
 tks_object_shape tks_object_with(tks_compiler *c, tks_object_shape object, tks_property property) {
     const tks_property *own = tks_object_find(&object, &property);
-    tks_property *properties = tks_reserve(c->scope, object.property_count + (size_t)1, sizeof property);
+    tks_property *properties =
+        tks_reserve(c->scope, object.property_count + (size_t)1, sizeof property);
     if (object.property_count)
         memcpy(properties, object.properties, object.property_count * sizeof property);
     properties[own ? (size_t)(own - object.properties) : object.property_count++] = property;
@@ -35,7 +36,8 @@ tks_object_shape tks_object_with(tks_compiler *c, tks_object_shape object, tks_p
     return object;
 }
 
-void tks_object_rule_on(tks_compiler *c, tks_object_shape *object, tks_texts keys, tks_terms terms) {
+void tks_object_rule_on(tks_compiler *c, tks_object_shape *object, tks_texts keys,
+                        tks_terms terms) {
     tks_key_rule *rules = tks_reserve(c->scope, 4, sizeof *rules);
     tks_texts others[3];
     tks_texts_complement(c, keys, others);
@@ -224,7 +226,8 @@ static void add_wrong_properties(tks_compiler *c, tks_object_shape *a, const tks
 static void add_wrong_keys(tks_compiler *c, const tks_object_shape *a, const tks_object_shape *b,
                            tks_shapes *out) {
     for (uint32_t i = 0; i < b->rule_count; i++) {
-        tks_witness witness = {b->rules[i].keys, b, tks_node_not(c, b->rules[i].terms.value), c->blame};
+        tks_witness witness = {b->rules[i].keys, b, tks_node_not(c, b->rules[i].terms.value),
+                               c->blame};
         if (witness.value == c->none || !can_have(c, a, &witness))
             continue;
         tks_object_shape piece = with_names_of(c, a, b);

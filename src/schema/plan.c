@@ -65,11 +65,12 @@ static bool array_has_value(tks_scope *scope, const tks_array_plan *array) {
     if (!array->record.min_count && !array->record.min_hits)
         return true;
     size_t slot_count = array->record.prefix_count + (size_t)1;
-    tks_array_record *record = tks_reserve(scope, 1, sizeof *record + slot_count * sizeof(tks_slot));
+    tks_array_record *record =
+        tks_reserve(scope, 1, sizeof *record + slot_count * sizeof(tks_slot));
     *record = array->record;
     for (size_t i = 0; i < slot_count; i++)
-        ((tks_slot *)(record + 1))[i] =
-            (tks_slot){tks_is_inhabited(array->slots[i].miss), tks_is_inhabited(array->slots[i].hit)};
+        ((tks_slot *)(record + 1))[i] = (tks_slot){tks_is_inhabited(array->slots[i].miss),
+                                                   tks_is_inhabited(array->slots[i].hit)};
     return tks_array_can_finish(record, 0, 0);
 }
 

@@ -32,7 +32,8 @@ static tally tally_strings(tks_compiler *c, tks_shapes shapes) {
         const tks_string_shape *shape = &shapes.items[i]->string;
         for (uint32_t j = 0; j < shape->literal_count && !shape->doubtful; j++)
             if (!tks_texts_contain(c, language, shape->literals[j]))
-                tks_map_add(c->scope, &literals, shape->literals[j].data, shape->literals[j].length);
+                tks_map_add(c->scope, &literals, shape->literals[j].data,
+                            shape->literals[j].length);
     }
     t.count += literals.count;
     return t;
@@ -49,8 +50,9 @@ static tally tally_numbers(tks_compiler *c, tks_shapes shapes) {
         for (uint32_t j = 0; j < shape->literal_count; j++) {
             bool elsewhere = false;
             for (uint32_t other = 0; other < shapes.count; other++)
-                elsewhere |= (other < i || !shapes.items[other]->number.literals) &&
-                             tks_numbers_contain(c, &shapes.items[other]->number, shape->literals[j]);
+                elsewhere |=
+                    (other < i || !shapes.items[other]->number.literals) &&
+                    tks_numbers_contain(c, &shapes.items[other]->number, shape->literals[j]);
             t.count += !elsewhere;
         }
     }
@@ -87,7 +89,8 @@ static const tks_contains *settle_contains(tks_compiler *c, tks_array_shape *sha
     tks_node **items = tks_reserve(c->scope, prefix_count + (size_t)1, sizeof(tks_node *));
     for (uint32_t i = 0; i <= prefix_count; i++)
         items[i] = tks_array_item(shape, i);
-    for (const tks_contains *next = shape->contains; next < shape->contains + shape->contains_count; next++) {
+    for (const tks_contains *next = shape->contains; next < shape->contains + shape->contains_count;
+         next++) {
         c->blame = next->blame;
         for (uint32_t i = next->from; !next->max && i <= prefix_count; i++)
             items[i] = tks_node_and(c, items[i], tks_node_not(c, next->value));

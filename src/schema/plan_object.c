@@ -14,7 +14,8 @@ typedef TKS_VEC(option) options;
 
 /* The matcher keeps an undeclared key from ending as a declared one. That is exact if the key can
  * always go on instead; where it might not, the names are taken out of the language. */
-static tks_language undeclared_keys(tks_compiler *c, const tks_object_shape *shape, tks_texts keys) {
+static tks_language undeclared_keys(tks_compiler *c, const tks_object_shape *shape,
+                                    tks_texts keys) {
     bool endless = keys.max == TKS_UNBOUNDED &&
                    (!keys.recipe || (keys.recipe->language.dfa->flags & TKS_DFA_ENDLESS));
     TKS_VEC(tks_bytes) names = {0};
@@ -24,12 +25,15 @@ static tks_language undeclared_keys(tks_compiler *c, const tks_object_shape *sha
             TKS_PUSH(c->scope, names, name);
     }
     if (names.count)
-        keys = tks_texts_intersect(c, keys, tks_texts_of(tks_recipe_complement(
-                                                c->builder, tks_recipe_texts(c->builder, names.items, names.count))));
+        keys = tks_texts_intersect(
+            c, keys,
+            tks_texts_of(tks_recipe_complement(
+                c->builder, tks_recipe_texts(c->builder, names.items, names.count))));
     return tks_exact_language(c, keys);
 }
 
-/* Whether the undeclared keys that the object may need can all be found, even if they must differ. */
+/* Whether the undeclared keys that the object may need can all be found, even if they must differ.
+ */
 static void check_supply(tks_compiler *c, const tks_object_plan *object, tks_blame blame) {
     uint64_t needed = (uint64_t)object->key_count +
                       (object->flags & TKS_OBJECT_DISTINCT ? TKS_UNBOUNDED : object->min);
@@ -46,7 +50,8 @@ static void check_supply(tks_compiler *c, const tks_object_plan *object, tks_bla
 static void plan_option(tks_planner *planner, tks_plan *plan, const option *o, bool closed) {
     tks_compiler *c = planner->compiler;
     const tks_object_shape *shape = &o->shape;
-    tks_object_plan object = {.key_count = shape->property_count, .min = shape->min, .max = shape->max};
+    tks_object_plan object = {
+        .key_count = shape->property_count, .min = shape->min, .max = shape->max};
     uint32_t required = 0;
     if (o->witness.value) {
         object.witness.keys = undeclared_keys(c, shape, o->witness.keys);
@@ -58,8 +63,9 @@ static void plan_option(tks_planner *planner, tks_plan *plan, const option *o, b
     for (uint32_t i = 0; i < shape->property_count; i++) {
         const tks_property *property = &shape->properties[i];
         tks_node *value = closed && !property->terms.stated ? c->none : property->terms.value;
-        object.keys[i] = (tks_planned_key){property->name, tks_plan_for(planner, value), property->required,
-                                           !property->ordered || c->options->key_order == TKS_KEY_ORDER_ANY};
+        object.keys[i] =
+            (tks_planned_key){property->name, tks_plan_for(planner, value), property->required,
+                              !property->ordered || c->options->key_order == TKS_KEY_ORDER_ANY};
         required += property->required;
     }
     object.rules = tks_reserve(c->scope, shape->rule_count, sizeof *object.rules);
@@ -69,7 +75,8 @@ static void plan_option(tks_planner *planner, tks_plan *plan, const option *o, b
             continue;
         tks_language keys = undeclared_keys(c, shape, rule->keys);
         if (!tks_language_is_empty(keys))
-            object.rules[object.rule_count++] = (tks_planned_rule){keys, tks_plan_for(planner, rule->terms.value)};
+            object.rules[object.rule_count++] =
+                (tks_planned_rule){keys, tks_plan_for(planner, rule->terms.value)};
     }
     /* A repeated key counts once, and its last value wins. */
     if (o->witness.value && o->witness.value != o->plain_value)
@@ -77,7 +84,8 @@ static void plan_option(tks_planner *planner, tks_plan *plan, const option *o, b
     else if (shape->min > required + 1)
         object.flags = TKS_OBJECT_DISTINCT_TO_MIN;
     if (object.flags)
-        check_supply(c, &object, object.flags & TKS_OBJECT_DISTINCT ? o->witness.blame : shape->min_blame);
+        check_supply(c, &object,
+                     object.flags & TKS_OBJECT_DISTINCT ? o->witness.blame : shape->min_blame);
     TKS_PUSH(c->scope, plan->objects, object);
 }
 
@@ -90,13 +98,15 @@ static bool is_met(tks_compiler *c, const tks_object_shape *shape, const tks_wit
     for (uint32_t i = 0; i < shape->property_count; i++) {
         const tks_property *property = &shape->properties[i];
         if (property->required && tks_witness_covers(c, witness, property) &&
-            tks_is_hollow(c, tks_node_and(c, property->terms.value, tks_node_not(c, witness->value))))
+            tks_is_hollow(c,
+                          tks_node_and(c, property->terms.value, tks_node_not(c, witness->value))))
             return true;
     }
     return false;
 }
 
-static void offer_declared(tks_compiler *c, options *waiting, option o, const tks_witness *witness) {
+static void offer_declared(tks_compiler *c, options *waiting, option o,
+                           const tks_witness *witness) {
     for (uint32_t i = 0; i < o.shape.property_count; i++) {
         tks_property property = o.shape.properties[i];
         if (!tks_witness_covers(c, witness, &property))
@@ -112,8 +122,8 @@ static void offer_declared(tks_compiler *c, options *waiting, option o, const tk
     }
 }
 
-static void offer_undeclared(tks_compiler *c, options *waiting, option o, const tks_witness *witness,
-                             bool closed) {
+static void offer_undeclared(tks_compiler *c, options *waiting, option o,
+                             const tks_witness *witness, bool closed) {
     for (uint32_t i = 0; i < o.shape.rule_count; i++) {
         const tks_key_rule *rule = &o.shape.rules[i];
         tks_node *value = tks_node_and(c, rule->terms.value, witness->value);
@@ -124,7 +134,8 @@ static void offer_undeclared(tks_compiler *c, options *waiting, option o, const 
             continue;
         /* Two witnesses are one if a key for either serves for both. */
         bool alike = !o.witness.value || tks_texts_equal(keys, o.witness.keys);
-        bool adds_nothing = o.witness.value && (value == o.witness.value || value == rule->terms.value);
+        bool adds_nothing =
+            o.witness.value && (value == o.witness.value || value == rule->terms.value);
         if (!alike || (o.witness.value && !adds_nothing && o.witness.value != o.plain_value))
             tks_fail(c->scope, TKS_ERROR_UNSUPPORTED,
                      "it needs an object to have undeclared keys of two kinds");

@@ -17,9 +17,11 @@ static unsigned type_named(const tks_keywords *k, const tks_json *name) {
                  {"null", 1U << TKS_TYPE_NULL}};
     tks_expect(k, name, TKS_JSON_STRING);
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
-        if (name->count && name->text[0] == table[i].name[0] && tks_bytes_is(tks_json_text(name), table[i].name))
+        if (name->count && name->text[0] == table[i].name[0] &&
+            tks_bytes_is(tks_json_text(name), table[i].name))
             return table[i].types;
-    tks_fail(k->compiler->scope, TKS_ERROR_SYNTAX, "\"%.*s\" is not a type", TKS_SHOW(tks_json_text(name)));
+    tks_fail(k->compiler->scope, TKS_ERROR_SYNTAX, "\"%.*s\" is not a type",
+             TKS_SHOW(tks_json_text(name)));
 }
 
 static unsigned read_types(const tks_keywords *k) {
@@ -43,11 +45,13 @@ static tks_set *read_assertions(const tks_keywords *k) {
         return c->integers;
     types = (types & TKS_ALL_TYPES) | (unsigned)integer << TKS_TYPE_NUMBER;
     bool closes = c->options->closed && tks_has(k, TKS_KW_TYPE);
-    unsigned narrowed = types &
-        ((unsigned)(integer || tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF)) << TKS_TYPE_NUMBER |
-         (unsigned)tks_has_any(k, TKS_KW_MIN_LENGTH, TKS_KW_FORMAT) << TKS_TYPE_STRING |
-         (unsigned)tks_has_any(k, TKS_KW_ITEMS, TKS_KW_MAX_CONTAINS) << TKS_TYPE_ARRAY |
-         (unsigned)(closes || tks_has_any(k, TKS_KW_PROPERTIES, TKS_KW_MAX_PROPERTIES)) << TKS_TYPE_OBJECT);
+    unsigned narrowed =
+        types & ((unsigned)(integer || tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF))
+                     << TKS_TYPE_NUMBER |
+                 (unsigned)tks_has_any(k, TKS_KW_MIN_LENGTH, TKS_KW_FORMAT) << TKS_TYPE_STRING |
+                 (unsigned)tks_has_any(k, TKS_KW_ITEMS, TKS_KW_MAX_CONTAINS) << TKS_TYPE_ARRAY |
+                 (unsigned)(closes || tks_has_any(k, TKS_KW_PROPERTIES, TKS_KW_MAX_PROPERTIES))
+                     << TKS_TYPE_OBJECT);
     if (!narrowed)
         return tks_set_plain(c, types);
     tks_set *set = tks_clone(c->scope, tks_set_plain(c, types & ~narrowed), 1, sizeof *set);
@@ -240,7 +244,8 @@ tks_set *tks_read_schema(tks_compiler *c, tks_place place, bool annotated) {
     }
     tks_keywords k;
     tks_keywords_scan(&k, c, place);
-    bool reads_annotations = tks_has_any(&k, TKS_KW_UNEVALUATED_ITEMS, TKS_KW_UNEVALUATED_PROPERTIES);
+    bool reads_annotations =
+        tks_has_any(&k, TKS_KW_UNEVALUATED_ITEMS, TKS_KW_UNEVALUATED_PROPERTIES);
     k.annotated = annotated || reads_annotations;
     tks_set *set = read_assertions(&k);
     const tks_json *value = tks_take_kind(&k, TKS_KW_ENUM, TKS_JSON_ARRAY);

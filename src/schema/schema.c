@@ -47,8 +47,11 @@ uint32_t tks_schema_add(tks_builder *builder, const tks_json_source *source, con
     tks_map dropped = {0};
     attempt *a = tks_reserve(scope, 1, sizeof *a);
     for (uint32_t values = builder->values.count;; builder->values.count = values) {
-        *a = (attempt){{.scope = scope, .builder = builder, .options = options, .dropped = &dropped},
-                       source, schema, 0};
+        *a =
+            (attempt){{.scope = scope, .builder = builder, .options = options, .dropped = &dropped},
+                      source,
+                      schema,
+                      0};
         tks_status status = tks_try(scope, run_attempt, a);
         if (!status)
             return a->record;

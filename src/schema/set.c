@@ -80,7 +80,7 @@ tks_shapes tks_shapes_subtract(tks_compiler *c, tks_type type, tks_shapes a, tks
                 (type == TKS_TYPE_NUMBER   ? tks_numbers_subtract
                  : type == TKS_TYPE_STRING ? tks_strings_subtract
                  : type == TKS_TYPE_ARRAY  ? tks_arrays_subtract
-                                           : tks_objects_subtract)(c, a.items[i], b.items[j], &rest);
+                                          : tks_objects_subtract)(c, a.items[i], b.items[j], &rest);
         }
         a = rest;
     }
@@ -93,13 +93,15 @@ tks_set *tks_set_subtract(tks_compiler *c, tks_set *a, const tks_set *b) {
     for (unsigned type = 0; type < TKS_TYPE_COUNT; type++) {
         tks_shapes before = a->of[type];
         tks_shapes after = rest.of[type] = tks_shapes_subtract(c, type, before, b->of[type]);
-        changed |= after.count != before.count ||
-                   (after.count && memcmp(after.items, before.items, after.count * sizeof(void *)) != 0);
+        changed |=
+            after.count != before.count ||
+            (after.count && memcmp(after.items, before.items, after.count * sizeof(void *)) != 0);
     }
     return changed ? tks_clone(c->scope, &rest, 1, sizeof rest) : a;
 }
 
-/* The literals of a union, gathered so that they become one shape, or for numbers one a spelling. */
+/* The literals of a union, gathered so that they become one shape, or for numbers one a spelling.
+ */
 typedef struct gathering {
     TKS_VEC(tks_bytes) strings;
     TKS_VEC(tks_decimal) numbers[2];

@@ -28,7 +28,8 @@ bool tks_texts_contain(tks_compiler *c, tks_texts texts, tks_bytes text) {
 }
 
 tks_texts tks_texts_intersect(tks_compiler *c, tks_texts a, tks_texts b) {
-    tks_texts both = {a.recipe ? a.recipe : b.recipe, tks_most(a.min, b.min), tks_least(a.max, b.max)};
+    tks_texts both = {a.recipe ? a.recipe : b.recipe, tks_most(a.min, b.min),
+                      tks_least(a.max, b.max)};
     if (both.min > both.max)
         return no_text;
     if (a.recipe && b.recipe && a.recipe != b.recipe)
@@ -43,7 +44,8 @@ void tks_texts_complement(tks_compiler *c, tks_texts texts, tks_texts parts[3]) 
         return;
     }
     if (texts.recipe)
-        parts[0] = (tks_texts){tks_recipe_complement(c->builder, texts.recipe), texts.min, texts.max};
+        parts[0] =
+            (tks_texts){tks_recipe_complement(c->builder, texts.recipe), texts.min, texts.max};
     if (texts.min)
         parts[1] = (tks_texts){NULL, 0, texts.min - 1};
     if (texts.max != TKS_UNBOUNDED)
@@ -103,20 +105,23 @@ static void filter(tks_compiler *c, const tks_shape *listed, const tks_string_sh
     }
     for (int perhaps = 0; perhaps < 2; perhaps++)
         if (kept[perhaps].count)
-            tks_strings_add(c, out, (tks_string_shape){.literals = kept[perhaps].items,
-                                                       .literal_count = kept[perhaps].count,
-                                                       .doubtful = perhaps || listed->string.doubtful});
+            tks_strings_add(c, out,
+                            (tks_string_shape){.literals = kept[perhaps].items,
+                                               .literal_count = kept[perhaps].count,
+                                               .doubtful = perhaps || listed->string.doubtful});
 }
 
 static void add_overlap(tks_compiler *c, const tks_string_shape *a, tks_texts sure, tks_texts cover,
                         tks_shapes *out) {
-    tks_strings_add(c, out, (tks_string_shape){.sure = tks_texts_intersect(c, a->sure, sure),
-                                               .cover = tks_texts_intersect(c, a->cover, cover)});
+    tks_strings_add(c, out,
+                    (tks_string_shape){.sure = tks_texts_intersect(c, a->sure, sure),
+                                       .cover = tks_texts_intersect(c, a->cover, cover)});
 }
 
 void tks_strings_intersect(tks_compiler *c, const tks_shape *a, const tks_shape *b,
                            tks_shapes *out) {
-    if (b->string.literals && (!a->string.literals || b->string.literal_count < a->string.literal_count))
+    if (b->string.literals &&
+        (!a->string.literals || b->string.literal_count < a->string.literal_count))
         filter(c, b, &a->string, INSIDE, out);
     else if (a->string.literals)
         filter(c, a, &b->string, INSIDE, out);
@@ -134,8 +139,8 @@ static void subtract_literals(tks_compiler *c, const tks_shape *a, const tks_str
         tks_shapes_add(c, out, a);
         return;
     }
-    tks_texts others = tks_texts_of(
-        tks_recipe_complement(c->builder, tks_recipe_texts(c->builder, inside.items, inside.count)));
+    tks_texts others = tks_texts_of(tks_recipe_complement(
+        c->builder, tks_recipe_texts(c->builder, inside.items, inside.count)));
     add_overlap(c, &a->string, others, b->doubtful ? TKS_ANY_TEXT : others, out);
 }
 
@@ -153,7 +158,8 @@ void tks_strings_subtract(tks_compiler *c, const tks_shape *a, const tks_shape *
         tks_texts_complement(c, b->string.cover, sure);
         tks_texts_complement(c, b->string.sure, cover);
         /* Parts pair up only if the lengths agree; else sure and covering parts go separately. */
-        bool paired = b->string.sure.min == b->string.cover.min && b->string.sure.max == b->string.cover.max;
+        bool paired =
+            b->string.sure.min == b->string.cover.min && b->string.sure.max == b->string.cover.max;
         for (int part = 0; part < 3; part++) {
             add_overlap(c, &a->string, sure[part], paired ? cover[part] : sure[part], out);
             if (!paired)

@@ -105,8 +105,7 @@ static void fill_masks(tks_index *index, const tks_vocab *vocab, const profile *
             tks_bit_set(index->within[own->length], token);
         for (uint32_t half = 0; half < 2; half++)
             for (uint64_t bits = own->symbols.bits[half]; bits; bits &= bits - 1)
-                tks_bit_set(index->with_symbol[half * 64 + (uint32_t)__builtin_ctzll(bits)],
-                               token);
+                tks_bit_set(index->with_symbol[half * 64 + (uint32_t)__builtin_ctzll(bits)], token);
     }
     for (uint32_t length = 1; length < TKS_INDEX_LENGTHS; length++)
         if (index->within[length] != index->within[length - 1])
