@@ -19,6 +19,7 @@ DEFAULT_PROMPT = (
     "Extract the name, age, city, job and languages of this person as JSON.\n\n"
     "Maria Silva is a 34-year-old engineer who lives in Lisbon. She speaks Portuguese and English."
 )
+FREE_TOKENS = 150  # a small model may never stop by itself
 
 
 @dataclass
@@ -95,20 +96,17 @@ def run(arguments: argparse.Namespace) -> bool:
     start = perf_counter()
     grammar = ts.Grammar.json_schema(model.vocab, schema_text, separators=(", ", ": "))
     print(f"==> Compiled {arguments.schema.name} in {(perf_counter() - start) * 1e6:.0f} us")
-    # With a budget, the text closes in time even if the schema has no bounds.
-    budget = max(arguments.max_tokens, grammar.min_tokens)
-    matcher = ts.Matcher(grammar, max_tokens=budget)
 
     prompt = model.encode_prompt(arguments.prompt)
     print(f"==> Reading the prompt ({len(prompt)} tokens)\n\n{arguments.prompt}", flush=True)
     logits = model.feed(prompt)[-1]
 
     print("\n==> Without a schema\n")
-    judge(stream(model, logits, None, arguments.max_tokens), schema_text)
+    judge(stream(model, logits, None, min(arguments.max_tokens, FREE_TOKENS)), schema_text)
 
     model.rewind(len(prompt))
     print("\n==> With the schema\n")
-    answer = stream(model, logits, matcher, budget)
+    answer = stream(model, logits, ts.Matcher(grammar), arguments.max_tokens)
     valid = judge(answer, schema_text)
     report_time(answer)
     print(f"Model: {model.name} on the CPU. Sampler back end: {ts.Sampler().backend}")
@@ -120,7 +118,7 @@ def main() -> None:
     parser.add_argument("--model", help=f"a name on the hub, or a folder (default {DEFAULT_MODEL})")
     parser.add_argument("--prompt", default=DEFAULT_PROMPT)
     parser.add_argument("--schema", type=Path, default=DEFAULT_SCHEMA, help="a JSON Schema file")
-    parser.add_argument("--max-tokens", type=int, default=150, help="for each answer (default 150)")
+    parser.add_argument("--max-tokens", type=int, default=1000, help="to cut off at (default 1000)")
     arguments = parser.parse_args()
     if arguments.max_tokens < 1:
         parser.error("--max-tokens must be at least 1")
