@@ -91,7 +91,7 @@ static _Noreturn void reject(const tks_keywords *k, const tks_json *value, const
              tks_json_kind_name(value->kind));
 }
 
-void tks_expect(const tks_keywords *k, const tks_json *value, tks_json_kind kind) {
+void tks_expect_kind(const tks_keywords *k, const tks_json *value, tks_json_kind kind) {
     if (value->kind != kind)
         reject(k, value, tks_json_kind_name(kind));
 }
@@ -99,7 +99,7 @@ void tks_expect(const tks_keywords *k, const tks_json *value, tks_json_kind kind
 const tks_json *tks_take_kind(const tks_keywords *k, tks_keyword keyword, tks_json_kind kind) {
     const tks_json *value = tks_take(k, keyword);
     if (value)
-        tks_expect(k, value, kind);
+        tks_expect_kind(k, value, kind);
     return value;
 }
 

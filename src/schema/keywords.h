@@ -88,7 +88,7 @@ static inline const tks_json *tks_take(const tks_keywords *k, tks_keyword keywor
     return value;
 }
 
-void tks_expect(const tks_keywords *k, const tks_json *value, tks_json_kind kind);
+void tks_expect_kind(const tks_keywords *k, const tks_json *value, tks_json_kind kind);
 
 /* As tks_take, for a value that must be of one kind. */
 const tks_json *tks_take_kind(const tks_keywords *k, tks_keyword keyword, tks_json_kind kind);

@@ -84,7 +84,7 @@ static tks_object_shape objects_keyed_by(tks_compiler *c, tks_shapes names) {
 tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object,
                              const tks_json *names) {
     tks_compiler *c = k->compiler;
-    tks_expect(k, names, TKS_JSON_ARRAY);
+    tks_expect_kind(k, names, TKS_JSON_ARRAY);
     tks_property *properties =
         tks_reserve(c->scope, (size_t)object.property_count + names->count, sizeof *properties);
     if (object.property_count)
@@ -92,7 +92,7 @@ tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object,
     object.properties = properties;
     tks_spend(c->scope, (uint64_t)names->count * object.property_count / 16);
     for (uint32_t i = 0; i < names->count; i++) {
-        tks_expect(k, &names->items[i], TKS_JSON_STRING);
+        tks_expect_kind(k, &names->items[i], TKS_JSON_STRING);
         tks_property named = tks_property_named(tks_json_text(&names->items[i]), (tks_terms){0});
         const tks_property *own = tks_object_find(&object, &named);
         size_t index = own ? (size_t)(own - properties) : object.property_count;

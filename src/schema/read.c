@@ -15,7 +15,7 @@ static unsigned type_named(const tks_keywords *k, const tks_json *name) {
                  {"number", 1U << TKS_TYPE_NUMBER},
                  {"boolean", 1U << TKS_TYPE_FALSE | 1U << TKS_TYPE_TRUE},
                  {"null", 1U << TKS_TYPE_NULL}};
-    tks_expect(k, name, TKS_JSON_STRING);
+    tks_expect_kind(k, name, TKS_JSON_STRING);
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
         if (name->count && name->text[0] == table[i].name[0] &&
             tks_bytes_is(tks_json_text(name), table[i].name))
@@ -88,7 +88,7 @@ static tks_set *in_place(const merging *m, const tks_json *schema) {
 }
 
 static tks_set **read_branches(const merging *m, const tks_json *list) {
-    tks_expect(m->keywords, list, TKS_JSON_ARRAY);
+    tks_expect_kind(m->keywords, list, TKS_JSON_ARRAY);
     tks_set **branches = tks_reserve(m->compiler->scope, list->count, sizeof(tks_set *));
     for (uint32_t i = 0; i < list->count; i++)
         branches[i] = in_place(m, &list->items[i]);
@@ -204,12 +204,12 @@ static tks_set *apply(const merging *m, tks_keyword keyword) {
     case TKS_KW_DEPENDENCIES:
     case TKS_KW_DEPENDENT_REQUIRED:
     case TKS_KW_DEPENDENT_SCHEMAS:
-        tks_expect(k, value, TKS_JSON_OBJECT);
+        tks_expect_kind(k, value, TKS_JSON_OBJECT);
         for (uint32_t i = 0; i < value->count; i++)
             set = apply_dependency(m, set, &value->items[i]);
         return set;
     default:
-        tks_expect(k, value, TKS_JSON_STRING);
+        tks_expect_kind(k, value, TKS_JSON_STRING);
         tks_place target = tks_library_resolve(&c->library, k->place.resource, tks_json_text(value),
                                                keyword != TKS_KW_REF);
         return merged(m, set, tks_expand(c, tks_node_at(c, target, k->annotated)));
