@@ -1,0 +1,100 @@
+#include "flags.h"
+
+#include <stdio.h>
+
+enum { WITH_TEXT = 1U << MATCH | 1U << MASK };
+
+const command_spec command_specs[COMMAND_COUNT] = {
+    [CHECK] = {"check", "GRAMMAR", "Compile a grammar, and point at its fault if it has one",
+               "toksieve check person.json --lenient"},
+    [MATCH] = {"match", "GRAMMAR [TEXT]", "Say whether a text fits, and if not, where it stops",
+               "toksieve match -k regex -e '[0-9]+px' 12pt"},
+    [MASK] = {"mask", "GRAMMAR [TEXT]", "Show the tokens that may come after the start of a text",
+              "toksieve mask person.json '{\"' --vocab tokenizer.json --eos 128009"},
+    [SAMPLE] = {"sample", "GRAMMAR", "Write random valid texts, with no model",
+                "toksieve sample person.json --count 3 --seed 1"},
+};
+
+const flag_spec flag_specs[FLAG_ID_COUNT] = {
+    [FLAG_INLINE] = {"inline", "SOURCE", .help = "the grammar itself, in place of GRAMMAR",
+                     .letter = 'e', .heading = "Options"},
+    [FLAG_KIND] = {"kind", "KIND",
+                   .help = "json-schema, regex, gbnf, lark, structural-tag or choice",
+                   .letter = 'k'},
+    [FLAG_TEXT_FILE] = {"text-file", "FILE",
+                        .help = "read TEXT from a file, or standard input for -", .letter = 'f',
+                        .only = WITH_TEXT},
+    [FLAG_EXACT] = {"exact", NULL, .help = "keep that file's byte-order mark and final line end",
+                    .only = WITH_TEXT},
+    [FLAG_TOKENS] = {"tokens", "ID,...", .help = "tokens to accept after TEXT", .only = 1U << MASK},
+    [FLAG_LIMIT] = {"limit", "N",
+                    .help = "tokens to list; 0 for all (default 100, or all with --json)",
+                    .only = 1U << MASK},
+    [FLAG_COUNT] = {"count", "N", .help = "texts to write (default 1)", .letter = 'n',
+                    .only = 1U << SAMPLE},
+    [FLAG_SEED] = {"seed", "N", .help = "write the same texts on each run", .only = 1U << SAMPLE},
+    [FLAG_MAX_TOKENS] = {"max-tokens", "N",
+                         .help = "most tokens in a text, EOS included (default 4096)",
+                         .only = 1U << SAMPLE},
+    [FLAG_MAX_WORK] = {"max-work", "N", .help = "steps that compiling may take"},
+    [FLAG_JSON] = {"json", NULL, .help = "write the result, or the error, as one JSON object"},
+    [FLAG_HELP] = {"help", NULL, .help = "show this help", .letter = 'h'},
+    [FLAG_VERSION] = {"version", NULL, .help = "show the version"},
+    [FLAG_VOCAB] = {"vocab", "PATH",
+                    .help = "a tokenizer.json, tiktoken file, GGUF model or model folder",
+                    .heading = "Vocabulary (by default the 256 bytes, and EOS as id 256)"},
+    [FLAG_EOS] = {"eos", "ID,...",
+                  .help = "end-of-sequence ids, in place of those that PATH names"},
+    [FLAG_CONTROL] = {"control", "ID,...", .help = "more ids that are never allowed as text"},
+    [FLAG_KEY_ORDER] = {"key-order", "ORDER", .help = "schema (default) or any",
+                        .heading = "JSON Schema"},
+    [FLAG_CLOSED] = {"closed", NULL,
+                     .help = "objects that don't say otherwise take no undeclared keys"},
+    [FLAG_LENIENT] = {"lenient", NULL, .help = "drop what cannot be enforced, and list each drop"},
+    [FLAG_MAX_WHITESPACE] = {"max-whitespace", "N",
+                             .help = "longest run; 0 for compact (default 64)"},
+    [FLAG_ITEM_SEPARATOR] = {"item-separator", "TEXT",
+                             .help = "fixed text between items, such as ', '"},
+    [FLAG_KEY_SEPARATOR] = {"key-separator", "TEXT",
+                            .help = "fixed text after a key, such as ': '"},
+    [FLAG_DOCUMENT] = {"document", "URI=FILE",
+                       .help = "a schema that a $ref may name; repeat for more"},
+};
+
+static void print_common_notes(void) {
+    puts("\nGRAMMAR is a file, or - for standard input. Without --kind, a file's name tells its "
+         "kind\n"
+         "(.json, .regex, .gbnf, .lark, .tag.json, .choice.json), and any other grammar is a JSON\n"
+         "Schema.\n\n"
+         "Exit status: 0 for yes, 1 for no, 2 if the command could not answer.");
+}
+
+void print_overview(void) {
+    puts("Usage: toksieve COMMAND GRAMMAR [options]\n\n"
+         "Try out a grammar for constrained decoding.\n\nCommands:");
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        printf("  %-8s%s\n", command_specs[i].name, command_specs[i].summary);
+    puts(
+        "\n`toksieve COMMAND --help` lists a command's options. --json makes its output JSON, and\n"
+        "--version shows the version.");
+    print_common_notes();
+}
+
+void print_command_help(command chosen) {
+    enum { HELP_COLUMN = 29 };
+    const command_spec *spec = &command_specs[chosen];
+    printf("Usage: toksieve %s %s [options]\n\n%s.\n", spec->name, spec->operands, spec->summary);
+    if (chosen == MATCH)
+        puts("Without TEXT, it reads standard input.");
+    for (const flag_spec *flag = flag_specs; flag < flag_specs + FLAG_ID_COUNT; flag++) {
+        if (flag->heading)
+            printf("\n%s:\n", flag->heading);
+        if (!flag_applies(flag, chosen))
+            continue;
+        int used = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+        used += printf("--%s %s", flag->name, flag->value ? flag->value : "");
+        printf("%*s%s\n", HELP_COLUMN - used, "", flag->help);
+    }
+    print_common_notes();
+    printf("\nExample:\n  %s\n", spec->example);
+}

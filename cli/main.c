@@ -1,0 +1,18 @@
+/* The toksieve command, which uses the library through its public header alone. */
+#include "commands.h"
+
+#include <locale.h>
+
+int main(int argc, char **argv) {
+    static int (*const commands[COMMAND_COUNT])(job *) = {
+        [CHECK] = run_check, [MATCH] = run_match, [MASK] = run_mask, [SAMPLE] = run_sample};
+    setlocale(LC_CTYPE, ""); /* so that a caret lines up under wide characters */
+    job self = {0};
+    arguments_parse(&self.args, argc, argv);
+    /* A faulty grammar is check's answer, and keeps any other command from giving one. */
+    int code = self.args.command == CHECK ? EXIT_NO : EXIT_TROUBLE;
+    if (job_load(&self))
+        code = commands[self.args.command](&self);
+    job_free(&self);
+    return finish_output(code);
+}
