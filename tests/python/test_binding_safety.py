@@ -19,7 +19,7 @@ def in_threads(work, count=4):
         return list(pool.map(work, range(count)))
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_objects_are_deleted_in_any_order(order):
     objects = [ts.Vocab([b"", b"a"], eos_ids=[0])]
     objects.append(ts.Grammar.regex(objects[0], "a+"))
