@@ -23,8 +23,7 @@ static uint32_t write_states(const tks_network *network) {
         states[i] = (tks_cfg_state){.scans = starts[TKS_EDGE_SCAN],
                                     .calls = starts[TKS_EDGE_CALL],
                                     .jumps = starts[TKS_EDGE_JUMP],
-                                    .end = starts[TKS_EDGE_JUMP + 1],
-                                    .leads_to_word = network->leads_to_word[i]};
+                                    .end = starts[TKS_EDGE_JUMP + 1]};
     }
     for (uint32_t i = 0; i < network->rules.count; i++)
         states[network->rules.items[i].end].ends = i + 1;
@@ -33,15 +32,10 @@ static uint32_t write_states(const tks_network *network) {
 
 static uint32_t write_terminals(const tks_network *network) {
     tks_builder *builder = network->tree->builder;
-    tks_cfg_terminal *rows = TKS_NEW(network->scope, tks_cfg_terminal, network->terminals.count);
-    for (uint32_t i = 0; i < network->terminals.count; i++) {
-        const tks_terminal *terminal = &network->terminals.items[i];
-        rows[i] = (tks_cfg_terminal){.record = terminal->record, .word = terminal->word};
-        if (terminal->joins)
-            rows[i].joins =
-                write_array(builder, terminal->joins, network->word_count, sizeof(uint32_t));
-    }
-    return write_array(builder, rows, network->terminals.count, sizeof *rows);
+    uint32_t offset = tks_builder_reserve(builder, network->terminals.count);
+    for (uint32_t i = 0; i < network->terminals.count; i++)
+        builder->words.items[offset + i] = network->terminals.items[i].record;
+    return offset;
 }
 
 /* By rule, whether a state that the parser can stand in calls it. */

@@ -3,7 +3,7 @@
  * An *item* is a state and the *call* that it works for. A call is a cell with its goal and the
  * items that go on when the goal ends. Rules that start where the goal does share its cell, through
  * the goal's corners, so left recursion makes no cycle. A ticket is a cell with the items that go
- * on when a terminal ends. Both are: header, the items' calls, the items' states, one more word.
+ * on when a terminal ends. Both are: header, the items' calls, the items' states, the symbol.
  *
  * A call never holds an item that would only end its own rule, but what that leads to, so right
  * recursion runs in constant time and space. */
@@ -18,9 +18,6 @@ enum {
     FIRST_CAPACITY = 64,
     SHORT_LIST = 16
 };
-
-/* Which terminals a pass expects. A ticket's last word is the choice that goes with it. */
-typedef enum wanted { ALL, NO_WORDS, ONLY_WORDS } wanted;
 
 /* The call is in the high half. */
 typedef uint64_t item;
@@ -42,49 +39,46 @@ typedef struct buckets {
 } buckets;
 
 struct tks_earley {
-    const uint32_t *program;
     const tks_cfg_tables *tables;
     const tks_cfg_state *states;
     const tks_cfg_goal *goals;
-    const tks_cfg_terminal *terminals;
+    const uint32_t *terminals;
     const tks_cfg_move *moves;
 
     tks_heap *heap;
     tks_status status;
     uint32_t steps;
-    uint64_t clock, advance_stamp, pass_stamp, items_stamp;
+    uint64_t clock, advance_stamp, items_stamp;
     bool complete;
-    wanted wants;
 
     list items;
     stamped *first_calls; /* by state, the call of its first item */
     stamped *others;      /* a hash set of the other items */
     uint32_t other_count, other_capacity;
     buckets scans, calls;
-    list links;            /* pairs: an item, then the entry before it or 0 */
-    list gaps;             /* terminals in the high half, and their tickets */
-    stamped *recent_calls; /* by goal */
-    tks_expected *expected;
-    uint32_t expected_count, expected_capacity;
+    list links;             /* pairs: an item, then the entry before it or 0 */
+    stamped *recent_calls;  /* by goal */
+    tks_expected *expected; /* room for every terminal, after the slots */
     stamped slots[];
 };
 
 tks_earley *tks_earley_new(const uint32_t *program, uint32_t tables) {
     const tks_cfg_tables *head = (const tks_cfg_tables *)(program + tables);
     size_t slots = (size_t)head->state_count + head->terminal_count + (size_t)2 * head->rule_count;
-    tks_earley *earley = calloc(1, sizeof *earley + slots * sizeof(stamped));
+    tks_earley *earley = calloc(1, sizeof *earley + slots * sizeof(stamped) +
+                                       head->terminal_count * sizeof(tks_expected));
     if (!earley)
         return NULL;
-    earley->program = program;
     earley->tables = head;
     earley->states = (const tks_cfg_state *)(program + head->states);
     earley->goals = (const tks_cfg_goal *)(program + head->goals);
-    earley->terminals = (const tks_cfg_terminal *)(program + head->terminals);
+    earley->terminals = program + head->terminals;
     earley->moves = (const tks_cfg_move *)(program + head->moves);
     earley->first_calls = earley->slots;
     earley->scans.heads = earley->first_calls + head->state_count;
     earley->calls.heads = earley->scans.heads + head->terminal_count;
     earley->recent_calls = earley->calls.heads + head->rule_count;
+    earley->expected = (tks_expected *)(earley->slots + slots);
     return earley;
 }
 
@@ -96,8 +90,6 @@ void tks_earley_free(tks_earley *earley) {
     free(earley->scans.symbols.items);
     free(earley->calls.symbols.items);
     free(earley->links.items);
-    free(earley->gaps.items);
-    free(earley->expected);
     free(earley);
 }
 
@@ -196,8 +188,8 @@ static inline void file_item(tks_earley *earley, buckets *group, tks_cfg_move mo
     if (!take_step(earley) || !make_room(earley, links))
         return;
     stamped *head = &group->heads[move.symbol];
-    if (head->stamp != earley->pass_stamp) {
-        *head = (stamped){earley->pass_stamp, 0};
+    if (head->stamp != earley->advance_stamp) {
+        *head = (stamped){earley->advance_stamp, 0};
         push(earley, &group->symbols, move.symbol);
     }
     links->items[links->count++] = item_of(move.target, call);
@@ -215,7 +207,7 @@ static inline void take_items(tks_earley *earley, const buckets *group, uint32_t
 
 /* ---- Cells ---- */
 
-static uint32_t last_word(const uint32_t *cell) {
+static uint32_t symbol_of(const uint32_t *cell) {
     return cell[tks_cell_size(cell[0]) - 1];
 }
 
@@ -240,7 +232,7 @@ static void sort_items(item *items, uint32_t count) {
 }
 
 /* A cell of the current items, sorted so that equal sets have equal words. 0 on a fault. */
-static inline uint32_t write_cell(tks_earley *earley, uint32_t last) {
+static inline uint32_t write_cell(tks_earley *earley, uint32_t symbol) {
     uint32_t count = earley->items.count;
     item *items = earley->items.items;
     if (count > MAX_CELL_ITEMS) {
@@ -257,12 +249,12 @@ static inline uint32_t write_cell(tks_earley *earley, uint32_t last) {
         words[i] = call_of(items[i]);
         words[count + i] = (uint32_t)items[i];
     }
-    words[(size_t)2 * count] = last;
+    words[(size_t)2 * count] = symbol;
     return cell;
 }
 
 static void note_call(tks_earley *earley, uint32_t call) {
-    stamped *recent = &earley->recent_calls[last_word(earley->heap->words + call)];
+    stamped *recent = &earley->recent_calls[symbol_of(earley->heap->words + call)];
     if (recent->stamp != earley->advance_stamp || recent->value < call)
         *recent = (stamped){earley->advance_stamp, call};
 }
@@ -280,7 +272,7 @@ static void add_items_of(tks_earley *earley, uint32_t cell) {
 /* ---- Parsing ---- */
 
 static void end_rule(tks_earley *earley, uint32_t rule, uint32_t call) {
-    uint32_t goal = last_word(earley->heap->words + call);
+    uint32_t goal = symbol_of(earley->heap->words + call);
     const tks_cfg_move *corner = earley->moves + earley->goals[goal].corners;
     const tks_cfg_move *end = earley->moves + earley->goals[goal].end;
     for (size_t count = (size_t)(end - corner); count > 1; count -= count / 2)
@@ -292,11 +284,8 @@ static void end_rule(tks_earley *earley, uint32_t rule, uint32_t call) {
 }
 
 static inline void file_scans(tks_earley *earley, uint32_t first, uint32_t end, uint32_t call) {
-    for (uint32_t i = first; i < end; i++) {
-        tks_cfg_move move = earley->moves[i];
-        if (earley->wants != (earley->terminals[move.symbol].word ? NO_WORDS : ONLY_WORDS))
-            file_item(earley, &earley->scans, move, call);
-    }
+    for (uint32_t i = first; i < end; i++)
+        file_item(earley, &earley->scans, earley->moves[i], call);
 }
 
 /* Follows the current items through jumps and ends of rules, and files what they wait for. */
@@ -349,57 +338,19 @@ static uint32_t make_call(tks_earley *earley, uint32_t goal) {
     return call;
 }
 
-/* From the current items to the terminals that they wait for, in `scans`. */
-static void run_pass(tks_earley *earley, wanted wants) {
-    earley->wants = wants;
-    earley->pass_stamp = ++earley->clock;
-    earley->links.count = earley->scans.symbols.count = earley->calls.symbols.count = 0;
+/* From the current items to the terminals that they wait for. */
+static void predict(tks_earley *earley) {
     close_items(earley);
     for (uint32_t i = 0; i < earley->calls.symbols.count && !earley->status; i++) {
         uint32_t goal = (uint32_t)earley->calls.symbols.items[i];
         file_scans(earley, earley->goals[goal].scans, earley->goals[goal].corners,
                    make_call(earley, goal));
     }
-}
-
-static inline void expect(tks_earley *earley, uint32_t record, uint32_t ticket) {
-    if (earley->expected_count == earley->expected_capacity) {
-        tks_expected *moved =
-            grown(earley, earley->expected, &earley->expected_capacity, sizeof *moved);
-        if (!moved)
-            return;
-        earley->expected = moved;
-    }
-    earley->expected[earley->expected_count++] = (tks_expected){record, ticket};
-}
-
-static bool leads_to_word(const tks_earley *earley) {
-    for (uint32_t i = 0; i < earley->items.count; i++)
-        if (earley->states[(uint32_t)earley->items.items[i]].leads_to_word)
-            return true;
-    return false;
-}
-
-/* Expects the terminals of the last pass, or with `joins` their joins to one gap. */
-static void expect_scans(tks_earley *earley, const uint32_t *joins) {
     for (uint32_t i = 0; i < earley->scans.symbols.count; i++) {
-        uint32_t symbol = (uint32_t)earley->scans.symbols.items[i];
-        const tks_cfg_terminal *terminal = &earley->terminals[symbol];
-        take_items(earley, &earley->scans, symbol);
-        uint32_t ticket = write_cell(earley, terminal->joins ? NO_WORDS : ALL);
-        expect(earley, joins ? joins[terminal->word - 1] : terminal->record, ticket);
-        if (terminal->joins && leads_to_word(earley))
-            push(earley, &earley->gaps, (uint64_t)symbol << 32 | ticket);
-    }
-}
-
-static void expect_joins(tks_earley *earley) {
-    for (uint32_t i = 0; i < earley->gaps.count && !earley->heap->full && !earley->status; i++) {
-        uint64_t gap = earley->gaps.items[i];
-        clear_items(earley);
-        add_items_of(earley, (uint32_t)gap);
-        run_pass(earley, ONLY_WORDS);
-        expect_scans(earley, earley->program + earley->terminals[gap >> 32].joins);
+        uint32_t terminal = (uint32_t)earley->scans.symbols.items[i];
+        take_items(earley, &earley->scans, terminal);
+        earley->expected[i] =
+            (tks_expected){earley->terminals[terminal], write_cell(earley, terminal)};
     }
 }
 
@@ -407,26 +358,20 @@ tks_status tks_earley_advance(tks_earley *earley, tks_heap *heap, const uint32_t
                               uint32_t count, tks_prediction *prediction, tks_error *error) {
     earley->heap = heap;
     earley->status = TKS_OK;
-    earley->steps = earley->expected_count = earley->gaps.count = 0;
+    earley->steps = earley->links.count = 0;
+    earley->scans.symbols.count = earley->calls.symbols.count = 0;
     earley->complete = false;
     earley->advance_stamp = ++earley->clock;
     *prediction = (tks_prediction){0};
     if (heap->full)
         return TKS_OK;
 
-    wanted wants = count ? NO_WORDS : ALL;
     clear_items(earley);
     if (!count)
         add_item(earley, earley->tables->start, 0);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         add_items_of(earley, tickets[i]);
-        if (last_word(heap->words + tickets[i]) == ALL)
-            wants = ALL;
-    }
-    run_pass(earley, wants);
-    bool complete = earley->complete;
-    expect_scans(earley, NULL);
-    expect_joins(earley);
+    predict(earley);
 
     if (earley->status == TKS_ERROR_MEMORY)
         return tks_report_no_memory(error);
@@ -436,6 +381,7 @@ tks_status tks_earley_advance(tks_earley *earley, tks_heap *heap, const uint32_t
                           "(%d tried at one place, %d waiting for one symbol)",
                           MAX_STEPS, MAX_CELL_ITEMS);
     if (!heap->full)
-        *prediction = (tks_prediction){earley->expected, earley->expected_count, complete};
+        *prediction =
+            (tks_prediction){earley->expected, earley->scans.symbols.count, earley->complete};
     return TKS_OK;
 }

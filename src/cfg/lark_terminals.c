@@ -1,7 +1,6 @@
 /* Lark's terminals: regexes in its dialect, the `common` library, schemas, and `%ignore`. */
 #include "cfg/lark.h"
 
-#include "cfg/shape.h"
 #include "schema/schema.h"
 
 /* ---- Regexes ---- */
@@ -219,7 +218,7 @@ static bool is_line_comment(tks_tree *tree, tks_node *node) {
     tks_expr expr = tks_node_expr(tree, node);
     tks_expr longer = tks_expr_concat(exprs, expr, tks_expr_parse(exprs, TKS_LITERAL("."), 0));
     tks_expr misfits = tks_expr_and(exprs, longer, tks_expr_not(exprs, expr));
-    return !tks_language_has_text(tks_tree_language(tree, misfits, TKS_DFA_MAX_STATES));
+    return tks_language_is_empty(*tks_tree_language(tree, misfits, TKS_DFA_MAX_STATES));
 }
 
 typedef struct ignorables {

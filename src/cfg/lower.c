@@ -1,9 +1,9 @@
 /* From a tree to a network: choosing which regular parts become terminals.
  *
- * Tokens inside a terminal are masked from a cache, and those that cross its end are tried one by
- * one. So terminals are as large as stays cheap to compile and to cache. Tokens begin with their
- * space, so where words can follow, trailing blanks are left as gaps for follow.c to join to them.
- */
+ * Tokens inside a terminal are masked from a cache, and those that cross its end cost a parse. So
+ * terminals are as large as stays cheap to compile and to cache. A third of a vocabulary is a space
+ * and then a word, so where words can follow, trailing blanks become a *gap* of their own: those
+ * tokens are then sorted once, and not once for each terminal that ends in a space. */
 #include "cfg/factor.h"
 #include "cfg/network.h"
 

@@ -1,8 +1,6 @@
 /* Keeping a network's terminals distinct and its edges in order, and searching it. */
 #include "cfg/network.h"
 
-#include "cfg/shape.h"
-
 static tks_language without_empty_text(tks_scope *scope, tks_language language) {
     const tks_dfa *dfa = language.dfa;
     if (!language.min_length && dfa->start && tks_dfa_accepts(dfa, dfa->start))
@@ -29,7 +27,7 @@ bool tks_network_terminal(tks_network *network, tks_node *node, uint32_t max_sta
         added.language = without_empty_text(scope, *language);
     }
     *terminal = TKS_NO_TERMINAL;
-    if (!regular || tks_language_has_text(&added.language)) {
+    if (!regular || !tks_language_is_empty(added.language)) {
         *terminal = network->terminals.count;
         TKS_PUSH(scope, network->terminals, added);
     }

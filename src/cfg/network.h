@@ -18,8 +18,6 @@ typedef struct tks_terminal {
     const tks_node *node;
     tks_language language; /* without the empty text; no automaton for a schema or tokens */
     uint32_t record;
-    uint32_t word;   /* from 1, if it starts with almost any letter */
-    uint32_t *joins; /* for a gap: by word, the record that scans the gap and then that word */
 } tks_terminal;
 
 typedef struct tks_net_rule {
@@ -38,9 +36,6 @@ typedef struct tks_network {
 
     /* From tks_network_sort: the edges of a state and kind start at starts[3 * state + kind]. */
     uint32_t *starts;
-    /* From tks_network_add_terminals. */
-    uint32_t word_count;
-    bool *leads_to_word; /* by state */
 } tks_network;
 
 #define TKS_NO_TERMINAL TKS_UNBOUNDED

@@ -79,13 +79,6 @@ tks_shape tks_shape_of_language(const tks_language *language) {
     return shape;
 }
 
-bool tks_language_has_text(const tks_language *language) {
-    const tks_dfa *dfa = language->dfa;
-    return dfa->start && language->min_length <= language->max_length &&
-           tks_dfa_shortest(dfa, dfa->start) <= language->max_length &&
-           tks_dfa_longest(dfa, dfa->start) >= language->min_length;
-}
-
 static tks_shape shape_of_repeat(const tks_node *node) {
     tks_shape shape = node->children[0]->shape;
     bool endless = node->max == TKS_UNBOUNDED;

@@ -11,6 +11,4 @@ tks_shape tks_shape_of_language(const tks_language *language);
 /* For a sequence, choice, repeat or rule whose children are all regular. */
 tks_shape tks_shape_of_parent(const tks_node *node);
 
-bool tks_language_has_text(const tks_language *language);
-
 #endif

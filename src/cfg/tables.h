@@ -10,7 +10,8 @@
 typedef struct tks_cfg_tables {
     uint32_t start; /* a state */
     uint32_t state_count, rule_count, terminal_count;
-    uint32_t states, goals, terminals, moves; /* offsets of arrays */
+    uint32_t states, goals, moves; /* offsets of arrays */
+    uint32_t terminals;            /* of the array of their records */
 } tks_cfg_tables;
 
 /* Over a terminal or a rule, by index, to a state. */
@@ -21,7 +22,6 @@ typedef struct tks_cfg_move {
 typedef struct tks_cfg_state {
     uint32_t scans, calls, jumps, end; /* three runs of moves */
     uint32_t ends;                     /* from 1, the rule that ends here; then it has no moves */
-    uint32_t leads_to_word;
 } tks_cfg_state;
 
 /* One for each rule; both runs are empty if it is no goal. */
@@ -30,11 +30,5 @@ typedef struct tks_cfg_goal {
     uint32_t corners; /* moves over the rules that can start it, sorted by rule */
     uint32_t end;
 } tks_cfg_goal;
-
-typedef struct tks_cfg_terminal {
-    uint32_t record;
-    uint32_t word;  /* from 1, for a word */
-    uint32_t joins; /* for a gap, the offset of an array: by word, a record for both together */
-} tks_cfg_terminal;
 
 #endif

@@ -96,7 +96,8 @@ static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
 static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
     uint32_t max_tokens = tks_bound_field(tags, format, "max_tokens");
     uint32_t max_chars = max_tokens ? tks_bound_field(tags, format, "max_chars") : 0;
-    if (max_tokens < max_chars)
+    /* A code point takes at most four tokens. */
+    if (max_tokens != TKS_UNBOUNDED && max_tokens / 4 < max_chars)
         REFUSE(tags, tks_json_get(format, "max_tokens"),
                "\"max_tokens\" is not supported on any_text; use \"max_chars\" or any_tokens");
     tks_texts stops = tks_excluded_texts(tags, format, &tags->end_texts);

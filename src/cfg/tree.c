@@ -97,7 +97,7 @@ static void become_pattern(tks_tree *tree, tks_node *node, tks_expr expr) {
     node->has_expr = true;
     node->shape = tks_shape_of_language(language);
     node->shape.alone |= node->preempts;
-    node->lacking[TKS_FINISHES] = !tks_language_has_text(language);
+    node->lacking[TKS_FINISHES] = tks_language_is_empty(*language);
     node->lacking[TKS_NULLABLE] = !tks_expr_matches_empty(tree->exprs, expr);
 }
 
