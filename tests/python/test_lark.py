@@ -1,0 +1,171 @@
+"""Lark: each construct, and each error with its place."""
+
+import itertools
+import re
+
+import lark
+import pytest
+from grammar_checks import CALL, END_THINK, THINK, VOCAB, check, fault
+
+import toksieve as ts
+
+CONSTRUCTS = {
+    "no greedy lexer": ('start: B T\nB: "car" | "carton"\nT: "ts"', ["carts", "cartonts"], ["car"]),
+    "strings": (r'start: "a\n\"\\\x41\u00e9\d" "SeL"i', ['a\n"\\Aé\\dsEl'], []),
+    "ranges": ('start: "a".."c" ("α" .. "ω")+', ["bβγ"], ["dβ", "a"]),
+    "regex flags": ("start: /a.b/is /c # d\n/x", ["A\nBc"], ["A\nBC"]),
+    "a dot takes all but a newline": (r"start: /.[.]\//", ["\r./", "\u2028./"], ["\n./", "aa/"]),
+    "an inline flag s": ("start: /(?s:.)/", ["\n"], []),
+    "a bracket first in a class": ("start: /[]a][^]]/", ["]a"], ["a]"]),
+    "a lazy quantifier": ('start: S "!"\nS: "<" /.*?/ ">"', ["<a>!"], ["<a>b>!"]),
+    "optional": ('start: ["a" | "b"] "c"? "d"*', ["", "acdd"], ["ab"]),
+    "counts": ('start: "a"~2 "b" ~ 1..2 "c"{,1} "d"{2,}', ["aabdd", "aabbcddd"], ["aabd", "abdd"]),
+    "counted choice": (
+        'start: (n | w)~2..60\nn: "N"\nw: "W" ("1".."3")~0..1',
+        ["W2W", "NW3" * 30],
+        ["N", "NW4", "NW3" * 30 + "N"],
+    ),
+    "decorations": (
+        '?start.2: a-b -> x\n  | _c -> y\n!a-b: "a"\n_c.-1: _D\n_D.3: "d"',
+        ["a", "d"],
+        ["ad"],
+    ),
+    "empty alternative": ('start: "a" e\ne: | "b" e', ["a", "abb"], ["b"]),
+    "comments": ('start: "#" t?  // c\n# d\n// e\n | "x"\nt: "//"  # f', ["#", "#//", "x"], ["#/"]),
+    "continued lines": ('start: "a" \\\n ("b"\n "c")', ["abc"], []),
+    "as saved on Windows": ('\ufeffstart: a\r\n\t| "y"\r\na: "x" // c\r\n', ["x", "y"], [""]),
+    "override and extend": (
+        'start: a B\na: "a"\nB: "b"\n%override a: "x"\n%extend B: "y"',
+        ["xb", "xy"],
+        ["ab"],
+    ),
+    "import": (
+        'start: N ";" WORD INT\n%import common.SIGNED_NUMBER -> N\n%import common (WORD, INT)\n'
+        "%import common.INT",
+        ["-0.125;ab1", "+3e10;x22"],
+        ["1.2.3;a1"],
+    ),
+    "ignore": (
+        'start: W+\nW: /[a-z]+;/\nNOTE: /\\{[^}]*\\}/\n%ignore NOTE\n%ignore " "',
+        ["{first}go;", " go; {mid} stop;", "go;{last}"],
+        ["{only}", "{open go;", "g o;"],
+    ),
+    "ignored text between letters": ('start: /[a-z]/+ "." \n%ignore " "', ["a b ab ."], [" ."]),
+    "a comment takes its whole line": (
+        'start: "a" "b"\n%import common (WS, SH_COMMENT)\n%ignore WS\n%ignore SH_COMMENT',
+        ["a #b\nb", "#\n#\nab#", "a#\r\n b # c"],
+        ["a #b", "#ab"],
+    ),
+    "a comment before a newline that counts": (
+        'start: "a" NL "b"\nNL: /\\n/\n%ignore /#[^\\n]*/',
+        ["a#x\nb", "a\nb#"],
+        ["a\n#b", "a#b"],
+    ),
+    "ignore_once": (
+        '%llguidance {"ignore_once": true, "no_forcing": true}\nstart: "a" "b"\n%ignore / {1,2}/',
+        ["a  b"],
+        ["a   b"],
+    ),
+    "json": (
+        'start: "x" j+\nj: %json {\n"type": "array", "items": {"const": "}\\""}\n}\n%ignore " "',
+        ['x [] ["}\\""]'],
+        ["x[1]", "x"],
+    ),
+    "tokens": (
+        f"start: <think> /(.|\\n)*/ </think> <[97-99,{CALL}]> <[^97]> <[*]>",
+        [[THINK, "a\r\n", END_THINK, CALL, 98, 97], [THINK, END_THINK, 99, 0, 0]],
+        [[THINK, END_THINK, 99, 97, 97], [THINK, END_THINK, 100, 98, 97]],
+    ),
+    "and, not": (
+        "start: T\nT: /[ab]+/ & ~/.*aa.*/ | /c+/ & C\nC: /../",
+        ["aba", "cc"],
+        ["baa", "c"],
+    ),
+    "lazy": ('start: a "!"\na[lazy, capture]: /.*/ ";"', ["ab;!"], ["a;b;!"]),
+    "suffix": ('start: a "!"\na[suffix="</b>"]: /.*/', ["a</</b>!"], ["</b></b>!", "a!"]),
+    "max_chars": ("start: a\na[max_chars=2]: /.+/", ["éé"], ["", "abc"]),
+    "lazy terminals cut their rivals short": (
+        'start: call* TEXT\ncall: head /[0-9]/ ">"\nhead[lazy]: TEXT "<f"\nTEXT: /(.|\\n)*/',
+        ["", "a <", "a<f1> b<f2> c"],
+        ["a<f", "a<fx>", "<f1><f"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONSTRUCTS)
+def test_construct(name):
+    source, accept, reject = CONSTRUCTS[name]
+    check(ts.Grammar.lark(VOCAB, source), accept, reject)
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "words", "line", "column"),
+    [
+        ('root: "a"', "syntax", "no rule named 'start'", 1, 1),
+        ('start: "a" b', "syntax", "'b' is not defined", 1, 12),
+        ('start: "a"\n%ignore WS', "syntax", "'WS' is not defined", 2, 9),
+        ('start: "a"\nstart: "b"', "syntax", "defined twice", 2, 1),
+        ('%extend start: "a"', "syntax", "not defined yet", 1, 9),
+        ('start: a?\n\na: "a" a', "unsatisfiable", "'a' can never finish", 3, 1),
+        ('start: T\nT: "a" & "b"', "unsatisfiable", "'T' can never finish", 2, 1),
+        ('start: T\nT: a\na: "a"', "syntax", "the rule 'a' cannot be part of a terminal", 2, 4),
+        ("start: T\nT: <think>", "syntax", "a token cannot be part of a terminal", 2, 4),
+        ('start: "a" & "b"', "syntax", "only in terminals", 1, 12),
+        ('start: T\nT: ~("(" T ")")', "unsupported", "'~'", 2, 1),
+        ('start: "a\nb: "b"', "syntax", "never closed", 1, 8),
+        ("start: /a", "syntax", "never closed", 1, 8),
+        ("start: /a\nb: /b/", "syntax", "not closed on its line", 1, 8),
+        (r"start: /(a)\1/", "unsupported", "in a regex", 1, 8),
+        ('start: "ab".."c"', "syntax", "one character", 1, 8),
+        ('start: "a"~3..2', "syntax", "above its maximum", 1, 11),
+        ('start: "a" )', "syntax", "found ')'", 1, 12),
+        ("start: " + "[" * 100_000, "limit", "grammar nesting", 1, 109),
+        ("%import common.NOPE", "syntax", "no terminal 'NOPE'", 1, 16),
+        ("%import python.NAME", "unsupported", "only from common", 1, 9),
+        ("%declare A", "unsupported", "%declare", 1, 1),
+        ('start: %regex {"substring_chars": "a"}', "unsupported", "%regex", 1, 8),
+        ('%llguidance {"allow_invalid_utf8": true}', "unsupported", "allow_invalid_utf8", 1, 1),
+        ('list{x}: x ("," x)*', "unsupported", "templates", 1, 1),
+        ("start: p::0x0", "unsupported", "parametric", 1, 8),
+        ("start: @other", "unsupported", "@name", 1, 8),
+        ('start[stop="x"]: /.*/', "unsupported", "'stop'", 1, 7),
+        ("start[max_tokens=5]: /.*/", "unsupported", "'max_tokens'", 1, 7),
+        ('start: %json {"a": 1', "syntax", "never closed", 1, 14),
+        ('start: %json {"a": }', "syntax", "in %json", 1, 8),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_error_names_cause_and_place(source, status, words, line, column):
+    error = fault(ts.Grammar.lark, source)
+    assert words in str(error)
+    assert (error.status, error.line, error.column) == (status, line, column)
+
+
+def test_schema_error_keeps_its_pointer():
+    error = fault(ts.Grammar.lark, 'start: "a"\n  | %json {"properties": {"a": {"type": 7}}}')
+    assert (error.pointer, error.line, error.column) == ("/properties/a/type", 2, 5)
+
+
+@pytest.mark.parametrize(
+    ("names", "alphabet"),
+    [
+        ("DIGIT INT SIGNED_INT DECIMAL FLOAT SIGNED_FLOAT NUMBER SIGNED_NUMBER", "1.e-"),
+        ("HEXDIGIT LCASE_LETTER UCASE_LETTER LETTER WORD CNAME", "aG_1"),
+        ("WS WS_INLINE CR LF NEWLINE", " \t\r\n"),
+        ("ESCAPED_STRING", '"\\a\n'),
+        ("C_COMMENT CPP_COMMENT", "/*a\n"),
+        ("SH_COMMENT SQL_COMMENT", "#-\n"),
+    ],
+)
+def test_common_terminals_equal_larks(names, alphabet):
+    texts = [
+        "".join(text) for size in range(6) for text in itertools.product(alphabet, repeat=size)
+    ]
+    for name in names.split():
+        source = f"start: {name}\n%import common.{name}"
+        pattern = re.compile(lark.Lark(source).terminals[0].pattern.to_regexp())
+        grammar = ts.Grammar.lark(VOCAB, source)
+        for text in texts:
+            matcher, match = ts.Matcher(grammar), pattern.match(text)
+            ours = matcher.accept_text(text) and matcher.is_complete
+            assert ours == bool(match and match.group() == text), (name, text)
