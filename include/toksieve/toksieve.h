@@ -7,8 +7,8 @@
  *   which may be NULL. A failed call leaves every object as it was.
  * - Inputs are not retained after a call returns. Handles can be freed in any order, and freeing
  *   NULL does nothing.
- * - Vocabularies and grammars can be shared between threads. Any other handle belongs to one
- *   thread at a time.
+ * - Vocabularies, grammars, compilers and compilations can be shared between threads. Any other
+ *   handle belongs to one thread at a time.
  * - An options struct starts with its own size, so that it can grow. Fill it with its _init
  *   function, passing sizeof, then change what you need. NULL stands for the defaults.
  * - A mask is tks_mask_words(width) 32-bit words. Token t is bit t % 32 of word t / 32, and 1
@@ -184,6 +184,65 @@ TKS_API const char *tks_grammar_drop(const tks_grammar *grammar, size_t index);
 /* The smallest max_tokens that a matcher takes for this grammar. */
 TKS_API tks_status tks_grammar_min_tokens(const tks_grammar *grammar, uint32_t *tokens,
                                           tks_error *error);
+
+/* ---- Compilers: a cache of one vocabulary's grammars, and threads to compile on ---- */
+
+typedef struct tks_compiler tks_compiler;
+typedef struct tks_compilation tks_compilation;
+
+/* The most threads in a compiler or a batch. */
+#define TKS_MAX_THREADS 1024
+
+typedef struct tks_compiler_options {
+    size_t size;
+    size_t cache_bytes; /* the least recently used grammars go first; default 64 MiB */
+    uint32_t threads;   /* for tks_compiler_submit, started as they are needed; default 1 */
+} tks_compiler_options;
+
+TKS_API void tks_compiler_options_init(tks_compiler_options *options, size_t size);
+
+TKS_API tks_status tks_compiler_new(const tks_vocab *vocab, const tks_compiler_options *options,
+                                    tks_compiler **compiler, tks_error *error);
+
+/* The threads end once the compiler and all its compilations are freed. */
+TKS_API void tks_compiler_free(tks_compiler *compiler);
+
+/* Like tks_grammar_compile, but a request with the kind, source and options of a cached or pending
+ * one shares its grammar. The caller frees the grammar, which eviction never harms. */
+TKS_API tks_status tks_compiler_compile(tks_compiler *compiler, tks_grammar_kind kind,
+                                        const char *source, size_t length,
+                                        const tks_grammar_options *options, tks_grammar **grammar,
+                                        tks_error *error);
+
+/* Returns at once, and compiles on the compiler's threads. */
+TKS_API tks_status tks_compiler_submit(tks_compiler *compiler, tks_grammar_kind kind,
+                                       const char *source, size_t length,
+                                       const tks_grammar_options *options,
+                                       tks_compilation **compilation, tks_error *error);
+
+/* Whether tks_compilation_wait would return at once. */
+TKS_API bool tks_compilation_is_ready(tks_compilation *compilation);
+
+/* Gives the grammar, which the caller frees, or the error. It may be called again. */
+TKS_API tks_status tks_compilation_wait(tks_compilation *compilation, tks_grammar **grammar,
+                                        tks_error *error);
+
+/* An unfinished compilation still goes on, into the cache. */
+TKS_API void tks_compilation_free(tks_compilation *compilation);
+
+typedef struct tks_compiler_stats {
+    uint64_t hits;     /* requests that the cache answered */
+    uint64_t joins;    /* requests that shared a pending compilation */
+    uint64_t misses;   /* requests that began a compilation */
+    uint64_t failures; /* compilations that ended in an error, which is not cached */
+    uint64_t evictions;
+    uint64_t pending;  /* compilations that are queued or running now */
+    uint64_t grammars; /* in the cache now */
+    uint64_t bytes;
+} tks_compiler_stats;
+
+/* Writes the first `size` bytes of the statistics. Pass sizeof. */
+TKS_API void tks_compiler_get_stats(tks_compiler *compiler, tks_compiler_stats *stats, size_t size);
 
 /* ---- Matchers: one sequence's position in a grammar ---- */
 
@@ -409,6 +468,155 @@ TKS_API void tks_sampler_reset(tks_sampler *sampler);
 /* How many tokens were accepted, and the step that TKS_NEXT_STEP stands for. */
 TKS_API size_t tks_sampler_accepted(const tks_sampler *sampler);
 TKS_API uint64_t tks_sampler_step(const tks_sampler *sampler);
+
+/* ---- Drafts: speculative decoding ----
+ *
+ * Drafts are a chain, or a tree if they have `parents`: parents[i] is the earlier draft that draft
+ * i follows, or -1. There is one more position than drafts. Position 0 is where the sequence
+ * stands, and position i + 1 follows draft i. A negative draft is a placeholder. */
+
+/* The most drafts in a row. */
+#define TKS_MAX_DRAFTS 1024
+
+/* Writes a mask of `words` words for each of the count + 1 positions, and leaves the matcher as it
+ * was. A mask is all ones after a refused draft, a placeholder or EOS, and from a dead end on. Only
+ * at position 0 is a dead end an error. `parents` may be NULL. */
+TKS_API tks_status tks_matcher_fill_drafts(tks_matcher *matcher, const int32_t *drafts,
+                                           const int32_t *parents, size_t count, uint32_t *masks,
+                                           size_t words, tks_error *error);
+
+/* Jump-forward: spells the forced bytes in up to `capacity` tokens, as the model most likely would.
+ * Offer them as drafts: the model then skips steps, and its output stays the same. */
+TKS_API tks_status tks_matcher_forced_tokens(tks_matcher *matcher, int32_t *tokens, size_t capacity,
+                                             size_t *count, tks_error *error);
+
+/* ---- Batches: one call a step for many sequences ----
+ *
+ * A batch is the threads and the memory that a step needs. The sequences are the caller's matchers
+ * and samplers, listed anew in each call, so rows join, leave and move freely. A call fails only if
+ * its arguments as a whole are wrong. Otherwise each row has a status of its own. */
+
+typedef struct tks_batch tks_batch;
+
+typedef struct tks_batch_options {
+    size_t size;
+    uint32_t threads;           /* the caller's included; default 1 */
+    uint32_t spin_microseconds; /* how long an idle thread stays awake; default 100 */
+    int32_t pad_id;             /* what stands for no token in the results; default -1 */
+} tks_batch_options;
+
+TKS_API void tks_batch_options_init(tks_batch_options *options, size_t size);
+
+TKS_API tks_status tks_batch_new(const tks_batch_options *options, tks_batch **batch,
+                                 tks_error *error);
+TKS_API void tks_batch_free(tks_batch *batch);
+
+/* The sequences of one call. Set `size` to sizeof, and what is not needed to 0. Logits and masks
+ * have a row for each position: max_drafts + 1 for each sequence. */
+typedef struct tks_sequences {
+    size_t size;
+    size_t count;
+    tks_matcher *const *matchers; /* a NULL, or NULL for all, is a row without a grammar */
+    tks_sampler *const *samplers; /* a step skips a row that has neither */
+
+    size_t max_drafts;
+    const int32_t *drafts;        /* [count, max_drafts] */
+    const uint32_t *draft_counts; /* [count], or NULL if each row has max_drafts */
+    const int32_t *draft_parents; /* [count, max_drafts], or NULL for chains */
+    /* For each row of chained drafts, the [draft count, width] probabilities that they were drawn
+     * from. A NULL, or NULL for all, means plain drafts. */
+    const float *const *draft_probabilities;
+    bool packed; /* logits and masks leave out the positions that a row does not use */
+} tks_sequences;
+
+/* Where a call writes. Set `size` to sizeof. Any array but `statuses` may be NULL. */
+typedef struct tks_results {
+    size_t size;
+    tks_status *statuses; /* [count] */
+    uint32_t *counts;     /* [count]: the tokens that were committed, even if the row then failed */
+    bool *finished;       /* [count]: the row has had its EOS */
+
+    /* These are for tks_batch_step. Each is [count, max_drafts + 1]. */
+    int32_t *tokens;           /* then pad_id */
+    int32_t *positions;        /* the position that each token was drawn at, then -1 */
+    float *logprobs;           /* NaN where there is no token, or the sampler's `logprobs` is off */
+    tks_logprob *top_logprobs; /* `top_count` for each token, ending in {-1, -inf} if fewer */
+    size_t top_count;
+} tks_results;
+
+/* Masks, samples and commits to each row's matcher and sampler. With drafts, it verifies them: a
+ * row gets the drafts that pass, and one token more. `masks` is NULL, or what tks_batch_fill wrote
+ * for these sequences while the model ran. The logits stay as they were. A terminated row gets no
+ * token. A row without a grammar ends at its sampler's eos_ids. */
+TKS_API tks_status tks_batch_step(tks_batch *batch, const tks_sequences *sequences,
+                                  const tks_logit_rows *logits, const tks_mask_rows *masks,
+                                  const tks_results *results, tks_error *error);
+
+/* For engines that sample by themselves: tks_matcher_fill_drafts for each row, into consecutive
+ * masks of `words` words. Unused positions, and rows without a grammar, are all ones. */
+TKS_API tks_status tks_batch_fill(tks_batch *batch, const tks_sequences *sequences, uint32_t *masks,
+                                  size_t words, const tks_results *results, tks_error *error);
+
+/* tks_apply_mask on the batch's threads. */
+TKS_API tks_status tks_batch_apply(tks_batch *batch, const tks_logit_rows *logits,
+                                   const tks_mask_rows *masks, tks_error *error);
+
+/* Commits tokens that the engine chose, from [count, max_tokens]. A row's tokens end at a negative
+ * id or after EOS. A refused one is the row's error, and those before it stay committed. */
+TKS_API tks_status tks_batch_accept(tks_batch *batch, const tks_sequences *sequences,
+                                    const int32_t *tokens, size_t max_tokens,
+                                    const tks_results *results, tks_error *error);
+
+/* Why a row of the latest step, fill or accept failed, or NULL. Valid until the next of those. */
+TKS_API const tks_error *tks_batch_error(const tks_batch *batch, size_t row);
+
+/* ---- Beam search ---- */
+
+typedef struct tks_beams tks_beams;
+
+#define TKS_MAX_BEAMS 1024
+
+typedef struct tks_beam_options {
+    size_t size;
+    uint32_t beams;         /* default 4 */
+    uint32_t n_best;        /* the finished beams to keep, up to TKS_MAX_BEAMS; default 1 */
+    uint32_t max_tokens;    /* EOS included; 0 for the matcher's max_tokens, or else 256 */
+    float length_penalty;   /* score = log-probability / length^this; from -16 to 16; default 1 */
+    bool renormalize;       /* probabilities are among the allowed tokens, not among all */
+    bool early_stopping;    /* end at n_best finished beams, though a better one could follow */
+    const int32_t *eos_ids; /* what finishes a beam, in a search without a grammar */
+    size_t eos_count;
+} tks_beam_options;
+
+TKS_API void tks_beam_options_init(tks_beam_options *options, size_t size);
+
+/* Starts with one live beam, at a copy of `start`, which is NULL for no grammar. */
+TKS_API tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *options,
+                                 tks_beams **beams, tks_error *error);
+TKS_API void tks_beams_free(tks_beams *beams);
+
+/* Reads a row of logits for each live beam, and ignores further rows. Keeps the best continuations
+ * by summed log-probability, with ties to the lower parent, then the lower token. New live beam i
+ * is old beam parents[i] and then tokens[i]; each array needs room for `beams` entries. `batch`
+ * lends its threads, and may be NULL. */
+TKS_API tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_rows *logits,
+                                  int32_t *tokens, int32_t *parents, tks_error *error);
+
+/* The search is over when no beam is live. */
+TKS_API size_t tks_beams_live_count(const tks_beams *beams);
+TKS_API size_t tks_beams_finished_count(const tks_beams *beams);
+
+typedef struct tks_beam {
+    size_t length; /* in tokens, EOS included */
+    double logprob;
+    double score; /* with the length penalty */
+} tks_beam;
+
+/* Describe a live or a finished beam, best first, and write up to `capacity` of its tokens. */
+TKS_API tks_status tks_beams_live(const tks_beams *beams, size_t index, tks_beam *beam,
+                                  int32_t *tokens, size_t capacity, tks_error *error);
+TKS_API tks_status tks_beams_finished(const tks_beams *beams, size_t index, tks_beam *beam,
+                                      int32_t *tokens, size_t capacity, tks_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,49 @@
+/* The arithmetic of beam search, compiled alike for the CPU and the GPUs. It is all in integers.
+ *
+ * A beam's cost is the sum of its tokens' surprises (see tks_best_tokens). A step takes the
+ * continuations of all live beams in order. One that ends the text is offered to the finished
+ * beams if it is among the first `beams`, and any other becomes a live beam, until there are
+ * `beams` of those. So a parent gives at most `beams` tokens, plus its EOS ids. */
+#ifndef TKS_DECODE_BEAM_SCORE_H
+#define TKS_DECODE_BEAM_SCORE_H
+
+#include "sample/recipe.h"
+
+/* The order of continuations of different parents. Those of one parent come by falling logit, then
+ * rising id, along which the cost never falls. */
+TKS_PORTABLE bool tks_continuation_precedes(uint64_t cost, uint32_t parent, uint64_t other_cost,
+                                            uint32_t other_parent) {
+    return cost != other_cost ? cost < other_cost : parent < other_parent;
+}
+
+/* A length penalty from -16 to 16, in 8.24 fixed point. */
+TKS_PORTABLE int32_t tks_length_exponent(float length_penalty) {
+    return (int32_t)(length_penalty * 16777216.0F);
+}
+
+/* What finished beams are ordered by. */
+typedef struct tks_standing {
+    int64_t penalized; /* log2(cost / length^penalty), with 48 bits after the point */
+    uint64_t cost;
+} tks_standing;
+
+TKS_PORTABLE tks_standing tks_standing_of(uint64_t cost, uint32_t length, int32_t exponent) {
+    tks_standing standing = {INT64_MIN, cost};
+    if (cost > 0)
+        standing.penalized = ((int64_t)tks_log2(cost) << 24) - (int64_t)tks_log2(length) * exponent;
+    return standing;
+}
+
+/* Of two equals, the beam that finished first stays ahead. */
+TKS_PORTABLE bool tks_standing_beats(tks_standing a, tks_standing b) {
+    return a.penalized != b.penalized ? a.penalized < b.penalized : a.cost < b.cost;
+}
+
+/* The best that can come of a live beam of `length` tokens. Once the finished beams are n_best,
+ * and this does not beat their last for the first live beam, the search is over. */
+TKS_PORTABLE tks_standing tks_best_prospect(uint64_t cost, uint32_t length, uint32_t max_tokens,
+                                            int32_t exponent) {
+    return tks_standing_of(cost, exponent > 0 ? max_tokens : length + 1, exponent);
+}
+
+#endif
