@@ -12,6 +12,8 @@ enum {
     ATTEMPTS = 48,
     TIDY_ATTEMPTS = 12,  /* the first ones; the rest take turns with the grammar as it is */
     FRESH_ATTEMPTS = 20, /* those that look for a text not written yet */
+    PATIENT_EVERY = 8,   /* one in so many attempts may make any number of choices */
+    MAX_CHOICES = 500,
     REMEMBERED_TEXTS = 64,
     SPARE_TOKENS = 256 /* over the fewest that a text needs */
 };
@@ -20,6 +22,7 @@ typedef struct {
     job *job;
     walker *walker;
     tks_grammar *tidy; /* NULL if it does not compile */
+    phrase_list phrases;
     uint64_t random;
     tks_bytes *texts;
     size_t count;
@@ -38,6 +41,48 @@ static tks_grammar *compile_tidy(const job *owner) {
     return tidy;
 }
 
+/* A string cannot close before its pattern is met, and the masks give no hint of how to meet an
+ * unanchored one. The pattern's own texts do. */
+static void add_texts_of_pattern(sampling *self, tks_bytes pattern) {
+    enum { TEXTS = 3, AIM = 12, MAX_TOKENS = 200 };
+    job *owner = self->job;
+    tks_grammar *regex;
+    if (tks_grammar_compile(owner->vocab, TKS_GRAMMAR_REGEX, pattern.data, pattern.length, NULL,
+                            &regex, NULL))
+        return;
+    phrase_list literals = {0};
+    phrases_add_regex_literals(&literals, pattern);
+    walk_plan plan = {
+        .phrases = &literals, .aim = AIM, .max_choices = MAX_TOKENS, .max_tokens = MAX_TOKENS};
+    job_require(owner, tks_matcher_new(regex, NULL, &plan.guide, &owner->error));
+    job_require(owner, tks_matcher_new(regex, NULL, &plan.judge, &owner->error));
+    tks_bytes text;
+    for (int i = 0; i < TEXTS; i++)
+        if (walker_walk(self->walker, &plan, &text))
+            phrases_add(&self->phrases, text);
+    tks_matcher_free(plan.guide);
+    tks_matcher_free(plan.judge);
+    tks_grammar_free(regex);
+    phrases_free(&literals);
+}
+
+static void collect_phrases(sampling *self) {
+    tks_grammar_kind kind = self->job->args.kind;
+    tks_bytes source = self->job->source;
+    if (kind == TKS_GRAMMAR_REGEX) {
+        phrases_add_regex_literals(&self->phrases, source);
+        return;
+    }
+    if (kind != TKS_GRAMMAR_JSON_SCHEMA)
+        phrases_add_quoted(&self->phrases, source);
+    phrase_list patterns = {0};
+    if (kind != TKS_GRAMMAR_GBNF)
+        phrases_add_patterns(&patterns, source);
+    for (size_t i = 0; i < patterns.count; i++)
+        add_texts_of_pattern(self, patterns.items[i]);
+    phrases_free(&patterns);
+}
+
 static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
@@ -52,7 +97,10 @@ static walk_plan plan_walk(sampling *self, size_t attempt) {
     uint32_t fewest = 0;
     bool can_close = !tks_grammar_min_tokens(grammar, &fewest, NULL) && fewest <= budget;
     size_t enough = fewest + ((size_t)SPARE_TOKENS << attempt / 2);
-    walk_plan plan = {.max_tokens = can_close ? smaller(budget, enough) : budget};
+    walk_plan plan = {.judge = owner->matcher,
+                      .phrases = &self->phrases,
+                      .max_choices = (attempt + 1) % PATIENT_EVERY ? MAX_CHOICES : budget,
+                      .max_tokens = can_close ? smaller(budget, enough) : budget};
     plan.aim = 1 + (30 + random_below(&self->random, 120)) / (1 + attempt / 8);
     tks_matcher_options options;
     tks_matcher_options_init(&options, sizeof options);
@@ -121,6 +169,7 @@ int run_sample(job *self) {
     uint64_t seed = choose_seed(&self->args);
     sampling state = {.job = self, .tidy = compile_tidy(self), .random = seed};
     state.walker = walker_new(self, random_bits(&state.random));
+    collect_phrases(&state);
     while (state.count < self->args.count && add_text(&state)) {
         if (!self->args.json) {
             show_text(stdout, state.texts[state.count - 1]);
@@ -135,6 +184,7 @@ int run_sample(job *self) {
     for (size_t i = 0; i < state.count; i++)
         free((void *)state.texts[i].data);
     free(state.texts);
+    phrases_free(&state.phrases);
     walker_free(state.walker);
     tks_grammar_free(state.tidy);
     return done ? EXIT_YES : EXIT_NO;

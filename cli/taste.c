@@ -30,7 +30,7 @@ static const struct {
     [LOWER] = {4, 10},     [UPPER] = {1.5, 0.1},     [DIGIT] = {1.3, 0.1},
     [SPACE] = {0.2, 0.7},  [LINE_END] = {0.05, 0.5}, [QUOTE] = {1.5, 0.6},
     [OPENER] = {0.9, 0.2}, [CLOSER] = {0.25, 0.5},   [COMMA] = {0.9, 0.5},
-    [SYMBOL] = {0.4, 0.5}, [RARE] = {0.01, 0.005},   [EXOTIC] = {1e-4, 1e-5},
+    [SYMBOL] = {0.4, 0.5}, [RARE] = {5e-4, 0.005},   [EXOTIC] = {1e-5, 1e-5},
     [CONTROL] = {1, 0.5},  [EOS] = {0.3, 0.4},
 };
 

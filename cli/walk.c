@@ -5,58 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PHRASE_BYTES = 48 };
-
-/* A literal in the grammar's source. */
-typedef struct {
-    char bytes[MAX_PHRASE_BYTES];
-    size_t length;
-} phrase;
-
 struct walker {
     job *job;
     taste *taste;
     uint64_t random;
     uint32_t *mask;
-    phrase *phrases;
-    size_t phrase_count;
     char *text;
     size_t length, capacity;
     size_t tokens;
     size_t choices; /* steps at which the grammar forced nothing */
 };
-
-/* ---- Phrases: free text that ends at a word such as </think> would never end by luck ---- */
-
-/* Reads up to one of the `stops`, and returns its offset. */
-static size_t read_phrase(tks_bytes source, size_t at, const char *stops, phrase *read) {
-    for (read->length = 0; at < source.length && !strchr(stops, source.data[at]); at++) {
-        char byte = source.data[at];
-        if (byte == '\\' && at + 1 < source.length)
-            byte = source.data[++at] == 'n' ? '\n' : source.data[at];
-        if (read->length < MAX_PHRASE_BYTES)
-            read->bytes[read->length++] = byte;
-    }
-    return at;
-}
-
-/* A regex has its literals between operators, and the other kinds have them between quotes. */
-static void collect_phrases(walker *self) {
-    tks_bytes source = self->job->source;
-    bool is_regex = self->job->args.kind == TKS_GRAMMAR_REGEX;
-    for (size_t at = 0, capacity = 0; at < source.length; at++) {
-        if (!is_regex && source.data[at] != '"')
-            continue;
-        if (self->phrase_count == capacity) {
-            capacity = 2 * capacity + 16;
-            self->phrases = resize(self->phrases, capacity, sizeof *self->phrases);
-        }
-        phrase *read = &self->phrases[self->phrase_count];
-        at = is_regex ? read_phrase(source, at, "()[]{}|?*+.^$", read)
-                      : read_phrase(source, at + 1, "\"\n", read);
-        self->phrase_count += read->length > 1;
-    }
-}
 
 /* ---- Looking ahead ---- */
 
@@ -100,40 +58,43 @@ static double urge_to_finish(const walker *self, const walk_plan *plan) {
 }
 
 /* In free text, a character acts if it leaves the grammar in another state than a letter does. */
-static situation survey(walker *self, const walk_plan *plan) {
+static situation survey(walker *self, const walk_plan *plan, const outlook *now) {
     static const char punctuation[] = "\n!\"#$%&'()*+,-./:;<=>?@[]^_`{|}~";
-    tks_matcher *matcher = self->job->matcher;
     situation here = {.text = {self->text, self->length}, .urge = urge_to_finish(self, plan)};
-    outlook seen = look(self, matcher);
-    self->choices += count_printable(&seen) > 1;
+    outlook seen;
     outlook after_letter;
     here.free_text =
-        is_free_text(&seen) && look_past(self, matcher, (tks_bytes){"q", 1}, &after_letter);
+        is_free_text(now) && look_past(self, plan->judge, (tks_bytes){"q", 1}, &after_letter);
     for (const char *byte = punctuation; here.free_text && *byte; byte++)
-        here.acts[(size_t)*byte] = look_past(self, matcher, (tks_bytes){byte, 1}, &seen) &&
+        here.acts[(size_t)*byte] = look_past(self, plan->judge, (tks_bytes){byte, 1}, &seen) &&
                                    memcmp(&seen, &after_letter, sizeof seen) != 0;
     return here;
 }
 
-/* A phrase that leads out of free text, or that completes the text. NULL if none is found. */
-static const phrase *find_way_out(walker *self) {
+/* Now and then, where there is much to choose from and no closing quote among it. */
+static bool wants_way_out(walker *self, const situation *here, const outlook *now) {
+    enum { MANY = 10 };
+    bool adrift =
+        here->free_text ? !here->acts['"'] : !now->next['"'] && count_printable(now) >= MANY;
+    return adrift &&
+           random_share(&self->random) < (here->free_text ? 0.08 : 0.02) + 0.1 * here->urge;
+}
+
+/* A phrase that completes the text, lets a string close or leads out of free text. NULL if none is
+ * found. */
+static const tks_bytes *find_way_out(walker *self, const walk_plan *plan, const outlook *now) {
     enum { MAX_TRIES = 256 };
-    tks_matcher *matcher = self->job->matcher;
-    bool was_complete = tks_matcher_is_complete(matcher);
-    size_t first = random_below(&self->random, self->phrase_count);
-    for (size_t i = 0; i < self->phrase_count && i < MAX_TRIES; i++) {
-        const phrase *tried = &self->phrases[(first + i) % self->phrase_count];
+    size_t count = plan->phrases->count;
+    size_t first = count ? random_below(&self->random, count) : 0;
+    for (size_t i = 0; i < count && i < MAX_TRIES; i++) {
+        const tks_bytes *tried = &plan->phrases->items[(first + i) % count];
         outlook seen;
-        if (look_past(self, matcher, (tks_bytes){tried->bytes, tried->length}, &seen) &&
-            (!is_free_text(&seen) || (seen.complete && !was_complete)))
+        if (look_past(self, plan->judge, *tried, &seen) &&
+            (seen.complete > now->complete || seen.next['"'] > now->next['"'] ||
+             is_free_text(&seen) < is_free_text(now)))
             return tried;
     }
     return NULL;
-}
-
-static bool wants_way_out(walker *self, const situation *here) {
-    return here->free_text && self->phrase_count && !here->acts['"'] &&
-           random_share(&self->random) < 0.08 + 0.1 * here->urge;
 }
 
 /* ---- Moving ---- */
@@ -147,14 +108,12 @@ static void append(walker *self, tks_bytes bytes) {
     self->length += bytes.length;
 }
 
-static bool take_phrase(walker *self, const walk_plan *plan, const phrase *taken) {
-    job *owner = self->job;
-    tks_matcher *matchers[] = {plan->guide, owner->matcher};
-    for (size_t i = 0; i < 2; i++)
-        if (tks_matcher_accept_text(matchers[i], taken->bytes, taken->length, NULL))
-            return false;
-    append(self, (tks_bytes){taken->bytes, taken->length});
-    self->tokens += taken->length; /* no spelling of it takes more */
+static bool take_phrase(walker *self, const walk_plan *plan, tks_bytes phrase) {
+    if (tks_matcher_accept_text(plan->guide, phrase.data, phrase.length, NULL) ||
+        tks_matcher_accept_text(plan->judge, phrase.data, phrase.length, NULL))
+        return false;
+    append(self, phrase);
+    self->tokens += phrase.length; /* no spelling of it takes more */
     return true;
 }
 
@@ -167,12 +126,12 @@ static bool take_token(walker *self, const walk_plan *plan, const situation *her
     job_require(owner, status);
     int32_t token = taste_choose(self->taste, self->mask, here, &self->random);
     job_require(owner, tks_matcher_accept(plan->guide, token, &owner->error));
-    if (!job_accepted(owner, tks_matcher_accept(owner->matcher, token, &owner->error)))
+    if (!job_accepted(owner, tks_matcher_accept(plan->judge, token, &owner->error)))
         return false;
     tks_bytes piece = tks_vocab_piece(owner->vocab, token);
     bool drops_space = !self->tokens && tks_vocab_drops_leading_space(owner->vocab) &&
                        piece.length && piece.data[0] == ' ';
-    if (!tks_matcher_is_terminated(owner->matcher))
+    if (!tks_matcher_is_terminated(plan->judge))
         append(self, (tks_bytes){piece.data + drops_space, piece.length - drops_space});
     self->tokens++;
     return true;
@@ -180,14 +139,17 @@ static bool take_token(walker *self, const walk_plan *plan, const situation *her
 
 bool walker_walk(walker *self, const walk_plan *plan, tks_bytes *text) {
     tks_matcher_reset(plan->guide);
-    tks_matcher_reset(self->job->matcher);
+    tks_matcher_reset(plan->judge);
     self->length = self->tokens = self->choices = 0;
-    while (!tks_matcher_is_terminated(self->job->matcher)) {
-        if (self->tokens >= plan->max_tokens)
+    while (!tks_matcher_is_terminated(plan->judge)) {
+        outlook now = look(self, plan->judge);
+        self->choices += count_printable(&now) > 1;
+        if (self->tokens >= plan->max_tokens || self->choices > plan->max_choices)
             return false;
-        situation here = survey(self, plan);
-        const phrase *way_out = wants_way_out(self, &here) ? find_way_out(self) : NULL;
-        if (!(way_out ? take_phrase(self, plan, way_out) : take_token(self, plan, &here)))
+        situation here = survey(self, plan, &now);
+        const tks_bytes *way_out =
+            wants_way_out(self, &here, &now) ? find_way_out(self, plan, &now) : NULL;
+        if (!(way_out ? take_phrase(self, plan, *way_out) : take_token(self, plan, &here)))
             return false;
     }
     *text = (tks_bytes){self->text, self->length};
@@ -202,15 +164,13 @@ walker *walker_new(job *owner, uint64_t seed) {
                      .random = seed,
                      .mask = resize(NULL, words, sizeof *self->mask),
                      .text = resize(NULL, 0, 1)};
-    if (owner->args.kind != TKS_GRAMMAR_JSON_SCHEMA)
-        collect_phrases(self);
     return self;
 }
 
 void walker_free(walker *self) {
     taste_free(self->taste);
     free(self->mask);
-    free(self->phrases);
+
     free(self->text);
     free(self);
 }

@@ -3,12 +3,15 @@
 #define CLI_WALK_H
 
 #include "job.h"
+#include "phrases.h"
 
 typedef struct walk_plan {
-    /* Offers the tokens. The job's own matcher takes each one too, so any text is valid. */
-    tks_matcher *guide;
-    size_t aim;        /* the number of choices from which the walk tries hard to finish */
-    size_t max_tokens; /* EOS included */
+    tks_matcher *guide; /* offers the tokens */
+    tks_matcher *judge; /* takes each one too, so that any finished text is valid for it */
+    const phrase_list *phrases;
+    size_t aim;         /* the number of choices from which the walk tries hard to finish */
+    size_t max_choices; /* after which it counts as lost */
+    size_t max_tokens;  /* EOS included */
 } walk_plan;
 
 typedef struct walker walker;

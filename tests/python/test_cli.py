@@ -305,6 +305,13 @@ def test_samples_are_valid_varied_short_and_readable(ask, grammar, is_valid):
     assert sum(text.isascii() and text.isprintable() for text in texts) >= 18
 
 
+@pytest.mark.parametrize("pattern", ["push", r"\d+\.\d+\.\d+", "^[A-Z_]+(_DEVICE|_LAYOUT)$"])
+def test_samples_meet_a_pattern_that_masks_give_no_hint_of(ask, pattern):
+    grammar = schema({"type": "string", "pattern": pattern})
+    texts = ask("sample", *grammar, "-n", "5", "--seed", "1")[1]["texts"]
+    assert all(re.search(pattern, json.loads(text)) and len(text) < 100 for text in texts)
+
+
 def test_free_text_finds_its_closing_word(ask):
     tag = {"type": "tag", "begin": "<a>", "content": {"type": "any_text"}, "end": "</answer>"}
     source = json.dumps({"type": "structural_tag", "format": tag})
