@@ -6,6 +6,7 @@
  * tokens are then sorted once, and not once for each terminal that ends in a space. */
 #include "cfg/factor.h"
 #include "cfg/network.h"
+#include "cfg/precedence.h"
 
 enum {
     MAX_SIZE = 1024,         /* of a terminal made of several parts */
@@ -415,7 +416,7 @@ tks_network *tks_network_of(tks_tree *tree, tks_node *root) {
     add_rule(&job, root);
     for (uint32_t i = 0; i < network->rules.count; i++) {
         tks_net_rule rule = network->rules.items[i];
-        lower(&job, rule.body, rule.start, rule.end);
+        lower(&job, tks_without_precedence(tree, rule.body), rule.start, rule.end);
     }
     return network;
 }
