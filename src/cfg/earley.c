@@ -14,7 +14,7 @@
 
 enum {
     MAX_CELL_ITEMS = (TKS_CELL_MAX_WORDS - 2) / 2,
-    MAX_STEPS = 1 << 20, /* items tried in one advance */
+    MAX_STEPS = 1 << 18, /* items tried in one advance */
     FIRST_CAPACITY = 64,
     SHORT_LIST = 16
 };

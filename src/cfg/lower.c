@@ -12,8 +12,10 @@ enum {
     MAX_SIZE = 1024,         /* of a terminal made of several parts */
     MAX_REPEAT_SIZE = 16384, /* of a repeat, which is slow when it is not a terminal */
     MAX_LOOPS = 2,
-    MAX_DEPTH = 48, /* a part that lies deeper becomes a rule, which bounds the recursion */
-    MAX_COPIES = 8  /* a repeat of more is built from blocks of this many */
+    MAX_DEPTH = 48,   /* a part that lies deeper becomes a rule, which bounds the recursion */
+    MAX_COPIES = 8,   /* a repeat of more is built from blocks of this many */
+    LONG_BLOCK = 128, /* or this many characters, so that few tokens cross a block's end */
+    WIDE_CHOICE = 16  /* with this many alternatives, rules are opened to see how they start */
 };
 
 typedef struct lowering {
@@ -22,6 +24,7 @@ typedef struct lowering {
     tks_scope *scope;
     tks_map rule_indexes; /* by node number */
     tks_map mixtures;     /* by node number */
+    tks_map opened_rules; /* by node number */
     bool splits_gaps;
     unsigned depth;
 } lowering;
@@ -249,12 +252,29 @@ static void lower_bundle(lowering *job, const bundle *group, uint32_t from, uint
         lower_each(job, members, from, to);
 }
 
+/* Lists an alternative's parts, with the first as small as it gets. Each rule is opened at most
+ * once, which bounds the copies. */
+static void open_start(lowering *job, tks_node *node, bool wide, unsigned depth, tks_nodes *parts) {
+    node = resolved(job, node);
+    if (wide && node->kind == TKS_NODE_RULE &&
+        !tks_map_add(job->scope, &job->opened_rules, &node->number, sizeof node->number)->number++)
+        node = node->children[0];
+    if (node->kind != TKS_NODE_SEQUENCE || !node->count || depth == MAX_DEPTH ||
+        (!wide && is_whole(job, node))) {
+        TKS_PUSH(job->scope, *parts, node);
+        return;
+    }
+    open_start(job, node->children[0], wide, depth + 1, parts);
+    for (uint32_t i = 1; i < node->count; i++)
+        TKS_PUSH(job->scope, *parts, node->children[i]);
+}
+
 static tks_nodes factored(lowering *job, tks_nodes alternatives) {
     if (alternatives.count < TKS_FACTOR_MIN)
         return alternatives;
     tks_nodes *lists = TKS_NEW(job->scope, tks_nodes, alternatives.count);
     for (uint32_t i = 0; i < alternatives.count; i++)
-        flatten(job, alternatives.items[i], TKS_NODE_SEQUENCE, &lists[i]);
+        open_start(job, alternatives.items[i], alternatives.count >= WIDE_CHOICE, 0, &lists[i]);
     return tks_factor(job->tree, lists, alternatives.count);
 }
 
@@ -345,15 +365,18 @@ static tks_node *in_blocks(tks_tree *tree, tks_node *child, uint32_t min, uint32
         return tks_node_then(
             tree, tks_node_repeat(tree, child, min, min),
             tks_node_repeat(tree, child, 0, max == TKS_UNBOUNDED ? max : max - min));
-    tks_node *block = tks_node_repeat(tree, child, MAX_COPIES, MAX_COPIES);
-    uint32_t blocks = max / MAX_COPIES;
-    uint32_t rest = max % MAX_COPIES;
+    bool characters = is_compact(child) && !child->shape.loops &&
+                      child->shape.size <= MAX_REPEAT_SIZE / LONG_BLOCK;
+    uint32_t copies = characters && max > LONG_BLOCK ? LONG_BLOCK : MAX_COPIES;
+    tks_node *block = tks_node_repeat(tree, child, copies, copies);
+    uint32_t blocks = max / copies;
+    uint32_t rest = max % copies;
     tks_node *full = tks_node_then(tree, tks_node_repeat(tree, block, blocks, blocks),
                                    tks_node_repeat(tree, child, min ? rest : 0, rest));
     if (min)
         return full;
     tks_node *fewer = tks_node_then(tree, tks_node_repeat(tree, block, 0, blocks - 1),
-                                    tks_node_repeat(tree, child, 0, MAX_COPIES - 1));
+                                    tks_node_repeat(tree, child, 0, copies - 1));
     return tks_node_or(tree, fewer, full);
 }
 

@@ -1,5 +1,5 @@
-/* Merging levels of operator precedence. They shape a parse tree, but not the set of texts, and each
- * would cost a terminal and a completion after every operand. */
+/* Merging levels of operator precedence. They shape a parse tree, but not the set of texts, and
+ * each would cost a terminal and a completion after every operand. */
 #ifndef TKS_CFG_PRECEDENCE_H
 #define TKS_CFG_PRECEDENCE_H
 

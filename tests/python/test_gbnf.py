@@ -28,6 +28,12 @@ CONSTRUCTS = {
     "left recursion": ('root ::= root "a" | "b"', ["b", "baa"], ["a", "ab"]),
     "right recursion": ('root ::= ("a" root)?', ["", "aaa"], ["b"]),
     "both ends": ('root ::= root "+" root | "-" root | root "!" | "1"', ["-1!+--1"], ["1-1", "!1"]),
+    "levels of precedence": (
+        'root ::= s ("=" root)? | "!" p\ns ::= s "+" p | s "-" p | p\np ::= a ("*" a)*\n'
+        'a ::= "1" | "(" s ")"',
+        ["1=1+1*(1-1)=1", "!1*1"],
+        ["(1=1)", "!1+1", "1+", "1**1"],
+    ),
     "indirect left recursion": (
         'root ::= p\np ::= s | j\nj ::= p ("/" | "::") p\ns ::= [a-z]+',
         ["usr", "usr/lib::core/x"],
@@ -158,6 +164,20 @@ def test_long_chain_of_rules(body):
     rules = [f"r{i} ::= {body.format(i + 1)}" for i in range(1000)]
     grammar = ts.Grammar.gbnf(VOCAB, "\n".join(["root ::= r0", *rules, 'r1000 ::= "a"']))
     assert ts.Matcher(grammar).accept_text("a" * (1001 if '"a"' in body else 1))
+
+
+def test_long_count_of_characters_with_escapes():
+    grammar = ts.Grammar.gbnf(VOCAB, r'root ::= ([^\\] | "\\u" [0-9]{4}){200,5000}')
+    for count, fits in ((199, False), (200, True), (4992, True), (5000, True), (5001, False)):
+        matcher = ts.Matcher(grammar)
+        assert (matcher.accept_text("\\u0041" + "a" * (count - 1)) and matcher.is_complete) == fits
+
+
+def test_thousands_of_rules_that_start_alike():
+    names = [f"r{i}" for i in range(5000)]
+    rules = [f'{name} ::= open ("{name}" gap) root? ")"' for name in names]
+    source = "\n".join([f"root ::= {' | '.join(names)}", *rules, 'open ::= "(" gap\ngap ::= " "?'])
+    check(ts.Grammar.gbnf(VOCAB, source), ["( r49 (r4999))"], ["(r5000)", "(r1(r2)"])
 
 
 def test_doubling_rules_do_not_expand():

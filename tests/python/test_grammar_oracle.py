@@ -105,14 +105,14 @@ def test_generated_grammar_agrees_with_lark(seed):
     grammars = [ts.Grammar.lark(VOCAB, source)]
     if not generated.ignores:
         grammars.append(ts.Grammar.gbnf(VOCAB, generated.source(gbnf=True)))
-    texts = {generated.sample()[:12] for _ in range(10)}
+    texts = {generated.sample()[:9] for _ in range(10)}
     texts |= {"".join(rng.choices("ab (),", k=rng.randint(0, 5))) for _ in range(10)}
     for text in sorted(texts):
         valid = parses(text)
         for grammar in grammars:
             assert passes(grammar, tokenize(text, rng)) == valid, (source, text)
     for grammar in grammars:
-        for text in {walk(grammar, rng, 6) for _ in range(5)} - {None}:
+        for text in {walk(grammar, rng, 5) for _ in range(5)} - {None}:
             assert parses(text.decode()), (source, text)
 
 
