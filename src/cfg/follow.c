@@ -114,10 +114,20 @@ static tks_byte_set *find_follows(const tks_network *network) {
     return follows;
 }
 
+/* Sorting the tokens that run from a gap into a word takes milliseconds. With every visible byte in
+ * its follow set, grammars with the same gap share that work. */
+static void widen_if_before_words(tks_byte_set *follow) {
+    const uint64_t letters = (((uint64_t)1 << 26) - 1) << ('a' - 64);
+    if ((follow->bits[1] & letters) == letters)
+        merge(follow, &(tks_byte_set){{UINT64_MAX << '!', UINT64_MAX, UINT64_MAX, UINT64_MAX}});
+}
+
 void tks_network_add_terminals(tks_network *network) {
-    const tks_byte_set *follows = find_follows(network);
+    tks_byte_set *follows = find_follows(network);
     for (uint32_t i = 0; i < network->terminals.count; i++) {
         tks_terminal *terminal = &network->terminals.items[i];
+        if (terminal->node->shape.blank)
+            widen_if_before_words(&follows[i]);
         if (!terminal->record)
             terminal->record =
                 tks_builder_add_text(network->tree->builder, terminal->language, &follows[i]);
