@@ -80,8 +80,12 @@ static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
     tks_grammar_options options = *tags->tree->options;
     if (tks_flag_field(tags, format, "any_order", false))
         options.key_order = TKS_KEY_ORDER_ANY;
-    if (tks_field_or_null(format, "max_whitespace_cnt"))
-        options.max_whitespace = tks_bound_field(tags, format, "max_whitespace_cnt");
+    const tks_json *whitespace = tks_field_or_null(format, "max_whitespace_cnt");
+    if (whitespace)
+        options.max_whitespace = tks_as_count(tags, whitespace);
+    if (whitespace && options.max_whitespace > UINT16_MAX)
+        tks_json_fail(tags->scope, TKS_ERROR_LIMIT, &tags->source, whitespace,
+                      "\"max_whitespace_cnt\" is past the limit on whitespace (%d)", UINT16_MAX);
     return schema_node(tags, tks_field(tags, format, "json_schema"), &options);
 }
 

@@ -206,6 +206,12 @@ def nested(depth):
         (of("json_schema", json_schema=of(7)), "syntax", "type", "/json_schema/type"),
         (of("json_schema", json_schema={}, style="glm_xml"), "unsupported", "glm_xml", "/style"),
         (of("json_schema", json_schema={}, excludes=["a"]), "unsupported", "excludes", "/excludes"),
+        (
+            of("json_schema", json_schema={}, max_whitespace_cnt=65536),
+            "limit",
+            "65535",
+            "/max_whitespace_cnt",
+        ),
         (of("qwen_xml_parameter", json_schema={}), "unsupported", "qwen_xml_parameter", ""),
         (of("any_text", max_tokens=9), "unsupported", "max_tokens", "/max_tokens"),
         (of("any_text", max_chars=-1), "syntax", "whole number", "/max_chars"),
