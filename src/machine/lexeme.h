@@ -16,6 +16,11 @@ TKS_PORTABLE uint32_t tks_declared_keys(const tks_machine *m, const tks_cursor *
     return tks_object_of(m, tks_frame_at(m, c->frame))->keys;
 }
 
+/* Whether the text so far begins a declared key or a seen text, which it must not end as. */
+TKS_PORTABLE bool tks_is_obstructed(const tks_machine *m, const tks_cursor *c) {
+    return c->low < c->high || (c->guard && tks_guard_at(m, c->guard)->rival);
+}
+
 /* Makes the cursor before a lexeme's first code point, and says whether it is live. */
 TKS_PORTABLE bool tks_lexeme_begin(tks_machine *m, uint32_t spacing, uint32_t cell, uint32_t record,
                                    tks_cursor *c) {

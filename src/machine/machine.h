@@ -54,13 +54,14 @@ typedef struct tks_frame {
     /* Root frames and forks end here. */
     uint32_t count; /* members or items begun; it stops rising once that changes nothing */
     uint32_t next;  /* the first ordered key that may still come; for an array, its hits */
+    uint32_t outer; /* 0 until a token budget notes here what closing and going on will cost */
     /* Array frames end here. */
     uint32_t missing; /* required keys that have not come */
     uint32_t unused;  /* floating keys that have not come */
     /* A bit follows for each floating key, and one for the witness. */
 } tks_frame;
 
-enum { TKS_FRAME_LINKS = 2, TKS_BARE_FRAME_WORDS = 4, TKS_ARRAY_FRAME_WORDS = 6 };
+enum { TKS_FRAME_LINKS = 2, TKS_BARE_FRAME_WORDS = 4, TKS_ARRAY_FRAME_WORDS = 7 };
 
 typedef struct tks_machine {
     const uint32_t *program;

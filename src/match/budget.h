@@ -11,10 +11,10 @@
 tks_status tks_budget_start(tks_matcher *matcher, tks_error *error);
 
 /* For a position on the reader's stack. */
-bool tks_budget_allows(const tks_matcher *matcher, tks_position position);
+bool tks_budget_allows(tks_matcher *matcher, tks_position position);
 
 /* For a cursor that the next token leads to. */
-bool tks_budget_allows_cursor(const tks_matcher *matcher, const tks_cursor *cursor);
+bool tks_budget_allows_cursor(tks_matcher *matcher, const tks_cursor *cursor);
 
 typedef enum tks_inside_verdict {
     TKS_INSIDE_ALL,
@@ -23,8 +23,9 @@ typedef enum tks_inside_verdict {
     TKS_INSIDE_UNKNOWN
 } tks_inside_verdict;
 
-/* Which of a slice's inside tokens fit, as the next token. */
-tks_inside_verdict tks_budget_for_inside(const tks_matcher *matcher, const tks_cursor *cursor,
+/* Which of a slice's inside tokens fit as the next token, leaving aside those that end obstructed.
+ */
+tks_inside_verdict tks_budget_for_inside(tks_matcher *matcher, const tks_cursor *cursor,
                                          const tks_slice *slice);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct tks_canvas {
     uint32_t *mask;
     uint32_t words;
     bool written;
+    const uint32_t *last_added; /* whole; the cursors of an ambiguous text often add the same */
 } tks_canvas;
 
 static inline uint32_t *tks_canvas_mask(tks_canvas *canvas) {
@@ -24,6 +25,10 @@ static inline void tks_canvas_add(tks_canvas *canvas, const uint32_t *restrict f
                                   const uint32_t *restrict second) {
     uint32_t *restrict mask = canvas->mask;
     size_t words = canvas->words;
+    if (first == canvas->last_added)
+        return;
+    if (first == second)
+        canvas->last_added = first;
     if (canvas->written) {
         for (size_t word = 0; word < words; word++)
             mask[word] |= first[word] & second[word];

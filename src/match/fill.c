@@ -55,7 +55,8 @@ static inline void allow_items(filler *f, const route *r, uint32_t node) {
     for (; item < end; item++) {
         if (item->skipped < window.least || item->skipped > window.most)
             continue;
-        if (!doubtful || !tks_bit_test(doubtful, item->lead) || token_fits(f, item->token))
+        if (!doubtful || !tks_bit_test(doubtful, item->lead) ||
+            (!tks_bit_test(mask, item->token) && token_fits(f, item->token)))
             tks_bit_set(mask, item->token);
     }
 }
@@ -74,12 +75,61 @@ static void walk_tails(filler *f, const route *r, const tks_cursor *c, const tks
             memset(doubtful, 0xFF, sizeof doubtful);
         else
             tks_hint_table(m, c, tks_declared_keys(m, c), doubtful);
+        /* A key that is a declared one so far must go on. */
+        if (!c->guard && !c->pending && !tails.skipped.least && tks_bit_test(doubtful, '"'))
+            tails.skipped.least = 1;
     }
     tks_cursor plain = *c;
     tks_cursor after;
     plain.guard = plain.low = plain.high = 0;
     if (tks_lexeme_end(m, &plain, &after))
         walk(f, &tails, 0, &after, true);
+}
+
+static inline void note_stops(filler *f, uint32_t first, uint32_t node, bool arrived) {
+    for (uint32_t i = first; i < f->machine->count; i++)
+        f->reader->stops[i] = (tks_stop){node, f->machine->heap.used & INT32_MAX, arrived};
+}
+
+static inline void step_children(filler *f, const route *r, uint32_t node, const tks_cursor *c) {
+    tks_machine *m = f->machine;
+    uint32_t child = r->trie->nodes[node].first_child;
+    uint32_t end = r->trie->nodes[node + 1].first_child;
+    uint32_t hint[TKS_BYTE_SET_WORDS] = {0};
+    bool hinted = end - child >= HINT_CHILDREN;
+    if (hinted)
+        tks_hint(m, c, hint);
+    for (const uint8_t *labels = r->trie->labels; child < end; child++) {
+        if (hinted && !tks_bit_test(hint, labels[child]))
+            continue;
+        uint32_t first = m->count;
+        tks_step(m, c, labels[child]);
+        note_stops(f, first, child, true);
+    }
+}
+
+/* A text that begins a declared key or a seen text may cost more to finish than a slice knows. */
+static void recheck_obstructed(filler *f, const route *r, uint32_t start,
+                               const tks_cursor *cursor) {
+    tks_machine *m = f->machine;
+    uint32_t *mask = tks_canvas_mask(&f->canvas);
+    uint32_t base = m->count;
+    f->canvas.last_added = NULL;
+    step_children(f, r, start, cursor);
+    while (m->count > base && !tks_reader_failed(f->reader)) {
+        tks_cursor c = m->cursors[--m->count];
+        uint32_t node = f->reader->stops[m->count].node;
+        if (c.mode != TKS_MODE_LEXEME || !tks_is_obstructed(m, &c))
+            continue;
+        for (uint32_t i = r->trie->nodes[node].first_item; i < r->trie->nodes[node + 1].first_item;
+             i++) {
+            uint32_t token = r->trie->items[i].token;
+            if (!tks_budget_allows_cursor(f->matcher, &c) && !token_fits(f, token))
+                tks_bit_clear(mask, token);
+        }
+        step_children(f, r, node, &c);
+    }
+    m->count = base;
 }
 
 static bool may_use_slice(const filler *f, const route *r, const tks_cursor *c) {
@@ -118,33 +168,15 @@ static bool use_slice(filler *f, const route *r, uint32_t node, const tks_cursor
             own = NULL;
     }
     bool used = allow_inside(f, c, slice);
+    if (used && f->matcher->costs && tks_is_obstructed(f->machine, c))
+        recheck_obstructed(f, r, node, c);
     if (used && slice->tails)
         walk_tails(f, r, c, slice);
-    if (own)
+    if (own) {
+        f->canvas.last_added = NULL;
         tks_slice_free(own);
-    return used;
-}
-
-static inline void note_stops(filler *f, uint32_t first, uint32_t node, bool arrived) {
-    for (uint32_t i = first; i < f->machine->count; i++)
-        f->reader->stops[i] = (tks_stop){node, f->machine->heap.used & INT32_MAX, arrived};
-}
-
-static inline void step_children(filler *f, const route *r, uint32_t node, const tks_cursor *c) {
-    tks_machine *m = f->machine;
-    uint32_t child = r->trie->nodes[node].first_child;
-    uint32_t end = r->trie->nodes[node + 1].first_child;
-    uint32_t hint[TKS_BYTE_SET_WORDS] = {0};
-    bool hinted = end - child >= HINT_CHILDREN;
-    if (hinted)
-        tks_hint(m, c, hint);
-    for (const uint8_t *labels = r->trie->labels; child < end; child++) {
-        if (hinted && !tks_bit_test(hint, labels[child]))
-            continue;
-        uint32_t first = m->count;
-        tks_step(m, c, labels[child]);
-        note_stops(f, first, child, true);
     }
+    return used;
 }
 
 /* Pushes the cursors for the tokens below `node`, or deals with those at once. */
@@ -227,7 +259,10 @@ static void refill_after_space(filler *f, const tks_cursor *cursors, uint32_t co
     uint32_t node = tks_trie_child(r.trie, 0, ' ');
     if (!node)
         return;
-    tks_clear_subtree(r.trie, node, tks_canvas_mask(&f->canvas));
+    uint32_t *mask = tks_canvas_mask(&f->canvas);
+    f->canvas.last_added = NULL;
+    for (uint32_t word = 0; word < f->canvas.words; word++)
+        mask[word] &= ~f->vocab->index->starts_with[' '][word];
     for (uint32_t i = 0; i < count; i++)
         walk(f, &r, node, &cursors[i], false);
     uint32_t space[TKS_BYTE_SET_WORDS] = {0};
@@ -240,7 +275,8 @@ static void recheck_unfinished(filler *f) {
     const tks_index *index = f->vocab->index;
     uint32_t *mask = tks_canvas_mask(&f->canvas);
     for (uint32_t word = 0; word < f->canvas.words; word++) {
-        uint32_t bits = mask[word] & (index->cut_short[word] | index->with_symbol['\\'][word]);
+        uint32_t bits = mask[word] & (index->cut_short[word] | index->starts_with['\\'][word] |
+                                      index->goes_on_with['\\'][word]);
         for (; bits; bits &= bits - 1)
             if (!token_fits(f, word * 32 + (uint32_t)__builtin_ctz(bits)))
                 mask[word] &= ~(bits & -bits);
@@ -319,7 +355,7 @@ tks_status tks_matcher_fill(tks_matcher *matcher, uint32_t *mask, size_t words, 
                     .reader = reader,
                     .machine = &reader->machine,
                     .vocab = vocab,
-                    .canvas = {mask, vocab->words, false},
+                    .canvas = {.mask = mask, .words = vocab->words},
                     .steps_left = TKS_MAX_FILL_STEPS};
         fill_position(&f, now);
     } while (tks_reader_retry(reader));

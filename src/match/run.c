@@ -20,7 +20,6 @@ typedef struct search {
     visit *queue;
     uint8_t *queued; /* for each state */
     uint32_t count;
-    uint8_t probe; /* a common letter, which the run must keep */
 } search;
 
 static bool overlap(tks_symbols a, tks_symbols b) {
@@ -89,74 +88,109 @@ static void queue_successors(search *s, tks_symbols symbols, uint32_t state, uin
     }
 }
 
-/* Follows the run's symbols breadth first until one is refused. Then it either settles the run's
- * length, or gives up some symbols and returns false. */
-static bool explore(search *s, uint32_t start, tks_run *run) {
+static bool has_many_letters(tks_symbols set) {
+    return __builtin_popcountll(set.bits[1] & 0x07FFFFFE07FFFFFEU) >= FEWEST_LETTERS;
+}
+
+/* Follows `symbols` breadth first from the state after a first code point, and returns the first
+ * state that refuses one of them, or where the search grew too wide. NULL if there is none. */
+static const visit *find_obstacle(search *s, uint32_t state, tks_symbols symbols) {
     while (s->count)
         s->queued[s->queue[--s->count].state] = false;
-    queue_successors(s, run->symbols, start, 0);
-    for (uint32_t head = 0; head < s->count; head++) {
-        visit at = s->queue[head];
-        tks_symbols dead = dead_symbols(s, at.state);
-        run->length = at.depth;
-        if (s->count > MOST_STATES)
-            return true;
-        if (overlap(dead, run->symbols)) {
-            bool stops_probe = tks_symbols_has(dead, s->probe);
-            if (stops_probe &&
-                (at.depth >= LONG_ENOUGH_RUN || tks_symbols_has(s->touched[at.group], s->probe)))
-                return true;
-            remove_all(&run->symbols, stops_probe ? s->touched[at.group] : dead);
-            return false;
-        }
-        queue_successors(s, run->symbols, at.state, at.depth);
+    s->queued[state] = true;
+    s->queue[s->count++] = (visit){state, 1, 0};
+    for (const visit *at = s->queue; at < s->queue + s->count; at++) {
+        if (s->count > MOST_STATES || overlap(dead_symbols(s, at->state), symbols))
+            return at;
+        queue_successors(s, symbols, at->state, at->depth);
     }
-    run->length = TKS_UNBOUNDED;
+    return NULL;
+}
+
+/* Gives up symbols until the rest go on for ever, or until the letters themselves run out. */
+static uint32_t settle_symbols(search *s, uint32_t state, tks_symbols *symbols) {
+    for (const visit *obstacle; (obstacle = find_obstacle(s, state, *symbols));) {
+        tks_symbols rest = *symbols;
+        remove_all(&rest, dead_symbols(s, obstacle->state));
+        if (!has_many_letters(rest) && obstacle->depth > 1 && obstacle->depth < LONG_ENOUGH_RUN) {
+            rest = *symbols;
+            remove_all(&rest, s->touched[obstacle->group]);
+        }
+        if (s->count > MOST_STATES || !has_many_letters(rest))
+            return obstacle->depth;
+        *symbols = rest;
+    }
+    return TKS_UNBOUNDED;
+}
+
+/* Whether the run can also start by leading to `state`, if need be by growing a little shorter. */
+static bool admit(search *s, tks_run *run, uint32_t state) {
+    const visit *obstacle = find_obstacle(s, state, run->symbols);
+    if (obstacle && obstacle->depth < run->length) {
+        if (obstacle->depth < LONG_ENOUGH_RUN)
+            return false;
+        run->length = obstacle->depth;
+    }
+    for (uint32_t i = 0; i < s->count && s->queue[i].depth <= run->length; i++) {
+        uint32_t shortest = tks_dfa_shortest(s->dfa, s->queue[i].state);
+        uint32_t longest = tks_dfa_longest(s->dfa, s->queue[i].state);
+        run->most_shortest = shortest > run->most_shortest ? shortest : run->most_shortest;
+        run->least_longest = longest < run->least_longest ? longest : run->least_longest;
+    }
     return true;
 }
 
-/* A common letter that the state takes, or 0 if it takes too few letters. */
-static uint8_t choose_probe(const tks_dfa *dfa, uint32_t state) {
-    static const char letters[] = "etaoinsrhldcumfpgwybvkxjqzETAOINSRHLDCUMFPGWYBVKXJQZ";
-    uint8_t probe = 0;
-    uint32_t live = 0;
-    for (const char *letter = letters; *letter; letter++)
-        if (tks_dfa_next(dfa, state, (uint8_t)*letter) && !live++)
-            probe = (uint8_t)*letter;
-    return live >= FEWEST_LETTERS ? probe : 0;
+static void settle_firsts(search *s, tks_run *run, uint32_t state) {
+    const uint32_t *row = tks_dfa_row(s->dfa, state);
+    for (uint32_t group = 0; group < s->dfa->class_count; group++) {
+        uint32_t earlier = 0;
+        while (row[earlier] != row[group])
+            earlier++;
+        if (earlier < group || (row[group] && admit(s, run, row[group])))
+            continue;
+        for (uint32_t alike = group; alike < s->dfa->class_count; alike++)
+            if (row[alike] == row[group])
+                remove_all(&run->firsts, s->touched[alike]);
+    }
+}
+
+static uint32_t count_letters(const tks_dfa *dfa, uint32_t state) {
+    uint32_t count = 0;
+    for (uint32_t letter = 'a'; state && letter <= 'z'; letter++)
+        count += (uint32_t)(tks_dfa_next(dfa, state, letter) != 0) +
+                 (tks_dfa_next(dfa, state, letter - 32) != 0);
+    return count;
+}
+
+/* A state that takes many letters, after one of the commonest ways for a token to start. Or 0. */
+static uint32_t find_word_state(const tks_dfa *dfa, uint32_t state) {
+    for (const char *first = "stcS _."; *first; first++)
+        if (count_letters(dfa, tks_dfa_next(dfa, state, (uint8_t)*first)) >= FEWEST_LETTERS)
+            return tks_dfa_next(dfa, state, (uint8_t)*first);
+    return 0;
 }
 
 tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool quoted) {
-    search s = {.dfa = dfa, .probe = choose_probe(dfa, state)};
-    tks_run run = {.symbols = {{~(uint64_t)0, ~(uint64_t)0}}, .least_longest = TKS_UNBOUNDED};
-    if (!s.probe)
+    search s = {.dfa = dfa};
+    tks_run run = {.least_longest = TKS_UNBOUNDED};
+    uint32_t word_state = find_word_state(dfa, state);
+    if (!word_state)
         return run;
     s.touched = symbols_by_class(scope, dfa);
     s.queue = tks_reserve(scope, (size_t)MOST_STATES + dfa->class_count, sizeof *s.queue);
     s.queued = TKS_NEW(scope, uint8_t, dfa->state_count);
-
-    tks_symbols barred = {0};
-    for (uint32_t byte = 0; byte < 0x80; byte++)
-        if (!tks_is_code_point(tks_read_first((uint8_t)byte, quoted)) || !byte)
-            tks_symbols_add(&barred, tks_symbol_of(byte));
-    /* A refused first code point is put right by its first byte, which only tells ASCII apart. */
-    for (uint32_t symbol = TKS_SYMBOL_WIDE; symbol <= TKS_SYMBOL_WIDE_SPACE; symbol++)
-        if (tks_symbols_has(dead_symbols(&s, state), symbol))
-            tks_symbols_add(&barred, symbol);
-    remove_all(&run.symbols, barred);
-    while (!explore(&s, state, &run)) {
-    }
+    for (uint32_t symbol = TKS_SYMBOL_WIDE; symbol < TKS_SYMBOL_COUNT; symbol++)
+        if (symbol <= TKS_SYMBOL_WIDE_SPACE ||
+            tks_is_code_point(tks_read_first((uint8_t)symbol, quoted)))
+            tks_symbols_add(&run.symbols, symbol);
+    run.firsts = run.symbols;
+    run.length = settle_symbols(&s, word_state, &run.symbols);
     if (run.length < SHORTEST_RUN)
-        run.length = 0;
+        return (tks_run){0};
+    settle_firsts(&s, &run, state);
     run.anywhere = live_anywhere(&s);
     /* A code point that is cut short has the first symbol, but may become one of the second. */
     if (tks_symbols_has(run.anywhere, TKS_SYMBOL_WIDE_SPACE))
         tks_symbols_add(&run.anywhere, TKS_SYMBOL_WIDE);
-    for (uint32_t i = 0; i < s.count; i++) {
-        uint32_t shortest = tks_dfa_shortest(dfa, s.queue[i].state);
-        uint32_t longest = tks_dfa_longest(dfa, s.queue[i].state);
-        run.most_shortest = shortest > run.most_shortest ? shortest : run.most_shortest;
-        run.least_longest = longest < run.least_longest ? longest : run.least_longest;
-    }
     return run;
 }

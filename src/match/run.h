@@ -7,9 +7,10 @@
 #include "regex/dfa.h"
 #include "vocab/index.h"
 
-/* Every text of at most `length` code points from `symbols` is live, if its first one is. */
+/* Every text of at most `length` code points is live if it starts with one of `firsts` and goes on
+ * with `symbols`. The first is apart because tokens are often a space or a mark, then a word. */
 typedef struct tks_run {
-    tks_symbols symbols;
+    tks_symbols firsts, symbols;
     uint32_t length;      /* TKS_UNBOUNDED for any; 0 if there is no run worth using */
     tks_symbols anywhere; /* the symbols that some state of the automaton takes */
     uint32_t most_shortest, least_longest; /* over the states that those texts end in */

@@ -11,6 +11,7 @@ typedef struct place {
     uint16_t length; /* whole code points */
     uint8_t lead;
     bool escaped;
+    bool in_run; /* the first code point is one of the run's */
 } place;
 
 typedef struct slicer {
@@ -36,12 +37,6 @@ typedef struct level {
 
 static level level_below(const tks_trie *trie, level above) {
     return (level){trie->nodes[above.first].first_child, trie->nodes[above.end].first_child};
-}
-
-void tks_clear_subtree(const tks_trie *trie, uint32_t node, uint32_t *mask) {
-    for (level at = {node, node + 1}; at.first < at.end; at = level_below(trie, at))
-        for (uint32_t i = trie->nodes[at.first].first_item; i < trie->nodes[at.end].first_item; i++)
-            tks_bit_clear(mask, trie->items[i].token);
 }
 
 /* Notes the tokens at and below `node` as tails. At the node, `length` bytes are past the end. */
@@ -102,6 +97,15 @@ static void add_inside(slicer *s, place at) {
     }
 }
 
+/* Whether the run has every first code point that begins with this byte. */
+static bool starts_run(const tks_run *run, uint8_t byte) {
+    if (byte < 0x80)
+        return tks_symbols_has(run->firsts, tks_symbol_of(byte));
+    bool may_be_space = byte == 0xC2 || (byte >= 0xE1 && byte <= 0xE3) || byte == 0xEF;
+    return tks_symbols_has(run->firsts, TKS_SYMBOL_WIDE) &&
+           (!may_be_space || tks_symbols_has(run->firsts, TKS_SYMBOL_WIDE_SPACE));
+}
+
 static bool is_settled(const slicer *s, uint32_t node) {
     const tks_index *index = s->vocab->index;
     const uint64_t *below = index->symbols_below[node].bits;
@@ -119,11 +123,12 @@ static void visit_children(slicer *s, place at) {
     bool may_end = !at.pending && tks_dfa_accepts(s->dfa, at.state) && (key->quoted || !first);
     const tks_trie_node *node = &s->trie->nodes[at.node];
     for (uint32_t child = node[0].first_child; child < node[1].first_child; child++) {
-        if (s->run.length && is_settled(s, child))
-            continue;
         uint8_t byte = s->trie->labels[child];
+        bool in_run = first ? starts_run(&s->run, byte) : at.in_run;
+        if (in_run && is_settled(s, child))
+            continue;
         uint32_t read = tks_read(at.pending, byte, key->quoted);
-        place next = {child, at.state, 0, at.length, first ? byte : at.lead, at.escaped};
+        place next = {child, at.state, 0, at.length, first ? byte : at.lead, at.escaped, in_run};
         if (may_end && (key->quoted ? read == TKS_READ_QUOTE : tks_bit_test(key->follow, byte)))
             add_tails(s, child, !key->quoted, at.length, next.lead);
         if (tks_is_code_point(read)) {
@@ -155,6 +160,11 @@ static void find_stops(slicer *s) {
     }
 }
 
+static void remove_tokens(uint32_t *restrict mask, const uint32_t *restrict tokens, size_t words) {
+    for (size_t word = 0; word < words; word++)
+        mask[word] &= ~tokens[word];
+}
+
 /* Starts the inside tokens from those that lie within the run. */
 static void start_from_run(slicer *s) {
     const tks_index *index = s->vocab->index;
@@ -162,20 +172,14 @@ static void start_from_run(slicer *s) {
     tks_run *run = &s->run;
     if (run->length >= TKS_INDEX_LENGTHS && run->length < index->longest_below[0])
         run->length = TKS_INDEX_LENGTHS - 1;
-    uint32_t *restrict mask = tks_clone(
+    uint32_t *mask = tks_clone(
         s->scope, run->length < TKS_INDEX_LENGTHS ? index->within[run->length] : index->well_formed,
         words, sizeof *mask);
     for (uint32_t symbol = 0; symbol < TKS_SYMBOL_COUNT; symbol++) {
-        const uint32_t *restrict with = index->with_symbol[symbol];
+        if (!tks_symbols_has(run->firsts, symbol))
+            remove_tokens(mask, index->starts_with[symbol], words);
         if (!tks_symbols_has(run->symbols, symbol))
-            for (size_t word = 0; word < words; word++)
-                mask[word] &= ~with[word];
-    }
-    for (uint32_t child = 1; child < s->trie->nodes[1].first_child; child++) {
-        uint8_t byte = s->trie->labels[child];
-        if (byte < 0x80 && tks_symbols_has(run->symbols, tks_symbol_of(byte)) &&
-            !tks_dfa_next(s->dfa, s->draft.key.state, byte))
-            tks_clear_subtree(s->trie, child, mask);
+            remove_tokens(mask, index->goes_on_with[symbol], words);
     }
     s->mask = mask;
     note_lengths(&s->draft, 1,
@@ -236,7 +240,7 @@ static void make(tks_scope *scope, void *argument) {
         s->run = tks_run_find(scope, s->dfa, key->state, key->quoted);
     if (s->run.length)
         start_from_run(s);
-    TKS_PUSH(scope, s->places, (place){key->node, key->state, key->pending, 0, 0, false});
+    TKS_PUSH(scope, s->places, (place){key->node, key->state, key->pending, 0, 0, false, false});
     while (s->places.count)
         visit_children(s, s->places.items[--s->places.count]);
     settle_lists(s);

@@ -8,7 +8,4 @@
 tks_slice *tks_slice_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,
                          const tks_slice_key *key);
 
-/* Clears the tokens at and below a node. */
-void tks_clear_subtree(const tks_trie *trie, uint32_t node, uint32_t *mask);
-
 #endif

@@ -63,11 +63,13 @@ TKS_PORTABLE uint32_t tks_dfa_range_of(const tks_dfa *dfa, uint32_t code_point) 
     return low;
 }
 
+TKS_PORTABLE uint32_t tks_dfa_class(const tks_dfa *dfa, uint32_t code_point) {
+    return code_point < 0x80 ? dfa->ascii_class[code_point]
+                             : tks_dfa_range_class(dfa, tks_dfa_range_of(dfa, code_point));
+}
+
 TKS_PORTABLE uint32_t tks_dfa_next(const tks_dfa *dfa, uint32_t state, uint32_t code_point) {
-    uint32_t group = code_point < 0x80
-                         ? dfa->ascii_class[code_point]
-                         : tks_dfa_range_class(dfa, tks_dfa_range_of(dfa, code_point));
-    return tks_dfa_row(dfa, state)[group];
+    return tks_dfa_row(dfa, state)[tks_dfa_class(dfa, code_point)];
 }
 
 #endif

@@ -15,9 +15,7 @@ uint32_t tks_count_texts(tks_scope *scope, tks_language language) {
         return TKS_UNBOUNDED;
     uint64_t *class_sizes = TKS_NEW(scope, uint64_t, dfa->class_count);
     for (uint32_t at = 0; at < TKS_NO_CODE_POINT; at = tks_last_alike(dfa, at) + 1)
-        class_sizes[at < 0x80 ? dfa->ascii_class[at]
-                              : tks_dfa_range_class(dfa, tks_dfa_range_of(dfa, at))] +=
-            tks_last_alike(dfa, at) - at + 1;
+        class_sizes[tks_dfa_class(dfa, at)] += tks_last_alike(dfa, at) - at + 1;
     /* The ways to reach each state with texts of the current length, then of the next. */
     uint64_t *ways = TKS_NEW(scope, uint64_t, 2 * (size_t)dfa->state_count);
     uint64_t *next = ways + dfa->state_count;

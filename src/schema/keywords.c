@@ -5,8 +5,7 @@ enum {
     SINCE_2019 = TKS_DRAFT_2019 | SINCE_2020,
     SINCE_7 = TKS_DRAFT_7 | SINCE_2019,
     SINCE_6 = TKS_DRAFT_6 | SINCE_7,
-    ALWAYS = TKS_DRAFT_4 | SINCE_6,
-    UNTIL_7 = TKS_DRAFTS_TO_7 | TKS_DRAFT_UNSTATED
+    ALWAYS = TKS_DRAFT_4 | SINCE_6
 };
 
 /* The keyword of this name and the drafts that have it. The compiler sorts these by length. */
@@ -55,7 +54,7 @@ static tks_keyword keyword_named(tks_bytes key, unsigned draft) {
     KEYWORD("if", TKS_KW_IF, SINCE_7);
     KEYWORD("then", TKS_KW_THEN, SINCE_7);
     KEYWORD("else", TKS_KW_ELSE, SINCE_7);
-    KEYWORD("dependencies", TKS_KW_DEPENDENCIES, UNTIL_7);
+    KEYWORD("dependencies", TKS_KW_DEPENDENCIES, ALWAYS); /* later drafts recommend honouring it */
     KEYWORD("dependentRequired", TKS_KW_DEPENDENT_REQUIRED, SINCE_2019);
     KEYWORD("dependentSchemas", TKS_KW_DEPENDENT_SCHEMAS, SINCE_2019);
     KEYWORD("unevaluatedItems", TKS_KW_UNEVALUATED_ITEMS, SINCE_2019);

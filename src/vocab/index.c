@@ -7,8 +7,9 @@
 
 /* All zeros for a token that is not well formed. */
 typedef struct profile {
-    tks_symbols symbols;
+    tks_symbols symbols; /* after the first */
     uint16_t length;
+    uint8_t first;
     bool cut_short;
 } profile;
 
@@ -41,7 +42,11 @@ static profile profile_of(tks_bytes piece) {
         size_t step = code_point < 0x80 ? 1 : tks_utf8_decode(piece, at, &code_point);
         if (!step && !is_cut_short(piece.data + at, piece.length - at))
             return (profile){0};
-        tks_symbols_add(&found.symbols, step ? tks_symbol_of(code_point) : TKS_SYMBOL_WIDE);
+        uint32_t symbol = step ? tks_symbol_of(code_point) : TKS_SYMBOL_WIDE;
+        if (at)
+            tks_symbols_add(&found.symbols, symbol);
+        else
+            found.first = (uint8_t)symbol;
         found.cut_short = !step;
         at = step ? at + step : piece.length;
     }
@@ -72,7 +77,7 @@ static tks_trie *make_trie(tks_index *index, const tks_vocab *vocab, bool stripp
 /* A length that no token has shares the mask of the length below. */
 static bool place_masks(tks_index *index, const tks_vocab *vocab, const profile *profiles) {
     bool used[TKS_INDEX_LENGTHS] = {true};
-    size_t count = 3 + TKS_SYMBOL_COUNT;
+    size_t count = 3 + 2 * TKS_SYMBOL_COUNT;
     for (uint32_t token = 0; token < vocab->count; token++)
         if (profiles[token].length < TKS_INDEX_LENGTHS)
             used[profiles[token].length] = true;
@@ -84,8 +89,10 @@ static bool place_masks(tks_index *index, const tks_vocab *vocab, const profile 
     index->text = mask;
     index->well_formed = mask += vocab->words;
     index->cut_short = mask += vocab->words;
-    for (uint32_t symbol = 0; symbol < TKS_SYMBOL_COUNT; symbol++)
-        index->with_symbol[symbol] = mask += vocab->words;
+    for (uint32_t symbol = 0; symbol < TKS_SYMBOL_COUNT; symbol++) {
+        index->starts_with[symbol] = mask += vocab->words;
+        index->goes_on_with[symbol] = mask += vocab->words;
+    }
     for (uint32_t length = 0; length < TKS_INDEX_LENGTHS; length++)
         index->within[length] = mask += used[length] ? vocab->words : 0;
     return true;
@@ -99,13 +106,15 @@ static void fill_masks(tks_index *index, const tks_vocab *vocab, const profile *
         if (!own->length)
             continue;
         tks_bit_set(index->well_formed, token);
+        tks_bit_set(index->starts_with[own->first], token);
         if (own->cut_short)
             tks_bit_set(index->cut_short, token);
         if (own->length < TKS_INDEX_LENGTHS)
             tks_bit_set(index->within[own->length], token);
         for (uint32_t half = 0; half < 2; half++)
             for (uint64_t bits = own->symbols.bits[half]; bits; bits &= bits - 1)
-                tks_bit_set(index->with_symbol[half * 64 + (uint32_t)__builtin_ctzll(bits)], token);
+                tks_bit_set(index->goes_on_with[half * 64 + (uint32_t)__builtin_ctzll(bits)],
+                            token);
     }
     for (uint32_t length = 1; length < TKS_INDEX_LENGTHS; length++)
         if (index->within[length] != index->within[length - 1])

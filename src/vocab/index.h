@@ -28,13 +28,13 @@ typedef struct tks_index {
     tks_trie *stripped; /* keyed by what follows the token's leading JSON whitespace */
 
     /* For each node of `whole`, over the well-formed tokens at or below it. */
-    tks_symbols *symbols_below;
-    uint16_t *longest_below; /* in code points */
+    tks_symbols *symbols_below; /* after each token's first code point */
+    uint16_t *longest_below;    /* in code points */
 
     /* Masks. A token is well formed if it can start a UTF-8 text. */
     uint32_t *text, *well_formed;
     uint32_t *cut_short; /* well formed, but ending in mid-character */
-    uint32_t *with_symbol[TKS_SYMBOL_COUNT];
+    uint32_t *starts_with[TKS_SYMBOL_COUNT], *goes_on_with[TKS_SYMBOL_COUNT];
     uint32_t *within[TKS_INDEX_LENGTHS]; /* the well-formed tokens of at most n code points */
     uint32_t *mask_block;
 
