@@ -279,9 +279,10 @@ tks_inside_verdict tks_budget_for_inside(tks_matcher *matcher, const tks_cursor 
     steps += steps && !(dfa->flags & TKS_DFA_GAPLESS) ? dfa->state_count : 0;
     steps = steps > slice->most_shortest ? steps : slice->most_shortest;
     slack -= steps * matcher->costs->of[c->record];
-    return slack < 0                    ? TKS_INSIDE_UNKNOWN
-           : slack < LONGEST_CODE_POINT ? TKS_INSIDE_WHOLE
-                                        : TKS_INSIDE_ALL;
+    if (slack >= LONGEST_CODE_POINT)
+        return TKS_INSIDE_ALL;
+    /* The index cannot name the tokens that leave an earlier escape unfinished. */
+    return slack < 0 || c->pending ? TKS_INSIDE_UNKNOWN : TKS_INSIDE_WHOLE;
 }
 
 static tks_status start_cost(tks_matcher *matcher, uint64_t *tokens, tks_error *error) {

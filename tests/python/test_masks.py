@@ -1,0 +1,132 @@
+"""The fast mask equals the naive one, along random walks over a vocabulary made to be awkward."""
+
+import random
+from pathlib import Path
+
+import pytest
+from schema_cases import SCALE, random_schema
+from walks import allowed_tokens, naive_tokens, tangled_vocab, walk
+
+import toksieve as ts
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "grammars"
+LAYOUTS = [
+    {},
+    {"key_order": "any"},
+    {"max_whitespace": 0},
+    {"max_whitespace": 2},
+    {"separators": (", ", ": ")},
+]
+PATTERNS = [
+    "[a-z]+",
+    "[a-z]{2,9}",
+    "[^b]{0,300}",
+    r"(\S+\s+){0,3}\S+",
+    r"(\S+ ){0,30}\S{1,5}",
+    "[A-Z][a-z]*( [a-z]+)*",
+    r"[a-z]+(-[a-z]+)*\.[0-9]{2}",
+    ".*ab.*",
+    "((?!abc).)*",
+    r"\p{L}+\s",
+    r"[a-z\u2028]*",
+    "( [a-z]+)+",
+    "(abc)*",
+]
+STRINGS = [
+    *({"pattern": f"^(?:{pattern})$"} for pattern in PATTERNS),
+    *({"pattern": f"^(?:{pattern})$", "minLength": 4, "maxLength": 7} for pattern in PATTERNS[3:]),
+    *({"format": name} for name in ["email", "uri", "date-time", "hostname"]),
+    {"maxLength": 3},
+    {"minLength": 5, "maxLength": 270},
+]
+SCHEMAS = [
+    *({"type": "array", "minItems": 2, "items": {"type": "string", **rule}} for rule in STRINGS),
+    {"type": "object", "properties": {"a": False, "ab": {"const": 1}, "": {}, 'é"': {}}},
+    {"type": "object", "minProperties": 4, "additionalProperties": {"type": "integer"}},
+    {"type": "array", "uniqueItems": True, "minItems": 6, "items": {"enum": ["a", "ab", "é", 1, 12, None]}},
+    {"type": "array", "uniqueItems": True, "minItems": 5, "items": {"type": "string", "maxLength": 1}},
+    {"type": "array", "uniqueItems": True, "minItems": 5, "items": {"type": "number"}},
+    {"type": "array", "minItems": 5, "items": {"type": "integer", "minimum": -20, "maximum": 120}},
+]
+
+
+@pytest.fixture(scope="module")
+def vocab():
+    return tangled_vocab()
+
+
+def check_walks(rng, grammar, walks=2, steps=14, **options):
+    for _ in range(walks * SCALE):
+        matcher = ts.Matcher(grammar, **options)
+
+        def check(tokens, text, matcher=matcher):
+            wrong = set(tokens) ^ set(naive_tokens(matcher))
+            assert not wrong, (text, [(grammar.vocab.piece(t), t in tokens) for t in wrong][:5])
+
+        walk(rng, matcher, steps, check)
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_regexes(vocab, pattern):
+    check_walks(random.Random(pattern), ts.Grammar.regex(vocab, pattern))
+
+
+@pytest.mark.parametrize("index", range(len(SCHEMAS)))
+def test_strings_keys_and_distinct_items(vocab, index):
+    grammar = ts.Grammar.json_schema(vocab, SCHEMAS[index], **LAYOUTS[index % len(LAYOUTS)])
+    check_walks(random.Random(index), grammar, steps=20)
+
+
+@pytest.mark.parametrize("index", range(len(SCHEMAS)))
+def test_under_a_token_budget(vocab, index):
+    grammar = ts.Grammar.json_schema(vocab, SCHEMAS[index])
+    check_walks(random.Random(index), grammar, walks=1, max_tokens=grammar.min_tokens + index % 3 * 4)
+
+
+@pytest.mark.parametrize("seed", range(60 * SCALE))
+def test_random_schemas(vocab, seed):
+    rng = random.Random(seed)
+    while True:
+        try:
+            grammar = ts.Grammar.json_schema(vocab, random_schema(rng), **rng.choice(LAYOUTS))
+        except ts.GrammarError:
+            continue
+        return check_walks(rng, grammar, walks=1)
+
+
+@pytest.mark.parametrize("path", sorted([*EXAMPLES.glob("*.gbnf"), *EXAMPLES.glob("*.lark")]), ids=lambda path: path.name)
+def test_general_grammars(vocab, path):
+    grammar = getattr(ts.Grammar, path.suffix[1:])(vocab, path.read_text())
+    check_walks(random.Random(path.name), grammar)
+
+
+def test_schemas_and_bounded_words_inside_rules(vocab):
+    source = """
+    start: (WORD | number | text | " ")+
+    WORD: /[a-z]{3,20}/
+    number: %json {"type": "integer", "maximum": 50}
+    text: %json {"type": "string", "minLength": 1}
+    """
+    check_walks(random.Random(0), ts.Grammar.lark(vocab, source), walks=4)
+
+
+@pytest.mark.parametrize("pattern", [" ?[a-z]*", "[a-z]+", " +", ""])
+def test_a_dropped_leading_space(pattern):
+    vocab = tangled_vocab(leading_space="drop")
+    check_walks(random.Random(0), ts.Grammar.regex(vocab, pattern), steps=3)
+
+
+@pytest.mark.parametrize("cache_bytes", [0, 20_000])
+def test_a_small_cache_changes_nothing(cache_bytes):
+    vocab = tangled_vocab(cache_bytes=cache_bytes)
+    grammars = [ts.Grammar.json_schema(vocab, schema) for schema in SCHEMAS[::4]]
+    for index, grammar in enumerate(grammars):
+        check_walks(random.Random(index), grammar, walks=1)
+
+
+def test_a_real_tokenizer_style(bpe_vocab, sentencepiece_vocab):
+    for vocab in (bpe_vocab, sentencepiece_vocab):
+        matcher = ts.Matcher(ts.Grammar.json_schema(vocab, {"type": "object"}))
+        for text in ['{"', "name", '": "', "Troms", '", "age": 3', "6}"]:
+            assert allowed_tokens(matcher) == naive_tokens(matcher)
+            matcher.expect_text(text)
