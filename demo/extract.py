@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> bool:
     model = Model(arguments.model)
 
     start = perf_counter()
-    grammar = ts.Grammar.json_schema(model.vocab, schema_text, separators=(", ", ": "))
+    grammar = ts.Grammar.json_schema(model.vocab, schema_text)
     print(f"==> Compiled {arguments.schema.name} in {(perf_counter() - start) * 1e6:.0f} us")
 
     prompt = model.encode_prompt(arguments.prompt)
