@@ -74,7 +74,7 @@ sanitize-threads: $(VENV)/.test ## Run the C tests under TSan
 lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(call build,test,$(EVERYTHING))
-	@echo $(C_UNITS) | xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/test --quiet \
+	@echo $(C_UNITS) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy -p build/test --quiet \
 		--extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-ignored-optimization-argument
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
