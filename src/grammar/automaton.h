@@ -52,7 +52,7 @@ typedef struct tks_automaton {
 /* The vocabulary's automaton with this content. The scope holds a reference to it. */
 tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const tks_dfa *dfa);
 void tks_automaton_retain(void *automaton);
-void tks_automaton_release(void *automaton);
+void tks_automaton_release(void *object);
 
 const tks_slice *tks_automaton_find(tks_automaton *automaton, const tks_slice_key *key);
 

@@ -72,7 +72,7 @@ tks_plan *tks_plan_for(tks_planner *planner, tks_node *node);
 tks_language tks_exact_language(tks_compiler *c, tks_texts texts);
 
 void tks_plan_object(tks_planner *planner, tks_plan *plan, const tks_shape *shape);
-void tks_plan_array(tks_planner *planner, tks_plan *plan, const tks_array_shape *shape);
+void tks_plan_array(tks_planner *planner, tks_plan *plan, const tks_array_shape *given);
 
 /* How many texts a language has, or TKS_UNBOUNDED if more than any text could hold. */
 uint32_t tks_count_texts(tks_scope *scope, tks_language language);

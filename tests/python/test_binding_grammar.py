@@ -205,7 +205,6 @@ def test_a_dead_end_has_its_own_error():
     assert (caught.value.status, caught.value.line) == ("dead_end", None)
 
 
-@pytest.mark.xfail(raises=ts.Error, reason="the library refuses token budgets")
 def test_a_budget_reaches_the_matcher(byte_vocab):
     grammar = ts.Grammar.json_schema(byte_vocab, json.dumps({"const": "abc"}))
     assert ts.Matcher(grammar, max_tokens=grammar.min_tokens).accept(ord('"'))
