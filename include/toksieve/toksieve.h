@@ -451,6 +451,9 @@ TKS_API float tks_sampler_logprob(const tks_sampler *sampler);
  * sampler. */
 TKS_API const tks_logprob *tks_sampler_top_logprobs(const tks_sampler *sampler, size_t *count);
 
+/* The `top_logprobs` setting, to size a batch's results by. */
+TKS_API size_t tks_sampler_max_top_logprobs(const tks_sampler *sampler);
+
 /* Adds a generated token to the history that penalties, DRY and min_tokens read. Mirostat learns
  * from it if it is the latest token sampled. */
 TKS_API tks_status tks_sampler_accept(tks_sampler *sampler, int32_t token, tks_error *error);

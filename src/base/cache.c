@@ -21,6 +21,7 @@ struct tks_cache {
     size_t bucket_count, count;
     entry *oldest, *newest;
     size_t bytes, max_bytes;
+    uint64_t evictions;
 };
 
 tks_cache *tks_cache_new(size_t max_bytes) {
@@ -66,6 +67,7 @@ static void evict_down_to(tks_cache *cache, size_t bytes) {
         unlist(cache, item);
         cache->bytes -= item->bytes;
         cache->count--;
+        cache->evictions++;
         item->kind->release(item->object);
         free(item);
     }
@@ -147,11 +149,11 @@ void tks_cache_charge(tks_cache *cache, tks_bytes key, const void *object, size_
     pthread_mutex_unlock(&cache->lock);
 }
 
-size_t tks_cache_bytes(tks_cache *cache) {
+tks_cache_usage tks_cache_get_usage(tks_cache *cache) {
     pthread_mutex_lock(&cache->lock);
-    size_t bytes = cache->bytes;
+    tks_cache_usage usage = {cache->count, cache->bytes, cache->evictions};
     pthread_mutex_unlock(&cache->lock);
-    return bytes;
+    return usage;
 }
 
 size_t tks_cache_limit(const tks_cache *cache) {

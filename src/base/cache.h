@@ -28,7 +28,12 @@ void tks_cache_add(tks_cache *cache, tks_bytes key, void *object, const tks_cach
 /* Counts `bytes` more against the key's object, if that is still `object`. */
 void tks_cache_charge(tks_cache *cache, tks_bytes key, const void *object, size_t bytes);
 
-size_t tks_cache_bytes(tks_cache *cache);
+typedef struct tks_cache_usage {
+    size_t count, bytes;
+    uint64_t evictions;
+} tks_cache_usage;
+
+tks_cache_usage tks_cache_get_usage(tks_cache *cache);
 size_t tks_cache_limit(const tks_cache *cache);
 
 #endif

@@ -16,9 +16,7 @@ static void ban(tks_job *job, const int32_t *tokens, size_t count) {
 
 /* The token `age` places before the latest. */
 static int32_t token_back(const tks_history *history, size_t age) {
-    size_t at = history->count - 1 - age;
-    return at < history->stored_count ? history->tokens[at]
-                                      : history->pending[at - history->stored_count];
+    return history->tokens[history->count - 1 - age];
 }
 
 static size_t window_length(const tks_history *history, uint32_t window) {

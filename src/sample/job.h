@@ -5,13 +5,11 @@
 #include "sample/backend.h"
 #include "sample/sample.h"
 
-/* The tokens before the one being chosen: the prompt, the accepted ones, then the pending ones. */
+/* The tokens before the one being chosen: the prompt, then the accepted ones. */
 typedef struct tks_history {
-    const int32_t *tokens; /* the prompt and the accepted ones, if a setting reads them */
+    const int32_t *tokens; /* if a setting reads them */
     size_t prompt_count;
-    size_t stored_count;
-    const int32_t *pending;
-    size_t count; /* of all three */
+    size_t count; /* of both */
 } tks_history;
 
 typedef struct tks_job {
@@ -46,9 +44,6 @@ struct tks_workspace {
 /* Checks a row and opens its view. The job is left without settings. */
 tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
                         const tks_row *row, tks_error *error);
-
-/* Checks that `data` can hold rows of this dtype and width. */
-tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error);
 
 /* Where to edit a token's logit, or NULL if the token is masked or past the row. */
 uint32_t *tks_job_edit(tks_job *job, int32_t token);

@@ -26,8 +26,8 @@ static uint32_t encode(float value, tks_dtype dtype) {
     return sign;
 }
 
-static tks_status check(const tks_logit_rows *logits, const tks_mask_rows *masks,
-                        tks_error *error) {
+tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *masks,
+                             tks_error *error) {
     if (!logits || !masks)
         return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL", logits ? "masks" : "logits");
     if (logits->rows == 0)
@@ -48,7 +48,7 @@ static tks_status check(const tks_logit_rows *logits, const tks_mask_rows *masks
 
 static tks_status write_rows(const tks_logit_rows *logits, const tks_mask_rows *masks,
                              float forbidden, bool additive, tks_error *error) {
-    tks_status status = check(logits, masks, error);
+    tks_status status = tks_check_masking(logits, masks, error);
     if (status != TKS_OK || logits->width == 0)
         return status;
     const tks_kernels *kernels = tks_backend_auto()->kernels;

@@ -12,6 +12,16 @@ typedef struct tks_workspace tks_workspace;
 tks_workspace *tks_workspace_new(void);
 void tks_workspace_free(tks_workspace *work);
 
+/* Makes room for whatever `model` has met. If memory runs out, the room is left for later. */
+void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model);
+
+/* Checks that `data` can hold rows of this dtype and width. */
+tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error);
+
+/* Checks the arguments of tks_apply_mask. */
+tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *masks,
+                             tks_error *error);
+
 typedef struct tks_choice {
     int32_t token;
     float logprob;      /* NaN if the sampler's `logprobs` is off */
@@ -24,12 +34,6 @@ typedef struct tks_request {
     tks_row row;
     uint64_t step;
 
-    /* Tokens that follow the accepted ones but are not committed, such as earlier drafts, and the
-     * choice that gave the last of them (or NULL, for Mirostat to learn nothing from them). */
-    const int32_t *pending;
-    size_t pending_count;
-    const tks_choice *previous;
-
     /* For rejection sampling: a draft, and the row.width probabilities that it was drawn from. The
      * choice is the draft exactly when it passes; else it comes from the residual distribution.
      * A plain draft needs neither: it passes if it equals the ordinary choice. */
@@ -39,7 +43,7 @@ typedef struct tks_request {
     tks_logprob *top; /* room for the sampler's top_logprobs entries, or NULL to skip them */
 } tks_request;
 
-/* Threads may share the sampler for this call. `choice` may be the request's `previous`. */
+/* Threads may share the sampler for this call. */
 tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
                               const tks_request *request, tks_choice *choice, tks_error *error);
 

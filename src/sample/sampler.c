@@ -125,6 +125,10 @@ uint64_t tks_sampler_seed(const tks_sampler *sampler) {
     return sampler->settings.options.seed;
 }
 
+size_t tks_sampler_max_top_logprobs(const tks_sampler *sampler) {
+    return sampler->settings.options.top_logprobs;
+}
+
 size_t tks_sampler_accepted(const tks_sampler *sampler) {
     return sampler->count - sampler->prompt_count;
 }
@@ -140,16 +144,15 @@ static int32_t current_mu(const tks_sampler *sampler) {
     return sampler->mus && accepted > 0 ? sampler->mus[accepted - 1] : 2 * sampler->settings.tau;
 }
 
-static tks_context context_for(const tks_sampler *sampler, const tks_request *request) {
+static tks_context context_for(const tks_sampler *sampler) {
     return (tks_context){&sampler->settings,
-                         {sampler->tokens, sampler->prompt_count, sampler->count, request->pending,
-                          sampler->count + request->pending_count},
-                         request->previous ? request->previous->mu : current_mu(sampler)};
+                         {sampler->tokens, sampler->prompt_count, sampler->count},
+                         current_mu(sampler)};
 }
 
 tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
                               const tks_request *request, tks_choice *choice, tks_error *error) {
-    tks_context context = context_for(sampler, request);
+    tks_context context = context_for(sampler);
     return tks_choose(&context, work, request, choice, error);
 }
 
@@ -190,7 +193,7 @@ tks_status tks_sampler_probabilities(tks_sampler *sampler, const tks_row *row, u
     tks_status status = prepare_request(sampler, row, step, &request, error);
     if (status != TKS_OK)
         return status;
-    tks_context context = context_for(sampler, &request);
+    tks_context context = context_for(sampler);
     return tks_write_probabilities(&context, sampler->work, &request, probabilities, error);
 }
 

@@ -59,10 +59,7 @@ bool tks_workspace_need_counts(tks_workspace *work) {
     return work->counts != NULL;
 }
 
-bool tks_workspace_need_matches(tks_workspace *work, size_t count) {
-    if (count <= work->match_capacity)
-        return true;
-    size_t capacity = 2 * count + 4096;
+static bool resize_matches(tks_workspace *work, size_t capacity) {
     uint32_t *matches = malloc(capacity * sizeof *matches);
     if (!matches)
         return false;
@@ -70,6 +67,19 @@ bool tks_workspace_need_matches(tks_workspace *work, size_t count) {
     work->matches = matches;
     work->match_capacity = capacity;
     return true;
+}
+
+bool tks_workspace_need_matches(tks_workspace *work, size_t count) {
+    return count <= work->match_capacity || resize_matches(work, 2 * count + 4096);
+}
+
+void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model) {
+    if (model->width > work->width && !make_room(work, model->width))
+        return;
+    if (model->counts)
+        (void)tks_workspace_need_counts(work);
+    if (model->match_capacity > work->match_capacity)
+        (void)resize_matches(work, model->match_capacity);
 }
 
 tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error) {

@@ -122,7 +122,7 @@ static void options_from_an_older_header_get_the_newer_defaults(void **state) {
     tks_sampler_free(sampler);
 }
 
-static void pending_tokens_count_as_history(void **state) {
+static void choosing_and_committing_is_sampling_and_accepting(void **state) {
     enum { STEPS = 60 };
     const float logits[6] = {2, 1, 0.5F, 0, -1, 3};
     const tks_row row = {logits, TKS_DTYPE_F32, 6, NULL, 0};
@@ -135,21 +135,15 @@ static void pending_tokens_count_as_history(void **state) {
     options.eos_count = 1;
     tks_sampler *ordinary = make(options);
     tks_sampler *drafting = make(options);
-    int32_t tokens[STEPS];
-    tks_choice choices[STEPS];
     for (size_t step = 0; step < STEPS; step++) {
-        size_t ahead = step % 4;
-        tks_request request = {.row = row,
-                               .step = step,
-                               .pending = tokens + step - ahead,
-                               .pending_count = ahead,
-                               .previous = ahead ? &choices[step - 1] : NULL};
-        assert_int_equal(tks_sampler_choose(drafting, *state, &request, &choices[step], NULL), 0);
-        assert_int_equal(tks_sampler_sample(ordinary, &row, TKS_NEXT_STEP, &tokens[step], NULL), 0);
-        assert_int_equal(tks_sampler_accept(ordinary, tokens[step], NULL), TKS_OK);
-        assert_int_equal(choices[step].token, tokens[step]);
-        for (size_t i = 0; ahead == 3 && i < 4; i++)
-            assert_int_equal(tks_sampler_commit(drafting, &choices[step - 3 + i], NULL), TKS_OK);
+        int32_t token;
+        tks_choice choice;
+        tks_request request = {.row = row, .step = step};
+        assert_int_equal(tks_sampler_choose(drafting, *state, &request, &choice, NULL), 0);
+        assert_int_equal(tks_sampler_sample(ordinary, &row, TKS_NEXT_STEP, &token, NULL), 0);
+        assert_int_equal(tks_sampler_accept(ordinary, token, NULL), TKS_OK);
+        assert_int_equal(choice.token, token);
+        assert_int_equal(tks_sampler_commit(drafting, &choice, NULL), TKS_OK);
     }
     assert_int_equal(tks_sampler_step(drafting), STEPS);
     tks_sampler_free(ordinary);
@@ -245,7 +239,7 @@ int main(void) {
         cmocka_unit_test(the_additive_form_rounds_its_value_to_the_dtype),
         cmocka_unit_test(bad_arguments_are_named_and_leave_the_sampler_usable),
         cmocka_unit_test(options_from_an_older_header_get_the_newer_defaults),
-        cmocka_unit_test(pending_tokens_count_as_history),
+        cmocka_unit_test(choosing_and_committing_is_sampling_and_accepting),
         cmocka_unit_test(rejection_sampling_keeps_the_distribution),
         cmocka_unit_test(beams_get_the_best_allowed_tokens_and_their_scores),
     };

@@ -1,0 +1,325 @@
+/* The compiler object: a cache of grammars, the list of pending compilations that equal requests
+ * share, and threads that work through that list. One lock guards it all, and is never held while
+ * compiling. Whoever waits for a compilation that has not begun runs it. */
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/pool.h"
+#include "compile/compiler_key.h"
+#include "grammar/grammar.h"
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef enum stage { QUEUED, RUNNING, DONE } stage;
+
+struct tks_compilation {
+    tks_compiler *compiler;
+    tks_compilation *next; /* among the pending */
+    size_t references;     /* the callers', and one while it is pending */
+    stage stage;
+    tks_compiler_key *key; /* while it is pending */
+    tks_grammar *grammar;
+    tks_error error; /* if it is done and has no grammar */
+};
+
+struct tks_compiler {
+    pthread_mutex_t lock;
+    pthread_cond_t queued, done;
+    pid_t process;  /* the one that the threads run in */
+    size_t handles; /* that callers hold: the compiler's own, and its compilations' */
+    tks_vocab *vocab;
+    tks_cache *cache;
+    tks_compilation *pending; /* oldest first */
+    tks_compiler_stats stats;
+    uint32_t max_threads, thread_count;
+    pthread_t threads[];
+};
+
+static const tks_compiler_options defaults = {
+    .size = sizeof defaults, .cache_bytes = 64 << 20, .threads = 1};
+
+void tks_compiler_options_init(tks_compiler_options *options, size_t size) {
+    tks_options_write(options, size, &defaults, sizeof defaults);
+}
+
+/* Takes the lock. In a new process, such as the child of a fork, there are no threads yet. */
+static void enter(tks_compiler *c) {
+    pid_t process = getpid();
+    pthread_mutex_lock(&c->lock);
+    if (c->process == process)
+        return;
+    c->process = process;
+    c->queued = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    c->done = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    c->thread_count = 0;
+    for (tks_compilation *job = c->pending; job; job = job->next)
+        job->stage = QUEUED;
+}
+
+static void leave(tks_compiler *c) {
+    pthread_mutex_unlock(&c->lock);
+}
+
+/* ---- Compilations. All of these need the lock. ---- */
+
+static void release(tks_compilation *job) {
+    if (--job->references)
+        return;
+    tks_grammar_free(job->grammar);
+    free(job->key);
+    free(job);
+}
+
+static void retain_grammar(void *grammar) {
+    tks_grammar_retain(grammar);
+}
+
+static void release_grammar(void *grammar) {
+    tks_grammar_free(grammar);
+}
+
+/* What caching a grammar keeps alive, though other grammars may share its automata. */
+static size_t grammar_bytes(const tks_grammar *grammar) {
+    size_t bytes = grammar->bytes;
+    for (uint32_t i = 0; i < grammar->automaton_count; i++)
+        bytes += grammar->dfas[i]->size;
+    return bytes;
+}
+
+static void finish(tks_compiler *c, tks_compilation *job) {
+    static const tks_cache_kind kind = {retain_grammar, release_grammar};
+    if (job->grammar)
+        tks_cache_add(c->cache, job->key->bytes, job->grammar, &kind, grammar_bytes(job->grammar));
+    else
+        c->stats.failures++;
+    tks_compilation **link = &c->pending;
+    while (*link != job)
+        link = &(*link)->next;
+    *link = job->next;
+    c->stats.pending--;
+    free(job->key);
+    job->key = NULL;
+    job->stage = DONE;
+    pthread_cond_broadcast(&c->done);
+}
+
+/* The caller then releases the reference that the job had for being pending. */
+static void run(tks_compiler *c, tks_compilation *job) {
+    const tks_compiler_key *key = job->key;
+    job->stage = RUNNING;
+    leave(c);
+    (void)tks_grammar_compile(c->vocab, key->kind, key->source.data, key->source.length,
+                              &key->options, &job->grammar, &job->error);
+    enter(c);
+    finish(c, job);
+}
+
+static void *serve(void *argument) {
+    tks_compiler *c = argument;
+    enter(c);
+    while (c->handles) {
+        tks_compilation *job = c->pending;
+        while (job && job->stage != QUEUED)
+            job = job->next;
+        if (job) {
+            run(c, job);
+            release(job);
+        } else {
+            pthread_cond_wait(&c->queued, &c->lock);
+        }
+    }
+    leave(c);
+    return NULL;
+}
+
+/* Sees that some thread will take a queued job. If none can start, the job runs here. */
+static void dispatch(tks_compiler *c, tks_compilation *job) {
+    if (job->stage != QUEUED)
+        return;
+    if (c->thread_count < c->max_threads && c->thread_count < c->stats.pending &&
+        tks_thread_start(&c->threads[c->thread_count], serve, c, NULL) == TKS_OK)
+        c->thread_count++;
+    if (c->thread_count) {
+        pthread_cond_signal(&c->queued);
+        return;
+    }
+    run(c, job);
+    job->references--;
+}
+
+/* The compilation for a key, which it takes over. NULL when memory runs out. */
+static tks_compilation *find_or_add(tks_compiler *c, tks_compiler_key *key) {
+    tks_grammar *cached = tks_cache_find(c->cache, key->bytes);
+    tks_compilation **link = &c->pending;
+    while (!cached && *link && !tks_bytes_equal((*link)->key->bytes, key->bytes))
+        link = &(*link)->next;
+    bool joins = !cached && *link;
+    tks_compilation *job = joins ? *link : malloc(sizeof *job);
+    if (!job) {
+        tks_grammar_free(cached);
+    } else if (joins) {
+        job->references++;
+        c->stats.joins++;
+    } else if (cached) {
+        *job = (tks_compilation){.compiler = c, .references = 1, .stage = DONE, .grammar = cached};
+        c->stats.hits++;
+    } else {
+        *job = (tks_compilation){.compiler = c, .references = 2, .stage = QUEUED, .key = key};
+        *link = job;
+        c->stats.misses++;
+        c->stats.pending++;
+        return job;
+    }
+    free(key);
+    return job;
+}
+
+/* ---- The public calls ---- */
+
+static void destroy(tks_compiler *c) {
+    for (uint32_t i = 0; i < c->thread_count; i++)
+        pthread_join(c->threads[i], NULL);
+    for (tks_compilation *job = c->pending, *next; job; job = next) {
+        next = job->next;
+        release(job);
+    }
+    tks_cache_free(c->cache);
+    tks_vocab_free(c->vocab);
+    pthread_cond_destroy(&c->queued);
+    pthread_cond_destroy(&c->done);
+    pthread_mutex_destroy(&c->lock);
+    free(c);
+}
+
+/* Drops a caller's handle: a compilation's, or the compiler's own if `job` is NULL. */
+static void drop_handle(tks_compiler *c, tks_compilation *job) {
+    enter(c);
+    if (job)
+        release(job);
+    bool last = --c->handles == 0;
+    if (last)
+        pthread_cond_broadcast(&c->queued);
+    leave(c);
+    if (last)
+        destroy(c);
+}
+
+tks_status tks_compiler_new(const tks_vocab *vocab, const tks_compiler_options *options,
+                            tks_compiler **compiler, tks_error *error) {
+    if (!vocab || !compiler)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "vocab and compiler must not be NULL");
+    tks_compiler_options own = defaults;
+    tks_status status = tks_options_read(&own, sizeof own, options, error);
+    if (!status)
+        status = tks_check_threads(own.threads, error);
+    if (status)
+        return status;
+    tks_compiler *c = calloc(1, sizeof *c + own.threads * sizeof(pthread_t));
+    tks_cache *cache = c ? tks_cache_new(own.cache_bytes) : NULL;
+    if (!cache) {
+        free(c);
+        return tks_report_no_memory(error);
+    }
+    c->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    c->handles = 1;
+    c->vocab = tks_vocab_retain(vocab);
+    c->cache = cache;
+    c->max_threads = own.threads;
+    *compiler = c;
+    return TKS_OK;
+}
+
+void tks_compiler_free(tks_compiler *compiler) {
+    if (compiler)
+        drop_handle(compiler, NULL);
+}
+
+void tks_compilation_free(tks_compilation *compilation) {
+    if (compilation)
+        drop_handle(compilation->compiler, compilation);
+}
+
+static tks_status request(tks_compiler *c, tks_grammar_kind kind, tks_bytes source,
+                          const tks_grammar_options *options, bool in_background,
+                          tks_compilation **job, tks_error *error) {
+    tks_compiler_key *key;
+    *job = NULL;
+    tks_status status = tks_compiler_key_new(kind, source, options, &key, error);
+    if (status)
+        return status;
+    enter(c);
+    *job = find_or_add(c, key);
+    c->handles += *job != NULL;
+    if (*job && in_background)
+        dispatch(c, *job);
+    leave(c);
+    return *job ? TKS_OK : tks_report_no_memory(error);
+}
+
+tks_status tks_compiler_submit(tks_compiler *compiler, tks_grammar_kind kind, const char *source,
+                               size_t length, const tks_grammar_options *options,
+                               tks_compilation **compilation, tks_error *error) {
+    if (!compiler || !compilation)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "compiler and compilation must not be NULL");
+    return request(compiler, kind, (tks_bytes){source, length}, options, true, compilation, error);
+}
+
+tks_status tks_compiler_compile(tks_compiler *compiler, tks_grammar_kind kind, const char *source,
+                                size_t length, const tks_grammar_options *options,
+                                tks_grammar **grammar, tks_error *error) {
+    if (!compiler || !grammar)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "compiler and grammar must not be NULL");
+    tks_compilation *job;
+    *grammar = NULL;
+    tks_status status =
+        request(compiler, kind, (tks_bytes){source, length}, options, false, &job, error);
+    if (!status)
+        status = tks_compilation_wait(job, grammar, error);
+    tks_compilation_free(job);
+    return status;
+}
+
+bool tks_compilation_is_ready(tks_compilation *compilation) {
+    if (!compilation)
+        return true;
+    tks_compiler *c = compilation->compiler;
+    enter(c);
+    /* After a fork, a job that is only polled needs a new thread. */
+    if (c->thread_count == 0)
+        dispatch(c, compilation);
+    bool ready = compilation->stage == DONE;
+    leave(c);
+    return ready;
+}
+
+tks_status tks_compilation_wait(tks_compilation *compilation, tks_grammar **grammar,
+                                tks_error *error) {
+    if (!compilation || !grammar)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "compilation and grammar must not be NULL");
+    tks_compiler *c = compilation->compiler;
+    enter(c);
+    if (compilation->stage == QUEUED) {
+        run(c, compilation);
+        compilation->references--;
+    }
+    while (compilation->stage != DONE)
+        pthread_cond_wait(&c->done, &c->lock);
+    leave(c);
+    *grammar = compilation->grammar ? tks_grammar_retain(compilation->grammar) : NULL;
+    if (!*grammar && error)
+        *error = compilation->error;
+    return *grammar ? TKS_OK : compilation->error.status;
+}
+
+void tks_compiler_get_stats(tks_compiler *compiler, tks_compiler_stats *stats, size_t size) {
+    if (!compiler || !stats)
+        return;
+    enter(compiler);
+    tks_compiler_stats own = compiler->stats;
+    tks_cache_usage usage = tks_cache_get_usage(compiler->cache);
+    leave(compiler);
+    own.evictions = usage.evictions;
+    own.grammars = usage.count;
+    own.bytes = usage.bytes;
+    memset(stats, 0, size);
+    memcpy(stats, &own, size < sizeof own ? size : sizeof own);
+}

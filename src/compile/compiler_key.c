@@ -1,0 +1,89 @@
+#include "compile/compiler_key.h"
+
+#include "base/error.h"
+#include <stdlib.h>
+#include <string.h>
+
+/* Without `next`, it only measures. */
+typedef struct writer {
+    char *next;
+    size_t length;
+} writer;
+
+static const char *put(writer *w, const void *data, size_t length) {
+    char *place = w->next ? w->next + w->length : NULL;
+    if (place && length)
+        memcpy(place, data, length);
+    w->length += length;
+    return place;
+}
+
+static tks_bytes put_bytes(writer *w, tks_bytes bytes) {
+    put(w, &bytes.length, sizeof bytes.length);
+    return (tks_bytes){put(w, bytes.data, bytes.length), bytes.length};
+}
+
+static const char *put_string(writer *w, const char *text) {
+    const char *copy = put_bytes(w, (tks_bytes){text, text ? strlen(text) + 1 : 0}).data;
+    return text ? copy : NULL;
+}
+
+/* Writes a request, and points `copy` and its `documents`, unless NULL, at what was written. */
+static void put_request(writer *w, const tks_compiler_key *given, tks_compiler_key *copy,
+                        tks_document *documents) {
+    const tks_grammar_options *o = &given->options;
+    /* Every field is listed in order, so that a new one draws a warning until it is in the key. */
+    tks_grammar_options options = {
+        o->size,          o->max_work, o->key_order,      o->max_whitespace, o->item_separator,
+        o->key_separator, documents,   o->document_count, o->closed,         o->lenient};
+    uint64_t numbers[] = {given->kind,       o->max_work, o->key_order, o->max_whitespace,
+                          o->document_count, o->closed,   o->lenient};
+    put(w, numbers, sizeof numbers);
+    options.item_separator = put_string(w, o->item_separator);
+    options.key_separator = put_string(w, o->key_separator);
+    for (size_t i = 0; i < o->document_count; i++) {
+        tks_bytes uri = put_bytes(w, o->documents[i].uri);
+        tks_bytes text = put_bytes(w, o->documents[i].text);
+        if (documents)
+            documents[i] = (tks_document){uri, text};
+    }
+    copy->kind = given->kind;
+    copy->source = put_bytes(w, given->source);
+    copy->options = options;
+    copy->bytes = (tks_bytes){w->next, w->length};
+}
+
+static bool is_missing(tks_bytes bytes) {
+    return bytes.length && !bytes.data;
+}
+
+static tks_status check_pointers(const tks_compiler_key *given, tks_error *error) {
+    const tks_document *documents = given->options.documents;
+    if (is_missing(given->source))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "source is NULL");
+    for (size_t i = 0; i < given->options.document_count; i++)
+        if (!documents || is_missing(documents[i].uri) || is_missing(documents[i].text))
+            return tks_report(error, TKS_ERROR_ARGUMENT, "documents[%zu] is NULL", i);
+    return TKS_OK;
+}
+
+tks_status tks_compiler_key_new(tks_grammar_kind kind, tks_bytes source,
+                                const tks_grammar_options *options, tks_compiler_key **key,
+                                tks_error *error) {
+    tks_compiler_key given = {.kind = kind, .source = source};
+    tks_grammar_options_init(&given.options, sizeof given.options);
+    tks_status status = tks_options_read(&given.options, sizeof given.options, options, error);
+    if (!status)
+        status = check_pointers(&given, error);
+    if (status)
+        return status;
+    writer measure = {0};
+    tks_compiler_key unused;
+    put_request(&measure, &given, &unused, NULL);
+    size_t head = sizeof given + given.options.document_count * sizeof(tks_document);
+    *key = malloc(head + measure.length);
+    if (!*key)
+        return tks_report_no_memory(error);
+    put_request(&(writer){(char *)*key + head, 0}, &given, *key, (*key)->documents);
+    return TKS_OK;
+}

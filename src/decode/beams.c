@@ -1,0 +1,404 @@
+/* Beam search over any grammar, in the order and the arithmetic of beam_score.h. A step builds the
+ * next generation beside the current one, so a step that fails changes nothing. */
+#include "base/array.h"
+#include "base/error.h"
+#include "decode/batch.h"
+#include "decode/beam_score.h"
+#include "match/matcher.h"
+#include <math.h>
+
+enum { DEFAULT_MAX_TOKENS = 256, MAX_LENGTH_PENALTY = 16 };
+
+/* A beam's last token, and the index of the live beam that it extends. */
+typedef struct beam_link {
+    int32_t token;
+    uint32_t parent;
+} beam_link;
+
+typedef struct hypothesis {
+    beam_link last;
+    uint32_t length;
+    tks_standing standing;
+} hypothesis;
+
+typedef struct generation {
+    tks_matcher **matchers; /* one for each beam that there can be; NULLs without a grammar */
+    hypothesis *live, *finished;
+    uint32_t live_count, finished_count;
+} generation;
+
+/* A live beam's best tokens in the current step. */
+typedef struct offer {
+    tks_scored_token *tokens;
+    uint32_t count, taken;
+    tks_status status;
+    tks_error error;
+} offer;
+
+struct tks_beams {
+    tks_beam_options options; /* with max_tokens settled, and its own eos_ids */
+    int32_t exponent;
+    generation now, next;
+    uint32_t length;
+    beam_link *links; /* [length, beams]: the live beams of every step */
+    uint32_t link_capacity;
+
+    offer *offers;
+    tks_scored_token *offered;
+    uint32_t offer_size;
+    tks_batch *own_batch; /* made by the first step that is lent none */
+};
+
+static const tks_beam_options defaults = {
+    .size = sizeof defaults, .beams = 4, .n_best = 1, .length_penalty = 1};
+
+void tks_beam_options_init(tks_beam_options *options, size_t size) {
+    tks_options_write(options, size, &defaults, sizeof defaults);
+}
+
+/* ---- Setting up ---- */
+
+static tks_status check_size(const char *name, uint32_t size, tks_error *error) {
+    if (size < 1 || size > TKS_MAX_BEAMS)
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "%s must be from 1 to TKS_MAX_BEAMS (%d), not %u", name, TKS_MAX_BEAMS,
+                          size);
+    return TKS_OK;
+}
+
+static tks_status check_options(const tks_beam_options *options, bool has_grammar,
+                                tks_error *error) {
+    if (!(fabsf(options->length_penalty) <= MAX_LENGTH_PENALTY))
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "length_penalty must be from -%d to %d, not %g", MAX_LENGTH_PENALTY,
+                          MAX_LENGTH_PENALTY, (double)options->length_penalty);
+    if (has_grammar && options->eos_count)
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "eos_ids: a search with a grammar takes them from its vocabulary");
+    if (!has_grammar && (!options->eos_ids || options->eos_count - 1 >= TKS_MAX_WIDTH))
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "eos_ids: a search without a grammar needs at least one");
+    for (size_t i = 0; i < options->eos_count; i++)
+        if (options->eos_ids[i] < 0 || options->eos_ids[i] >= TKS_MAX_WIDTH)
+            return tks_report(error, TKS_ERROR_ARGUMENT, "eos_ids[%zu]: %d is not a token id", i,
+                              options->eos_ids[i]);
+    tks_status status = check_size("beams", options->beams, error);
+    return status ? status : check_size("n_best", options->n_best, error);
+}
+
+static tks_status equip_generation(generation *g, const tks_beam_options *options,
+                                   const tks_matcher *start, tks_error *error) {
+    g->matchers = (tks_matcher **)calloc(options->beams, sizeof(tks_matcher *));
+    g->live = calloc(options->beams, sizeof *g->live);
+    g->finished = calloc(options->n_best, sizeof *g->finished);
+    if (!g->matchers || !g->live || !g->finished)
+        return tks_report_no_memory(error);
+    for (uint32_t i = 0; start && i < options->beams; i++) {
+        tks_status status = tks_matcher_copy(start, &g->matchers[i], error);
+        if (status)
+            return status;
+        /* Beams never go back, and without history they are cheap to copy. */
+        g->matchers[i]->options.max_rollback = g->matchers[i]->undoable = 0;
+    }
+    return TKS_OK;
+}
+
+static tks_status equip(tks_beams *b, const tks_matcher *start, tks_error *error) {
+    tks_beam_options *options = &b->options;
+    const int32_t *eos_ids = options->eos_ids;
+    if (start)
+        eos_ids = tks_vocab_eos_ids(start->grammar->vocab, &options->eos_count);
+    if (start && !options->max_tokens)
+        options->max_tokens = start->options.max_tokens;
+    if (!options->max_tokens)
+        options->max_tokens = DEFAULT_MAX_TOKENS;
+    b->exponent = tks_length_exponent(options->length_penalty);
+    b->offer_size = options->beams + (uint32_t)options->eos_count;
+    int32_t *own_ids = malloc(options->eos_count * sizeof *own_ids);
+    options->eos_ids = own_ids;
+    b->offers = calloc(options->beams, sizeof *b->offers);
+    b->offered = calloc((size_t)options->beams * b->offer_size, sizeof *b->offered);
+    if (!own_ids || !b->offers || !b->offered)
+        return tks_report_no_memory(error);
+    memcpy(own_ids, eos_ids, options->eos_count * sizeof *own_ids);
+    for (size_t i = 0; i < options->beams; i++)
+        b->offers[i].tokens = b->offered + i * b->offer_size;
+    b->now.live_count = 1;
+    tks_status status = equip_generation(&b->now, options, start, error);
+    return status ? status : equip_generation(&b->next, options, start, error);
+}
+
+tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *options,
+                         tks_beams **beams, tks_error *error) {
+    if (!beams)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "beams is NULL");
+    if (tks_matcher_is_terminated(start))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "start: the matcher has had its EOS");
+    tks_beam_options own = defaults;
+    tks_status status = tks_options_read(&own, sizeof own, options, error);
+    if (!status)
+        status = check_options(&own, start != NULL, error);
+    if (status)
+        return status;
+    tks_beams *made = calloc(1, sizeof *made);
+    if (!made)
+        return tks_report_no_memory(error);
+    made->options = own;
+    status = equip(made, start, error);
+    if (status)
+        tks_beams_free(made);
+    else
+        *beams = made;
+    return status;
+}
+
+static void release_generation(generation *g, uint32_t beams) {
+    for (uint32_t i = 0; g->matchers && i < beams; i++)
+        tks_matcher_free(g->matchers[i]);
+    free((void *)g->matchers);
+    free(g->live);
+    free(g->finished);
+}
+
+void tks_beams_free(tks_beams *beams) {
+    if (!beams)
+        return;
+    release_generation(&beams->now, beams->options.beams);
+    release_generation(&beams->next, beams->options.beams);
+    tks_batch_free(beams->own_batch);
+    free((void *)beams->options.eos_ids);
+    free(beams->links);
+    free(beams->offers);
+    free(beams->offered);
+    free(beams);
+}
+
+/* ---- A step ---- */
+
+typedef struct scoring {
+    tks_beams *beams;
+    tks_batch *batch;
+    const tks_logit_rows *logits;
+} scoring;
+
+static void make_offer(void *context, size_t beam, uint32_t thread) {
+    const scoring *job = context;
+    const tks_beams *b = job->beams;
+    const tks_worker *worker = &job->batch->workers[thread];
+    tks_matcher *matcher = b->now.matchers[beam];
+    tks_row row = tks_logit_row(job->logits, beam);
+    offer *o = &b->offers[beam];
+    o->status = TKS_OK;
+    o->count = b->offer_size;
+    o->taken = 0;
+    if (matcher) {
+        row.mask = worker->mask;
+        row.mask_words = tks_mask_words(row.width);
+        o->status = tks_matcher_fill(matcher, worker->mask, row.mask_words, NULL, &o->error);
+    }
+    if (!o->status)
+        o->status = tks_best_tokens(worker->work, &row, b->options.renormalize, o->tokens,
+                                    &o->count, &o->error);
+    if (!o->status && o->count == 0)
+        o->status = tks_report(&o->error, TKS_ERROR_NO_CHOICE,
+                               "nothing can be chosen: each logit is masked, NaN or -inf");
+    if (o->status)
+        o->count = 0;
+}
+
+static tks_status report_offer(const tks_beams *b, uint32_t beam, tks_error *error) {
+    return tks_report(error, b->offers[beam].status, "beam %u: %s", beam,
+                      b->offers[beam].error.message);
+}
+
+/* A beam that cannot go on just drops out, unless that would leave the search with nothing. */
+static tks_status check_offers(const tks_beams *b, tks_error *error) {
+    bool hopeful = b->now.finished_count > 0;
+    for (uint32_t beam = 0; beam < b->now.live_count; beam++) {
+        tks_status status = b->offers[beam].status;
+        if (status && status != TKS_ERROR_DEAD_END && status != TKS_ERROR_NO_CHOICE)
+            return report_offer(b, beam, error);
+        hopeful |= !status;
+    }
+    return hopeful ? TKS_OK : report_offer(b, 0, error);
+}
+
+/* Takes the best continuation that is left, or says false. */
+static bool take_best(tks_beams *b, hypothesis *best) {
+    bool found = false;
+    for (uint32_t parent = 0; parent < b->now.live_count; parent++) {
+        const offer *o = &b->offers[parent];
+        if (o->taken == o->count)
+            continue;
+        uint64_t cost = b->now.live[parent].standing.cost + o->tokens[o->taken].surprise;
+        if (!found ||
+            tks_continuation_precedes(cost, parent, best->standing.cost, best->last.parent))
+            *best =
+                (hypothesis){{o->tokens[o->taken].token, parent}, b->length + 1, {.cost = cost}};
+        found = true;
+    }
+    if (found)
+        b->offers[best->last.parent].taken++;
+    return found;
+}
+
+/* Gives the next free matcher the state after a continuation, and says whether that is an end. */
+static tks_status extend(tks_beams *b, beam_link link, bool *ends, tks_error *error) {
+    tks_matcher *matcher = b->next.matchers[b->next.live_count];
+    *ends = false;
+    if (!matcher) {
+        for (size_t i = 0; i < b->options.eos_count; i++)
+            *ends |= b->options.eos_ids[i] == link.token;
+        return TKS_OK;
+    }
+    tks_status status = tks_matcher_assign(matcher, b->now.matchers[link.parent], error);
+    if (!status)
+        status = tks_matcher_accept(matcher, link.token, error);
+    *ends = tks_matcher_is_terminated(matcher);
+    return status;
+}
+
+static void keep_finished(tks_beams *b, hypothesis beam) {
+    generation *g = &b->next;
+    beam.standing = tks_standing_of(beam.standing.cost, beam.length, b->exponent);
+    uint32_t place = g->finished_count;
+    while (place > 0 && tks_standing_beats(beam.standing, g->finished[place - 1].standing))
+        place--;
+    if (place == b->options.n_best)
+        return;
+    g->finished_count += g->finished_count < b->options.n_best;
+    memmove(g->finished + place + 1, g->finished + place,
+            (g->finished_count - 1 - place) * sizeof beam);
+    g->finished[place] = beam;
+}
+
+static tks_status select_next(tks_beams *b, tks_error *error) {
+    generation *next = &b->next;
+    hypothesis best = {0};
+    next->live_count = 0;
+    next->finished_count = b->now.finished_count;
+    memcpy(next->finished, b->now.finished, next->finished_count * sizeof best);
+    for (uint32_t rank = 0; next->live_count < b->options.beams && take_best(b, &best); rank++) {
+        bool ends;
+        tks_status status = extend(b, best.last, &ends, error);
+        if (status)
+            return status;
+        if (!ends)
+            next->live[next->live_count++] = best;
+        else if (rank < b->options.beams)
+            keep_finished(b, best);
+    }
+    return TKS_OK;
+}
+
+static bool is_worth_going_on(const tks_beams *b) {
+    const generation *now = &b->now;
+    if (now->live_count == 0 || b->length == b->options.max_tokens)
+        return false;
+    if (now->finished_count < b->options.n_best)
+        return true;
+    tks_standing prospect = tks_best_prospect(now->live[0].standing.cost, b->length,
+                                              b->options.max_tokens, b->exponent);
+    return !b->options.early_stopping &&
+           tks_standing_beats(prospect, now->finished[now->finished_count - 1].standing);
+}
+
+static void move_on(tks_beams *b, int32_t *tokens, int32_t *parents) {
+    generation old = b->now;
+    b->now = b->next;
+    b->next = old;
+    beam_link *links = b->links + (size_t)b->length++ * b->options.beams;
+    if (!is_worth_going_on(b))
+        b->now.live_count = 0;
+    for (uint32_t i = 0; i < b->now.live_count; i++) {
+        links[i] = b->now.live[i].last;
+        tokens[i] = links[i].token;
+        parents[i] = (int32_t)links[i].parent;
+    }
+}
+
+static tks_status prepare_step(scoring *job, tks_error *error) {
+    tks_beams *b = job->beams;
+    const tks_logit_rows *logits = job->logits;
+    if (logits->rows < b->now.live_count)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but %u beams are live",
+                          logits->rows, b->now.live_count);
+    tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
+    if (!status)
+        status = tks_check_width(b->now.matchers[0], logits->width, error);
+    if (!status && !job->batch && !b->own_batch)
+        status = tks_batch_new(NULL, &b->own_batch, error);
+    if (status)
+        return status;
+    if (!job->batch)
+        job->batch = b->own_batch;
+    size_t links = ((size_t)b->length + 1) * b->options.beams;
+    if (!tks_grow_array(&b->links, &b->link_capacity, links, sizeof *b->links))
+        return tks_report_no_memory(error);
+    return tks_batch_reserve_masks(job->batch, tks_mask_words(logits->width), error);
+}
+
+tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_rows *logits,
+                          int32_t *tokens, int32_t *parents, tks_error *error) {
+    if (!beams || !logits || !tokens || !parents)
+        return tks_report(error, TKS_ERROR_ARGUMENT,
+                          "beams, logits, tokens and parents must not be NULL");
+    if (beams->now.live_count == 0)
+        return TKS_OK;
+    scoring job = {beams, batch, logits};
+    tks_status status = prepare_step(&job, error);
+    if (status)
+        return status;
+    tks_batch_spread(job.batch, beams->now.live_count, make_offer, &job);
+    status = check_offers(beams, error);
+    if (!status)
+        status = select_next(beams, error);
+    if (!status)
+        move_on(beams, tokens, parents);
+    return status;
+}
+
+/* ---- Results ---- */
+
+size_t tks_beams_live_count(const tks_beams *beams) {
+    return beams ? beams->now.live_count : 0;
+}
+
+size_t tks_beams_finished_count(const tks_beams *beams) {
+    return beams ? beams->now.finished_count : 0;
+}
+
+static tks_status describe(const tks_beams *b, bool live, size_t index, tks_beam *beam,
+                           int32_t *tokens, size_t capacity, tks_error *error) {
+    if (!b || !beam || (capacity && !tokens))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "beams, beam and tokens must not be NULL");
+    uint32_t count = live ? b->now.live_count : b->now.finished_count;
+    if (index >= count)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "index is %zu, but %u beams are %s", index,
+                          count, live ? "live" : "finished");
+    const hypothesis *found = live ? &b->now.live[index] : &b->now.finished[index];
+    uint64_t cost = found->standing.cost;
+    *beam = (tks_beam){.length = found->length};
+    if (cost > 0) {
+        beam->logprob = (double)cost * TKS_LOGPROB_PER_SURPRISE;
+        beam->score = beam->logprob / pow(found->length, b->options.length_penalty);
+    }
+    beam_link link = found->last;
+    for (size_t at = found->length; at-- > 0;) {
+        if (at < capacity)
+            tokens[at] = link.token;
+        if (at > 0)
+            link = b->links[(at - 1) * b->options.beams + link.parent];
+    }
+    return TKS_OK;
+}
+
+tks_status tks_beams_live(const tks_beams *beams, size_t index, tks_beam *beam, int32_t *tokens,
+                          size_t capacity, tks_error *error) {
+    return describe(beams, true, index, beam, tokens, capacity, error);
+}
+
+tks_status tks_beams_finished(const tks_beams *beams, size_t index, tks_beam *beam, int32_t *tokens,
+                              size_t capacity, tks_error *error) {
+    return describe(beams, false, index, beam, tokens, capacity, error);
+}
