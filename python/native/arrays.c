@@ -232,6 +232,8 @@ static bool check(tks_py_array *array, const layout *found, const char *name, un
         return tks_py_raise_argument("%s must be aligned to %d bytes", name, (int)size);
     if (needs & TKS_PY_ONE_ROW && array->rows != 1)
         return tks_py_raise_argument("%s must be one row, not %zu", name, array->rows);
+    if (needs & TKS_PY_DENSE && array->rows > 1 && array->stride != (ptrdiff_t)array->width)
+        return tks_py_raise_argument("%s must be contiguous", name);
     return true;
 }
 
@@ -255,4 +257,12 @@ void tks_py_array_close(tks_py_array *array) {
     if (array->view.obj)
         PyBuffer_Release(&array->view);
     Py_CLEAR(array->capsule);
+}
+
+bool tks_py_mask_rows(const tks_py_array *array, size_t rows, tks_mask_rows *masks) {
+    if (array->rows != 1 && array->rows != rows)
+        return tks_py_raise_argument("mask must have one row, or one for each of %zu, not %zu",
+                                     rows, array->rows);
+    *masks = (tks_mask_rows){array->data, array->width, array->rows == 1 ? 0 : array->stride};
+    return true;
 }

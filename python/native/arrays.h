@@ -10,7 +10,8 @@ enum {
     TKS_PY_LOGITS = 0, /* float32, float16 or bfloat16 */
     TKS_PY_WORDS = 1,  /* int32 or uint32 */
     TKS_PY_WRITABLE = 2,
-    TKS_PY_ONE_ROW = 4
+    TKS_PY_ONE_ROW = 4,
+    TKS_PY_DENSE = 8 /* no gap between rows */
 };
 
 /* Below this many logits, a call is over sooner than another thread could make use of the GIL. */
@@ -30,5 +31,12 @@ typedef struct tks_py_array {
 bool tks_py_array_open(tks_py_array *array, PyObject *object, const char *name, unsigned needs);
 
 void tks_py_array_close(tks_py_array *array);
+
+static inline tks_logit_rows tks_py_logit_rows(const tks_py_array *array) {
+    return (tks_logit_rows){array->data, array->dtype, array->rows, array->width, array->stride};
+}
+
+/* Masks for `rows` rows of logits: one for each, or one for all. False with an exception. */
+bool tks_py_mask_rows(const tks_py_array *array, size_t rows, tks_mask_rows *masks);
 
 #endif

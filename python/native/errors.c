@@ -19,19 +19,18 @@ PyObject *tks_py_string(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
-static PyObject *raise_reported(const tks_error *error, bool compiling) {
-    return raise_instance(tks_py_call(ERRORS_MODULE, "from_library", "(sNIIINi)",
-                                      tks_status_name(error->status), tks_py_string(error->message),
-                                      error->line, error->column, error->offset,
-                                      tks_py_string(error->pointer), compiling));
+PyObject *tks_py_exception(const tks_error *error, bool compiling) {
+    return tks_py_call(ERRORS_MODULE, "from_library", "(sNIIINi)", tks_status_name(error->status),
+                       tks_py_string(error->message), error->line, error->column, error->offset,
+                       tks_py_string(error->pointer), compiling);
 }
 
 PyObject *tks_py_raise(const tks_error *error) {
-    return raise_reported(error, false);
+    return raise_instance(tks_py_exception(error, false));
 }
 
 PyObject *tks_py_raise_grammar(const tks_error *error) {
-    return raise_reported(error, true);
+    return raise_instance(tks_py_exception(error, true));
 }
 
 PyObject *tks_py_raise_argument(const char *format, ...) {

@@ -1,8 +1,11 @@
-/* Raising the exceptions of toksieve/_errors.py. Each function returns NULL. */
+/* Raising the exceptions of toksieve/_errors.py. Each function that raises returns NULL. */
 #ifndef TKS_PYTHON_ERRORS_H
 #define TKS_PYTHON_ERRORS_H
 
 #include "module.h"
+
+/* The exception for an error, as a value. */
+PyObject *tks_py_exception(const tks_error *error, bool compiling);
 
 /* The exception that goes with the error's status. */
 PyObject *tks_py_raise(const tks_error *error);

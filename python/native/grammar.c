@@ -1,16 +1,10 @@
 /* toksieve.Grammar. Compiling releases the GIL. A source that is not text yet goes through
  * toksieve/_sources.py. */
-#include "arguments.h"
+#include "grammar.h"
+
 #include "handle.h"
 
 #define SOURCES_MODULE "toksieve._sources"
-
-typedef struct compile_arguments {
-    PyObject *vocab;
-    PyObject *source;
-    tks_grammar_options options;
-    bool says_closed;
-} compile_arguments;
 
 typedef struct table {
     const int32_t *values;
@@ -40,13 +34,13 @@ static bool to_json(PyObject *value, const char *name, tks_bytes *text, tks_py_k
 
 static bool read_closed(const tks_py_field *field, PyObject *value, void *out,
                         tks_py_keeper *keeper) {
-    ((compile_arguments *)out)->says_closed = true;
+    ((tks_py_request *)out)->says_closed = true;
     return tks_py_read_bool(field, value, out, keeper);
 }
 
 static bool read_separators(const tks_py_field *field, PyObject *value, void *out,
                             tks_py_keeper *keeper) {
-    tks_grammar_options *options = &((compile_arguments *)out)->options;
+    tks_grammar_options *options = &((tks_py_request *)out)->options;
     PyObject *pair = tks_py_items(value, field->name, keeper);
     if (!pair)
         return false;
@@ -76,33 +70,41 @@ static bool read_documents(const tks_py_field *field, PyObject *value, void *out
 
 static const char *const key_orders[] = {"schema", "any", NULL};
 
-#define COMPILE_FIELDS(source_name)                                                                \
+#define COMPILE_FIELDS(first, source_name)                                                         \
     (const tks_py_field[]) {                                                                       \
-        TKS_PY_FIELD("vocab", tks_py_read_object, compile_arguments, vocab),                       \
-            TKS_PY_FIELD(source_name, tks_py_read_object, compile_arguments, source),              \
-            TKS_PY_ENUM("key_order", key_orders, compile_arguments, options.key_order),            \
-            TKS_PY_FIELD("closed", read_closed, compile_arguments, options.closed),                \
-            TKS_PY_FIELD("lenient", tks_py_read_bool, compile_arguments, options.lenient),         \
-            TKS_PY_FIELD("max_whitespace", tks_py_read_uint32, compile_arguments,                  \
+        first, TKS_PY_FIELD(source_name, tks_py_read_object, tks_py_request, source),              \
+            TKS_PY_ENUM("key_order", key_orders, tks_py_request, options.key_order),               \
+            TKS_PY_FIELD("closed", read_closed, tks_py_request, options.closed),                   \
+            TKS_PY_FIELD("lenient", tks_py_read_bool, tks_py_request, options.lenient),            \
+            TKS_PY_FIELD("max_whitespace", tks_py_read_uint32, tks_py_request,                     \
                          options.max_whitespace),                                                  \
-            TKS_PY_FIELD("separators", read_separators, compile_arguments, options),               \
-            TKS_PY_LIST("documents", read_documents, compile_arguments, options.documents,         \
+            TKS_PY_FIELD("separators", read_separators, tks_py_request, options),                  \
+            TKS_PY_LIST("documents", read_documents, tks_py_request, options.documents,            \
                         options.document_count),                                                   \
-            TKS_PY_FIELD("max_work", tks_py_read_uint64, compile_arguments, options.max_work),     \
-            {0},                                                                                   \
+            TKS_PY_FIELD("max_work", tks_py_read_uint64, tks_py_request, options.max_work), {0},   \
     }
 
+#define VOCAB_FIELD TKS_PY_FIELD("vocab", tks_py_read_object, tks_py_request, vocab)
+
+static const char *const kinds[] = {"json_schema",    "regex",  "gbnf", "lark",
+                                    "structural_tag", "choice", NULL};
+
+const tks_py_field *const tks_py_request_fields =
+    COMPILE_FIELDS(TKS_PY_ENUM("kind", kinds, tks_py_request, kind), "source");
+
 static const tks_py_signature signatures[] = {
-    [TKS_GRAMMAR_JSON_SCHEMA] = {"Grammar.json_schema", COMPILE_FIELDS("schema"), 2, 2},
-    [TKS_GRAMMAR_REGEX] = {"Grammar.regex", COMPILE_FIELDS("pattern"), 2, 2},
-    [TKS_GRAMMAR_GBNF] = {"Grammar.gbnf", COMPILE_FIELDS("text"), 2, 2},
-    [TKS_GRAMMAR_LARK] = {"Grammar.lark", COMPILE_FIELDS("text"), 2, 2},
-    [TKS_GRAMMAR_STRUCTURAL_TAG] = {"Grammar.structural_tag", COMPILE_FIELDS("tag"), 2, 2},
-    [TKS_GRAMMAR_CHOICE] = {"Grammar.choice", COMPILE_FIELDS("choices"), 2, 2},
+    [TKS_GRAMMAR_JSON_SCHEMA] = {"Grammar.json_schema", COMPILE_FIELDS(VOCAB_FIELD, "schema"), 2,
+                                 2},
+    [TKS_GRAMMAR_REGEX] = {"Grammar.regex", COMPILE_FIELDS(VOCAB_FIELD, "pattern"), 2, 2},
+    [TKS_GRAMMAR_GBNF] = {"Grammar.gbnf", COMPILE_FIELDS(VOCAB_FIELD, "text"), 2, 2},
+    [TKS_GRAMMAR_LARK] = {"Grammar.lark", COMPILE_FIELDS(VOCAB_FIELD, "text"), 2, 2},
+    [TKS_GRAMMAR_STRUCTURAL_TAG] = {"Grammar.structural_tag", COMPILE_FIELDS(VOCAB_FIELD, "tag"), 2,
+                                    2},
+    [TKS_GRAMMAR_CHOICE] = {"Grammar.choice", COMPILE_FIELDS(VOCAB_FIELD, "choices"), 2, 2},
 };
 
 /* A model would discard the keys that it does not declare, so none are offered. */
-static bool close_if_model(compile_arguments *given, tks_py_keeper *keeper) {
+static bool close_if_model(tks_py_request *given, tks_py_keeper *keeper) {
     if (given->says_closed || is_text(given->source) || PyDict_Check(given->source))
         return true;
     PyObject *answer =
@@ -111,31 +113,37 @@ static bool close_if_model(compile_arguments *given, tks_py_keeper *keeper) {
     return answer != NULL;
 }
 
-static bool read_source(tks_grammar_kind kind, compile_arguments *given, tks_bytes *source,
-                        tks_py_keeper *keeper) {
-    const char *name = signatures[kind].fields[1].name;
+bool tks_py_parse_request(const tks_py_signature *signature, TKS_PY_ARGUMENTS,
+                          tks_py_request *given, tks_py_keeper *keeper) {
+    const char *name = signature->fields[1].name;
+    tks_grammar_options_init(&given->options, sizeof given->options);
+    if (!tks_py_parse(signature, args, count, names, given, keeper))
+        return false;
+    tks_grammar_kind kind = given->kind;
     if (kind == TKS_GRAMMAR_REGEX || kind == TKS_GRAMMAR_GBNF || kind == TKS_GRAMMAR_LARK)
-        return tks_py_to_bytes(given->source, name, source, keeper);
-    return close_if_model(given, keeper) && to_json(given->source, name, source, keeper);
+        return tks_py_to_bytes(given->source, name, &given->text, keeper);
+    return close_if_model(given, keeper) && to_json(given->source, name, &given->text, keeper);
+}
+
+PyObject *tks_py_grammar_new(tks_grammar *grammar, PyObject *vocab) {
+    return tks_py_handle_new(tks_py_type_of(Py_TYPE(vocab), TKS_PY_GRAMMAR), grammar, destroy,
+                             vocab);
 }
 
 static PyObject *compile(PyTypeObject *type, tks_grammar_kind kind, TKS_PY_ARGUMENTS) {
-    compile_arguments given = {0};
+    tks_py_request given = {.kind = kind};
     tks_py_keeper keeper = {0};
-    tks_bytes source;
     PyObject *result = NULL;
-    tks_grammar_options_init(&given.options, sizeof given.options);
-    if (tks_py_parse(&signatures[kind], args, count, names, &given, &keeper) &&
-        tks_py_check_type(type, TKS_PY_VOCAB, given.vocab, "vocab") &&
-        read_source(kind, &given, &source, &keeper)) {
+    if (tks_py_parse_request(&signatures[kind], args, count, names, &given, &keeper) &&
+        tks_py_check_type(type, TKS_PY_VOCAB, given.vocab, "vocab")) {
         tks_grammar *grammar;
         tks_error error;
         PyThreadState *thread = PyEval_SaveThread();
-        tks_status status = tks_grammar_compile(tks_py_shared(given.vocab), kind, source.data,
-                                                source.length, &given.options, &grammar, &error);
+        tks_status status =
+            tks_grammar_compile(tks_py_shared(given.vocab), kind, given.text.data,
+                                given.text.length, &given.options, &grammar, &error);
         PyEval_RestoreThread(thread);
-        result = status ? tks_py_raise_grammar(&error)
-                        : tks_py_handle_new(type, grammar, destroy, given.vocab);
+        result = status ? tks_py_raise_grammar(&error) : tks_py_grammar_new(grammar, given.vocab);
     }
     tks_py_keeper_drop(&keeper);
     return result;
@@ -163,7 +171,7 @@ static const tks_py_field machine_fields[] = {
     {0},
 };
 
-static PyObject *new_stack_machine(PyTypeObject *type, const machine_arguments *given) {
+static PyObject *new_stack_machine(const machine_arguments *given) {
     tks_error error = {.status = TKS_ERROR_ARGUMENT};
     size_t count = given->pops.count;
     if (given->pushes.count != count || given->min_depth.count != count) {
@@ -176,8 +184,7 @@ static PyObject *new_stack_machine(PyTypeObject *type, const machine_arguments *
     tks_status status = tks_grammar_stack_machine(tks_py_shared(given->vocab), given->pops.values,
                                                   given->pushes.values, given->min_depth.values,
                                                   count, given->final_depth, &grammar, &error);
-    return status ? tks_py_raise_grammar(&error)
-                  : tks_py_handle_new(type, grammar, destroy, given->vocab);
+    return status ? tks_py_raise_grammar(&error) : tks_py_grammar_new(grammar, given->vocab);
 }
 
 static PyObject *grammar_stack_machine(PyObject *type, TKS_PY_ARGUMENTS) {
@@ -186,7 +193,7 @@ static PyObject *grammar_stack_machine(PyObject *type, TKS_PY_ARGUMENTS) {
     tks_py_keeper keeper = {0};
     bool ok = tks_py_parse(&signature, args, count, names, &given, &keeper) &&
               tks_py_check_type((PyTypeObject *)type, TKS_PY_VOCAB, given.vocab, "vocab");
-    PyObject *grammar = ok ? new_stack_machine((PyTypeObject *)type, &given) : NULL;
+    PyObject *grammar = ok ? new_stack_machine(&given) : NULL;
     tks_py_keeper_drop(&keeper);
     return grammar;
 }

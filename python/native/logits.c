@@ -13,12 +13,10 @@ typedef struct mask_arguments {
 
 static PyObject *write_rows(const tks_py_array *logits, const tks_py_array *mask,
                             const float *forbidden) {
-    if (mask->rows != 1 && mask->rows != logits->rows)
-        return tks_py_raise_argument("mask must have one row, or one for each of %zu, not %zu",
-                                     logits->rows, mask->rows);
-    tks_logit_rows rows = {logits->data, logits->dtype, logits->rows, logits->width,
-                           logits->stride};
-    tks_mask_rows masks = {mask->data, mask->width, mask->rows == 1 ? 0 : mask->stride};
+    tks_logit_rows rows = tks_py_logit_rows(logits);
+    tks_mask_rows masks;
+    if (!tks_py_mask_rows(mask, rows.rows, &masks))
+        return NULL;
     tks_error error;
     PyThreadState *thread = tks_py_detach(NULL, rows.rows * rows.width >= TKS_PY_MANY_LOGITS);
     tks_status status = forbidden ? tks_additive_mask(&rows, &masks, *forbidden, &error)

@@ -64,6 +64,52 @@ static PyObject *matcher_fill(PyObject *self, PyObject *value) {
     return result;
 }
 
+typedef struct draft_arguments {
+    PyObject *masks;
+    const int32_t *drafts, *parents;
+    size_t draft_count, parent_count;
+} draft_arguments;
+
+static PyObject *fill_drafts(PyObject *self, const draft_arguments *given,
+                             const tks_py_array *masks) {
+    size_t count = given->draft_count;
+    if (masks->rows != count + 1)
+        return tks_py_raise_argument("masks must have %zu rows for %zu drafts, not %zu", count + 1,
+                                     count, masks->rows);
+    if (given->parents && given->parent_count != count)
+        return tks_py_raise_argument("parents must have an entry for each of %zu drafts, not %zu",
+                                     count, given->parent_count);
+    tks_matcher *matcher = tks_py_exclusive(self);
+    tks_error error;
+    if (!matcher)
+        return NULL;
+    tks_status status = tks_matcher_fill_drafts(matcher, given->drafts, given->parents, count,
+                                                masks->data, masks->width, &error);
+    return tks_py_none_or_raise(status, &error);
+}
+
+static PyObject *matcher_fill_drafts(PyObject *self, TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {
+        TKS_PY_FIELD("masks", tks_py_read_object, draft_arguments, masks),
+        TKS_PY_LIST("drafts", tks_py_read_int32s, draft_arguments, drafts, draft_count),
+        TKS_PY_LIST("parents", tks_py_read_int32s, draft_arguments, parents, parent_count),
+        {0},
+    };
+    static const tks_py_signature signature = {"Matcher.fill_drafts", fields, 2, 3};
+    draft_arguments given = {0};
+    tks_py_keeper keeper = {0};
+    tks_py_array masks;
+    PyObject *result = NULL;
+    if (tks_py_parse(&signature, args, count, names, &given, &keeper) &&
+        tks_py_array_open(&masks, given.masks, "masks",
+                          TKS_PY_WORDS | TKS_PY_WRITABLE | TKS_PY_DENSE)) {
+        result = fill_drafts(self, &given, &masks);
+        tks_py_array_close(&masks);
+    }
+    tks_py_keeper_drop(&keeper);
+    return result;
+}
+
 /* A refusal is an answer, not an exception. */
 static PyObject *was_accepted(tks_status status, const tks_error *error) {
     if (status != TKS_OK && status != TKS_ERROR_REFUSED)
@@ -141,6 +187,22 @@ static PyObject *matcher_forced_bytes(PyObject *self, TKS_PY_ARGUMENTS) {
     return result;
 }
 
+static PyObject *matcher_forced_tokens(PyObject *self, TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {{.name = "limit", .read = tks_py_read_size}, {0}};
+    static const tks_py_signature signature = {"Matcher.forced_tokens", fields, 0, 1};
+    size_t limit = TKS_MAX_DRAFTS, found;
+    int32_t tokens[TKS_MAX_DRAFTS];
+    tks_error error;
+    tks_matcher *matcher =
+        tks_py_parse(&signature, args, count, names, &limit, NULL) ? tks_py_exclusive(self) : NULL;
+    if (!matcher)
+        return NULL;
+    limit = limit < TKS_MAX_DRAFTS ? limit : TKS_MAX_DRAFTS;
+    return tks_matcher_forced_tokens(matcher, tokens, limit, &found, &error)
+               ? tks_py_raise(&error)
+               : tks_py_int_list(tokens, found);
+}
+
 static PyObject *matcher_next_bytes(PyObject *self, PyObject *Py_UNUSED(unused)) {
     tks_matcher *matcher = tks_py_exclusive(self);
     bool allowed[256];
@@ -171,6 +233,9 @@ static PyMethodDef methods[] = {
     {"fill", matcher_fill, METH_O,
      "fill($self, mask, /)\n--\n\n"
      "Write the tokens that may come next into an int32 array. False once terminated."},
+    {"fill_drafts", TKS_PY_FUNCTION(matcher_fill_drafts), TKS_PY_KEYWORDS,
+     "fill_drafts($self, masks, drafts, parents=None)\n--\n\n"
+     "Write the mask here, and the one after each draft of a chain or tree, without moving."},
     {"accept", matcher_accept, METH_O,
      "accept($self, token, /)\n--\n\nAdvance by one token. False, and no change, if refused."},
     {"accept_text", matcher_accept_text, METH_O,
@@ -183,6 +248,9 @@ static PyMethodDef methods[] = {
     {"reset", matcher_reset, METH_NOARGS, "reset($self, /)\n--\n\nGo back to the start."},
     {"forced_bytes", TKS_PY_FUNCTION(matcher_forced_bytes), TKS_PY_KEYWORDS,
      "forced_bytes($self, limit=4096)\n--\n\nThe bytes that every continuation starts with."},
+    {"forced_tokens", TKS_PY_FUNCTION(matcher_forced_tokens), TKS_PY_KEYWORDS,
+     "forced_tokens($self, limit=None)\n--\n\n"
+     "The forced bytes as the model would likely spell them, to offer as drafts."},
     {"next_bytes", matcher_next_bytes, METH_NOARGS,
      "next_bytes($self, /)\n--\n\nEach byte that may come next, in rising order."},
     {"copy", matcher_copy, METH_NOARGS,

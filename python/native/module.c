@@ -8,17 +8,19 @@ typedef struct module_state {
 } module_state;
 
 static PyType_Spec *const type_specs[TKS_PY_TYPE_COUNT] = {
-    [TKS_PY_VOCAB] = &tks_py_vocab_spec,
-    [TKS_PY_GRAMMAR] = &tks_py_grammar_spec,
-    [TKS_PY_MATCHER] = &tks_py_matcher_spec,
-    [TKS_PY_SAMPLER] = &tks_py_sampler_spec,
+    [TKS_PY_VOCAB] = &tks_py_vocab_spec,       [TKS_PY_GRAMMAR] = &tks_py_grammar_spec,
+    [TKS_PY_MATCHER] = &tks_py_matcher_spec,   [TKS_PY_SAMPLER] = &tks_py_sampler_spec,
+    [TKS_PY_COMPILER] = &tks_py_compiler_spec, [TKS_PY_COMPILATION] = &tks_py_compilation_spec,
+    [TKS_PY_BATCH] = &tks_py_batch_spec,       [TKS_PY_BEAM_SEARCH] = &tks_py_beam_search_spec,
 };
 
-bool tks_py_check_type(PyTypeObject *peer, tks_py_type type, PyObject *object, const char *name) {
+PyTypeObject *tks_py_type_of(PyTypeObject *peer, tks_py_type type) {
     const module_state *state = PyType_GetModuleState(peer);
-    if (!state)
-        return false;
-    if ((PyObject *)Py_TYPE(object) == state->types[type])
+    return (PyTypeObject *)state->types[type];
+}
+
+bool tks_py_check_type(PyTypeObject *peer, tks_py_type type, PyObject *object, const char *name) {
+    if (Py_TYPE(object) == tks_py_type_of(peer, type))
         return true;
     PyErr_Format(PyExc_TypeError, "%s must be a %s, not %R", name, type_specs[type]->name,
                  Py_TYPE(object));
@@ -44,6 +46,16 @@ PyObject *tks_py_zeros(const char *code, size_t count) {
     PyObject *all = one ? PySequence_Repeat(one, (Py_ssize_t)count) : NULL;
     Py_XDECREF(one);
     return all;
+}
+
+PyObject *tks_py_int_list(const int32_t *values, size_t count) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *made = PyLong_FromLong(values[i]);
+        if (!made || PyList_SetItem(list, (Py_ssize_t)i, made) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
 }
 
 PyObject *tks_py_tuple(size_t count, PyObject *(*item)(const void *context, size_t index),

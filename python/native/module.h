@@ -11,6 +11,10 @@ typedef enum tks_py_type {
     TKS_PY_GRAMMAR,
     TKS_PY_MATCHER,
     TKS_PY_SAMPLER,
+    TKS_PY_COMPILER,
+    TKS_PY_COMPILATION,
+    TKS_PY_BATCH,
+    TKS_PY_BEAM_SEARCH,
     TKS_PY_TYPE_COUNT
 } tks_py_type;
 
@@ -18,7 +22,13 @@ extern PyType_Spec tks_py_vocab_spec;
 extern PyType_Spec tks_py_grammar_spec;
 extern PyType_Spec tks_py_matcher_spec;
 extern PyType_Spec tks_py_sampler_spec;
+extern PyType_Spec tks_py_compiler_spec;
+extern PyType_Spec tks_py_compilation_spec;
+extern PyType_Spec tks_py_batch_spec;
+extern PyType_Spec tks_py_beam_search_spec;
 extern PyMethodDef tks_py_logits_functions[];
+
+#define TKS_PY_RESULTS_MODULE "toksieve._results"
 
 #define TKS_PY_TYPE_FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
 
@@ -26,6 +36,9 @@ extern PyMethodDef tks_py_logits_functions[];
 #define TKS_PY_ARGUMENTS PyObject *const *args, Py_ssize_t count, PyObject *names
 #define TKS_PY_KEYWORDS (METH_FASTCALL | METH_KEYWORDS)
 #define TKS_PY_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))
+
+/* One of our types, borrowed. `peer` is any of them. */
+PyTypeObject *tks_py_type_of(PyTypeObject *peer, tks_py_type type);
 
 /* Whether `object` is of one of our types; TypeError if not. `peer` is any of our types. */
 bool tks_py_check_type(PyTypeObject *peer, tks_py_type type, PyObject *object, const char *name);
@@ -36,6 +49,9 @@ PyObject *tks_py_call(const char *module, const char *function, const char *form
 
 /* A new array.array of `count` zeros, of a type code whose items take four bytes. */
 PyObject *tks_py_zeros(const char *code, size_t count);
+
+/* A list of token ids or indexes. */
+PyObject *tks_py_int_list(const int32_t *values, size_t count);
 
 /* A tuple of what `item` makes of each index below `count`. */
 PyObject *tks_py_tuple(size_t count, PyObject *(*item)(const void *context, size_t index),

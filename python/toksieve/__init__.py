@@ -20,6 +20,10 @@ from toksieve._errors import (
     TokenizerError,
 )
 from toksieve._native import (
+    Batch,
+    BeamSearch,
+    Compilation,
+    Compiler,
     Grammar,
     Matcher,
     Sampler,
@@ -30,13 +34,20 @@ from toksieve._native import (
     backends,
     mask_words,
 )
+from toksieve._results import Beam, CompilerStats, RowResults, StepResults
 from toksieve._tools import ToolTemplate, tool_grammar, tool_tag
 
 __all__ = [
     "ArgumentError",
     "BackendError",
+    "Batch",
+    "Beam",
+    "BeamSearch",
     "BudgetError",
     "BusyError",
+    "Compilation",
+    "Compiler",
+    "CompilerStats",
     "DeadEndError",
     "Error",
     "FileError",
@@ -47,7 +58,9 @@ __all__ = [
     "NoChoiceError",
     "OutOfMemoryError",
     "RefusedError",
+    "RowResults",
     "Sampler",
+    "StepResults",
     "TokenizerError",
     "ToolTemplate",
     "Vocab",

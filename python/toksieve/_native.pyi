@@ -16,6 +16,8 @@ from typing import (
 
 from typing_extensions import Buffer
 
+from toksieve._results import Beam, CompilerStats, RowResults, StepResults
+
 __version__: str
 
 @type_check_only
@@ -30,6 +32,8 @@ _Array: TypeAlias = Buffer | _DLPack
 _Text: TypeAlias = str | Buffer
 _Ids: TypeAlias = Iterable[SupportsIndex]
 _Schema: TypeAlias = _Text | Mapping[str, Any] | bool | type | _TypeAdapter
+_Kind: TypeAlias = Literal["json_schema", "regex", "gbnf", "lark", "structural_tag", "choice"]
+_IdRows: TypeAlias = Iterable[_Ids | SupportsIndex | None]
 _LeadingSpace: TypeAlias = Literal["auto", "keep", "drop"]
 
 @type_check_only
@@ -171,12 +175,14 @@ class Matcher:
         cls, grammar: Grammar, *, max_rollback: int = 64, max_tokens: int | None = None
     ) -> Self: ...
     def fill(self, mask: _Array, /) -> bool: ...
+    def fill_drafts(self, masks: _Array, drafts: _Ids, parents: _Ids | None = None) -> None: ...
     def accept(self, token: SupportsIndex, /) -> bool: ...
     def accept_text(self, text: _Text, /) -> bool: ...
     def expect_text(self, text: _Text, /) -> None: ...
     def rollback(self, count: SupportsIndex, /) -> None: ...
     def reset(self) -> None: ...
     def forced_bytes(self, limit: int = 4096) -> bytes: ...
+    def forced_tokens(self, limit: int | None = None) -> list[int]: ...
     def next_bytes(self) -> bytes: ...
     def copy(self) -> Self: ...
     def __copy__(self) -> Self: ...
@@ -225,6 +231,81 @@ class Sampler:
     def logprob(self) -> float | None: ...
     @property
     def top_logprobs(self) -> tuple[tuple[int, float], ...]: ...
+
+@final
+class Compiler:
+    def __new__(cls, vocab: Vocab, *, threads: int = 1, cache_bytes: int | None = None) -> Self: ...
+    def compile(
+        self, kind: _Kind, source: _Schema | Iterable[str], **options: Unpack[_GrammarOptions]
+    ) -> Grammar: ...
+    def submit(
+        self, kind: _Kind, source: _Schema | Iterable[str], **options: Unpack[_GrammarOptions]
+    ) -> Compilation: ...
+    @property
+    def vocab(self) -> Vocab: ...
+    @property
+    def stats(self) -> CompilerStats: ...
+
+@final
+class Compilation:
+    def done(self) -> bool: ...
+    def result(self) -> Grammar: ...
+
+@final
+class Batch:
+    def __new__(
+        cls, threads: int = 1, *, spin_microseconds: int = 100, pad_id: int = -1
+    ) -> Self: ...
+    def step(
+        self,
+        logits: _Array,
+        matchers: Iterable[Matcher | None] | None,
+        samplers: Iterable[Sampler | None],
+        drafts: _IdRows | None = None,
+        *,
+        parents: _IdRows | None = None,
+        packed: bool = False,
+        draft_probabilities: Iterable[_Array | None] | None = None,
+        masks: _Array | None = None,
+    ) -> StepResults: ...
+    def fill(
+        self,
+        masks: _Array,
+        matchers: Iterable[Matcher | None],
+        drafts: _IdRows | None = None,
+        *,
+        parents: _IdRows | None = None,
+        packed: bool = False,
+    ) -> RowResults: ...
+    def apply(self, logits: _Array, masks: _Array) -> None: ...
+    def accept(
+        self,
+        tokens: _IdRows,
+        matchers: Iterable[Matcher | None] | None,
+        samplers: Iterable[Sampler | None] | None = None,
+    ) -> RowResults: ...
+
+@final
+class BeamSearch:
+    def __new__(
+        cls,
+        start: Matcher | None = None,
+        *,
+        beams: int = 4,
+        n_best: int = 1,
+        max_tokens: int | None = None,
+        length_penalty: float = 1.0,
+        renormalize: bool = False,
+        early_stopping: bool = False,
+        eos_ids: _Ids | None = None,
+    ) -> Self: ...
+    def step(self, logits: _Array, batch: Batch | None = None) -> tuple[list[int], list[int]]: ...
+    @property
+    def live_count(self) -> int: ...
+    @property
+    def live(self) -> tuple[Beam, ...]: ...
+    @property
+    def finished(self) -> tuple[Beam, ...]: ...
 
 def apply_mask(logits: _Array, mask: _Array) -> None: ...
 def additive_mask(out: _Array, mask: _Array, forbidden: float | None = None) -> None: ...

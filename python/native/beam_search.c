@@ -1,0 +1,173 @@
+/* toksieve.BeamSearch. A step runs without the GIL. */
+#include "arguments.h"
+#include "arrays.h"
+#include "handle.h"
+
+typedef struct search_arguments {
+    PyObject *start;
+    tks_beam_options options;
+} search_arguments;
+
+typedef struct step_arguments {
+    PyObject *logits;
+    PyObject *batch;
+} step_arguments;
+
+/* The live beams, or the finished ones. */
+typedef struct beam_list {
+    const tks_beams *beams;
+    tks_status (*describe)(const tks_beams *beams, size_t index, tks_beam *beam, int32_t *tokens,
+                           size_t capacity, tks_error *error);
+} beam_list;
+
+#define OPTION(name, read) TKS_PY_FIELD(#name, read, search_arguments, options.name)
+
+static const tks_py_field new_fields[] = {
+    TKS_PY_FIELD("start", tks_py_read_object, search_arguments, start),
+    OPTION(beams, tks_py_read_uint32),
+    OPTION(n_best, tks_py_read_uint32),
+    OPTION(max_tokens, tks_py_read_uint32),
+    OPTION(length_penalty, tks_py_read_float),
+    OPTION(renormalize, tks_py_read_bool),
+    OPTION(early_stopping, tks_py_read_bool),
+    TKS_PY_LIST("eos_ids", tks_py_read_int32s, search_arguments, options.eos_ids,
+                options.eos_count),
+    {0},
+};
+
+static void destroy(void *beams) {
+    tks_beams_free(beams);
+}
+
+/* Reads an optional argument's handle. False with an exception. */
+static bool borrow(PyTypeObject *peer, tks_py_type type, PyObject *object, const char *name,
+                   void **raw) {
+    *raw = object && tks_py_check_type(peer, type, object, name) ? tks_py_exclusive(object) : NULL;
+    return !object || *raw;
+}
+
+static PyObject *search_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static const tks_py_signature signature = {"BeamSearch", new_fields, 0, 1};
+    search_arguments given = {0};
+    tks_py_keeper keeper = {0};
+    PyObject *result = NULL;
+    void *start;
+    tks_beam_options_init(&given.options, sizeof given.options);
+    if (tks_py_parse_tuple(&signature, args, keywords, &given, &keeper) &&
+        borrow(type, TKS_PY_MATCHER, given.start, "start", &start)) {
+        tks_beams *beams;
+        tks_error error;
+        result = tks_beams_new(start, &given.options, &beams, &error)
+                     ? tks_py_raise(&error)
+                     : tks_py_handle_new(type, beams, destroy, NULL);
+    }
+    tks_py_keeper_drop(&keeper);
+    return result;
+}
+
+static PyObject *advance(PyObject *self, PyObject *lender, const tks_logit_rows *logits) {
+    void *batch;
+    tks_beams *beams = borrow(Py_TYPE(self), TKS_PY_BATCH, lender, "batch", &batch)
+                           ? tks_py_exclusive(self)
+                           : NULL;
+    if (!beams)
+        return NULL;
+    int32_t tokens[TKS_MAX_BEAMS], parents[TKS_MAX_BEAMS];
+    tks_error error;
+    ((tks_py_handle *)self)->busy = true;
+    PyThreadState *thread = tks_py_detach(lender, true);
+    tks_status status = tks_beams_step(beams, batch, logits, tokens, parents, &error);
+    tks_py_attach(lender, thread);
+    ((tks_py_handle *)self)->busy = false;
+    if (status)
+        return tks_py_raise(&error);
+    size_t live = tks_beams_live_count(beams);
+    PyObject *first = tks_py_int_list(tokens, live);
+    return first ? Py_BuildValue("(NN)", first, tks_py_int_list(parents, live)) : NULL;
+}
+
+static PyObject *search_step(PyObject *self, TKS_PY_ARGUMENTS) {
+    static const tks_py_field fields[] = {
+        TKS_PY_FIELD("logits", tks_py_read_object, step_arguments, logits),
+        TKS_PY_FIELD("batch", tks_py_read_object, step_arguments, batch),
+        {0},
+    };
+    static const tks_py_signature signature = {"BeamSearch.step", fields, 1, 2};
+    step_arguments given = {0};
+    tks_py_array array;
+    if (!tks_py_parse(&signature, args, count, names, &given, NULL) ||
+        !tks_py_array_open(&array, given.logits, "logits", TKS_PY_LOGITS))
+        return NULL;
+    tks_logit_rows logits = tks_py_logit_rows(&array);
+    PyObject *result = advance(self, given.batch, &logits);
+    tks_py_array_close(&array);
+    return result;
+}
+
+static PyObject *beam_at(const void *context, size_t index) {
+    const beam_list *list = context;
+    tks_beam beam;
+    (void)list->describe(list->beams, index, &beam, NULL, 0, NULL);
+    int32_t *tokens = PyMem_Calloc(beam.length, sizeof *tokens);
+    if (!tokens)
+        return PyErr_NoMemory();
+    (void)list->describe(list->beams, index, &beam, tokens, beam.length, NULL);
+    PyObject *result = tks_py_call(TKS_PY_RESULTS_MODULE, "Beam", "(Ndd)",
+                                   tks_py_int_list(tokens, beam.length), beam.logprob, beam.score);
+    PyMem_Free(tokens);
+    return result;
+}
+
+static PyObject *list_beams(PyObject *self, bool live) {
+    beam_list list = {tks_py_exclusive(self), live ? tks_beams_live : tks_beams_finished};
+    if (!list.beams)
+        return NULL;
+    size_t count = live ? tks_beams_live_count(list.beams) : tks_beams_finished_count(list.beams);
+    /* Making objects can let another thread run. */
+    ((tks_py_handle *)self)->busy = true;
+    PyObject *result = tks_py_tuple(count, beam_at, &list);
+    ((tks_py_handle *)self)->busy = false;
+    return result;
+}
+
+static PyObject *search_live(PyObject *self, void *Py_UNUSED(unused)) {
+    return list_beams(self, true);
+}
+
+static PyObject *search_finished(PyObject *self, void *Py_UNUSED(unused)) {
+    return list_beams(self, false);
+}
+
+static PyObject *search_live_count(PyObject *self, void *Py_UNUSED(unused)) {
+    const tks_beams *beams = tks_py_exclusive(self);
+    return beams ? PyLong_FromSize_t(tks_beams_live_count(beams)) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"step", TKS_PY_FUNCTION(search_step), TKS_PY_KEYWORDS,
+     "step($self, logits, batch=None)\n--\n\n"
+     "Extend the live beams, from a row of logits for each. Returns the new beams' tokens and "
+     "parents."},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"live_count", search_live_count, NULL, "The live beams: 0 once the search is over.", NULL},
+    {"live", search_live, NULL, "The beams that are still growing, best first.", NULL},
+    {"finished", search_finished, NULL, "The n_best beams that reached EOS, best first.", NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "BeamSearch(start=None, *, beams=4, n_best=1, max_tokens=None, length_penalty=1.0, "
+                "renormalize=False, early_stopping=False, eos_ids=None)\n--\n\n"
+                "Beam search from a matcher's position, or without a grammar."},
+    {Py_tp_new, search_new},
+    {Py_tp_dealloc, tks_py_handle_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {0},
+};
+
+PyType_Spec tks_py_beam_search_spec = {"toksieve.BeamSearch", sizeof(tks_py_handle), 0,
+                                       TKS_PY_TYPE_FLAGS, slots};
