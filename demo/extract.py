@@ -19,7 +19,6 @@ DEFAULT_PROMPT = (
     "Extract the name, age, city, job and languages of this person as JSON.\n\n"
     "Maria Silva is a 34-year-old engineer who lives in Lisbon. She speaks Portuguese and English."
 )
-FREE_TOKENS = 150  # a small model may never stop by itself
 
 
 @dataclass
@@ -102,11 +101,13 @@ def run(arguments: argparse.Namespace) -> bool:
     logits = model.feed(prompt)[-1]
 
     print("\n==> Without a schema\n")
-    judge(stream(model, logits, None, min(arguments.max_tokens, FREE_TOKENS)), schema_text)
+    judge(stream(model, logits, None, arguments.max_tokens), schema_text)
 
     model.rewind(len(prompt))
     print("\n==> With the schema\n")
-    answer = stream(model, logits, ts.Matcher(grammar), arguments.max_tokens)
+    # With a budget, the text closes in time even if the schema has no bounds.
+    budget = max(arguments.max_tokens, grammar.min_tokens)
+    answer = stream(model, logits, ts.Matcher(grammar, max_tokens=budget), budget)
     valid = judge(answer, schema_text)
     report_time(answer)
     print(f"Model: {model.name} on the CPU. Sampler back end: {ts.Sampler().backend}")
@@ -118,7 +119,7 @@ def main() -> None:
     parser.add_argument("--model", help=f"a name on the hub, or a folder (default {DEFAULT_MODEL})")
     parser.add_argument("--prompt", default=DEFAULT_PROMPT)
     parser.add_argument("--schema", type=Path, default=DEFAULT_SCHEMA, help="a JSON Schema file")
-    parser.add_argument("--max-tokens", type=int, default=1000, help="to cut off at (default 1000)")
+    parser.add_argument("--max-tokens", type=int, default=200, help="for each answer (default 200)")
     arguments = parser.parse_args()
     if arguments.max_tokens < 1:
         parser.error("--max-tokens must be at least 1")
