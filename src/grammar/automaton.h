@@ -15,7 +15,13 @@ typedef struct tks_slice_key {
     uint16_t quoted;
     uint16_t bounded; /* the lexeme has length bounds */
     uint32_t follow[TKS_BYTE_SET_WORDS];
+    uint64_t with_exits; /* the slice may have exits in place of some tails */
 } tks_slice_key;
+
+/* A node of the sliced trie where the lexeme may end, with too many tokens below it to copy. */
+typedef struct tks_exit {
+    uint32_t node, length;
+} tks_exit;
 
 /* What a lexeme's state makes of the tokens below a trie node, whatever its length so far and
  * whatever is around it. Lengths are in code points from that node, and count an unfinished one. */
@@ -37,6 +43,8 @@ typedef struct tks_slice {
 
     /* The tokens that pass the lexeme's end, keyed by what comes after it. NULL if none do. */
     tks_trie *tails;
+    const tks_exit *exits;
+    uint32_t exit_count;
     size_t bytes;
 } tks_slice;
 

@@ -56,7 +56,7 @@ void tks_reader_begin(tks_reader *r, tks_error *error) {
     m->crowded = m->too_long = m->heap.full = false;
     if (!r->parsing)
         return;
-    r->parsing->cursor_count = 0;
+    r->parsing->cursor_count = r->parsing->ticket_count = 0;
     if (!++r->parsing->epoch)
         memset(r->parsing->sequels, 0, sizeof r->parsing->sequels);
 }
@@ -96,30 +96,41 @@ static bool parse(tks_reader *r, const uint32_t *tickets, uint32_t count) {
     return !r->status && next.complete;
 }
 
-/* Turns the cursors from position->first up into a position: notes the terminals that end, goes on
- * to those that follow, and merges equal cursors. */
-static void settle(tks_reader *r, tks_position *position) {
+/* Counts the cursors from `first` up that end their terminals, lists their tickets, and drops those
+ * that cannot go on. */
+static inline uint32_t take_ends(tks_reader *r, uint32_t first) {
     tks_machine *m = &r->machine;
     tks_parsing *parsing = r->parsing;
-    uint32_t kept = position->first;
+    uint32_t kept = first;
     uint32_t ended = 0;
-    if (parsing && !tks_grow_array(&parsing->tickets, &parsing->ticket_capacity, m->count - kept,
+    if (parsing && !tks_grow_array(&parsing->tickets, &parsing->ticket_capacity,
+                                   (size_t)parsing->ticket_count + m->count - first,
                                    sizeof *parsing->tickets)) {
         r->status = tks_report_no_memory(r->error);
-        m->count = kept;
+        m->count = first;
     }
-    for (uint32_t i = kept; i < m->count; i++) {
+    for (uint32_t i = first; i < m->count; i++) {
         const tks_cursor *c = &m->cursors[i];
         if (tks_ends_terminal(m, c)) {
             if (parsing)
-                parsing->tickets[ended] = tks_frame_at(m, c->frame)->parent;
+                parsing->tickets[parsing->ticket_count + ended] = tks_frame_at(m, c->frame)->parent;
             ended++;
         }
         if (c->mode != TKS_MODE_END && kept++ != i)
             m->cursors[kept - 1] = *c;
     }
     m->count = kept;
-    position->complete = ended && (!parsing || parse(r, parsing->tickets, ended));
+    return ended;
+}
+
+/* Turns the cursors from position->first up into a position: notes the terminals that end, goes on
+ * to those that follow, and merges equal cursors. */
+static void settle(tks_reader *r, tks_position *position) {
+    tks_machine *m = &r->machine;
+    tks_parsing *parsing = r->parsing;
+    uint32_t ended = take_ends(r, position->first);
+    position->complete =
+        ended && (!parsing || parse(r, parsing->tickets + parsing->ticket_count, ended));
     if (m->count - position->first > 1)
         tks_merge_cursors(m, position->first);
     position->count = m->count - position->first;
@@ -143,11 +154,15 @@ tks_position tks_reader_start(tks_reader *r) {
 }
 
 tks_position tks_reader_load(tks_reader *r, const tks_cursor *cursors, tks_position position) {
-    uint32_t first = r->machine.count;
+    tks_machine *m = &r->machine;
+    if (position.count > m->capacity - m->count) {
+        m->crowded = true;
+        position.count = 0;
+    }
     for (uint32_t i = 0; i < position.count; i++)
-        tks_emit(&r->machine, &cursors[position.first + i]);
-    position.first = first;
-    position.count = r->machine.count - first;
+        m->cursors[m->count + i] = cursors[position.first + i];
+    position.first = m->count;
+    m->count += position.count;
     return position;
 }
 
@@ -199,17 +214,37 @@ tks_position tks_reader_read_token(tks_reader *r, const tks_cursor *cursors, tks
                           by_text.complete || by_id.complete, false};
 }
 
-void tks_reader_push_sequel(tks_reader *r, const tks_cursor *cursor) {
+/* Tickets are compared by content: the parser makes equal ones again and again. */
+static tks_sequel *find_sequel(tks_reader *r, uint32_t count, bool *known) {
+    const tks_machine *m = &r->machine;
+    tks_parsing *parsing = r->parsing;
+    const uint32_t *tickets = parsing->tickets + parsing->ticket_count;
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t word = 0; word < tks_cell_size(m->heap.words[tickets[i]]); word++)
+            hash = tks_hash_mix(hash, m->heap.words[tickets[i] + word]);
+    tks_sequel *sequel = &parsing->sequels[hash % TKS_SEQUEL_SLOTS];
+    *known = sequel->epoch == parsing->epoch && sequel->ticket_count == count;
+    for (uint32_t i = 0; *known && i < count; i++)
+        *known = tks_cells_agree(m, parsing->tickets[sequel->first_ticket + i], tickets[i], 1);
+    return sequel;
+}
+
+void tks_reader_add_sequel(tks_reader *r, uint32_t first) {
     tks_machine *m = &r->machine;
     tks_parsing *parsing = r->parsing;
-    uint32_t ticket = tks_frame_at(m, cursor->frame)->parent;
-    tks_sequel *sequel = &parsing->sequels[tks_hash_mix(0, ticket) % TKS_SEQUEL_SLOTS];
-    if (sequel->ticket == ticket && sequel->epoch == parsing->epoch) {
+    tks_merge_cursors(m, first);
+    uint32_t ended = take_ends(r, first);
+    if (!ended)
+        return;
+    bool known;
+    tks_sequel *sequel = find_sequel(r, ended, &known);
+    if (known) {
         tks_reader_load(r, parsing->cursors, (tks_position){sequel->first, sequel->count, 0, 0, 0});
         return;
     }
-    uint32_t first = m->count;
-    parse(r, &ticket, 1);
+    first = m->count;
+    parse(r, parsing->tickets + parsing->ticket_count, ended);
     uint32_t count = m->count - first;
     if (tks_reader_failed(r) ||
         !tks_grow_array(&parsing->cursors, &parsing->cursor_capacity,
@@ -217,6 +252,8 @@ void tks_reader_push_sequel(tks_reader *r, const tks_cursor *cursor) {
         return;
     memcpy(parsing->cursors + parsing->cursor_count, m->cursors + first,
            count * sizeof(tks_cursor));
-    *sequel = (tks_sequel){ticket, parsing->epoch, parsing->cursor_count, count};
+    *sequel =
+        (tks_sequel){parsing->epoch, parsing->ticket_count, ended, parsing->cursor_count, count};
+    parsing->ticket_count += ended;
     parsing->cursor_count += count;
 }

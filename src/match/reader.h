@@ -29,9 +29,10 @@ typedef struct tks_position {
     bool complete, terminated;
 } tks_position;
 
-/* The cursors that follow a ticket, remembered for one mask. */
+/* The cursors that follow some tickets, remembered for one mask. */
 typedef struct tks_sequel {
-    uint32_t ticket, epoch;
+    uint32_t epoch;
+    uint32_t first_ticket, ticket_count;
     uint32_t first, count;
 } tks_sequel;
 
@@ -39,9 +40,9 @@ enum { TKS_SEQUEL_SLOTS = 256 };
 
 typedef struct tks_parsing {
     tks_earley *earley;
-    uint32_t *tickets;
+    uint32_t *tickets;   /* of the sequels, then those being parsed */
     tks_cursor *cursors; /* of the sequels */
-    uint32_t ticket_capacity, cursor_count, cursor_capacity;
+    uint32_t ticket_count, ticket_capacity, cursor_count, cursor_capacity;
     uint32_t epoch;
     tks_sequel sequels[TKS_SEQUEL_SLOTS];
 } tks_parsing;
@@ -87,8 +88,9 @@ size_t tks_reader_read(tks_reader *reader, tks_position *position, tks_bytes tex
 tks_position tks_reader_read_token(tks_reader *reader, const tks_cursor *cursors, tks_position from,
                                    uint32_t token);
 
-/* Pushes the cursors that can follow the terminal that `cursor` ends. */
-void tks_reader_push_sequel(tks_reader *reader, const tks_cursor *cursor);
+/* For a walk: merges the cursors from `first` up, and pushes those that can follow the terminals
+ * that they end. Its cells must stay until the call ends. */
+void tks_reader_add_sequel(tks_reader *reader, uint32_t first);
 
 static inline bool tks_position_is_live(tks_position position) {
     return position.count || position.complete;

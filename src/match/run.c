@@ -170,11 +170,12 @@ static uint32_t find_word_state(const tks_dfa *dfa, uint32_t state) {
     return 0;
 }
 
-tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool quoted) {
+tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool quoted,
+                     bool after_space) {
     search s = {.dfa = dfa};
     tks_run run = {.least_longest = TKS_UNBOUNDED};
-    uint32_t word_state = find_word_state(dfa, state);
-    if (!word_state)
+    uint32_t word_state = after_space ? state : find_word_state(dfa, state);
+    if (count_letters(dfa, word_state) < FEWEST_LETTERS)
         return run;
     s.touched = symbols_by_class(scope, dfa);
     s.queue = tks_reserve(scope, (size_t)MOST_STATES + dfa->class_count, sizeof *s.queue);
@@ -187,7 +188,10 @@ tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool 
     run.length = settle_symbols(&s, word_state, &run.symbols);
     if (run.length < SHORTEST_RUN)
         return (tks_run){0};
-    settle_firsts(&s, &run, state);
+    if (after_space)
+        admit(&s, &run, state);
+    else
+        settle_firsts(&s, &run, state);
     run.anywhere = live_anywhere(&s);
     /* A code point that is cut short has the first symbol, but may become one of the second. */
     if (tks_symbols_has(run.anywhere, TKS_SYMBOL_WIDE_SPACE))

@@ -16,6 +16,9 @@ typedef struct tks_run {
     uint32_t most_shortest, least_longest; /* over the states that those texts end in */
 } tks_run;
 
-tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool quoted);
+/* With `after_space`, the run is for tokens whose first code point, a space, led to `state`, and
+ * its firsts do not count. */
+tks_run tks_run_find(tks_scope *scope, const tks_dfa *dfa, uint32_t state, bool quoted,
+                     bool after_space);
 
 #endif

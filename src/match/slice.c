@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { EXIT_CHILDREN = 32 };
+
 /* The automaton at a trie node. */
 typedef struct place {
     uint32_t node, state, pending;
@@ -27,6 +29,7 @@ typedef struct slicer {
     tks_words inside;
     TKS_VEC(tks_trie_item) escaped;
     TKS_VEC(tks_trie_key) tails;
+    TKS_VEC(tks_exit) exits;
     tks_slice *result;
 } slicer;
 
@@ -116,15 +119,33 @@ static bool is_settled(const slicer *s, uint32_t node) {
     return (plain || inside) && index->longest_below[node] <= s->run.length;
 }
 
+/* Whether many children of an accepting place can only be tails. */
+static bool is_exit(const slicer *s, place at) {
+    const tks_trie_node *node = &s->trie->nodes[at.node];
+    uint32_t count = 0;
+    if (!s->draft.key.with_exits || node[1].first_child - node[0].first_child < EXIT_CHILDREN)
+        return false;
+    for (uint32_t child = node[0].first_child; child < node[1].first_child; child++) {
+        uint8_t byte = s->trie->labels[child];
+        count += byte < 0x80 && tks_bit_test(s->draft.key.follow, byte) &&
+                 !tks_dfa_next(s->dfa, at.state, byte);
+    }
+    return count >= EXIT_CHILDREN;
+}
+
 static void visit_children(slicer *s, place at) {
     const tks_slice_key *key = &s->draft.key;
     bool first = at.node == key->node;
     /* An unquoted end before the first byte is the caller's: its tails are the whole subtree. */
     bool may_end = !at.pending && tks_dfa_accepts(s->dfa, at.state) && (key->quoted || !first);
+    if (may_end && is_exit(s, at)) {
+        TKS_PUSH(s->scope, s->exits, (tks_exit){at.node, at.length});
+        may_end = false;
+    }
     const tks_trie_node *node = &s->trie->nodes[at.node];
     for (uint32_t child = node[0].first_child; child < node[1].first_child; child++) {
         uint8_t byte = s->trie->labels[child];
-        bool in_run = first ? starts_run(&s->run, byte) : at.in_run;
+        bool in_run = !at.node ? starts_run(&s->run, byte) : at.in_run;
         if (in_run && is_settled(s, child))
             continue;
         uint32_t read = tks_read(at.pending, byte, key->quoted);
@@ -175,12 +196,17 @@ static void start_from_run(slicer *s) {
     uint32_t *mask = tks_clone(
         s->scope, run->length < TKS_INDEX_LENGTHS ? index->within[run->length] : index->well_formed,
         words, sizeof *mask);
+    for (size_t word = 0; s->draft.key.node && word < words; word++)
+        mask[word] &= index->starts_with[' '][word];
     for (uint32_t symbol = 0; symbol < TKS_SYMBOL_COUNT; symbol++) {
-        if (!tks_symbols_has(run->firsts, symbol))
+        if (!s->draft.key.node && !tks_symbols_has(run->firsts, symbol))
             remove_tokens(mask, index->starts_with[symbol], words);
         if (!tks_symbols_has(run->symbols, symbol))
             remove_tokens(mask, index->goes_on_with[symbol], words);
     }
+    const tks_trie_node *top = &s->trie->nodes[s->draft.key.node];
+    for (uint32_t i = top[0].first_item; i < top[1].first_item; i++)
+        tks_bit_clear(mask, s->trie->items[i].token);
     s->mask = mask;
     note_lengths(&s->draft, 1,
                  run->length < index->longest_below[0] ? run->length : index->longest_below[0],
@@ -206,13 +232,20 @@ static void settle_lists(slicer *s) {
     s->tails.count = kept;
 }
 
+static void *place_array(char **free_space, const void *items, size_t bytes) {
+    *free_space += bytes;
+    return bytes ? memcpy(*free_space - bytes, items, bytes) : NULL;
+}
+
 static void pack(slicer *s) {
     tks_slice *draft = &s->draft;
     draft->inside_count = draft->dense ? s->vocab->words : s->inside.count;
     draft->escaped_count = s->escaped.count;
+    draft->exit_count = s->exits.count;
     size_t inside_bytes = draft->inside_count * sizeof *draft->inside;
     size_t escaped_bytes = draft->escaped_count * sizeof *draft->escaped;
-    draft->bytes = sizeof *draft + inside_bytes + escaped_bytes;
+    size_t exit_bytes = draft->exit_count * sizeof *draft->exits;
+    draft->bytes = sizeof *draft + inside_bytes + escaped_bytes + exit_bytes;
     tks_slice *slice = malloc(draft->bytes);
     if (s->tails.count)
         draft->tails =
@@ -222,13 +255,13 @@ static void pack(slicer *s) {
         free(draft->tails);
         return;
     }
+    char *free_space = (char *)(slice + 1);
     *slice = *draft;
     slice->bytes += slice->tails ? slice->tails->bytes : 0;
-    if (inside_bytes)
-        slice->inside = memcpy(slice + 1, draft->dense ? s->mask : s->inside.items, inside_bytes);
-    if (escaped_bytes)
-        slice->escaped =
-            memcpy((char *)(slice + 1) + inside_bytes, s->escaped.items, escaped_bytes);
+    slice->inside =
+        place_array(&free_space, draft->dense ? s->mask : s->inside.items, inside_bytes);
+    slice->escaped = place_array(&free_space, s->escaped.items, escaped_bytes);
+    slice->exits = place_array(&free_space, s->exits.items, exit_bytes);
     s->result = slice;
 }
 
@@ -236,11 +269,13 @@ static void make(tks_scope *scope, void *argument) {
     slicer *s = argument;
     const tks_slice_key *key = &s->draft.key;
     s->scope = scope;
-    if (s->trie == s->vocab->index->whole && !key->node && !key->pending)
-        s->run = tks_run_find(scope, s->dfa, key->state, key->quoted);
+    if (s->trie == s->vocab->index->whole && !key->pending &&
+        (!key->node || key->node == tks_trie_child(s->trie, 0, ' ')))
+        s->run = tks_run_find(scope, s->dfa, key->state, key->quoted, key->node);
     if (s->run.length)
         start_from_run(s);
-    TKS_PUSH(scope, s->places, (place){key->node, key->state, key->pending, 0, 0, false, false});
+    TKS_PUSH(scope, s->places,
+             (place){key->node, key->state, key->pending, 0, 0, false, s->run.length});
     while (s->places.count)
         visit_children(s, s->places.items[--s->places.count]);
     settle_lists(s);

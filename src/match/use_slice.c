@@ -1,0 +1,127 @@
+/* Putting a slice to use in a walk. */
+#include "match/budget.h"
+#include "match/slice.h"
+#include "match/walk.h"
+
+enum { MAX_NESTED_SLICES = 4 };
+
+static bool takes_all_below_root(const tks_route *r) {
+    return !r->doubtful && !r->skipped.least && r->skipped.most >= r->trie->most_skipped;
+}
+
+/* Tails were sorted without regard to the text before them. Where that text matters, because it
+ * might spell a declared key or a seen item, the tokens concerned are doubtful. */
+static void walk_tails(tks_filler *f, const tks_route *r, const tks_cursor *c,
+                       const tks_slice *slice) {
+    tks_machine *m = f->machine;
+    uint32_t doubtful[TKS_BYTE_SET_WORDS] = {0};
+    tks_route tails = {slice->tails, tks_window_of(tks_lexeme_of(m, c), c->length), NULL,
+                       r->nesting + 1};
+    if (c->guard || c->low < c->high) {
+        tails.doubtful = doubtful;
+        tks_bit_set(doubtful, '\\');
+        if (c->guard || c->pending)
+            memset(doubtful, 0xFF, sizeof doubtful);
+        else
+            tks_hint_table(m, c, tks_declared_keys(m, c), doubtful);
+        /* A key that is a declared one so far must go on. */
+        if (!c->guard && !c->pending && !tails.skipped.least && tks_bit_test(doubtful, '"'))
+            tails.skipped.least = 1;
+    }
+    tks_cursor plain = *c;
+    tks_cursor after;
+    plain.guard = plain.low = plain.high = 0;
+    if (tks_lexeme_end(m, &plain, &after))
+        tks_walk(f, &tails, 0, &after, true);
+}
+
+/* A text that begins a declared key or a seen text may cost more to finish than a slice knows. */
+static void recheck_obstructed(tks_filler *f, const tks_route *r, uint32_t start,
+                               const tks_cursor *cursor) {
+    tks_machine *m = f->machine;
+    uint32_t *mask = tks_canvas_mask(&f->canvas);
+    uint32_t base = m->count;
+    f->canvas.last_added = NULL;
+    tks_step_children(f, r, start, cursor);
+    while (m->count > base && !tks_reader_failed(f->reader)) {
+        tks_cursor c = m->cursors[--m->count];
+        uint32_t node = f->reader->stops[m->count].node;
+        if (c.mode != TKS_MODE_LEXEME || !tks_is_obstructed(m, &c))
+            continue;
+        for (uint32_t i = r->trie->nodes[node].first_item; i < r->trie->nodes[node + 1].first_item;
+             i++) {
+            uint32_t token = r->trie->items[i].token;
+            if (!tks_budget_allows_cursor(f->matcher, &c) && !tks_token_fits(f, token))
+                tks_bit_clear(mask, token);
+        }
+        tks_step_children(f, r, node, &c);
+    }
+    m->count = base;
+}
+
+static bool may_use_slice(const tks_filler *f, const tks_route *r, const tks_cursor *c) {
+    const tks_machine *m = f->machine;
+    return r->nesting < MAX_NESTED_SLICES && takes_all_below_root(r) &&
+           (!c->pending || c->pending == TKS_PENDING_BACKSLASH) &&
+           (!c->guard || !tks_guard_at(m, c->guard)->rival ||
+            tks_always_differs(m, tks_lexeme_of(m, c)));
+}
+
+static bool allow_inside(tks_filler *f, const tks_cursor *c, const tks_slice *slice) {
+    tks_inside_verdict verdict =
+        f->matcher->costs ? tks_budget_for_inside(f->matcher, c, slice) : TKS_INSIDE_ALL;
+    f->recheck_unfinished |= verdict == TKS_INSIDE_WHOLE;
+    return verdict == TKS_INSIDE_NONE ||
+           (verdict != TKS_INSIDE_UNKNOWN &&
+            tks_allow_inside(&f->canvas, f->vocab, f->machine, c, slice));
+}
+
+static void walk_exits(tks_filler *f, const tks_route *r, const tks_cursor *c,
+                       const tks_slice *slice) {
+    tks_window window = tks_window_of(tks_lexeme_of(f->machine, c), c->length);
+    tks_cursor after = tks_after_value(f->machine, c->spacing, c->frame);
+    tks_route onward = *r;
+    onward.nesting++;
+    for (const tks_exit *exit = slice->exits; exit < slice->exits + slice->exit_count; exit++)
+        if (exit->length >= window.least && exit->length <= window.most)
+            tks_walk(f, &onward, exit->node, &after, true);
+}
+
+bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *c) {
+    if (!may_use_slice(f, r, c))
+        return false;
+    const tks_lexeme_record *lexeme = tks_lexeme_of(f->machine, c);
+    tks_automaton *automaton = f->reader->grammar->automata[lexeme->automaton];
+    bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
+    bool bounded = lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED || f->matcher->costs;
+    tks_slice_key key = {.trie = r->trie->serial,
+                         .node = node,
+                         .state = c->state,
+                         .pending = c->pending,
+                         .quoted = quoted,
+                         .bounded = bounded && !quoted,
+                         .with_exits = !quoted && f->reader->parsing &&
+                                       tks_frame_is_root(f->machine, c->frame)};
+    memcpy(key.follow, lexeme->follow, sizeof key.follow);
+    const tks_slice *slice = tks_automaton_find(automaton, &key);
+    tks_slice *own = NULL;
+    if (!slice) {
+        slice = own = tks_slice_new(f->vocab, automaton->dfa, r->trie, &key);
+        if (!own)
+            return false;
+        if (tks_automaton_keep(automaton, f->vocab, own))
+            own = NULL;
+    }
+    bool used = allow_inside(f, c, slice);
+    if (used && f->matcher->costs && tks_is_obstructed(f->machine, c))
+        recheck_obstructed(f, r, node, c);
+    if (used && slice->tails)
+        walk_tails(f, r, c, slice);
+    if (used && slice->exit_count)
+        walk_exits(f, r, c, slice);
+    if (own) {
+        f->canvas.last_added = NULL;
+        tks_slice_free(own);
+    }
+    return used;
+}

@@ -1,0 +1,189 @@
+#include "match/walk.h"
+
+#include "match/budget.h"
+
+enum {
+    HINT_CHILDREN = 3,
+    SLICE_CHILDREN = 8, /* under a node with fewer, stepping is as quick as a slice */
+    SEEK_CHILDREN = 32  /* among as many, a few bytes are found faster than all are tested */
+};
+
+bool tks_token_fits(tks_filler *f, uint32_t token) {
+    uint32_t heap_used = f->machine->heap.used;
+    tks_position after = tks_matcher_read_token(f->matcher, token);
+    f->machine->count = after.first;
+    f->machine->heap.used = heap_used;
+    return tks_position_is_live(after);
+}
+
+static inline void allow_items(tks_filler *f, const tks_route *r, uint32_t node) {
+    const tks_trie_item *item = r->trie->items + r->trie->nodes[node].first_item;
+    const tks_trie_item *end = r->trie->items + r->trie->nodes[node + 1].first_item;
+    if (item == end)
+        return;
+    uint32_t *mask = tks_canvas_mask(&f->canvas);
+    const uint32_t *doubtful = r->doubtful;
+    uint32_t least = r->skipped.least;
+    uint32_t span = r->skipped.most - least;
+    if (least > r->skipped.most)
+        return;
+    if (!doubtful) {
+        for (; item < end; item++)
+            mask[item->token / 32] |=
+                (uint32_t)(item->skipped >= least && item->skipped - least <= span)
+                << item->token % 32;
+        return;
+    }
+    for (; item < end; item++)
+        if (item->skipped >= least && item->skipped - least <= span &&
+            (!tks_bit_test(doubtful, item->lead) ||
+             (!tks_bit_test(mask, item->token) && tks_token_fits(f, item->token))))
+            tks_bit_set(mask, item->token);
+}
+
+void tks_allow_items(tks_filler *f, const tks_route *r, uint32_t node) {
+    allow_items(f, r, node);
+}
+
+static inline uint32_t count_children(const tks_trie *trie, uint32_t node) {
+    return trie->nodes[node + 1].first_child - trie->nodes[node].first_child;
+}
+
+static inline void note_stops(tks_filler *f, uint32_t first, uint32_t node, bool arrived) {
+    for (uint32_t i = first; i < f->machine->count; i++)
+        f->reader->stops[i] = (tks_stop){node, f->machine->heap.used & INT32_MAX, arrived};
+}
+
+/* Not inlined, so that the loops around it stay small and there is one copy of the machine. */
+__attribute__((noinline, flatten)) static void step_to(tks_filler *f, const tks_cursor *c,
+                                                       uint8_t byte, uint32_t child) {
+    uint32_t first = f->machine->count;
+    tks_step(f->machine, c, byte);
+    note_stops(f, first, child, true);
+}
+
+void tks_step_children(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *c) {
+    const uint8_t *labels = r->trie->labels;
+    uint32_t child = r->trie->nodes[node].first_child;
+    uint32_t end = r->trie->nodes[node + 1].first_child;
+    if (end - child < HINT_CHILDREN || c->mode == TKS_MODE_LEXEME) {
+        for (; child < end; child++)
+            step_to(f, c, labels[child], child);
+        return;
+    }
+    uint32_t hint[TKS_BYTE_SET_WORDS] = {0};
+    tks_hint(f->machine, c, hint);
+    if (end - child < SEEK_CHILDREN) {
+        for (; child < end; child++)
+            if (tks_bit_test(hint, labels[child]))
+                step_to(f, c, labels[child], child);
+        return;
+    }
+    for (uint32_t word = 0; word < TKS_BYTE_SET_WORDS; word++) {
+        for (uint32_t bits = hint[word]; bits; bits &= bits - 1) {
+            uint8_t byte = (uint8_t)(word * 32 + (uint32_t)__builtin_ctz(bits));
+            const uint8_t *found = memchr(labels + child, byte, end - child);
+            if (found)
+                step_to(f, c, byte, (uint32_t)(found - labels));
+        }
+    }
+}
+
+/* Tries a slice for the tokens below `node`, and says whether the cursor, which may change, still
+ * has some to step to. */
+static inline bool is_left_to_step(tks_filler *f, const tks_route *r, uint32_t node,
+                                   tks_cursor *c) {
+    if (c->mode != TKS_MODE_LEXEME || count_children(r->trie, node) < SLICE_CHILDREN ||
+        !tks_use_slice(f, r, node, c))
+        return c->mode < TKS_MODE_END;
+    /* A slice leaves out the tokens that a number stops before. At the top, the caller has a
+     * quicker way to them. */
+    tks_cursor number = *c;
+    return (r->nesting || node) && tks_stop_inside(f->machine, &number, c);
+}
+
+static inline bool spend(tks_filler *f, uint32_t steps) {
+    if (steps > f->steps_left)
+        f->reader->status =
+            tks_report(f->reader->error, TKS_ERROR_LIMIT,
+                       "the mask takes more steps than the limit of %u", TKS_MAX_FILL_STEPS);
+    f->steps_left -= steps;
+    return !tks_reader_failed(f->reader);
+}
+
+/* Without rules, cursors seldom fork inside a token, so each goes its own way. */
+static void walk_apart(tks_filler *f, const tks_route *r, uint32_t base) {
+    tks_machine *m = f->machine;
+    while (m->count > base && spend(f, 1)) {
+        tks_cursor c = m->cursors[--m->count];
+        tks_stop stop = f->reader->stops[m->count];
+        m->heap.used = stop.heap_used; /* later cells belonged to finished branches */
+        if (stop.arrived && (!f->matcher->costs || tks_budget_allows_cursor(f->matcher, &c)))
+            allow_items(f, r, stop.node);
+        if (count_children(r->trie, stop.node) && is_left_to_step(f, r, stop.node, &c))
+            tks_step_children(f, r, stop.node, &c);
+    }
+}
+
+/* Most of the terminals that a parser expects refuse any one byte, which this sees sooner. */
+static inline bool plainly_refuses(const tks_machine *m, const tks_cursor *c, uint8_t byte) {
+    if (c->mode != TKS_MODE_LEXEME || byte >= 0x80 || !tks_frame_is_root(m, c->frame))
+        return false;
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    return !lexeme->flags && !tks_dfa_next(m->dfas[lexeme->automaton], c->state, byte);
+}
+
+/* Replaces the cursors from `first` up with what they become at the node's children. */
+static void step_group(tks_filler *f, const tks_route *r, uint32_t node, uint32_t first) {
+    tks_machine *m = f->machine;
+    uint32_t end = m->count;
+    for (uint32_t child = r->trie->nodes[node].first_child;
+         first < end && child < r->trie->nodes[node + 1].first_child; child++)
+        for (uint32_t i = first; i < end; i++)
+            if (!plainly_refuses(m, &m->cursors[i], r->trie->labels[child]))
+                step_to(f, &m->cursors[i], r->trie->labels[child], child);
+    for (uint32_t i = end; i < m->count; i++) {
+        m->cursors[first + i - end] = m->cursors[i];
+        f->reader->stops[first + i - end] = f->reader->stops[i];
+    }
+    m->count -= end - first;
+}
+
+/* Terminals can end anywhere in a token, so the ways to read it multiply unless the cursors at a
+ * node move as one set, as they do when a token is accepted. */
+static void walk_together(tks_filler *f, const tks_route *r, uint32_t base) {
+    tks_machine *m = f->machine;
+    while (m->count > base) {
+        tks_stop stop = f->reader->stops[m->count - 1];
+        uint32_t first = m->count - 1;
+        while (first > base && f->reader->stops[first - 1].node == stop.node)
+            first--;
+        if (!spend(f, m->count - first))
+            return;
+        if (stop.arrived)
+            allow_items(f, r, stop.node);
+        if (!count_children(r->trie, stop.node)) {
+            m->count = first;
+            continue;
+        }
+        if (stop.arrived)
+            tks_reader_add_sequel(f->reader, first);
+        uint32_t kept = count_children(r->trie, stop.node) < SLICE_CHILDREN ? m->count : first;
+        for (uint32_t i = kept, end = m->count; i < end; i++) {
+            tks_cursor c = m->cursors[i];
+            if (is_left_to_step(f, r, stop.node, &c))
+                m->cursors[kept++] = c;
+        }
+        m->count = kept;
+        step_group(f, r, stop.node, first);
+    }
+}
+
+void tks_walk(tks_filler *f, const tks_route *r, uint32_t start, const tks_cursor *cursor,
+              bool arrived) {
+    uint32_t base = f->machine->count;
+    tks_emit(f->machine, cursor);
+    note_stops(f, base, start, arrived);
+    (f->reader->parsing ? walk_together : walk_apart)(f, r, base);
+    f->machine->count = base;
+}

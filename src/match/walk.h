@@ -1,0 +1,45 @@
+/* Walking cursors over a trie of tokens, to allow those that they take. A lexeme that stands above
+ * many tokens takes a cached slice instead, so that only what comes after the lexeme is walked. */
+#ifndef TKS_MATCH_WALK_H
+#define TKS_MATCH_WALK_H
+
+#include "match/inside.h"
+#include "match/matcher.h"
+
+/* One mask in the making. */
+typedef struct tks_filler {
+    tks_matcher *matcher;
+    tks_reader *reader;
+    tks_machine *machine;
+    const tks_vocab *vocab;
+    tks_canvas canvas;
+    uint32_t steps_left;
+    uint32_t spaces_done;    /* the whitespace tokens up to this length are in the mask */
+    bool recheck_unfinished; /* a token budget may forbid tokens that stop in mid-character */
+} tks_filler;
+
+/* A trie to walk, and which of its items count. */
+typedef struct tks_route {
+    const tks_trie *trie;
+    tks_window skipped;
+    const uint32_t *doubtful; /* leads whose tokens must be read in full to be sure, or NULL */
+    uint32_t nesting;
+} tks_route;
+
+/* Allows the tokens below `start` that the cursor takes, and if it has `arrived`, those at it. */
+void tks_walk(tks_filler *f, const tks_route *r, uint32_t start, const tks_cursor *cursor,
+              bool arrived);
+
+void tks_allow_items(tks_filler *f, const tks_route *r, uint32_t node);
+
+/* The slow, sure way: reads the whole token from the matcher's position. */
+bool tks_token_fits(tks_filler *f, uint32_t token);
+
+/* Pushes what the cursor becomes at each child of the node. */
+void tks_step_children(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *cursor);
+
+/* Deals at once with all the tokens below `node` that go on with the cursor's lexeme, unless it
+ * returns false. */
+bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *cursor);
+
+#endif
