@@ -12,6 +12,9 @@ static const tks_backend backends[] = {
     /* Only on request, since it lowers the clock of some processors. */
     {"avx512", tks_avx512_runs_here, false, &tks_search_method, &tks_avx512_kernels},
 #endif
+#ifdef __aarch64__
+    {"neon", NULL, true, &tks_search_method, &tks_neon_kernels},
+#endif
 };
 
 #define BACKEND_COUNT (sizeof backends / sizeof *backends)

@@ -88,6 +88,9 @@ static inline uint32_t tks_largest_key(const uint32_t *keys, uint32_t count) {
     return top;
 }
 
+/* The portable kernel, which compilers vectorize. */
+uint32_t tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor);
+
 /* One word of apply_mask, for the first `count` of its elements. */
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,
                          bool additive);
@@ -97,6 +100,10 @@ extern const tks_kernels tks_avx2_kernels;
 extern const tks_kernels tks_avx512_kernels;
 bool tks_avx2_runs_here(void);
 bool tks_avx512_runs_here(void);
+#endif
+
+#ifdef __aarch64__
+extern const tks_kernels tks_neon_kernels;
 #endif
 
 #endif

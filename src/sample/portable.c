@@ -128,7 +128,7 @@ static uint32_t find_maxima(const tks_view *view, tks_list *groups) {
     return top;
 }
 
-static uint32_t count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
+uint32_t tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor) {
     uint32_t reaching = 0;
     for (uint32_t i = 0; i < count; i++)
         reaching += keys[i] >= floor;
@@ -191,5 +191,5 @@ static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
     return total;
 }
 
-const tks_kernels tks_portable_kernels = {find_maxima, count_reaching, gather,    weigh_group,
+const tks_kernels tks_portable_kernels = {find_maxima, tks_count_reaching, gather,    weigh_group,
                                           weigh_keys,  decode,         apply_mask};

@@ -205,11 +205,26 @@ static void back_ends_agree_wherever_the_draw_lands(void **state) {
     free_row(row);
 }
 
+/* Sets whether the processor flushes subnormals to zero, and returns whether it did. */
+static bool flush_subnormals(bool flush) {
+#ifdef __x86_64__
+    const unsigned bits = 0x8040;
+    unsigned before = _mm_getcsr();
+    _mm_setcsr(flush ? before | bits : before & ~bits);
+#elif defined(__aarch64__)
+    const uint64_t bits = 1 << 24;
+    uint64_t before;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(before));
+    __asm__ volatile("msr fpcr, %0" : : "r"(flush ? before | bits : before & ~bits) : "memory");
+#else
+    const unsigned bits = 1, before = flush;
+    skip();
+#endif
+    return (before & bits) == bits;
+}
+
 static void a_host_that_flushes_subnormals_gets_the_same_tokens(void **state) {
     (void)state;
-#ifdef __x86_64__
-    const unsigned usual = _mm_getcsr();
-    const unsigned flushing = usual | 0x8040;
     for (int i = 0; i < 200; i++) {
         tks_row row = random_row(300, TINY, TKS_DTYPE_F32);
         for (size_t id = 0; id < row.width; id++)
@@ -217,18 +232,13 @@ static void a_host_that_flushes_subnormals_gets_the_same_tokens(void **state) {
         tks_sampler_options options = random_options();
         outcome wanted = run(options, 0, &row, MAX_STEPS);
         for (size_t backend = 0; tks_backend_name(backend); backend++) {
-            _mm_setcsr(flushing);
+            flush_subnormals(true);
             outcome got = run(options, backend, &row, MAX_STEPS);
-            unsigned after = _mm_getcsr();
-            _mm_setcsr(usual);
-            assert_int_equal(after & 0x8040, 0x8040);
+            assert_true(flush_subnormals(false));
             assert_memory_equal(got.tokens, wanted.tokens, sizeof got.tokens);
         }
         free_row(row);
     }
-#else
-    skip();
-#endif
 }
 
 static uint32_t element(const void *elements, size_t size, size_t index) {
@@ -261,6 +271,13 @@ static void every_mask_kernel_selects(void **state) {
     }
 }
 
+#ifdef __aarch64__
+static void arm_chooses_neon(void **state) {
+    (void)state;
+    assert_string_equal(tks_backend_auto()->name, "neon");
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(back_ends_agree_on_small_rows),
@@ -268,6 +285,9 @@ int main(void) {
         cmocka_unit_test(back_ends_agree_wherever_the_draw_lands),
         cmocka_unit_test(a_host_that_flushes_subnormals_gets_the_same_tokens),
         cmocka_unit_test(every_mask_kernel_selects),
+#ifdef __aarch64__
+        cmocka_unit_test(arm_chooses_neon),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,36 @@
+/* The few macros of cmocka that the sampler's tests use, for the cross build: distributions have no
+ * cmocka for their cross compilers. The first failure ends the program. */
+#ifndef TKS_TESTS_ARM_CMOCKA_H
+#define TKS_TESTS_ARM_CMOCKA_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct CMUnitTest {
+    const char *name;
+    void (*run)(void **state);
+};
+
+#define cmocka_unit_test(test) ((struct CMUnitTest){#test, test})
+#define cmocka_run_group_tests(tests, setup, teardown)                                             \
+    run_tests(tests, sizeof(tests) / sizeof *(tests))
+
+#define fail_msg(...)                                                                              \
+    (printf("%s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), puts(""), exit(EXIT_FAILURE))
+#define assert_true(condition) ((condition) ? (void)0 : fail_msg("%s", #condition))
+#define assert_int_equal(a, b) assert_true((long long)(a) == (long long)(b))
+#define assert_int_not_equal(a, b) assert_true((long long)(a) != (long long)(b))
+#define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
+#define assert_memory_equal(a, b, size)                                                            \
+    assert_true(memcmp((const char *)(a), (const char *)(b), size) == 0)
+
+static int run_tests(const struct CMUnitTest *tests, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tests[i].run(NULL);
+        printf("passed: %s\n", tests[i].name);
+    }
+    return 0;
+}
+
+#endif
