@@ -1,6 +1,7 @@
 /* Working out the bytes that can follow each terminal, and adding the terminals to the program. */
 #include "cfg/network.h"
 
+#include "base/bits.h"
 #include "base/utf8.h"
 
 /* Whether `into` grew. */
@@ -23,12 +24,17 @@ static uint32_t lead_byte(uint32_t code_point) {
     return (uint8_t)bytes[0];
 }
 
-static tks_byte_set first_bytes(const tks_terminal *terminal) {
+static tks_byte_set first_bytes(const uint32_t *program, const tks_terminal *terminal) {
     tks_byte_set set = {0};
     const tks_dfa *dfa = terminal->language.dfa;
-    if (terminal->node->kind == TKS_NODE_SCHEMA)
-        for (const char *byte = "{[\"-0123456789tfn"; *byte; byte++)
-            add_byte(&set, (uint32_t)*byte);
+    if (terminal->node->kind == TKS_NODE_RECORD) {
+        const tks_value_record *value =
+            TKS_RECORD(tks_value_record, program, terminal->node->record);
+        for (uint32_t byte = 0; byte < 256; byte++)
+            if (value->kind != TKS_RECORD_VALUE ||
+                (byte < 0x80 && tks_bit_test(value->first_bytes, byte)))
+                add_byte(&set, byte);
+    }
     if (!dfa)
         return set; /* a token terminal never starts inside a token */
     const uint32_t *row = tks_dfa_row(dfa, dfa->start);
@@ -102,7 +108,7 @@ static tks_byte_set *find_follows(const tks_network *network) {
     tks_byte_set *by_state = TKS_NEW(scope, tks_byte_set, network->state_count);
     const tks_edge *edges = network->edges.items;
     for (uint32_t i = 0; i < network->terminals.count; i++)
-        firsts[i] = first_bytes(&network->terminals.items[i]);
+        firsts[i] = first_bytes(network->tree->builder->words.items, &network->terminals.items[i]);
     for (uint32_t i = 0; i < network->edges.count; i++)
         if (edges[i].kind == TKS_EDGE_SCAN)
             merge(&by_state[edges[i].from], &firsts[edges[i].symbol]);

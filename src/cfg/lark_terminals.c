@@ -175,7 +175,7 @@ tks_node *tks_lark_read_schema(tks_reader *reader) {
     size_t start = reader->at - strlen("%json");
     json_job job = {.tree = reader->tree, .source.text = read_object(reader)};
     tks_reader_try(reader, start, "in %json", add_schema, &job);
-    return tks_node_record(reader->tree, TKS_NODE_SCHEMA, job.record);
+    return tks_node_record(reader->tree, TKS_NODE_RECORD, job.record);
 }
 
 void tks_lark_read_options(tks_lark *lark) {

@@ -46,7 +46,7 @@ static tks_node *regex_of_text(tks_tree *tree, tks_bytes text) {
 
 static tks_node *schema_of_text(tks_tree *tree, tks_bytes text) {
     tks_json_source source = {text, tks_json_parse(tree->scope, text)};
-    return tks_node_record(tree, TKS_NODE_SCHEMA,
+    return tks_node_record(tree, TKS_NODE_RECORD,
                            tks_schema_add(tree->builder, &source, source.root, tree->options));
 }
 
@@ -67,7 +67,7 @@ static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
 
 static tks_node *schema_node(tks_tags *tags, const tks_json *schema,
                              const tks_grammar_options *options) {
-    return tks_node_record(tags->tree, TKS_NODE_SCHEMA,
+    return tks_node_record(tags->tree, TKS_NODE_RECORD,
                            tks_schema_add(tags->tree->builder, &tags->source, schema, options));
 }
 
@@ -100,13 +100,17 @@ static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
 static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
     uint32_t max_tokens = tks_bound_field(tags, format, "max_tokens");
     uint32_t max_chars = max_tokens ? tks_bound_field(tags, format, "max_chars") : 0;
-    /* A code point takes at most four tokens. */
-    if (max_tokens != TKS_UNBOUNDED && max_tokens / 4 < max_chars)
-        REFUSE(tags, tks_json_get(format, "max_tokens"),
-               "\"max_tokens\" is not supported on any_text; use \"max_chars\" or any_tokens");
+    tks_tree *tree = tags->tree;
     tks_texts stops = tks_excluded_texts(tags, format, &tags->end_texts);
-    tks_node *text = tks_free_text(tags->tree, &stops);
-    return max_chars == TKS_UNBOUNDED ? text : tks_node_at_most(tags->tree, text, max_chars);
+    tks_node *text = tks_free_text(tree, &stops);
+    if (max_chars != TKS_UNBOUNDED)
+        text = tks_node_at_most(tree, text, max_chars);
+    if (max_tokens == TKS_UNBOUNDED || !max_chars)
+        return text;
+    tks_language language = *tks_tree_language(tree, tks_node_expr(tree, text), TKS_DFA_MAX_STATES);
+    language.min_length = 1;
+    uint32_t record = tks_builder_add_counted_text(tree->builder, language, max_tokens);
+    return tks_node_repeat(tree, tks_node_record(tree, TKS_NODE_RECORD, record), 0, 1);
 }
 
 static uint32_t token_of(tks_tags *tags, const tks_json *format) {

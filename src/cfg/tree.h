@@ -12,7 +12,7 @@
 typedef enum tks_node_kind {
     TKS_NODE_TEXT,
     TKS_NODE_PATTERN,
-    TKS_NODE_SCHEMA,
+    TKS_NODE_RECORD, /* a schema, or a text with a limit in tokens */
     TKS_NODE_TOKENS,
     TKS_NODE_SEQUENCE,
     TKS_NODE_CHOICE,
@@ -46,7 +46,7 @@ typedef struct tks_node {
     struct tks_node **children;
     uint32_t count;
     uint32_t min, max; /* of a repeat */
-    uint32_t record;   /* of a schema or tokens, in the program */
+    uint32_t record;   /* of a record or tokens, in the program */
     tks_bytes text;
     tks_expr expr;
     bool has_expr;

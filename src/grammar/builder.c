@@ -71,6 +71,15 @@ uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
     return tks_builder_add_lexeme(builder, language, record);
 }
 
+uint32_t tks_builder_add_counted_text(tks_builder *builder, tks_language language,
+                                      uint32_t max_tokens) {
+    tks_byte_set any;
+    uint32_t offset = tks_builder_add_text(builder, language, memset(&any, 0xFF, sizeof any));
+    if (offset)
+        ((tks_lexeme_record *)(builder->words.items + offset))->max_tokens = max_tokens;
+    return offset;
+}
+
 static int compare_tokens(const void *a, const void *b) {
     uint32_t left = *(const uint32_t *)a;
     uint32_t right = *(const uint32_t *)b;

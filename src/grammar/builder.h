@@ -42,6 +42,11 @@ bool tks_language_is_empty(tks_language language);
 uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
                               const tks_byte_set *follow);
 
+/* The same for a language that every prefix of its texts belongs to, and that `max_tokens` tokens
+ * may continue. A token that finishes a character is always let in. */
+uint32_t tks_builder_add_counted_text(tks_builder *builder, tks_language language,
+                                      uint32_t max_tokens);
+
 /* A terminal for one token among `tokens`, or with `outside` for one text token not among them.
  * 0 if there is no such token inside the vocabulary's width. */
 uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, size_t count,

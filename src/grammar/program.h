@@ -48,6 +48,8 @@ typedef struct tks_lexeme_record {
     uint32_t automaton; /* an index into the grammar's automata */
     uint32_t min_length, max_length;
     uint32_t value; /* for a key, the value that comes after it */
+    uint32_t
+        max_tokens; /* if not 0, the tokens that may start inside it; a cursor counts in `depth` */
     uint32_t follow[TKS_BYTE_SET_WORDS];
 } tks_lexeme_record;
 

@@ -190,6 +190,26 @@ size_t tks_reader_read(tks_reader *r, tks_position *position, tks_bytes text) {
     return text.length;
 }
 
+static uint32_t token_limit(const tks_machine *m, const tks_cursor *c) {
+    return c->mode == TKS_MODE_LEXEME ? tks_lexeme_of(m, c)->max_tokens : 0;
+}
+
+/* Reads a token's bytes. A text that has had its last token ends, as it always can between
+ * characters, and what follows it is in the position already. */
+static void read_counted(tks_reader *r, tks_position *position, tks_bytes text) {
+    tks_machine *m = &r->machine;
+    for (uint32_t i = position->first; i < m->count; i++)
+        m->cursors[i].depth += token_limit(m, &m->cursors[i]) != 0;
+    tks_reader_read(r, position, text);
+    uint32_t kept = position->first;
+    for (uint32_t i = kept; i < m->count; i++) {
+        const tks_cursor *c = &m->cursors[i];
+        if (!token_limit(m, c) || c->depth < token_limit(m, c) || c->pending)
+            m->cursors[kept++] = *c;
+    }
+    m->count = kept;
+}
+
 tks_position tks_reader_read_token(tks_reader *r, const tks_cursor *cursors, tks_position from,
                                    uint32_t token) {
     tks_machine *m = &r->machine;
@@ -201,7 +221,11 @@ tks_position tks_reader_read_token(tks_reader *r, const tks_cursor *cursors, tks
         size_t dropped = vocab->drops_leading_space && !from.tokens && piece.data[0] == ' ' &&
                          r->grammar->program[r->grammar->root] != TKS_RECORD_STACK_MACHINE;
         by_text = tks_reader_load(r, cursors, from);
-        tks_reader_read(r, &by_text, (tks_bytes){piece.data + dropped, piece.length - dropped});
+        piece = (tks_bytes){piece.data + dropped, piece.length - dropped};
+        if (r->parsing)
+            read_counted(r, &by_text, piece);
+        else
+            tks_reader_read(r, &by_text, piece);
     }
     tks_position by_id = {.first = m->count};
     for (uint32_t i = 0; i < from.count; i++)

@@ -13,7 +13,17 @@ SCALE = int(os.environ.get("TOKSIEVE_SEEDS", "1"))
 KEYS = ["a", "b", "ab", "c", "é", 'q"', ""]
 STRINGS = ["", "a", "b", "ab", "abc", "ba", "aaaa", "é", "a\n", '"', "🙂", "2024-02-29", "12"]
 NUMBERS = [0, 1, 2, 3, -1, -4, 6, 10, 12, 0.5, 1.5, -2.25]
-PATTERNS = ["^a", "b", "^[ab]*$", "^(ab)+$", "^.{1,2}$", "^[^b]{2,9}$", r"^\d+$", "é|🙂", "^(a|ba)$"]
+PATTERNS = [
+    "^a",
+    "b",
+    "^[ab]*$",
+    "^(ab)+$",
+    "^.{1,2}$",
+    "^[^b]{2,9}$",
+    r"^\d+$",
+    "é|🙂",
+    "^(a|ba)$",
+]
 KEY_PATTERNS = ["^a", "b", "^[ab][ab]", "[^ab]"]
 TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]
 

@@ -43,8 +43,18 @@ SCHEMAS = [
     *({"type": "array", "minItems": 2, "items": {"type": "string", **rule}} for rule in STRINGS),
     {"type": "object", "properties": {"a": False, "ab": {"const": 1}, "": {}, 'é"': {}}},
     {"type": "object", "minProperties": 4, "additionalProperties": {"type": "integer"}},
-    {"type": "array", "uniqueItems": True, "minItems": 6, "items": {"enum": ["a", "ab", "é", 1, 12, None]}},
-    {"type": "array", "uniqueItems": True, "minItems": 5, "items": {"type": "string", "maxLength": 1}},
+    {
+        "type": "array",
+        "uniqueItems": True,
+        "minItems": 6,
+        "items": {"enum": ["a", "ab", "é", 1, 12, None]},
+    },
+    {
+        "type": "array",
+        "uniqueItems": True,
+        "minItems": 5,
+        "items": {"type": "string", "maxLength": 1},
+    },
     {"type": "array", "uniqueItems": True, "minItems": 5, "items": {"type": "number"}},
     {"type": "array", "minItems": 5, "items": {"type": "integer", "minimum": -20, "maximum": 120}},
 ]
@@ -80,7 +90,9 @@ def test_strings_keys_and_distinct_items(vocab, index):
 @pytest.mark.parametrize("index", range(len(SCHEMAS)))
 def test_under_a_token_budget(vocab, index):
     grammar = ts.Grammar.json_schema(vocab, SCHEMAS[index])
-    check_walks(random.Random(index), grammar, walks=1, max_tokens=grammar.min_tokens + index % 3 * 4)
+    check_walks(
+        random.Random(index), grammar, walks=1, max_tokens=grammar.min_tokens + index % 3 * 4
+    )
 
 
 @pytest.mark.parametrize("seed", range(60 * SCALE))
@@ -94,7 +106,9 @@ def test_random_schemas(vocab, seed):
         return check_walks(rng, grammar, walks=1)
 
 
-@pytest.mark.parametrize("path", sorted([*EXAMPLES.glob("*.gbnf"), *EXAMPLES.glob("*.lark")]), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted([*EXAMPLES.glob("*.gbnf"), *EXAMPLES.glob("*.lark")]), ids=lambda path: path.name
+)
 def test_general_grammars(vocab, path):
     grammar = getattr(ts.Grammar, path.suffix[1:])(vocab, path.read_text())
     check_walks(random.Random(path.name), grammar)

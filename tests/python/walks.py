@@ -21,7 +21,9 @@ def tangled_vocab(seed=0, size=2500, **options):
     while len(pieces) < size:
         length = rng.choice([2, 2, 2, 3, 3, 4, 6])
         if rng.random() < 0.3:
-            text = rng.choice(["", " ", '"', "_"]) + "".join(rng.choices("abcdest", k=length * 2 - 2))
+            text = rng.choice(["", " ", '"', "_"]) + "".join(
+                rng.choices("abcdest", k=length * 2 - 2)
+            )
         else:
             text = "".join(rng.choices(FRAGMENTS, k=length))
         piece = text.encode()

@@ -1,0 +1,89 @@
+"""Finishing within max_tokens. test_schema_oracle.py and test_masks.py add generated schemas."""
+
+import random
+import re
+
+import pytest
+from walks import allowed_tokens, tangled_vocab, walk
+
+import toksieve as ts
+
+PERSON = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "tags": {"type": "array", "minItems": 2}},
+    "required": ["name", "tags"],
+}
+
+
+@pytest.fixture(scope="module")
+def vocab():
+    return tangled_vocab(size=600)
+
+
+def test_the_bound_is_the_shortest_text_and_eos(vocab):
+    assert ts.Grammar.json_schema(vocab, PERSON).min_tokens == len('{"name":"","tags":[0,0]}') + 1
+    assert ts.Grammar.regex(vocab, "ab+c{3}|d{9}").min_tokens == len("abccc") + 1
+
+
+def test_a_budget_below_the_bound_is_an_error(vocab):
+    grammar = ts.Grammar.json_schema(vocab, PERSON)
+    with pytest.raises(ts.Error, match=f"needs {grammar.min_tokens}") as caught:
+        ts.Matcher(grammar, max_tokens=grammar.min_tokens - 1)
+    assert caught.value.status == "budget"
+
+
+def test_while_the_budget_is_far_the_mask_is_the_ordinary_one(vocab):
+    grammar = ts.Grammar.json_schema(vocab, PERSON)
+    plain, limited = ts.Matcher(grammar), ts.Matcher(grammar, max_tokens=1000)
+    rng = random.Random(0)
+    for _ in range(100):
+        tokens = allowed_tokens(plain)
+        assert allowed_tokens(limited) == tokens
+        token = rng.choice(tokens)
+        assert plain.accept(token)
+        assert limited.accept(token)
+
+
+def test_rollback_gives_tokens_back(byte_vocab):
+    matcher = ts.Matcher(ts.Grammar.regex(byte_vocab, "a*b"), max_tokens=3)
+    assert matcher.accept(ord("a"))
+    assert allowed_tokens(matcher) == [ord("b")]
+    matcher.rollback(1)
+    assert allowed_tokens(matcher) == [ord("a"), ord("b")]
+
+
+@pytest.mark.parametrize("pattern", ["[a-z ]*\\.", "(é|東)+🙂", "(abc){2,}x?", "[^x]{10,}x", " +"])
+@pytest.mark.parametrize("leading_space", ["keep", "drop"])
+def test_regexes_end_in_time(pattern, leading_space):
+    grammar = ts.Grammar.regex(tangled_vocab(size=600, leading_space=leading_space), pattern)
+    for extra in range(12):
+        budget = grammar.min_tokens + extra
+        text = walk(random.Random(extra), ts.Matcher(grammar, max_tokens=budget), budget, haste=0)
+        assert re.fullmatch(pattern, text.decode().removeprefix(" " * (leading_space == "drop")))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_stack_machines_reach_their_final_depth_in_time(seed):
+    rng = random.Random(seed)
+    effects = [(0, 0), (0, 1), (2, 1), *((rng.randrange(4), rng.randrange(5)) for _ in range(9))]
+    pops, pushes = zip(*effects, strict=True)
+    vocab = ts.Vocab([f"op{token}" for token in range(len(effects))], eos_ids=[0])
+    grammar = ts.Grammar.stack_machine(vocab, pops, pushes, min_depth=pops, final_depth=1)
+    budget = grammar.min_tokens + 3 * seed
+    matcher, depth = ts.Matcher(grammar, max_tokens=budget), 0
+    for _ in range(budget):
+        token = max(
+            allowed_tokens(matcher), key=lambda t: (t > 0, pushes[t] - pops[t] + 3 * rng.random())
+        )
+        assert matcher.accept(token)
+        if matcher.terminated:
+            break
+        depth += pushes[token] - pops[token]
+    assert (matcher.terminated, depth) == (True, 1)
+
+
+def test_a_grammar_without_a_bound_is_refused_by_name(vocab):
+    with pytest.raises(ts.Error, match="max_tokens is not supported for GBNF"):
+        ts.Matcher(ts.Grammar.gbnf(vocab, 'root ::= "a"'), max_tokens=10)
+    with pytest.raises(ts.Error, match="none for ' '"):
+        ts.Matcher(ts.Grammar.regex(ts.Vocab([b"", b"a"], eos_ids=[0]), "a"), max_tokens=10)
