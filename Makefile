@@ -24,6 +24,8 @@ pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYT
 EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
 ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
+ARM_CC := aarch64-linux-gnu-gcc -std=gnu11 -O3 -ffp-contract=off -Wall -Wextra -Wconversion \
+	-Werror $(addprefix -I$(CURDIR)/,include src tests/arm)
 
 .PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
 
@@ -56,6 +58,16 @@ test-wheel: $(VENV)/.test ## Build the wheel in dist, install it in build/wheel 
 	$(BIN)/pip install --quiet --target build/wheel dist/*-cp311-abi3-*.whl
 	build/wheel/bin/toksieve --version
 	PYTHONPATH=build/wheel $(BIN)/python -m pytest -q tests/python/test_package.py
+
+.PHONY: test-arm
+test-arm: ## Cross-build the sampler for 64-bit Arm, and test its kernels under QEMU (Linux)
+	@sh scripts/setup.sh arm build/arm
+	mkdir -p build/arm
+	cd build/arm && $(ARM_CC) -c $(abspath $(wildcard src/base/*.c src/sample/*.c))
+	for test in recipe backends; do \
+		$(ARM_CC) tests/c/test_sample_$$test.c build/arm/*.o -static -lm -o build/arm/$$test \
+			&& qemu-aarch64 build/arm/$$test || exit; \
+	done
 
 sanitize: $(VENV)/.test ## Run the C tests under ASan and UBSan
 	$(call build,asan,$(ASAN))

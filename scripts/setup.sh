@@ -39,7 +39,7 @@ install_system() {
         else
             fail "toksieve needs $1. Run this, then try again:" "  $by_hand"
         fi
-    elif has brew; then
+    elif has brew && [ -n "$3" ]; then
         line="brew install $3" by_hand="brew install $3" as=""
     else
         fail "toksieve needs $1. Install your system's counterpart of this, then try again:" \
@@ -48,6 +48,14 @@ install_system() {
     echo "==> Installing $1: $line"
     $as sh -c "$line" || fail "That failed. Run this, then try again:" "  $by_hand"
 }
+
+# The cross build needs no Python.
+if [ "$group" = arm ]; then
+    cc=aarch64-linux-gnu-gcc
+    has_header stdio.h && has qemu-aarch64 || install_system "an Arm compiler and emulator" \
+        "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ""
+    exit
+fi
 
 has "${cc%% *}" || fail "toksieve needs a C compiler, and there is no '$cc'. Name one: make CC=clang"
 if ! has "$python" || [ "$(ask_python 'sys.version_info >= (3, 11)')" != True ]; then

@@ -107,6 +107,9 @@ TKS_API tks_status tks_vocab_from_memory(const char *data, size_t length,
 
 TKS_API void tks_vocab_free(tks_vocab *vocab);
 
+/* Forgets the automata and masks that grammars share. Living grammars keep those that they use. */
+TKS_API void tks_vocab_clear_cache(const tks_vocab *vocab);
+
 TKS_API size_t tks_vocab_token_count(const tks_vocab *vocab);
 TKS_API size_t tks_vocab_width(const tks_vocab *vocab);
 TKS_API bool tks_vocab_drops_leading_space(const tks_vocab *vocab);

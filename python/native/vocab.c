@@ -159,6 +159,11 @@ static PyObject *vocab_new_mask(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return tks_py_zeros("i", tks_mask_words(tks_vocab_width(tks_py_shared(self))));
 }
 
+static PyObject *vocab_clear_cache(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    tks_vocab_clear_cache(tks_py_shared(self));
+    Py_RETURN_NONE;
+}
+
 static Py_ssize_t vocab_length(PyObject *self) {
     return (Py_ssize_t)tks_vocab_token_count(tks_py_shared(self));
 }
@@ -213,6 +218,8 @@ static PyMethodDef methods[] = {
      "is_control($self, token, /)\n--\n\nWhether a token is a control token."},
     {"new_mask", vocab_new_mask, METH_NOARGS,
      "new_mask($self, /)\n--\n\nAn array.array of the right size for Matcher.fill."},
+    {"clear_cache", vocab_clear_cache, METH_NOARGS,
+     "clear_cache($self, /)\n--\n\nForgets the automata and masks that grammars share."},
     {0},
 };
 

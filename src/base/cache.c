@@ -82,6 +82,12 @@ void tks_cache_free(tks_cache *cache) {
     free(cache);
 }
 
+void tks_cache_clear(tks_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    evict_down_to(cache, 0);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 /* Without memory for more buckets, the chains just get longer. */
 static void spread(tks_cache *cache) {
     size_t count = cache->bucket_count * 4;

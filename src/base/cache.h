@@ -16,6 +16,7 @@ typedef struct tks_cache_kind {
 /* NULL when memory runs out. */
 tks_cache *tks_cache_new(size_t max_bytes);
 void tks_cache_free(tks_cache *cache);
+void tks_cache_clear(tks_cache *cache);
 
 /* The key's object with a reference for the caller, or NULL. */
 void *tks_cache_find(tks_cache *cache, tks_bytes key);

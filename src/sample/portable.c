@@ -191,5 +191,5 @@ static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
     return total;
 }
 
-const tks_kernels tks_portable_kernels = {find_maxima, tks_count_reaching, gather,    weigh_group,
-                                          weigh_keys,  decode,         apply_mask};
+const tks_kernels tks_portable_kernels = {
+    find_maxima, tks_count_reaching, gather, weigh_group, weigh_keys, decode, apply_mask};

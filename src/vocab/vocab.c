@@ -191,6 +191,10 @@ void tks_vocab_free(tks_vocab *vocab) {
     free(vocab);
 }
 
+void tks_vocab_clear_cache(const tks_vocab *vocab) {
+    tks_cache_clear(vocab->cache);
+}
+
 size_t tks_vocab_token_count(const tks_vocab *vocab) {
     return vocab->count;
 }

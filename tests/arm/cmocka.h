@@ -21,6 +21,7 @@ struct CMUnitTest {
 #define assert_true(condition) ((condition) ? (void)0 : fail_msg("%s", #condition))
 #define assert_int_equal(a, b) assert_true((long long)(a) == (long long)(b))
 #define assert_int_not_equal(a, b) assert_true((long long)(a) != (long long)(b))
+#define assert_in_range(value, low, high) assert_true((value) >= (low) && (value) <= (high))
 #define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
 #define assert_memory_equal(a, b, size)                                                            \
     assert_true(memcmp((const char *)(a), (const char *)(b), size) == 0)

@@ -85,3 +85,18 @@ def test_tokens_added_to_a_live_tokenizer_count(bpe_tokenizer):
 def test_bad_input_is_named(make, kind, message):
     with pytest.raises(kind, match=message):
         make()
+
+
+def test_clearing_the_cache_changes_no_mask(bpe_vocab):
+    def mask_of(grammar):
+        matcher, mask = ts.Matcher(grammar), bpe_vocab.new_mask()
+        assert matcher.accept_text('"a')
+        matcher.fill(mask)
+        return mask
+
+    schema = {"type": "string", "pattern": "^[a-m]+$"}
+    living = ts.Grammar.json_schema(bpe_vocab, schema)
+    before = mask_of(living)
+    bpe_vocab.clear_cache()
+    assert mask_of(living) == before
+    assert mask_of(ts.Grammar.json_schema(bpe_vocab, schema)) == before
