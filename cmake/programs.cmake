@@ -54,4 +54,9 @@ if(TKS_TESTS)
     target_link_libraries(${program} PRIVATE toksieve_test_support)
     add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
+  # Apple's linker cannot reroute calls, so there the test that watches allocations skips itself.
+  if(NOT APPLE)
+    target_link_options(test_decode_memory PRIVATE
+      LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+  endif()
 endif()
