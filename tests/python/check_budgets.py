@@ -18,7 +18,9 @@ from schema_cases import is_integer, parse
 import toksieve as ts
 
 LLAMA3_EOS = 128009
-FORMATS = jsonschema.FormatChecker(["date", "date-time", "time", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"])
+FORMATS = jsonschema.FormatChecker(
+    ["date", "date-time", "time", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"]
+)
 ECMA_SPACE = "\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 
 
@@ -54,7 +56,11 @@ def uses_older_spellings(text):
 def generate(grammar, budget, rows, seed):
     """The text, or None if EOS did not come in time."""
     vocab, text = grammar.vocab, b""
-    matcher, sampler, mask = ts.Matcher(grammar, max_tokens=budget), ts.Sampler(seed=seed), vocab.new_mask()
+    matcher, sampler, mask = (
+        ts.Matcher(grammar, max_tokens=budget),
+        ts.Sampler(seed=seed),
+        vocab.new_mask(),
+    )
     for step in range(budget):
         matcher.fill(mask)
         token = sampler.sample(rows[(seed + step) % len(rows)], mask=mask)

@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import pytest
 
-def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+
+@pytest.mark.parametrize("name", ["python.md", "matching.md"])
+def test_the_manuals_examples_run(name):
+    page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
     examples = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     assert examples
     exec("".join(examples), {})
