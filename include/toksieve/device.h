@@ -37,7 +37,7 @@ typedef struct tks_device_batch tks_device_batch;
 /* A row's status is one of these, or the tks_status of its error. Only the first is kept. */
 enum {
     TKS_ROW_RUNNING = 0,
-    TKS_ROW_FINISHED = -1, /* it has written one of the vocabulary's EOS ids */
+    TKS_ROW_FINISHED = -1, /* it has had its EOS; with no grammar, one of its sampler's eos_ids */
     TKS_ROW_FULL = -2,     /* a step found no room for its token */
     TKS_ROW_EMPTY = -3     /* it holds no sequence */
 };
@@ -56,12 +56,12 @@ typedef struct tks_device_buffers {
 typedef struct tks_device_batch_options {
     size_t size;
     size_t rows;  /* default 1 */
-    size_t width; /* logits in a row; 0 for the vocabulary's width */
+    size_t width; /* logits in a row; with a vocabulary, its width or 0 */
     int32_t pad_id;
     uint32_t max_drafts;   /* default 0 */
     uint32_t max_rollback; /* tokens that a row can undo; default 16 */
-    /* The entries that a row's logit_bias, banned_ids and eos_ids may have in all; default 1024.
-     * 0 refuses those and the penalties, and saves as much memory as f32 logits take. */
+    /* The entries that a row's logit_bias and banned_ids may have in all; default 1024. 0 refuses
+     * those, min_tokens and the penalties, and saves as much memory as f32 logits take. */
     uint32_t max_edits;
     size_t grammar_bytes;    /* the most that a resident grammar takes; default 64 MiB */
     size_t mask_cache_bytes; /* for the masks of states met before; default 64 MiB */
@@ -70,7 +70,7 @@ typedef struct tks_device_batch_options {
 
 TKS_API void tks_device_batch_options_init(tks_device_batch_options *options, size_t size);
 
-/* Every row starts empty. Without a vocabulary, rows have no grammar and no EOS. */
+/* Every row starts empty. Without a vocabulary, rows have no grammar. */
 TKS_API tks_status tks_device_batch_new(const tks_device *device, const tks_vocab *vocab,
                                         const tks_device_batch_options *options,
                                         const tks_device_buffers *buffers, tks_device_batch **batch,
@@ -91,9 +91,9 @@ TKS_API tks_status tks_device_load(tks_device_batch *batch, const tks_grammar *g
 typedef struct tks_device_row {
     size_t size;
     const tks_grammar *grammar; /* NULL for none */
-    /* NULL for the defaults. Devices lack typical-p, top-n-sigma, XTC, DRY, Mirostat and
-     * log-probabilities, and refuse them by name. */
-    const tks_sampler_options *sampler;
+    /* The row takes its settings and seed, not its history; NULL for the defaults. Devices lack
+     * typical-p, top-n-sigma, XTC, DRY, Mirostat and log-probabilities, and refuse them by name. */
+    const tks_sampler *sampler;
     const int32_t *prompt; /* on the host; NULL if the caller fills the token buffer */
     size_t prompt_length;
     size_t prefilled;  /* prompt tokens that steps need not pass over; default all */

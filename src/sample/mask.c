@@ -1,4 +1,6 @@
 /* Applying masks to logits, and writing them in additive form. */
+#include "sample/mask.h"
+
 #include "base/error.h"
 #include "sample/job.h"
 #include <math.h>
@@ -8,7 +10,7 @@ static uint32_t round_off(uint32_t bits, uint32_t shift) {
     return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
-static uint32_t encode(float value, tks_dtype dtype) {
+uint32_t tks_encode_logit(float value, tks_dtype dtype) {
     uint32_t bits = tks_bits_of(value);
     uint32_t sign = bits >> 16 & 0x8000U;
     uint32_t size = bits & ~TKS_SIGN_BIT;
@@ -53,7 +55,7 @@ static tks_status write_rows(const tks_logit_rows *logits, const tks_mask_rows *
         return status;
     const tks_kernels *kernels = tks_backend_auto()->kernels;
     size_t size = tks_dtype_size(logits->dtype);
-    uint32_t fill = encode(forbidden, logits->dtype);
+    uint32_t fill = tks_encode_logit(forbidden, logits->dtype);
     size_t whole = masks->words < logits->width / 32 ? masks->words : logits->width / 32;
     for (ptrdiff_t row = 0; (size_t)row < logits->rows; row++) {
         char *elements = (char *)logits->data + row * logits->stride * (ptrdiff_t)size;

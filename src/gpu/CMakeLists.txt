@@ -1,0 +1,2 @@
+# Each back end is optional. The host code that they share is always in the library.
+add_subdirectory(cuda)

@@ -1,0 +1,71 @@
+/* What a back end does for the host code in this folder. Every call that takes a stream is queued
+ * there, in order. */
+#ifndef TKS_GPU_DRIVER_H
+#define TKS_GPU_DRIVER_H
+
+#include "base/error.h"
+#include "gpu/kernel_list.h"
+#include <stdatomic.h>
+
+/* A stream of a device, and the first fault of the calls made on it. After a fault, further calls
+ * do nothing, so a sequence of them needs one check. */
+typedef struct tks_queue {
+    const tks_device *device;
+    void *stream;
+    tks_status status;
+    tks_error *error;
+} tks_queue;
+
+typedef struct tks_launch {
+    tks_kernel kernel;
+    uint32_t blocks_x, blocks_y;
+    const void *arguments;
+    bool early; /* may start before the kernel ahead of it ends, and so waits for that itself */
+} tks_launch;
+
+typedef struct tks_driver {
+    /* Device memory that is aligned for any load, or NULL. */
+    void *(*allocate)(tks_queue *queue, size_t bytes);
+    void (*release)(tks_queue *queue, void *memory); /* even after a fault */
+    /* Host memory that the device reaches at the same address. */
+    void *(*allocate_mapped)(tks_queue *queue, size_t bytes);
+    void (*release_mapped)(tks_queue *queue, void *memory);
+
+    void (*clear)(tks_queue *queue, void *memory, size_t bytes);
+    /* `from` may be freed once the call returns. */
+    void (*upload)(tks_queue *queue, void *to, const void *from, size_t bytes);
+    void (*download)(tks_queue *queue, void *to, const void *from, size_t bytes); /* and waits */
+    void (*launch)(tks_queue *queue, const tks_launch *launch);
+    void (*call_host)(tks_queue *queue, void (*function)(void *), void *argument);
+    void (*wait)(tks_queue *queue); /* for every stream, even after a fault */
+
+    bool (*reaches)(const tks_device *device, const void *memory);
+    bool (*is_capturing)(const tks_queue *queue);
+    void (*destroy)(tks_device *device);
+} tks_driver;
+
+/* The start of a back end's own struct. */
+struct tks_device {
+    const tks_driver *driver;
+    atomic_size_t references;
+    uint32_t cores; /* that run blocks side by side */
+};
+
+tks_device *tks_device_retain(const tks_device *device);
+
+/* Notes a fault unless there is one already. */
+TKS_PRINTF(3) void tks_queue_fail(tks_queue *queue, tks_status status, const char *format, ...);
+
+void tks_queue_launch(tks_queue *queue, tks_launch launch);
+
+/* A copy in new device memory, or NULL. */
+void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes);
+
+/* Fails unless `memory` is aligned and the device can reach it. */
+void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
+                             size_t alignment);
+
+/* Fails if the stream is being captured, for a call that cannot be. */
+void tks_queue_forbid_capture(tks_queue *queue, const char *call);
+
+#endif

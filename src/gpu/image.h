@@ -1,0 +1,56 @@
+/* Laying vocabularies and grammars out for a device, in the forms of layout.h. Nothing here touches
+ * one: each result is a run of words in the scope's arena. */
+#ifndef TKS_GPU_IMAGE_H
+#define TKS_GPU_IMAGE_H
+
+#include "base/map.h"
+#include "gpu/layout.h"
+#include "grammar/grammar.h"
+
+/* Appends bytes, padded to whole quads, at the start of a quad. Returns their offset in words. */
+uint32_t tks_image_append(tks_scope *scope, tks_words *words, const void *bytes, size_t length);
+
+/* A vocabulary's words, and where its parts lie. */
+typedef struct tks_vocab_image {
+    tks_words words;
+    uint32_t nodes[TKS_TRIE_COUNT], items[TKS_TRIE_COUNT], labels[TKS_TRIE_COUNT];
+    uint32_t heads, bytes, mask_offsets, eos_ids;
+} tks_vocab_image;
+
+/* Masks are `mask_words` long, which is at least the vocabulary's own. */
+tks_vocab_image tks_vocab_image_of(tks_scope *scope, const tks_vocab *vocab, uint32_t mask_words);
+
+/* The image's parts, once its words are at `base`. */
+tks_device_vocab tks_vocab_image_at(const tks_vocab_image *image, const tks_vocab *vocab,
+                                    const uint32_t *base);
+
+/* All that a pack depends on. It has no padding. */
+typedef struct tks_pack_key {
+    tks_automaton *automaton;
+    uint32_t quoted, bounded;
+    uint32_t follow[TKS_BYTE_SET_WORDS];
+} tks_pack_key;
+
+/* An automaton, with the slices of as many of its wide states as a pack's limits allow. */
+tks_words tks_pack_of(tks_scope *scope, const tks_vocab *vocab, const tks_pack_key *key,
+                      uint32_t mask_words);
+
+typedef struct tks_grammar_image {
+    tks_words words; /* which start with room for each pack's address */
+    TKS_VEC(tks_pack_key) packs;
+    uint32_t program, tickets;
+} tks_grammar_image;
+
+/* Fails with TKS_ERROR_UNSUPPORTED if the grammar needs its parser. */
+tks_grammar_image tks_grammar_image_of(tks_scope *scope, const tks_grammar *grammar);
+
+/* The parser's answers for every ticket that it can give out, with `first` and `end` counted in
+ * `pairs`. That is finite unless rules nest without bound. */
+typedef struct tks_ticket_table {
+    TKS_VEC(tks_device_ticket) tickets;
+    tks_words pairs;
+} tks_ticket_table;
+
+tks_ticket_table tks_ticket_table_of(tks_scope *scope, const tks_grammar *grammar);
+
+#endif

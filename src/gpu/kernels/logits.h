@@ -1,0 +1,159 @@
+/* Reading a row of logits, a group to a warp, as its masks and edits leave it. */
+#ifndef TKS_GPU_KERNELS_LOGITS_H
+#define TKS_GPU_KERNELS_LOGITS_H
+
+#include "gpu/kernels/block.h"
+
+/* Each lane holds this many neighbours. */
+#define TKS_PER_LANE (TKS_GROUP / TKS_LANES)
+#define TKS_LANE_BITS (0xFFFFFFFFU >> (32 - TKS_PER_LANE))
+
+#define TKS_NO_LOGIT tks_float_of(TKS_MINUS_INFINITY)
+
+typedef struct tks_device_view {
+    const char *logits;
+    const uint32_t *mask, *callers_mask; /* either may be NULL */
+    uint32_t *edited, *patches;          /* `edited` is NULL if nothing is */
+    tks_group_summary *summaries;
+    uint32_t dtype, width, callers_words;
+} tks_device_view;
+
+/* A lane's share of a group, as it lies in memory. */
+typedef struct tks_raw {
+    uint32_t words[TKS_PER_LANE];
+} tks_raw;
+
+typedef struct tks_values {
+    float of[TKS_PER_LANE]; /* TKS_NO_LOGIT for all that cannot be chosen */
+} tks_values;
+
+TKS_DEVICE uint32_t tks_logit_size(uint32_t dtype) {
+    return dtype == TKS_DTYPE_F32 ? 4 : 2;
+}
+
+/* The view of the call's `index`th row of logits, without edits. */
+TKS_DEVICE tks_device_view tks_view_of(const tks_call *call, uint32_t index, size_t slot,
+                                       uint32_t dtype) {
+    const tks_device_memory *memory = &call->memory;
+    tks_device_view view;
+    view.logits = (const char *)call->logits.data +
+                  (ptrdiff_t)index * call->logits.stride * (ptrdiff_t)tks_logit_size(dtype);
+    view.mask = memory->masks ? tks_slot_mask(memory, slot) : NULL;
+    view.callers_mask =
+        call->masks.data ? call->masks.data + (ptrdiff_t)index * call->masks.stride : NULL;
+    view.edited = view.patches = NULL;
+    view.summaries = memory->summaries + slot * memory->groups;
+    view.dtype = dtype;
+    view.width = memory->width;
+    view.callers_words = (uint32_t)call->masks.words;
+    return view;
+}
+
+TKS_DEVICE uint32_t tks_first_id(uint32_t group) {
+    return group * TKS_GROUP + tks_lane() * TKS_PER_LANE;
+}
+
+/* A bit for each of this lane's ids from `first` on. */
+TKS_DEVICE uint32_t tks_allowed_bits(const tks_device_view *view, uint32_t first) {
+    if (first >= view->width)
+        return 0;
+    uint32_t word = view->mask ? view->mask[first >> 5] : ~0U;
+    if (view->callers_mask)
+        word &= first >> 5 < view->callers_words ? view->callers_mask[first >> 5] : 0;
+    uint32_t inside = tks_least(view->width - first, TKS_PER_LANE);
+    return word >> (first & 31) & TKS_LANE_BITS >> (TKS_PER_LANE - inside);
+}
+
+TKS_DEVICE uint32_t tks_logit_code(const tks_device_view *view, uint32_t id) {
+    return view->dtype == TKS_DTYPE_F32 ? ((const uint32_t *)view->logits)[id]
+                                        : ((const uint16_t *)view->logits)[id];
+}
+
+TKS_DEVICE float tks_widen(uint32_t dtype, uint32_t code) {
+    if (dtype == TKS_DTYPE_F16)
+        return tks_half(code);
+    return tks_float_of(dtype == TKS_DTYPE_BF16 ? tks_widen_bf16(code) : code);
+}
+
+/* Only starts the loads, so that those of several groups can be in flight. */
+TKS_DEVICE void tks_load_raw(const tks_device_view *view, uint32_t first, tks_raw *raw) {
+    uint32_t size = tks_logit_size(view->dtype);
+    const char *address = view->logits + (size_t)first * size;
+    if (TKS_PER_LANE >= 8 && first + TKS_PER_LANE <= view->width && (uintptr_t)address % 16 == 0) {
+        TKS_UNROLL
+        for (uint32_t i = 0; i < TKS_PER_LANE; i += 4) {
+            if (4 * i >= size * TKS_PER_LANE)
+                break;
+            tks_quad quad = tks_load_quad(address + 4 * i);
+            raw->words[i] = quad.x;
+            raw->words[i + 1] = quad.y;
+            raw->words[i + 2] = quad.z;
+            raw->words[i + 3] = quad.w;
+        }
+        return;
+    }
+    TKS_UNROLL
+    for (uint32_t i = 0; i < TKS_PER_LANE; i++) {
+        uint32_t code = first + i < view->width ? tks_logit_code(view, first + i) : 0;
+        if (size == 4)
+            raw->words[i] = code;
+        else
+            raw->words[i / 2] = i % 2 ? raw->words[i / 2] | code << 16 : code;
+    }
+}
+
+TKS_DEVICE tks_values tks_values_of(const tks_device_view *view, uint32_t first, uint32_t allowed,
+                                    const tks_raw *raw) {
+    tks_values values;
+    TKS_UNROLL
+    for (uint32_t i = 0; i < TKS_PER_LANE; i++) {
+        uint32_t half = raw->words[i / 2] >> 16 * (i % 2) & 0xFFFFU;
+        values.of[i] = tks_widen(view->dtype, view->dtype == TKS_DTYPE_F32 ? raw->words[i] : half);
+    }
+    uint32_t edited = view->edited && allowed ? view->edited[first >> 5] >> (first & 31) : 0;
+    if (edited & allowed) {
+        TKS_UNROLL
+        for (uint32_t i = 0; i < TKS_PER_LANE; i++)
+            if (edited >> i & 1)
+                values.of[i] = tks_float_of(view->patches[first + i]);
+    }
+    TKS_UNROLL
+    for (uint32_t i = 0; i < TKS_PER_LANE; i++)
+        values.of[i] = allowed >> i & 1 ? tks_larger(values.of[i], TKS_NO_LOGIT) : TKS_NO_LOGIT;
+    return values;
+}
+
+TKS_DEVICE tks_values tks_read_group(const tks_device_view *view, uint32_t group) {
+    uint32_t first = tks_first_id(group);
+    tks_raw raw = {{0}};
+    tks_load_raw(view, first, &raw);
+    return tks_values_of(view, first, tks_allowed_bits(view, first), &raw);
+}
+
+TKS_DEVICE uint32_t tks_key_of(float value) {
+    return tks_key(tks_bits_of(value));
+}
+
+/* The local weights of a lane's values, against a group's top that is not TKS_NO_KEY. Returns
+ * their sum. */
+TKS_DEVICE uint32_t tks_weigh_values(const tks_values *values, uint32_t top, tks_scale scale,
+                                     uint32_t weights[TKS_PER_LANE]) {
+    /* Where the gap's cap is far enough to weigh nothing, -inf needs no test of its own. */
+    if (top != TKS_INFINITE_KEY && scale.factor >= 1) {
+        float logit = tks_key_logit(top);
+        TKS_UNROLL
+        for (uint32_t i = 0; i < TKS_PER_LANE; i++)
+            weights[i] = tks_local_weight(tks_finite_distance(values->of[i], logit, scale));
+    } else {
+        TKS_UNROLL
+        for (uint32_t i = 0; i < TKS_PER_LANE; i++)
+            weights[i] = tks_local_weight(tks_distance(tks_key_of(values->of[i]), top, scale));
+    }
+    uint32_t sum = 0;
+    TKS_UNROLL
+    for (uint32_t i = 0; i < TKS_PER_LANE; i++)
+        sum += weights[i];
+    return sum;
+}
+
+#endif

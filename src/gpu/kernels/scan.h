@@ -1,0 +1,105 @@
+/* The one pass over all the logits, which leaves a summary of each group. */
+#ifndef TKS_GPU_KERNELS_SCAN_H
+#define TKS_GPU_KERNELS_SCAN_H
+
+#include "gpu/kernels/edits.h"
+
+/* What a summary holds beside the top. */
+enum { TKS_SUMMARY_TOP, TKS_SUMMARY_BEST, TKS_SUMMARY_SUM };
+
+typedef struct tks_summary_kind {
+    uint32_t holds;
+    tks_scale scale;
+} tks_summary_kind;
+
+TKS_DEVICE bool tks_has_filters(const tks_rules *rules) {
+    return (rules->top_k | rules->top_p | ~rules->max_distance) != 0;
+}
+
+TKS_DEVICE tks_summary_kind tks_summary_kind_of(const tks_rules *rules) {
+    bool filters = tks_has_filters(rules);
+    bool sums = !filters || (rules->top_p && !rules->top_k);
+    tks_summary_kind kind = {TKS_SUMMARY_BEST, filters ? rules->filter_scale : rules->draw_scale};
+    if (!rules->greedy)
+        kind.holds = sums ? TKS_SUMMARY_SUM : TKS_SUMMARY_TOP;
+    return kind;
+}
+
+TKS_DEVICE void tks_summarize(const tks_device_view *view, uint32_t group, const tks_values *values,
+                              tks_summary_kind kind) {
+    float largest = values->of[0];
+    TKS_UNROLL
+    for (uint32_t i = 1; i < TKS_PER_LANE; i++)
+        largest = tks_larger(largest, values->of[i]);
+    tks_group_summary summary = {tks_lanes_max(tks_key_of(largest)), 0};
+    if (summary.top != TKS_NO_KEY && kind.holds == TKS_SUMMARY_SUM) {
+        uint32_t weights[TKS_PER_LANE];
+        summary.sum = tks_lanes_sum(tks_weigh_values(values, summary.top, kind.scale, weights));
+    } else if (summary.top != TKS_NO_KEY && kind.holds == TKS_SUMMARY_BEST) {
+        uint32_t best = TKS_UNBOUNDED;
+        TKS_UNROLL
+        for (uint32_t i = TKS_PER_LANE; i > 0; i--)
+            if (values->of[i - 1] == tks_key_logit(summary.top))
+                best = tks_first_id(group) + i - 1;
+        summary.sum = ~tks_lanes_max(~best);
+    }
+    if (tks_lane() == 0)
+        view->summaries[group] = summary;
+}
+
+/* A block scans `groups` groups of the row tks_block_y. With few rows, what counts is how long a
+ * load takes, so none waits for the mask. With many it is the bytes, so masked logits go unread. */
+TKS_DEVICE void tks_scan(const tks_call *call, uint32_t dtype, uint32_t groups,
+                         tks_edit_memory *shared) {
+    enum { MOST = TKS_BULK_GROUPS / TKS_BLOCK_WARPS };
+    const uint32_t each = groups / TKS_BLOCK_WARPS;
+    tks_place place = tks_place_of(call, tks_block_y());
+    tks_device_view view = tks_view_of(call, tks_block_y(), place.slot, dtype);
+    const tks_row_record *row = &call->memory.rows[place.row];
+    uint32_t first_group = tks_block_x() * groups;
+    uint32_t group = first_group + tks_warp() * each;
+    tks_await_previous();
+    tks_admit_next();
+
+    uint32_t allowed[MOST];
+    tks_raw raw[MOST] = {{{0}}};
+    bool running = call->memory.buffers.statuses[place.row] == TKS_ROW_RUNNING;
+    tks_summary_kind kind = tks_summary_kind_of(&row->settings.rules);
+    TKS_UNROLL
+    for (uint32_t i = 0; i < each; i++)
+        allowed[i] = tks_allowed_bits(&view, tks_first_id(group + i));
+    TKS_UNROLL
+    for (uint32_t i = 0; i < each; i++)
+        if (groups == TKS_SCAN_GROUPS || (allowed[i] && running))
+            tks_load_raw(&view, tks_first_id(group + i), &raw[i]);
+    if (!running)
+        return;
+    if (tks_view_edits(&view, &call->memory, row, place))
+        tks_edit_groups(call, place, &view, first_group, groups, TKS_THREADS,
+                        tks_is_too_early(row, place.draft), shared);
+    TKS_UNROLL
+    for (uint32_t i = 0; i < each; i++) {
+        if (group + i >= call->memory.groups)
+            break;
+        tks_values values = tks_values_of(&view, tks_first_id(group + i), allowed[i], &raw[i]);
+        tks_summarize(&view, group + i, &values, kind);
+    }
+}
+
+TKS_DEVICE void tks_scan_kernel(const tks_call *call, tks_edit_memory *shared) {
+    tks_scan(call, call->logits.dtype, TKS_SCAN_GROUPS, shared);
+}
+
+TKS_DEVICE void tks_scan_f32_kernel(const tks_call *call, tks_edit_memory *shared) {
+    tks_scan(call, TKS_DTYPE_F32, TKS_BULK_GROUPS, shared);
+}
+
+TKS_DEVICE void tks_scan_f16_kernel(const tks_call *call, tks_edit_memory *shared) {
+    tks_scan(call, TKS_DTYPE_F16, TKS_BULK_GROUPS, shared);
+}
+
+TKS_DEVICE void tks_scan_bf16_kernel(const tks_call *call, tks_edit_memory *shared) {
+    tks_scan(call, TKS_DTYPE_BF16, TKS_BULK_GROUPS, shared);
+}
+
+#endif

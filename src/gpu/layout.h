@@ -1,0 +1,230 @@
+/* What the host and the kernels share: the records in device memory, and a launch's arguments. */
+#ifndef TKS_GPU_LAYOUT_H
+#define TKS_GPU_LAYOUT_H
+
+#include "decode/beam_score.h"
+#include "vocab/trie.h"
+#include <toksieve/device.h>
+
+#define TKS_GROUP_WORDS (TKS_GROUP / 32)
+
+/* ---- Vocabularies ---- */
+
+typedef struct tks_device_trie {
+    const tks_trie_node *nodes;
+    const tks_trie_item *items;
+    const uint8_t *labels;
+    uint32_t most_skipped;
+    uint32_t quote; /* the node after a leading '"', or 0 */
+} tks_device_trie;
+
+enum { TKS_TRIE_WHOLE, TKS_TRIE_STRIPPED, TKS_TRIE_COUNT };
+
+/* Places in tks_device_vocab.mask_offsets. Below the first, n is for the well-formed tokens of at
+ * most n code points. */
+enum {
+    TKS_MASK_WELL_FORMED = 256,
+    TKS_MASK_TEXT,
+    TKS_MASK_BACKSLASH,
+    TKS_MASK_LEADING_SPACE,
+    TKS_MASK_COUNT
+};
+
+/* A token in one load, which is all that most tokens need. */
+#define TKS_HEAD_BYTES 8U
+typedef struct tks_token_head {
+    uint64_t bytes; /* the first few, from the low end */
+    uint32_t start; /* in tks_device_vocab.bytes */
+    uint16_t length;
+    uint8_t is_text, is_eos;
+} tks_token_head;
+
+typedef struct tks_device_vocab {
+    tks_device_trie tries[TKS_TRIE_COUNT];
+    const tks_token_head *heads; /* for every id below the width */
+    const uint8_t *bytes;
+    const uint32_t *mask_offsets; /* in words from itself */
+    const int32_t *eos_ids;
+    uint32_t eos_count;
+    uint32_t drops_leading_space;
+    uint32_t space; /* the whole trie's node after a leading ' ', or 0 */
+} tks_device_vocab;
+
+/* ---- Grammars ---- */
+
+/* A *pack* is a tks_dfa, then a table of offsets to slices, then those. Offsets are in words from
+ * the pack's start, and 0 means that the trie must be walked. The table starts with the slice for
+ * a string's opening quote in each trie. Then each state has one at the whole trie's root, and one
+ * for after a backslash. */
+#define TKS_SLICE_SLOT(state, after_backslash) (TKS_TRIE_COUNT + 2 * (state) + (after_backslash))
+
+/* As tks_slice, with the inside tokens always as a mask. */
+typedef struct tks_device_slice {
+    uint32_t inside;
+    uint32_t most_shortest, most_total, least_total;
+    uint32_t nodes, items, labels; /* of the tails, or 0 */
+} tks_device_slice;
+
+/* What the parser would answer for a ticket: a run of the image's pairs. Ticket 0 is the start. */
+typedef struct tks_device_ticket {
+    uint32_t first, end; /* offsets of pairs of a terminal and its ticket */
+    uint32_t complete;
+} tks_device_ticket;
+
+enum { TKS_NO_GRAMMAR, TKS_RESIDENT_GRAMMAR, TKS_HOSTED_GRAMMAR };
+
+/* An *image* is the address of each automaton's pack, then the program, then any tickets. */
+typedef struct tks_device_grammar {
+    const uint32_t *image;
+    uint32_t kind;
+    uint32_t serial; /* stands for the grammar in the mask cache */
+    uint32_t words;
+    uint32_t program, tickets; /* offsets in the image */
+    uint32_t root;             /* the one terminal, or 0 if there are tickets */
+} tks_device_grammar;
+
+/* A *position* is a machine's whole state in one run of words: this head, the heap's live cells,
+ * then the cursors. Equal positions have equal words. */
+typedef struct tks_position_head {
+    uint32_t words;
+    uint32_t cursors; /* their offset */
+    uint32_t count;
+    uint32_t flags;
+} tks_position_head;
+
+enum { TKS_POSITION_COMPLETE = 1, TKS_POSITION_TERMINATED = 2, TKS_POSITION_FIRST = 4 };
+
+#define TKS_POSITION_WORDS 4096U
+
+/* The mask cache's entries: this head, then a mask. */
+#define TKS_CACHE_KEY_WORDS 252U
+typedef struct tks_cache_head {
+    uint64_t stamp; /* the key's hash, then a count that is odd during a write */
+    uint32_t serial, unused;
+    uint32_t key[TKS_CACHE_KEY_WORDS]; /* a position */
+} tks_cache_head;
+
+/* A mask walk's tasks that do not fit in shared memory. */
+#define TKS_TASK_WORDS 16U
+#define TKS_SPILLED_TASKS 1792U
+
+/* ---- Rows ---- */
+
+#define TKS_ROW_MAX_EOS 16U
+
+typedef struct tks_row_settings {
+    tks_rules rules;
+    uint32_t prompt_length, max_length;
+    uint32_t min_tokens;
+    uint64_t first_step;
+    uint32_t penalizes, penalty_window, count_prompt;
+    uint32_t bias_count, eos_count;
+    int32_t eos_ids[TKS_ROW_MAX_EOS];
+} tks_row_settings;
+
+#define TKS_NOT_BEGUN TKS_UNBOUNDED
+
+typedef struct tks_row_record {
+    tks_row_settings settings;
+    tks_device_grammar grammar;
+    uint32_t length;     /* the prompt and the output, without padding */
+    uint32_t undoable;   /* of the output */
+    uint32_t accepted;   /* the output that the grammar has read, or TKS_NOT_BEGUN */
+    uint32_t byte_steps; /* that the latest mask took */
+} tks_row_record;
+
+/* A row has a *slot* for each position: its own, then one after each draft. A slot's fault is the
+ * tks_status of its mask, or this for a position that nothing constrains or can be drawn at. */
+#define TKS_SLOT_OPEN (-1)
+
+typedef struct tks_group_summary {
+    uint32_t top; /* a key */
+    uint32_t sum; /* of local weights; for a greedy row, the id of the top */
+} tks_group_summary;
+
+/* Host memory through which a row whose grammar is not resident asks for its masks. A mask for
+ * each slot follows, then a token for each, then a fault. */
+typedef struct tks_mailbox {
+    uint32_t wanted; /* the row's output length, or TKS_NOT_BEGUN if it asks for nothing */
+    uint32_t asks;   /* until the host has answered */
+    uint32_t terminated, unused;
+} tks_mailbox;
+
+/* ---- Launches ---- */
+
+typedef struct tks_device_memory {
+    tks_device_buffers buffers;
+    tks_device_vocab vocab;
+    tks_row_record *rows;
+    tks_logit_bias *biases; /* [rows][max_edits], by rising token */
+    uint32_t *positions;    /* [rows][ring][TKS_POSITION_WORDS] */
+    /* For each slot: */
+    uint32_t *masks; /* NULL without a vocabulary */
+    int32_t *faults;
+    int32_t *choices; /* a token, or minus a tks_status */
+    tks_group_summary *summaries;
+    uint32_t *edited;  /* a mask of the logits that bias and penalties changed */
+    uint32_t *patches; /* their values, by id */
+    uint32_t *tasks;
+
+    uint32_t *cache;
+    uint32_t *mailboxes;
+    uint32_t cache_entries;
+    uint32_t width, groups;
+    uint32_t slots, ring, max_rollback, max_edits;
+    int32_t pad_id;
+} tks_device_memory;
+
+/* What tks_commit_kernel does. */
+enum { TKS_COMMIT_CHOICES, TKS_COMMIT_TOKENS, TKS_COMMIT_ROLLBACK };
+
+typedef struct tks_call {
+    tks_device_memory memory;
+    tks_logit_rows logits;
+    tks_mask_rows masks;
+    const int32_t *values; /* drafts, tokens, counts or parents */
+    uint32_t *out;         /* masks to fill */
+    uint32_t out_words;
+    uint32_t first_row, row_count;
+    uint32_t slots; /* in use: 1, or all */
+    uint32_t action;
+} tks_call;
+
+typedef struct tks_reset_call {
+    tks_call call;
+    tks_row_record record;
+    int32_t position, status;
+} tks_reset_call;
+
+typedef struct tks_mask_call {
+    tks_logit_rows logits;
+    tks_mask_rows masks;
+    uint32_t forbidden; /* in the logits' type */
+    uint32_t additive;
+} tks_mask_call;
+
+TKS_PORTABLE uint32_t tks_mask_stride(const tks_device_memory *memory) {
+    return memory->groups * TKS_GROUP_WORDS;
+}
+
+TKS_PORTABLE size_t tks_mailbox_words(const tks_device_memory *memory) {
+    return sizeof(tks_mailbox) / 4 + (size_t)memory->slots * (4 + tks_mask_stride(memory));
+}
+
+typedef struct tks_mail {
+    tks_mailbox *box;
+    int32_t *tokens, *faults;
+    uint32_t *masks;
+} tks_mail;
+
+TKS_PORTABLE tks_mail tks_mail_of(const tks_device_memory *memory, uint32_t *mailboxes,
+                                  uint32_t row) {
+    tks_mail mail;
+    mail.box = (tks_mailbox *)(mailboxes + row * tks_mailbox_words(memory));
+    mail.masks = (uint32_t *)(mail.box + 1);
+    mail.tokens = (int32_t *)(mail.masks + (size_t)memory->slots * tks_mask_stride(memory));
+    mail.faults = mail.tokens + memory->slots;
+    return mail;
+}
+
+#endif
