@@ -23,11 +23,13 @@ ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-t
 pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
+FUZZED := $(SANITIZED) -DTKS_TESTS=OFF -DTKS_EXAMPLES=OFF -DCMAKE_C_COMPILER=clang \
+	-DTKS_SANITIZE=address,undefined,fuzzer-no-link
 ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
 ARM_CC := aarch64-linux-gnu-gcc -std=gnu11 -O3 -ffp-contract=off -Wall -Wextra -Wconversion \
 	-Werror $(addprefix -I$(CURDIR)/,include src tests/arm)
 
-.PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
+.PHONY: fuzz help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
@@ -82,6 +84,16 @@ sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Lin
 sanitize-threads: $(VENV)/.test ## Run the C tests under TSan
 	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread)
 	$(call ctest,tsan)
+
+FUZZ_SECONDS ?= 600
+FUZZERS ?= json_schema regex gbnf lark structural_tag tokenizer
+fuzz: $(VENV)/.test ## Run each fuzzer for FUZZ_SECONDS, under ASan and UBSan (needs clang)
+	$(call build,test,$(EVERYTHING))
+	PYTHONPATH=build/test/python $(BIN)/python tests/fuzz/seeds.py build/corpus
+	$(call build,fuzz,$(FUZZED))
+	for name in $(FUZZERS); do build/fuzz/tests/fuzz/fuzz_$$name build/corpus/$$name -verbosity=0 \
+		-dict=build/corpus/$$name.dict -max_len=2000 -timeout=20 -max_total_time=$(FUZZ_SECONDS) \
+		-print_final_stats=1 -artifact_prefix=build/fuzz/ || exit; done
 
 lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -54,9 +54,15 @@ if(TKS_TESTS)
     target_link_libraries(${program} PRIVATE toksieve_test_support)
     add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
-  # Apple's linker cannot reroute calls, so there the test that watches allocations skips itself.
+  # Apple's linker cannot reroute calls, so there the tests that watch allocations skip themselves.
   if(NOT APPLE)
-    target_link_options(test_decode_memory PRIVATE
-      LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+    foreach(program test_allocation_failure test_decode_memory)
+      target_link_options(${program} PRIVATE
+        LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+    endforeach()
   endif()
+endif()
+
+if(TKS_SANITIZE MATCHES fuzzer)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,5 +1,5 @@
 /* The decoding layer's memory: none taken once warm, any allocation may fail, and a matcher's state
- * is small. The linker sends the library's allocations through this file. */
+ * is small. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,28 +7,10 @@
 
 #include <cmocka.h>
 
+#include "allocations.h"
 #include "decode_support.h"
 #include "match/matcher.h"
-#include <stdatomic.h>
 #include <string.h>
-
-static atomic_size_t allocations;
-static atomic_size_t failing; /* the number of the allocation that fails, or 0 */
-
-#ifndef __APPLE__
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
-#define WATCH(name, parameters, arguments)                                                         \
-    void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters {                                                               \
-        return ++allocations == failing ? NULL : __real_##name arguments;                          \
-    }
-
-WATCH(malloc, (size_t size), (size))
-WATCH(calloc, (size_t count, size_t size), (count, size))
-WATCH(realloc, (void *old, size_t size), (old, size))
-WATCH(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
-#endif
 
 static int make_vocab(void **state) {
     *state = decode_vocab_new(64 << 20);
@@ -38,12 +20,6 @@ static int make_vocab(void **state) {
 static int free_vocab(void **state) {
     tks_vocab_free(*state);
     return 0;
-}
-
-static void need_to_watch(void) {
-#ifdef __APPLE__
-    skip();
-#endif
 }
 
 static tks_status new_batch(uint32_t threads, tks_batch **batch) {

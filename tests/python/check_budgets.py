@@ -12,9 +12,9 @@ from pathlib import Path
 
 import jsonschema
 import numpy as np
-import regex
 from schema_cases import is_integer, parse
 
+import regex
 import toksieve as ts
 
 LLAMA3_EOS = 128009

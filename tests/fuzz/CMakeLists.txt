@@ -1,0 +1,13 @@
+# One libFuzzer program for each parser. They need clang, and TKS_SANITIZE with fuzzer-no-link.
+foreach(kind json_schema regex gbnf lark structural_tag tokenizer)
+  if(kind STREQUAL tokenizer)
+    add_executable(fuzz_${kind} tokenizer.c)
+  else()
+    string(TOUPPER ${kind} constant)
+    add_executable(fuzz_${kind} grammar.c ../c/exercise.c)
+    target_compile_definitions(fuzz_${kind} PRIVATE FUZZ_KIND=TKS_GRAMMAR_${constant})
+  endif()
+  target_include_directories(fuzz_${kind} PRIVATE ../c ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(fuzz_${kind} PRIVATE toksieve_static)
+  target_link_options(fuzz_${kind} PRIVATE -fsanitize=fuzzer)
+endforeach()
