@@ -2,7 +2,6 @@
 #include "gpu/driver.h"
 
 #include "sample/job.h"
-#include "sample/mask.h"
 #include <math.h>
 
 enum { MOST_BLOCKS_Y = 65535 };
@@ -61,7 +60,7 @@ static tks_status write_rows(const tks_device *device, const tks_logit_rows *log
                              void *stream, tks_error *error) {
     if (!device)
         return tks_report(error, TKS_ERROR_ARGUMENT, "device is NULL");
-    tks_queue queue = {device, stream, tks_check_mask_rows(logits, masks, error), error};
+    tks_queue queue = {device, stream, tks_check_masking(logits, masks, error), error};
     if (queue.status || !logits->rows || !logits->width)
         return queue.status;
     size_t size = tks_dtype_size(logits->dtype);

@@ -1,6 +1,4 @@
 /* Applying masks to logits, and writing them in additive form. */
-#include "sample/mask.h"
-
 #include "base/error.h"
 #include "sample/job.h"
 #include <math.h>

@@ -22,6 +22,9 @@ tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks
 tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *masks,
                              tks_error *error);
 
+/* The bits of the dtype's nearest value. */
+uint32_t tks_encode_logit(float value, tks_dtype dtype);
+
 typedef struct tks_choice {
     int32_t token;
     float logprob;      /* NaN if the sampler's `logprobs` is off */
