@@ -70,7 +70,7 @@ static PyObject *with_request(PyObject *self, const char *function,
     const tks_py_signature signature = {function, tks_py_request_fields, 2, 2};
     tks_py_request given = {0};
     tks_py_keeper keeper = {0};
-    bool ok = tks_py_parse_request(&signature, args, count, names, &given, &keeper);
+    bool ok = tks_py_parse_request(Py_TYPE(self), &signature, args, count, names, &given, &keeper);
     PyObject *result = ok ? serve(self, &given) : NULL;
     tks_py_keeper_drop(&keeper);
     return result;

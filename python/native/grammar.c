@@ -113,11 +113,12 @@ static bool close_if_model(tks_py_request *given, tks_py_keeper *keeper) {
     return answer != NULL;
 }
 
-bool tks_py_parse_request(const tks_py_signature *signature, TKS_PY_ARGUMENTS,
+bool tks_py_parse_request(PyTypeObject *peer, const tks_py_signature *signature, TKS_PY_ARGUMENTS,
                           tks_py_request *given, tks_py_keeper *keeper) {
     const char *name = signature->fields[1].name;
     tks_grammar_options_init(&given->options, sizeof given->options);
-    if (!tks_py_parse(signature, args, count, names, given, keeper))
+    if (!tks_py_parse(signature, args, count, names, given, keeper) ||
+        (given->vocab && !tks_py_check_type(peer, TKS_PY_VOCAB, given->vocab, "vocab")))
         return false;
     tks_grammar_kind kind = given->kind;
     if (kind == TKS_GRAMMAR_REGEX || kind == TKS_GRAMMAR_GBNF || kind == TKS_GRAMMAR_LARK)
@@ -134,8 +135,7 @@ static PyObject *compile(PyTypeObject *type, tks_grammar_kind kind, TKS_PY_ARGUM
     tks_py_request given = {.kind = kind};
     tks_py_keeper keeper = {0};
     PyObject *result = NULL;
-    if (tks_py_parse_request(&signatures[kind], args, count, names, &given, &keeper) &&
-        tks_py_check_type(type, TKS_PY_VOCAB, given.vocab, "vocab")) {
+    if (tks_py_parse_request(type, &signatures[kind], args, count, names, &given, &keeper)) {
         tks_grammar *grammar;
         tks_error error;
         PyThreadState *thread = PyEval_SaveThread();

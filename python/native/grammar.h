@@ -16,8 +16,9 @@ typedef struct tks_py_request {
 /* For a signature of `kind`, `source` and the options. */
 extern const tks_py_field *const tks_py_request_fields;
 
-/* `given` starts as zeros, but for a kind that is not among the arguments. */
-bool tks_py_parse_request(const tks_py_signature *signature, TKS_PY_ARGUMENTS,
+/* `given` starts as zeros, but for a kind that is not among the arguments. `peer` is any of our
+ * types. */
+bool tks_py_parse_request(PyTypeObject *peer, const tks_py_signature *signature, TKS_PY_ARGUMENTS,
                           tks_py_request *given, tks_py_keeper *keeper);
 
 /* Takes over `grammar`, also on failure. */
