@@ -1,0 +1,8 @@
+/* Stands in for this folder in a build that found no webgpu.h. */
+#include "base/error.h"
+#include "sample/accelerator.h"
+
+tks_status tks_webgpu_accelerator(const char *library, tks_accelerator **opened, tks_error *error) {
+    (void)library, (void)opened;
+    return tks_report(error, TKS_ERROR_BACKEND, "backend \"webgpu\": " TKS_WEBGPU_ABSENT);
+}

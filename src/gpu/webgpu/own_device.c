@@ -1,0 +1,130 @@
+#include "gpu/webgpu/own_device.h"
+
+#include "gpu/webgpu/gpu.h"
+#include <dlfcn.h>
+#include <string.h>
+
+#ifdef __APPLE__
+#define SYSTEM_LIBRARY "libwgpu_native.dylib"
+#else
+#define SYSTEM_LIBRARY "libwgpu_native.so"
+#endif
+
+/* Earlier releases lay webgpu.h's structs out differently. */
+enum { OLDEST_RELEASE = 29 };
+
+#define ADVICE "; install wgpu-native 29 or later: pip install wgpu"
+
+#define OPENING_FUNCTIONS(X)                                                                       \
+    X(CreateInstance) X(InstanceRequestAdapter) X(AdapterRequestDevice) X(AdapterRelease)
+
+typedef struct loader {
+    void *library;
+    const char *missing;
+    tks_webgpu_functions api;
+    OPENING_FUNCTIONS(TKS_WEBGPU_MEMBER)
+    uint32_t (*GetVersion)(void);
+} loader;
+
+static void look_up(loader *l, const char *name, void *function) {
+    void *address = dlsym(l->library, name);
+    memcpy(function, &address, sizeof address);
+    l->missing = address ? l->missing : name;
+}
+
+#define LOOK_UP(name) look_up(l, "wgpu" #name, &l->name);
+#define LOOK_UP_IN_API(name) look_up(l, "wgpu" #name, &l->api.name);
+
+/* The library stays loaded, since its threads may outlive a device. */
+static tks_status load(loader *l, const char *path, tks_error *error) {
+    l->library = dlopen(path ? path : TKS_WGPU_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (!l->library && !path)
+        l->library = dlopen(SYSTEM_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (!l->library)
+        return tks_report(error, TKS_ERROR_BACKEND, "backend \"webgpu\": %.400s" ADVICE, dlerror());
+    LOOK_UP(GetVersion)
+    OPENING_FUNCTIONS(LOOK_UP)
+    TKS_WEBGPU_FUNCTIONS(LOOK_UP_IN_API)
+    if (l->missing)
+        return tks_report(error, TKS_ERROR_BACKEND,
+                          "backend \"webgpu\": the library lacks %s" ADVICE, l->missing);
+    /* One that was built from a checkout has version 0. */
+    uint32_t release = l->GetVersion() >> 24;
+    if (release > 0 && release < OLDEST_RELEASE)
+        return tks_report(error, TKS_ERROR_BACKEND,
+                          "backend \"webgpu\": the library is wgpu-native %u" ADVICE, release);
+    return TKS_OK;
+}
+
+typedef struct request {
+    WGPUAdapter adapter;
+    WGPUDevice device;
+    bool done;
+} request;
+
+static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGPUStringView message,
+                       void *pending, void *error) {
+    *(request *)pending = (request){.adapter = adapter, .done = true};
+    if (status != WGPURequestAdapterStatus_Success)
+        tks_report(error, TKS_ERROR_BACKEND,
+                   "backend \"webgpu\" finds no adapter; install a Vulkan driver, such as Debian's "
+                   "mesa-vulkan-drivers (%.*s)",
+                   tks_message_length(message), message.data);
+}
+
+static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message,
+                      void *pending, void *error) {
+    *(request *)pending = (request){.device = device, .done = true};
+    if (status != WGPURequestDeviceStatus_Success)
+        tks_report(error, TKS_ERROR_BACKEND, "backend \"webgpu\" gets no device: %.*s",
+                   tks_message_length(message), message.data);
+}
+
+/* Without these two, wgpu-native would end the process. The call that failed reports the fault. */
+static void on_lost(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
+                    void *first, void *second) {
+    (void)device, (void)reason, (void)message, (void)first, (void)second;
+}
+
+static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
+                     void *first, void *second) {
+    (void)device, (void)type, (void)message, (void)first, (void)second;
+}
+
+/* With the default limits and no feature. NULL after a fault. */
+static WGPUDevice request_device(const loader *l, WGPUInstance instance, tks_error *error) {
+    const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
+    request pending = {0};
+    l->InstanceRequestAdapter(
+        instance, &(WGPURequestAdapterOptions){.powerPreference = WGPUPowerPreference_HighPerformance},
+        (WGPURequestAdapterCallbackInfo){NULL, mode, on_adapter, &pending, error});
+    tks_await(&l->api, instance, &pending.done);
+    WGPUAdapter adapter = pending.adapter;
+    if (!adapter)
+        return NULL;
+    WGPUDeviceDescriptor descriptor = {
+        .deviceLostCallbackInfo = {.mode = mode, .callback = on_lost},
+        .uncapturedErrorCallbackInfo.callback = on_error};
+    pending.done = false;
+    l->AdapterRequestDevice(adapter, &descriptor,
+                            (WGPURequestDeviceCallbackInfo){NULL, mode, on_device, &pending, error});
+    tks_await(&l->api, instance, &pending.done);
+    l->AdapterRelease(adapter);
+    return pending.device;
+}
+
+tks_status tks_webgpu_open_own(const char *library, tks_webgpu **gpu, tks_error *error) {
+    loader l = {.api.size = sizeof l.api};
+    tks_status status = load(&l, library, error);
+    if (status)
+        return status;
+    WGPUInstance instance = l.CreateInstance(NULL);
+    if (!instance)
+        return tks_report(error, TKS_ERROR_BACKEND, "backend \"webgpu\" gets no instance");
+    WGPUDevice device = request_device(&l, instance, error);
+    status = device ? tks_webgpu_open(&l.api, instance, device, gpu, error) : TKS_ERROR_BACKEND;
+    if (device)
+        l.api.DeviceRelease(device);
+    l.api.InstanceRelease(instance);
+    return status;
+}

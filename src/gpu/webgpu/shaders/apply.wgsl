@@ -1,0 +1,30 @@
+// Applying masks to logits, and writing them in additive form. An invocation owns one word.
+
+// What an element becomes. One that lies between or around the rows stays as it is.
+fn applied(element: u32, old: u32) -> u32 {
+    let index = (element - call.logits_at) / call.stride;
+    let token = (element - call.logits_at) % call.stride;
+    if element < call.logits_at || index >= call.rows || token >= call.width {
+        return old;
+    }
+    return select(call.forbidden, select(old, 0u, call.additive != 0u), caller_allows(index, token));
+}
+
+@compute @workgroup_size(LANES)
+fn apply(@builtin(global_invocation_id) place: vec3u) {
+    let first = call.logits_at + place.y * call.stride;
+    if call.dtype == F32 {
+        if place.x < call.width {
+            logits[first + place.x] = applied(first + place.x, logits[first + place.x]);
+        }
+        return;
+    }
+    // A word that two rows share belongs to the earlier.
+    let word = first / 2u + place.x;
+    let borrowed = 2u * word < first && place.y > 0u && call.stride == call.width;
+    if 2u * word < first + call.width && !borrowed {
+        let old = logits[word];
+        let high = applied(2u * word + 1u, old >> 16u);
+        logits[word] = applied(2u * word, old & 0xFFFFu) | (high << 16u);
+    }
+}

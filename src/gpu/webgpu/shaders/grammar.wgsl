@@ -1,0 +1,245 @@
+// Resident grammars: stack machines, and regular languages over UTF-8. `tables` holds their records
+// and automata just as the CPU does (src/grammar/program.h, src/regex/dfa.h).
+
+// The first words of `tables`.
+const TOKEN_COUNT = 0u;
+const DROPS_LEADING_SPACE = 1u;
+const ROLES_AT = 2u;
+const STARTS_AT = 3u;
+const PIECES_AT = 4u;
+
+const ROLE_TEXT = 1u;
+const ROLE_EOS = 4u;
+
+const STACK_MACHINE = 6u;
+const STACK_COUNT = 1u;
+const STACK_FINAL_DEPTH = 2u;
+const STACK_TABLES = 3u;
+
+const LEXEME_MIN_LENGTH = 3u;
+const LEXEME_MAX_LENGTH = 4u;
+const LEXEME_WORDS = 14u; // its automaton follows
+
+const DFA_START = 1u;
+const DFA_STATE_COUNT = 2u;
+const DFA_CLASS_COUNT = 3u;
+const DFA_RANGE_COUNT = 4u;
+const DFA_ASCII_CLASSES = 6u;
+const DFA_WORDS = 38u;
+
+struct Cursor {
+    state: u32,   // the automaton's, or 1 in a stack machine; 0 is refused
+    count: u32,   // code points so far, or the stack's depth
+    pending: u32, // of a begun code point: its bytes << 28 | bytes to come << 24 | bits so far
+    tokens: u32,
+}
+
+fn load_cursor(at: u32) -> Cursor {
+    return Cursor(state[at], state[at + 1u], state[at + 2u], state[at + 3u]);
+}
+
+fn store_cursor(at: u32, cursor: Cursor) {
+    state[at] = cursor.state;
+    state[at + 1u] = cursor.count;
+    state[at + 2u] = cursor.pending;
+    state[at + 3u] = cursor.tokens;
+}
+
+fn table_byte(at: u32, index: u32) -> u32 {
+    return (tables[at + index / 4u] >> (8u * (index % 4u))) & 0xFFu;
+}
+
+fn has_role(token: u32, role: u32) -> bool {
+    return token < tables[TOKEN_COUNT] && (table_byte(tables[ROLES_AT], token) & role) != 0u;
+}
+
+// ---- Regular languages ----
+
+struct Lexeme {
+    min_length: u32,
+    max_length: u32,
+    class_count: u32,
+    range_count: u32,
+    // Where the automaton's arrays are.
+    ascii_classes: u32,
+    next: u32,
+    shortest: u32,
+    longest: u32,
+    range_firsts: u32,
+}
+
+fn lexeme_at(root: u32) -> Lexeme {
+    let dfa = root + LEXEME_WORDS;
+    let states = tables[dfa + DFA_STATE_COUNT];
+    let classes = tables[dfa + DFA_CLASS_COUNT];
+    let shortest = dfa + DFA_WORDS + states * classes;
+    return Lexeme(tables[root + LEXEME_MIN_LENGTH], tables[root + LEXEME_MAX_LENGTH], classes,
+                  tables[dfa + DFA_RANGE_COUNT], dfa + DFA_ASCII_CLASSES, dfa + DFA_WORDS, shortest,
+                  shortest + states, shortest + 2u * states);
+}
+
+// Whether a text of `count` code points that leads to this state can still finish.
+fn is_live(lexeme: Lexeme, dfa_state: u32, count: u32) -> bool {
+    let too_long = lexeme.max_length != UNBOUNDED &&
+        (count > lexeme.max_length ||
+         tables[lexeme.shortest + dfa_state] > lexeme.max_length - count);
+    let too_short = count < lexeme.min_length &&
+        tables[lexeme.longest + dfa_state] < lexeme.min_length - count;
+    return dfa_state != 0u && !too_long && !too_short;
+}
+
+// The range that holds a code point of 0x80 or more.
+fn range_of(lexeme: Lexeme, code_point: u32) -> u32 {
+    var low = 0u;
+    for (var count = lexeme.range_count; count > 1u; count -= count / 2u) {
+        if tables[lexeme.range_firsts + low + count / 2u] <= code_point {
+            low += count / 2u;
+        }
+    }
+    return low;
+}
+
+fn range_class(lexeme: Lexeme, range: u32) -> u32 {
+    return tables[lexeme.range_firsts + lexeme.range_count + range];
+}
+
+fn next_state(lexeme: Lexeme, dfa_state: u32, class_index: u32) -> u32 {
+    return tables[lexeme.next + dfa_state * lexeme.class_count + class_index];
+}
+
+// The first and last code point that `pending` may become. An overlong form leaves none.
+fn pending_span(pending: u32) -> vec2u {
+    let bytes = pending >> 28u;
+    let open_bits = 6u * ((pending >> 24u) & 15u);
+    let first = (pending & 0xFFFFFFu) << open_bits;
+    let least = select(select(0x10000u, 0x800u, bytes == 3u), 0x80u, bytes == 2u);
+    return vec2u(max(first, least), min(first | ((1u << open_bits) - 1u), 0x10FFFFu));
+}
+
+fn read_byte(lexeme: Lexeme, before: Cursor, byte: u32) -> Cursor {
+    var cursor = before;
+    var class_index = table_byte(lexeme.ascii_classes, byte % 0x80u);
+    if cursor.pending != 0u {
+        let bits = ((cursor.pending & 0xFFFFFFu) << 6u) | (byte & 0x3Fu);
+        cursor.pending = ((cursor.pending & 0xFF000000u) - 0x01000000u) | bits;
+        let span = pending_span(cursor.pending);
+        if (byte & 0xC0u) != 0x80u || span.x > span.y {
+            return Cursor();
+        }
+        if (cursor.pending & 0x0F000000u) != 0u {
+            return cursor;
+        }
+        class_index = range_class(lexeme, range_of(lexeme, bits));
+    } else if byte >= 0x80u {
+        let bytes = 2u + u32(byte >= 0xE0u) + u32(byte >= 0xF0u);
+        cursor.pending = (bytes << 28u) | ((bytes - 1u) << 24u) | (byte & (0x7Fu >> bytes));
+        cursor.state = select(0u, cursor.state, byte >= 0xC2u && byte <= 0xF4u);
+        return cursor;
+    }
+    let counts = lexeme.max_length != UNBOUNDED || cursor.count < lexeme.min_length;
+    return Cursor(next_state(lexeme, cursor.state, class_index), cursor.count + u32(counts), 0u,
+                  cursor.tokens);
+}
+
+fn can_finish(lexeme: Lexeme, cursor: Cursor) -> bool {
+    if cursor.pending == 0u {
+        return is_live(lexeme, cursor.state, cursor.count);
+    }
+    let span = pending_span(cursor.pending);
+    var live = false;
+    for (var range = range_of(lexeme, span.x);
+         !live && range < lexeme.range_count && tables[lexeme.range_firsts + range] <= span.y;
+         range++) {
+        let reached = next_state(lexeme, cursor.state, range_class(lexeme, range));
+        live = is_live(lexeme, reached, cursor.count + 1u);
+    }
+    return live;
+}
+
+// A prefix that cannot finish never recovers, so only the token's end needs the full test.
+fn read_piece(lexeme: Lexeme, before: Cursor, token: u32) -> Cursor {
+    if !has_role(token, ROLE_TEXT) {
+        return Cursor();
+    }
+    let pieces = tables[PIECES_AT];
+    let end = tables[tables[STARTS_AT] + token + 1u];
+    var at = tables[tables[STARTS_AT] + token];
+    at += u32(tables[DROPS_LEADING_SPACE] != 0u && before.tokens == 0u &&
+              table_byte(pieces, at) == 0x20u);
+    var cursor = before;
+    for (; at < end && cursor.state != 0u; at++) {
+        cursor = read_byte(lexeme, cursor, table_byte(pieces, at));
+    }
+    cursor.state = select(0u, cursor.state, cursor.state != 0u && can_finish(lexeme, cursor));
+    return cursor;
+}
+
+// ---- Either kind ----
+
+fn read_operation(root: u32, before: Cursor, token: u32) -> Cursor {
+    let count = tables[root + STACK_COUNT];
+    if token >= count || before.count < tables[root + STACK_TABLES + token] {
+        return Cursor();
+    }
+    let change = bitcast<i32>(tables[root + STACK_TABLES + count + token]);
+    let depth = i32(before.count);
+    return Cursor(1u, u32(depth + clamp(change, -depth, 0x7FFFFFFF - depth)), 0u, before.tokens);
+}
+
+fn start_cursor() -> Cursor {
+    if row.grammar <= UPLOADED || tables[tables[row.grammar]] == STACK_MACHINE {
+        return Cursor(1u, 0u, 0u, 0u);
+    }
+    return Cursor(tables[tables[row.grammar] + LEXEME_WORDS + DFA_START], 0u, 0u, 0u);
+}
+
+fn is_complete(root: u32, cursor: Cursor) -> bool {
+    if tables[root] == STACK_MACHINE {
+        let final_depth = tables[root + STACK_FINAL_DEPTH];
+        return final_depth == UNBOUNDED || cursor.count == final_depth;
+    }
+    let lexeme = lexeme_at(root);
+    return cursor.pending == 0u && tables[lexeme.shortest + cursor.state] == 0u &&
+           cursor.count >= lexeme.min_length;
+}
+
+// Where a token takes the row's resident grammar.
+fn read_token(before: Cursor, token: u32) -> Cursor {
+    let root = tables[row.grammar];
+    var cursor = before;
+    if has_role(token, ROLE_EOS) {
+        cursor.state = select(0u, cursor.state, is_complete(root, cursor));
+    } else if tables[root] == STACK_MACHINE {
+        cursor = read_operation(root, before, token);
+    } else {
+        cursor = read_piece(lexeme_at(root), before, token);
+    }
+    cursor.tokens++;
+    return cursor;
+}
+
+var<workgroup> filled: array<atomic<u32>, FEW_LANES / 32u>;
+
+// Makes the masks of resident grammars, with an invocation for each token.
+@compute @workgroup_size(FEW_LANES)
+fn fill(@builtin(global_invocation_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
+    open_row(place.y);
+    let token = place.x;
+    let needed = row.grammar > UPLOADED && wants_token() && token < call.width;
+    if needed && read_token(load_cursor(row.at + CURSOR), token).state != 0u {
+        atomicOr(&filled[lane / 32u], 1u << (lane % 32u));
+    }
+    workgroupBarrier();
+    if needed && lane % 32u == 0u {
+        set_field(call.mask_part + 1u + token / 32u, atomicLoad(&filled[lane / 32u]));
+    }
+}
+
+// Whether this lane's share of the grammar's mask allows a token.
+fn share_allows_any(lane: u32) -> bool {
+    var bits = 0u;
+    for (var word = lane; word * 32u < call.width; word += LANES) {
+        bits |= grammar_word(word);
+    }
+    return bits != 0u;
+}

@@ -1,0 +1,133 @@
+// The first stage, spread over many workgroups: each group's largest key, and the sum of its local
+// weights. For a greedy row, the sum gives way to the complement of the id that has that key.
+
+const TEAM = 16u; // the lanes that share a group
+const TEAMS = FEW_LANES / TEAM;
+
+var<workgroup> team_tops: array<atomic<u32>, TEAMS>;
+var<workgroup> team_sums: array<atomic<u32>, TEAMS>;
+
+fn top_k() -> u32 {
+    return select(field(TOP_K), 0u, field(TOP_K) >= call.width);
+}
+
+fn is_filtered() -> bool {
+    return top_k() > 0u || field(TOP_P) > 0u || field(MAX_DISTANCE) != UNBOUNDED;
+}
+
+// Whether the second stage reads the groups' masses.
+fn needs_masses() -> bool {
+    return !is_filtered() || (field(TOP_P) > 0u && top_k() == 0u) || call.beams > 0u;
+}
+
+fn mass_scale() -> Scale {
+    return scale_field(select(DRAW_SCALE, FILTER_SCALE, is_filtered()));
+}
+
+fn group_end(token: u32) -> u32 {
+    return min((token / GROUP + 1u) * GROUP, call.width);
+}
+
+fn scanned_key(token: u32, masked: bool) -> u32 {
+    if masked {
+        return token_key(token);
+    }
+    return key_of(raw_logit(token));
+}
+
+// These two cover a lane's share of a group: every `stride`th token from `first` on.
+fn share_top(first: u32, stride: u32, masked: bool) -> u32 {
+    var top = NO_KEY;
+    for (var token = first; token < group_end(first); token += stride) {
+        top = max(top, scanned_key(token, masked));
+    }
+    return top;
+}
+
+fn share_sum(first: u32, stride: u32, masked: bool, top: u32) -> u32 {
+    let greedy = field(GREEDY) != 0u;
+    let scale = mass_scale();
+    let end = select(0u, group_end(first), top != NO_KEY && (greedy || needs_masses()));
+    var sum = 0u;
+    for (var token = first; token < end; token += stride) {
+        let key = scanned_key(token, masked);
+        let best = max(sum, select(0u, ~token, key == top));
+        sum = select(sum + local_weight(distance_of(key, top, scale)), best, greedy);
+    }
+    return sum;
+}
+
+fn store_group(group: u32, top: u32, sum: u32) {
+    set_field(call.group_part + 2u * group, top);
+    set_field(call.group_part + 2u * group + 1u, sum);
+}
+
+fn scan_groups(place: vec3u, lane: u32, masked: bool) {
+    open_row(place.y);
+    let team = lane / TEAM;
+    let group = place.x * TEAMS + team;
+    let needed = wants_token() && group < group_count();
+    let first = select(call.width, group * GROUP + lane % TEAM, needed);
+    atomicMax(&team_tops[team], share_top(first, TEAM, masked));
+    workgroupBarrier();
+    let top = atomicLoad(&team_tops[team]);
+    let sum = share_sum(first, TEAM, masked, top);
+    if field(GREEDY) != 0u {
+        atomicMax(&team_sums[team], sum);
+    } else {
+        atomicAdd(&team_sums[team], sum);
+    }
+    workgroupBarrier();
+    if needed && lane % TEAM == 0u {
+        store_group(group, top, atomicLoad(&team_sums[team]));
+    }
+}
+
+@compute @workgroup_size(FEW_LANES)
+fn scan(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
+    scan_groups(place, lane, true);
+}
+
+@compute @workgroup_size(FEW_LANES)
+fn scan_unmasked(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
+    scan_groups(place, lane, false);
+}
+
+// ---- What a workgroup learns from a scanned row. Every lane must make these calls ----
+
+struct WideSum {
+    low: atomic<u32>,
+    high: atomic<u32>,
+}
+
+var<workgroup> shared_top: atomic<u32>;
+var<workgroup> shared_mass: WideSum;
+
+// The high word to add, once adding `amount` has found `old` in a sum's low word.
+fn high_with_carry(old: u32, amount: Wide) -> u32 {
+    return wide_add(wide(old), amount).y;
+}
+
+fn row_top(lane: u32) -> u32 {
+    var top = NO_KEY;
+    for (var group = lane; group < group_count(); group += LANES) {
+        top = max(top, group_top(group));
+    }
+    atomicMax(&shared_top, top);
+    workgroupBarrier();
+    return atomicLoad(&shared_top);
+}
+
+fn group_mass(group: u32, top: u32) -> Wide {
+    return mass_of(group_sum(group), distance_of(group_top(group), top, mass_scale()));
+}
+
+fn row_mass(lane: u32, top: u32) -> Wide {
+    var mass = Wide();
+    for (var group = lane; group < group_count(); group += LANES) {
+        mass = wide_add(mass, group_mass(group, top));
+    }
+    atomicAdd(&shared_mass.high, high_with_carry(atomicAdd(&shared_mass.low, mass.x), mass));
+    workgroupBarrier();
+    return Wide(atomicLoad(&shared_mass.low), atomicLoad(&shared_mass.high));
+}
