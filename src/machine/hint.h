@@ -28,6 +28,19 @@ TKS_PORTABLE void tks_hint_table(const tks_machine *m, const tks_cursor *c, uint
     }
 }
 
+/* Exact only for the plain text of regexes and choices, where forced bytes are commonest. */
+TKS_PORTABLE void tks_hint_lexeme(const tks_machine *m, const tks_cursor *c, uint32_t *set) {
+    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    const tks_dfa *dfa = m->dfas[lexeme->automaton];
+    bool open = c->pending || (lexeme->flags & TKS_LEXEME_QUOTED);
+    for (uint32_t byte = 0; !open && byte < 0x80; byte++)
+        set[byte >> 5] |= (uint32_t)(tks_dfa_next(dfa, c->state, byte) != 0) << (byte & 31);
+    if (open || tks_first_live(lexeme, dfa, c->state, c->length, 0x80, TKS_NO_CODE_POINT - 1) !=
+                    TKS_NO_CODE_POINT)
+        for (uint32_t i = open ? 0 : TKS_BYTE_SET_WORDS / 2; i < TKS_BYTE_SET_WORDS; i++)
+            set[i] = ~0U;
+}
+
 /* Adds to `set` all but the whitespace of a cursor that takes whitespace. */
 TKS_PORTABLE void tks_hint_marks(const tks_machine *m, const tks_cursor *c, uint32_t *set) {
     if (c->mode == TKS_MODE_VALUE) {
@@ -47,16 +60,15 @@ TKS_PORTABLE void tks_hint(const tks_machine *m, const tks_cursor *c, uint32_t *
         if (c->length < c->spacing)
             tks_hint_spaces(set);
     } else if (c->mode == TKS_MODE_LEXEME) {
-        for (uint32_t i = 0; i < TKS_BYTE_SET_WORDS; i++)
-            set[i] = ~0U;
+        tks_hint_lexeme(m, c, set);
     } else if (c->mode == TKS_MODE_PAD) {
         tks_bit_set(set, *tks_program_text(m->program, c->state));
     } else if (c->mode == TKS_MODE_LITERAL || c->mode == TKS_MODE_NAME) {
         tks_hint_table(m, c, c->record, set);
-        if (tks_may_stop(m, c)) {
-            tks_hint_spaces(set);
-            tks_hint_closers(set);
-        }
+    }
+    if (tks_may_stop(m, c)) {
+        tks_hint_spaces(set);
+        tks_hint_closers(set);
     }
 }
 
