@@ -17,9 +17,9 @@ static tks_draft draft_of(const tks_json *schema, tks_draft inherited) {
     static const struct {
         char name[16];
         tks_draft draft;
-    } drafts[] = {{"/draft-04/", TKS_DRAFT_4},       {"/draft-07/", TKS_DRAFT_7},
-                  {"/draft-06/", TKS_DRAFT_6},       {"/draft-05/", TKS_DRAFT_4},
-                  {"/2020-12/", TKS_DRAFT_2020},     {"/2019-09/", TKS_DRAFT_2019},
+    } drafts[] = {{"/draft-04", TKS_DRAFT_4},        {"/draft-07", TKS_DRAFT_7},
+                  {"/draft-06", TKS_DRAFT_6},        {"/draft-05", TKS_DRAFT_4},
+                  {"draft/2020-12", TKS_DRAFT_2020}, {"draft/2019-09", TKS_DRAFT_2019},
                   {"org/draft-0", TKS_DRAFT_ANCIENT}};
     const tks_json *uri = tks_json_get(schema, "$schema");
     for (size_t i = 0; uri && uri->kind == TKS_JSON_STRING && i < sizeof drafts / sizeof *drafts;

@@ -66,7 +66,7 @@ void tks_keywords_scan(tks_keywords *k, tks_compiler *c, tks_place place) {
     tks_draft draft = place.resource->draft;
     k->compiler = c;
     k->place = place;
-    k->present = 0;
+    k->present = k->dropped = 0;
     if (draft == TKS_DRAFT_ANCIENT) {
         c->blame =
             (tks_blame){tks_json_get(place.resource->root, "$schema"), place.resource->source};
@@ -76,13 +76,18 @@ void tks_keywords_scan(tks_keywords *k, tks_compiler *c, tks_place place) {
     for (uint32_t i = 0; i < place.json->count; i++) {
         const tks_json *member = &place.json->items[i];
         tks_keyword keyword = keyword_named(tks_json_key(member), draft);
-        if (keyword == TKS_KW_COUNT || tks_map_find(c->dropped, &member, sizeof(void *)))
+        if (keyword == TKS_KW_COUNT)
             continue;
-        k->present |= (uint64_t)1 << keyword;
+        bool dropped = tks_map_find(c->dropped, &member, sizeof(void *));
+        *(dropped ? &k->dropped : &k->present) |= (uint64_t)1 << keyword;
         k->member[keyword] = i;
     }
-    if (tks_has(k, TKS_KW_REF) && (draft & TKS_DRAFTS_TO_7))
-        k->present = (uint64_t)1 << TKS_KW_REF;
+    if ((k->present | k->dropped) >> TKS_KW_REF & 1 && (draft & TKS_DRAFTS_TO_7))
+        k->present &= (uint64_t)1 << TKS_KW_REF;
+}
+
+void tks_fail_after_drop(const tks_keywords *k) {
+    tks_fail(k->compiler->scope, TKS_ERROR_UNSUPPORTED, "it depends on a keyword that was dropped");
 }
 
 static _Noreturn void reject(const tks_keywords *k, const tks_json *value, const char *wanted) {

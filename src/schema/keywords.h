@@ -63,7 +63,7 @@ typedef enum tks_keyword {
 typedef struct tks_keywords {
     tks_compiler *compiler;
     tks_place place;
-    uint64_t present;
+    uint64_t present, dropped;
     uint32_t member[TKS_KW_COUNT]; /* for those present, the index in the object */
     bool annotated;
 } tks_keywords;
@@ -87,6 +87,9 @@ static inline const tks_json *tks_take(const tks_keywords *k, tks_keyword keywor
     k->compiler->blame = (tks_blame){value, k->place.resource->source};
     return value;
 }
+
+/* Refuses the keyword just taken: it applies to what a dropped keyword leaves, which is unknown. */
+_Noreturn void tks_fail_after_drop(const tks_keywords *k);
 
 void tks_expect_kind(const tks_keywords *k, const tks_json *value, tks_json_kind kind);
 

@@ -40,6 +40,8 @@ static void read_additional(const tks_keywords *k, tks_object_shape *object) {
     const tks_json *schema = tks_take(k, TKS_KW_ADDITIONAL_PROPERTIES);
     if (!schema)
         return;
+    if (k->dropped >> TKS_KW_PATTERN_PROPERTIES & 1 || k->dropped >> TKS_KW_PROPERTIES & 1)
+        tks_fail_after_drop(k);
     tks_key_rule *rules =
         tks_clone(k->compiler->scope, object->rules, object->rule_count, sizeof *rules);
     for (uint32_t i = 0; i < object->rule_count; i++)

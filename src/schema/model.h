@@ -132,6 +132,7 @@ typedef TKS_VEC(const tks_shape *) tks_shapes;
 typedef struct tks_set {
     tks_shapes of[TKS_TYPE_COUNT];
     struct tks_plan *plan; /* see plan.h */
+    bool loose;            /* `lenient` dropped a keyword of it, so it may hold too much */
 } tks_set;
 
 typedef enum tks_node_kind {
@@ -186,6 +187,7 @@ bool tks_is_hollow(tks_compiler *c, tks_node *node);
  * `a` come first. ---- */
 
 tks_set *tks_set_plain(tks_compiler *c, unsigned types);
+tks_set *tks_set_loosen(tks_compiler *c, const tks_set *set);
 tks_set *tks_set_intersect(tks_compiler *c, tks_set *a, tks_set *b);
 tks_set *tks_set_subtract(tks_compiler *c, tks_set *a, const tks_set *b);
 tks_set *tks_set_union(tks_compiler *c, tks_set *const *sets, size_t count, bool annotated);

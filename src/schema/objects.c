@@ -199,26 +199,34 @@ static tks_object_shape with_names_of(tks_compiler *c, const tks_object_shape *o
     return tks_object_overlap(c, object, &names);
 }
 
+/* The property, with only those values that `other` does not take. */
+static tks_property breaking(tks_compiler *c, tks_property own, const tks_property *other) {
+    tks_node *value = tks_node_and(c, own.terms.value, tks_node_not(c, other->terms.value));
+    own.terms.value = tks_is_hollow(c, value) ? c->none : value;
+    return own;
+}
+
 /* Adds the objects of `a` that break one of b's properties, and narrows `a` to the rest where that
  * is free. Disjoint pieces give later subtractions more to tell them apart by. */
 static void add_wrong_properties(tks_compiler *c, tks_object_shape *a, const tks_object_shape *b,
                                  tks_shapes *out) {
+    const tks_object_shape given = *a;
     for (uint32_t i = 0; i < b->property_count; i++) {
         tks_property own = tks_object_lookup(c, a, &b->properties[i]);
         if (!b->properties[i].required || own.required)
             continue;
-        tks_property absent = own;
-        absent.terms.value = c->none;
-        tks_objects_add(c, out, tks_object_with(c, *a, absent));
+        /* The key stays optional, so one piece has it missing or wrong. */
+        tks_objects_add(c, out, tks_object_with(c, *a, breaking(c, own, &b->properties[i])));
         own.required = true;
         *a = tks_object_with(c, *a, own);
     }
     for (uint32_t i = 0; i < b->property_count; i++) {
-        tks_property wrong = tks_object_lookup(c, a, &b->properties[i]);
+        if (b->properties[i].required && !tks_object_lookup(c, &given, &b->properties[i]).required)
+            continue;
+        tks_property wrong =
+            breaking(c, tks_object_lookup(c, a, &b->properties[i]), &b->properties[i]);
         wrong.required = true;
-        wrong.terms.value =
-            tks_node_and(c, wrong.terms.value, tks_node_not(c, b->properties[i].terms.value));
-        if (!tks_is_hollow(c, wrong.terms.value))
+        if (wrong.terms.value != c->none)
             tks_objects_add(c, out, tks_object_with(c, *a, wrong));
     }
 }

@@ -98,6 +98,38 @@ static void drop_empty_containers(tks_scope *scope, tks_plan *plan) {
     plan->arrays.count = kept;
 }
 
+static bool is_empty_node(const tks_node *node) {
+    return node->set && node->set->plan && !node->set->plan->inhabited;
+}
+
+/* A member or item that the set's only shape needs, and that has no value. */
+static tks_node *empty_child(const tks_set *set) {
+    tks_shapes objects = set->of[TKS_TYPE_OBJECT];
+    tks_shapes arrays = set->of[TKS_TYPE_ARRAY];
+    if (objects.count + arrays.count != 1)
+        return NULL;
+    for (uint32_t i = 0; objects.count && i < objects.items[0]->object.property_count; i++) {
+        const tks_property *property = &objects.items[0]->object.properties[i];
+        if (property->required && is_empty_node(property->terms.value))
+            return property->terms.value;
+    }
+    const tks_array_shape *array = arrays.count ? &arrays.items[0]->array : NULL;
+    for (uint32_t i = 0; array && i < array->min && i <= array->prefix_count; i++)
+        if (is_empty_node(tks_array_item(array, i)))
+            return tks_array_item(array, i);
+    return NULL;
+}
+
+tks_place tks_find_empty_part(tks_node *node) {
+    tks_place place = {0};
+    for (; node && !node->expanding; node = empty_child(node->set)) {
+        node->expanding = true; /* a value that must contain itself ends the search */
+        if (node->kind == TKS_NODE_SCHEMA && node->place.json)
+            place = node->place;
+    }
+    return place;
+}
+
 tks_plan *tks_plan_all(tks_compiler *c, tks_node *root) {
     tks_planner planner = {.compiler = c};
     tks_plan *root_plan = tks_plan_for(&planner, root);

@@ -58,6 +58,9 @@ typedef struct tks_planner {
     TKS_VEC(tks_plan *) plans;
 } tks_planner;
 
+/* For a planned node that no value fits: the innermost schema in it that is the cause. */
+tks_place tks_find_empty_part(tks_node *node);
+
 /* Plans all that `root` reaches. Only objects and arrays that have a value are left in plans. */
 tks_plan *tks_plan_all(tks_compiler *c, tks_node *root);
 

@@ -117,15 +117,31 @@ static tks_set *apply_any_of(const merging *m, const tks_json *list) {
     return merged(m, m->set, set);
 }
 
+/* The values that fit any of `branches` leave each of `sets`. */
+static void take_away(tks_compiler *c, tks_set **sets, uint32_t count, tks_set *const *branches,
+                      uint32_t branch_count) {
+    const tks_set *taken = tks_set_union(c, branches, branch_count, false);
+    for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t j = 0; j < (taken->loose ? branch_count : 1);
+             j++) /* the exact ones still go */
+            sets[i] = tks_set_subtract(c, sets[i], taken->loose ? branches[j] : taken);
+    }
+}
+
+/* Each two branches meet once, in neighbouring blocks of doubling size. A block's constants unite,
+ * so a long list of them takes far fewer steps than it has pairs. */
 static tks_set *apply_one_of(const merging *m, const tks_json *list) {
     tks_compiler *c = m->compiler;
     tks_set **branches = read_branches(m, list);
     tks_set **alone = tks_reserve(c->scope, list->count, sizeof(tks_set *));
-    for (uint32_t i = 0; i < list->count; i++) {
+    for (uint32_t i = 0; i < list->count; i++)
         alone[i] = merged(m, m->set, branches[i]);
-        for (uint32_t j = 0; j < list->count; j++)
-            if (j != i)
-                alone[i] = tks_set_subtract(c, alone[i], branches[j]);
+    for (uint32_t size = 1; size < list->count; size *= 2) {
+        for (uint32_t right = size; right < list->count; right += 2 * size) {
+            uint32_t right_size = tks_least(size, list->count - right);
+            take_away(c, alone + right - size, size, branches + right, right_size);
+            take_away(c, alone + right, right_size, branches + right - size, size);
+        }
     }
     return tks_set_union(c, alone, list->count, m->keywords->annotated);
 }
@@ -236,6 +252,13 @@ static tks_set *apply_in_order(const tks_keywords *k, tks_set *set) {
     }
 }
 
+/* Unlike other subschemas, that of propertyNames is merged into its object at once. */
+static bool has_loose_names(const tks_keywords *k) {
+    const tks_json *schema = tks_take(k, TKS_KW_PROPERTY_NAMES);
+    const tks_set *names = schema ? tks_subschema(k, schema, false)->set : NULL;
+    return names && names->loose;
+}
+
 tks_set *tks_read_schema(tks_compiler *c, tks_place place, bool annotated) {
     if (place.json->kind != TKS_JSON_OBJECT) {
         c->blame = (tks_blame){place.json, place.resource->source};
@@ -248,6 +271,8 @@ tks_set *tks_read_schema(tks_compiler *c, tks_place place, bool annotated) {
         tks_has_any(&k, TKS_KW_UNEVALUATED_ITEMS, TKS_KW_UNEVALUATED_PROPERTIES);
     k.annotated = annotated || reads_annotations;
     tks_set *set = read_assertions(&k);
+    if (k.dropped || has_loose_names(&k))
+        set = tks_set_loosen(c, set);
     const tks_json *value = tks_take_kind(&k, TKS_KW_ENUM, TKS_JSON_ARRAY);
     if (value)
         set = tks_set_intersect(c, set, tks_read_constants(c, value->items, value->count));

@@ -18,10 +18,15 @@ static void run_attempt(tks_scope *scope, void *argument) {
     tks_compiler *c = &a->compiler;
     c->library = tks_library_open(scope, a->source, a->schema, c->options);
     tks_nodes_init(c);
-    tks_plan *root = tks_plan_all(c, tks_node_at(c, c->library.root, false));
+    tks_node *node = tks_node_at(c, c->library.root, false);
+    tks_plan *root = tks_plan_all(c, node);
     c->blame = (tks_blame){0};
-    if (!root->inhabited)
+    if (!root->inhabited) {
+        tks_place cause = tks_find_empty_part(node);
+        if (cause.json && cause.json != a->schema)
+            c->blame = (tks_blame){cause.json, cause.resource->source};
         tks_fail(scope, TKS_ERROR_UNSATISFIABLE, "no JSON text fits the schema");
+    }
     a->record = tks_lower(c, root);
 }
 

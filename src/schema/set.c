@@ -68,6 +68,7 @@ tks_set *tks_set_intersect(tks_compiler *c, tks_set *a, tks_set *b) {
     tks_set *set = TKS_NEW(c->scope, tks_set, 1);
     for (unsigned type = 0; type < TKS_TYPE_COUNT; type++)
         set->of[type] = intersect_lists(c, type, a->of[type], b->of[type]);
+    set->loose = a->loose || b->loose;
     return set;
 }
 
@@ -87,8 +88,18 @@ tks_shapes tks_shapes_subtract(tks_compiler *c, tks_type type, tks_shapes a, tks
     return a;
 }
 
+tks_set *tks_set_loosen(tks_compiler *c, const tks_set *set) {
+    tks_set *loose = tks_clone(c->scope, set, 1, sizeof *set);
+    loose->plan = NULL;
+    loose->loose = true;
+    return loose;
+}
+
+/* Taking away a set that holds too much would block valid values, so then nothing is taken. */
 tks_set *tks_set_subtract(tks_compiler *c, tks_set *a, const tks_set *b) {
-    tks_set rest = {0};
+    if (b->loose)
+        return tks_set_loosen(c, a);
+    tks_set rest = {.loose = a->loose};
     bool changed = false;
     for (unsigned type = 0; type < TKS_TYPE_COUNT; type++) {
         tks_shapes before = a->of[type];
@@ -150,5 +161,7 @@ tks_set *tks_set_union(tks_compiler *c, tks_set *const *sets, size_t count, bool
     tks_set *set = TKS_NEW(c->scope, tks_set, 1);
     for (unsigned type = 0; type < TKS_TYPE_COUNT; type++)
         set->of[type] = unite(c, type, sets, count, annotated);
+    for (size_t i = 0; i < count; i++)
+        set->loose |= sets[i]->loose;
     return set;
 }

@@ -44,6 +44,8 @@ tks_set *tks_read_unevaluated(const tks_keywords *k, const tks_set *set) {
             k, type == TKS_TYPE_ARRAY ? TKS_KW_UNEVALUATED_ITEMS : TKS_KW_UNEVALUATED_PROPERTIES);
         if (!schema)
             continue;
+        if (set->loose)
+            tks_fail_after_drop(k);
         tks_node *value = tks_subschema(k, schema, false);
         tks_shapes *out = &result->of[type];
         *out = (tks_shapes){0};

@@ -315,7 +315,17 @@ REFUSALS = [
     (
         {"$ref": "#/$defs/endless", "$defs": {"endless": ENDLESS}},
         "unsatisfiable",
-        "",
+        "/$defs/endless/properties/next",
+        "no JSON text",
+    ),
+    (
+        {
+            **AB,
+            "properties": {"b": {"type": "array", "minItems": 1, "items": {"enum": []}}},
+            "required": ["b"],
+        },
+        "unsatisfiable",
+        "/properties/b/items",
         "no JSON text",
     ),
     ({"oneOf": [INT, INT]}, "unsatisfiable", "", "no JSON text"),
@@ -370,6 +380,49 @@ def test_lenient_drops_what_it_cannot_enforce_and_lists_it(byte_vocab):
     assert fits(grammar, '{"a":[1,1],"b":"x"}')
     assert not fits(grammar, '{"a":[1,2,3]}')
     assert not fits(grammar, '{"b":1}')
+
+
+TWICE = r"(a)\1"
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        ({**STR, "not": {"pattern": TWICE}}, '"b"', "1"),
+        ({"not": {"propertyNames": {"pattern": TWICE}}, **AB}, '{"b":1}', "1"),
+        ({"not": {"items": {"pattern": TWICE}}}, '["b"]', "[]"),
+        ({"oneOf": [{**STR, "pattern": TWICE}, STR, INT, INT]}, '"b"', "1"),
+        ({"type": "array", "if": {"uniqueItems": True}, "then": {"maxItems": 1}}, "[1,1]", "1"),
+        ({**AB, "patternProperties": {TWICE: INT}, "additionalProperties": False}, '{"aa":1}', "1"),
+        ({**AB, "$ref": "other.json", "unevaluatedProperties": False}, '{"c":1}', "1"),
+    ],
+)
+def test_a_drop_blocks_no_valid_text(byte_vocab, schema, valid, invalid):
+    grammar = ts.Grammar.json_schema(byte_vocab, schema, lenient=True)
+    assert grammar.drops
+    assert fits(grammar, valid)
+    assert not fits(grammar, invalid)
+
+
+def test_long_one_of(byte_vocab):
+    names = [{"const": f"k{n}", "title": "A name"} for n in [*range(3000), 7]]
+    grammar = ts.Grammar.json_schema(byte_vocab, {"oneOf": names})
+    assert [fits(grammar, f'"k{n}"') for n in (0, 7, 2999, 3000)] == [True, False, True, False]
+
+
+def test_one_of_many_keys(byte_vocab):
+    branches = [{"properties": {f"k{n}": STR}, "required": [f"k{n}"]} for n in range(40)]
+    grammar = ts.Grammar.json_schema(byte_vocab, {"oneOf": branches}, key_order="any")
+    assert fits(grammar, '{"k39":""}')
+    assert fits(grammar, '{"k1":1,"k2":""}')
+    assert not fits(grammar, '{"k1":"","k2":""}')
+    assert not fits(grammar, '{"k1":1}')
+
+
+@pytest.mark.parametrize("end", ["", "#", "/schema", "/schema#"])
+def test_a_draft_is_known_however_its_uri_ends(byte_vocab, end):
+    schema = {"$schema": "https://json-schema.org/draft-07" + end, "prefixItems": [INT]}
+    assert fits(ts.Grammar.json_schema(byte_vocab, schema), '["a"]')
 
 
 def test_lenient_still_refuses_a_malformed_schema(byte_vocab):
