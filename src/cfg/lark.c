@@ -6,6 +6,7 @@
 #include "cfg/front.h"
 
 static tks_node *read_choice(tks_lark *lark);
+static tks_node *read_atom(tks_lark *lark);
 
 static void skip(tks_reader *reader) {
     tks_skip_space(reader, reader->depth > 0);
@@ -27,8 +28,6 @@ static tks_bytes read_name(tks_reader *reader) {
     if (tks_peek(reader, 0) == ':' && tks_peek(reader, 1) == ':')
         TKS_REFUSE(reader, start, "parametric rules such as '%.*s' are not supported",
                    TKS_SHOW(name));
-    if (tks_peek(reader, 0) == '{' && !strchr("0123456789, ", tks_peek(reader, 1)))
-        TKS_REFUSE(reader, start, "templates such as '%.*s' are not supported", TKS_SHOW(name));
     return name;
 }
 
@@ -41,10 +40,10 @@ static bool names_terminal(tks_bytes name) {
 
 /* ---- Atoms ---- */
 
-static tks_node *use_terminal(tks_lark *lark, tks_node *terminal) {
+static tks_node *use_terminal(tks_lark *lark, size_t offset, tks_node *terminal) {
     if (lark->in_terminal)
         return terminal;
-    tks_lark_use use = {tks_node_rule(lark->reader.tree), terminal};
+    tks_lark_use use = {tks_node_rule(lark->reader.tree), terminal, offset};
     TKS_PUSH(lark->reader.scope, lark->uses, use);
     return use.rule;
 }
@@ -78,13 +77,60 @@ static tks_node *read_string_or_range(tks_reader *reader) {
     return tks_node_chars(reader->tree, &range, 1, false);
 }
 
+/* After a name: whether a brace opens a template's list, and not a count. */
+static bool at_template_list(const tks_reader *reader) {
+    size_t ahead = 1;
+    while (tks_peek(reader, ahead) == ' ')
+        ahead++;
+    return tks_peek(reader, 0) == '{' && !strchr("0123456789,", tks_peek(reader, ahead));
+}
+
+/* Calls with the same arguments share an instance, so a template may call itself. */
+static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
+    tks_reader *reader = &lark->reader;
+    tks_lark_call call = {.name = name, .depth = lark->current.depth + 1};
+    need_rule(lark, start, "a template");
+    if (call.depth > TKS_CFG_MAX_NESTING)
+        tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, start,
+                    "templates call one another deeper than the limit on grammar nesting (%d)",
+                    TKS_CFG_MAX_NESTING);
+    tks_text key = {0};
+    tks_text_append(reader->scope, &key, name.data, name.length);
+    tks_nest(reader);
+    tks_expect(reader, "{");
+    do {
+        skip(reader);
+        tks_node *argument = read_atom(lark);
+        if (!argument)
+            tks_fail_expected(reader, "an argument");
+        TKS_PUSH(reader->scope, call.arguments, argument);
+        tks_bytes number = tks_format(reader->scope, "#%u", argument->number);
+        tks_text_append(reader->scope, &key, number.data, number.length);
+        skip(reader);
+    } while (tks_eat(reader, ","));
+    tks_expect(reader, "}");
+    reader->depth--;
+    uint32_t known = reader->definitions.count;
+    call.instance = tks_definition_of(reader, (tks_bytes){key.items, key.count}, start);
+    call.instance->name = name;
+    if (reader->definitions.count > known)
+        TKS_PUSH(reader->scope, lark->calls, call);
+    return call.instance->rule;
+}
+
 static tks_node *read_reference(tks_lark *lark) {
     tks_reader *reader = &lark->reader;
     size_t start = reader->at;
     tks_bytes name = read_name(reader);
+    if (at_template_list(reader))
+        return read_call(lark, name, start);
+    tks_spend(reader->scope, lark->current.arguments.count);
+    for (uint32_t i = 0; i < lark->current.arguments.count; i++)
+        if (tks_bytes_equal(name, lark->current.callee->parameters.items[i]))
+            return lark->current.arguments.items[i];
     tks_node *rule = tks_definition_of(reader, name, start)->rule;
     if (names_terminal(name))
-        return use_terminal(lark, rule);
+        return use_terminal(lark, start, rule);
     if (lark->in_terminal)
         need_rule(lark, start, tks_format(reader->scope, "the rule '%.*s'", TKS_SHOW(name)).data);
     return rule;
@@ -114,16 +160,16 @@ static tks_node *read_atom(tks_lark *lark) {
     if (tks_eat(reader, "["))
         return tks_node_repeat(reader->tree, read_group(lark, "]"), 0, 1);
     if (byte == '"')
-        return use_terminal(lark, read_string_or_range(reader));
+        return use_terminal(lark, start, read_string_or_range(reader));
     if (byte == '/')
-        return use_terminal(lark, tks_lark_read_regex(reader));
+        return use_terminal(lark, start, tks_lark_read_regex(reader));
     if (byte == '<') {
         need_rule(lark, start, "a token");
-        return use_terminal(lark, tks_read_tokens(reader, false));
+        return use_terminal(lark, start, tks_read_tokens(reader, false));
     }
     if (tks_eat(reader, "%json")) {
         need_rule(lark, start, "%json");
-        return use_terminal(lark, tks_lark_read_schema(reader));
+        return use_terminal(lark, start, tks_lark_read_schema(reader));
     }
     if (byte == '%')
         refuse_directive(reader);
@@ -260,13 +306,65 @@ static void skip_priority(tks_reader *reader) {
     skip(reader);
 }
 
+static tks_node *read_template_body(tks_lark *lark, tks_lark_call call) {
+    lark->current = call;
+    lark->in_terminal = false;
+    lark->reader.at = call.callee->body;
+    tks_node *body = read_choice(lark);
+    tks_spend(lark->reader.scope, 64 * (1 + lark->reader.at - call.callee->body));
+    lark->current = (tks_lark_call){0};
+    return body;
+}
+
+/* The body is read once with empty arguments, which finds its faults and its end. */
+static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
+    tks_reader *reader = &lark->reader;
+    tks_map_entry *entry = tks_map_add(reader->scope, &lark->templates, name.data, name.length);
+    if (entry->pointer)
+        TKS_SYNTAX(reader, start, "'%.*s' is defined twice", TKS_SHOW(name));
+    if (names_terminal(name))
+        TKS_SYNTAX(reader, start, "the terminal '%.*s' cannot be a template", TKS_SHOW(name));
+    tks_lark_template *callee = entry->pointer = TKS_NEW(reader->scope, tks_lark_template, 1);
+    tks_lark_call trial = {.callee = callee};
+    tks_expect(reader, "{");
+    do {
+        skip(reader);
+        TKS_PUSH(reader->scope, callee->parameters, read_name(reader));
+        TKS_PUSH(reader->scope, trial.arguments, reader->tree->empty);
+        skip(reader);
+    } while (tks_eat(reader, ","));
+    tks_expect(reader, "}");
+    skip_priority(reader);
+    tks_expect(reader, ":");
+    callee->body = reader->at;
+    read_template_body(lark, trial);
+}
+
+static void read_instances(tks_lark *lark) {
+    for (uint32_t i = 0; i < lark->calls.count; i++) {
+        tks_lark_call call = lark->calls.items[i];
+        const tks_map_entry *entry =
+            tks_map_find(&lark->templates, call.name.data, call.name.length);
+        call.callee = entry ? entry->pointer : NULL;
+        if (!call.callee || call.callee->parameters.count != call.arguments.count)
+            TKS_SYNTAX(&lark->reader, call.instance->offset,
+                       "no template '%.*s' takes this many arguments", TKS_SHOW(call.name));
+        call.instance->body = read_template_body(lark, call);
+    }
+}
+
 static void read_definition(tks_lark *lark, defining how) {
     tks_reader *reader = &lark->reader;
     skip(reader);
     tks_eat(reader, "!");
     tks_eat(reader, "?");
     size_t start = reader->at;
-    tks_definition *definition = claim(reader, read_name(reader), start, how);
+    tks_bytes name = read_name(reader);
+    if (how == ANEW && at_template_list(reader)) {
+        read_template(lark, name, start);
+        return;
+    }
+    tks_definition *definition = claim(reader, name, start, how);
     skip_priority(reader);
     tks_attributes attributes = tks_read_attributes(reader, read_suffix);
     skip_priority(reader);
@@ -279,7 +377,7 @@ static void read_definition(tks_lark *lark, defining how) {
         body->preempts = body->shape.alone = true;
     lark->in_terminal = terminal;
     if (attributes.name.length)
-        body = use_terminal(lark, body);
+        body = use_terminal(lark, start, body);
     if (how != EXTEND || lark->set_operator.length)
         definition->needs_regular = lark->set_operator;
     definition->body = how == EXTEND ? tks_node_or(reader->tree, definition->body, body) : body;
@@ -355,6 +453,7 @@ tks_node *tks_lark_read(tks_tree *tree, tks_bytes source) {
     tks_reader *reader = &lark.reader;
     for (tks_skip_space(reader, true); !tks_at_end(reader); tks_skip_space(reader, true))
         read_statement(&lark);
+    read_instances(&lark);
     attach_definitions(reader, true);
     tks_lark_margins margins = tks_lark_attach_uses(&lark);
     attach_definitions(reader, false);

@@ -8,12 +8,30 @@
 typedef struct tks_lark_use {
     tks_node *rule; /* stands in for it */
     tks_node *terminal;
+    size_t offset;
 } tks_lark_use;
+
+/* A rule with parameters. Its body is read again for each list of arguments. */
+typedef struct tks_lark_template {
+    TKS_VEC(tks_bytes) parameters;
+    size_t body; /* its offset */
+} tks_lark_template;
+
+typedef struct tks_lark_call {
+    tks_bytes name;
+    tks_nodes arguments;
+    tks_definition *instance;
+    const tks_lark_template *callee; /* known once its body is being read */
+    unsigned depth;                  /* of calls that led here */
+} tks_lark_call;
 
 typedef struct tks_lark {
     tks_reader reader;
     TKS_VEC(tks_lark_use) uses;
     TKS_VEC(tks_definition) ignored;
+    tks_map templates;
+    TKS_VEC(tks_lark_call) calls;
+    tks_lark_call current; /* whose body is being read, if any */
     bool ignore_once;
     bool in_terminal;
     tks_bytes set_operator; /* `&` or `~`, if the definition being read has one */

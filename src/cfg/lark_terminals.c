@@ -1,6 +1,7 @@
 /* Lark's terminals: regexes in its dialect, the `common` library, schemas, and `%ignore`. */
 #include "cfg/lark.h"
 
+#include "regex/part.h"
 #include "schema/schema.h"
 
 /* ---- Regexes ---- */
@@ -23,51 +24,12 @@ static unsigned read_flags(tks_reader *reader) {
     }
 }
 
-typedef struct translation {
-    tks_text text;
-    bool reluctant;
-} translation;
-
-/* Whether a group that starts here, such as `(?s:`, names the flag s. */
-static bool names_dot_all(const tks_reader *pattern) {
-    if (tks_peek(pattern, 0) != '(' || tks_peek(pattern, 1) != '?')
-        return false;
-    size_t ahead = 2;
-    while (tks_peek(pattern, ahead) && strchr("imxu-", tks_peek(pattern, ahead)))
-        ahead++;
-    return tks_peek(pattern, ahead) == 's';
-}
-
-/* Python and Rust differ from ECMA-262 in that a dot takes all but "\n", and that a class may start
- * with "]". */
-static translation translated(tks_scope *scope, tks_bytes source, unsigned flags) {
-    tks_reader pattern = {.source = source};
-    translation result = {0};
-    bool in_class = false;
-    bool keeps_dots = flags & TKS_REGEX_DOT_ALL;
-    while (!tks_at_end(&pattern)) {
-        size_t start = pattern.at;
-        const char *instead = NULL;
-        keeps_dots |= !in_class && names_dot_all(&pattern);
-        char byte = source.data[pattern.at++];
-        if (byte == '\\') {
-            pattern.at += !tks_at_end(&pattern);
-        } else if (in_class) {
-            in_class = byte != ']';
-        } else if (byte == '[') {
-            in_class = true;
-            instead = tks_eat(&pattern, "]") ? "[\\]" : tks_eat(&pattern, "^]") ? "[^\\]" : NULL;
-        } else if (byte == '.' && !keeps_dots) {
-            instead = "[^\\n]";
-        } else if (byte == '*' || byte == '+' || byte == '?' ||
-                   (byte == '}' && start && strchr("0123456789,", source.data[start - 1]))) {
-            result.reluctant |= tks_eat(&pattern, "?");
-        }
-        tks_bytes piece =
-            instead ? (tks_bytes){instead, strlen(instead)} : tks_read_since(&pattern, start);
-        tks_text_append(scope, &result.text, piece.data, piece.length);
-    }
-    return result;
+static tks_node *regex_part(tks_reader *reader, size_t offset, tks_bytes source, unsigned flags) {
+    tks_exprs *exprs = reader->tree->exprs;
+    tks_node *node = tks_regex_node(reader, offset, source, flags | TKS_REGEX_LARK);
+    node->part = tks_expr_parse(exprs, source, flags | TKS_REGEX_LARK | TKS_REGEX_PART);
+    node->shape.needs_context = tks_part_needs_context(exprs, node->part);
+    return node;
 }
 
 tks_node *tks_lark_read_regex(tks_reader *reader) {
@@ -83,11 +45,7 @@ tks_node *tks_lark_read_regex(tks_reader *reader) {
     unsigned flags = read_flags(reader);
     if (!(flags & TKS_REGEX_VERBOSE) && memchr(source.data, '\n', source.length))
         TKS_SYNTAX(reader, start, "the regex is not closed on its line, and has no flag x");
-    translation pattern = translated(reader->scope, source, flags);
-    tks_node *node =
-        tks_regex_node(reader, start, (tks_bytes){pattern.text.items, pattern.text.count}, flags);
-    node->shape.reluctant = pattern.reluctant;
-    return node;
+    return regex_part(reader, start, source, flags);
 }
 
 #define DECIMAL "([0-9]+\\.[0-9]*|\\.[0-9]+)"
@@ -97,7 +55,7 @@ tks_node *tks_lark_read_regex(tks_reader *reader) {
 
 tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset) {
     static const struct {
-        char name[16], pattern[104];
+        char name[18], pattern[104];
     } terminals[] = {
         {"DIGIT", "[0-9]"},
         {"HEXDIGIT", "[0-9A-Fa-f]"},
@@ -109,6 +67,8 @@ tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset) {
         {"SIGNED_FLOAT", "[+-]?" FLOAT},
         {"NUMBER", NUMBER},
         {"SIGNED_NUMBER", "[+-]?" NUMBER},
+        {"_STRING_INNER", ".*?"},
+        {"_STRING_ESC_INNER", ".*?(?<!\\\\)(\\\\\\\\)*?"},
         {"ESCAPED_STRING", "\"([^\"\\\\\\n]|\\\\[^\\n])*\""},
         {"LCASE_LETTER", "[a-z]"},
         {"UCASE_LETTER", "[A-Z]"},
@@ -127,8 +87,8 @@ tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset) {
     };
     for (size_t i = 0; i < sizeof terminals / sizeof *terminals; i++)
         if (tks_bytes_is(name, terminals[i].name))
-            return tks_regex_node(
-                reader, offset, (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)}, 0);
+            return regex_part(reader, offset,
+                              (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)}, 0);
     TKS_SYNTAX(reader, offset, "common has no terminal '%.*s'", TKS_SHOW(name));
 }
 
@@ -196,13 +156,51 @@ void tks_lark_read_options(tks_lark *lark) {
     }
 }
 
-/* ---- Ignored text ---- */
+/* ---- Whole terminals ---- */
 
-/* Lark takes the first match that Python's `re` finds, which a lazy quantifier makes short. */
-static tks_node *as_matched(tks_tree *tree, tks_node *terminal) {
-    return terminal->shape.reluctant ? tks_node_of(tree, TKS_NODE_SHORTEST, &terminal, 1)
-                                     : terminal;
+/* Recursion is as deep as the terminal, which tks_node_expr has bounded. */
+static tks_expr join_parts(tks_tree *tree, tks_node *node) {
+    tks_spend(tree->scope, 4);
+    if (!node->shape.needs_context)
+        return tks_node_expr(tree, node);
+    if (node->kind == TKS_NODE_PATTERN)
+        return node->part;
+    tks_expr *parts = tks_reserve(tree->scope, node->count, sizeof *parts);
+    for (uint32_t i = 0; i < node->count; i++)
+        parts[i] = join_parts(tree, node->children[i]);
+    if (node->kind == TKS_NODE_CHOICE)
+        return tks_expr_or(tree->exprs, parts, node->count);
+    if (node->kind == TKS_NODE_REPEAT)
+        return tks_expr_repeat(tree->exprs, parts[0], node->min, node->max);
+    for (uint32_t i = node->count; --i;)
+        parts[i - 1] = tks_expr_concat(tree->exprs, parts[i - 1], parts[i]);
+    return parts[0];
 }
+
+static void report_outward_look(tks_reader *reader, size_t offset) {
+    tks_scope *scope = reader->scope;
+    const char *fault = "a lookaround or word boundary at the edge of a terminal is not supported";
+    if (!reader->tree->options->lenient)
+        TKS_REFUSE(reader, offset, "%s", fault);
+    tks_error drop = {0};
+    tks_report(&drop, TKS_ERROR_UNSUPPORTED, "%s", fault);
+    tks_error_locate(&drop, reader->source, offset);
+    TKS_PUSH(scope, reader->tree->builder->drops, tks_format(scope, "%s", drop.message));
+}
+
+/* Lark makes one regex of a terminal's parts, so lookarounds and lazy repeats see across them. */
+static tks_node *as_matched(tks_reader *reader, tks_node *terminal, size_t offset) {
+    tks_tree *tree = reader->tree;
+    if (!terminal->shape.needs_context || !terminal->is[TKS_REGULAR])
+        return terminal;
+    tks_node_expr(tree, terminal);
+    tks_expr joined = join_parts(tree, terminal);
+    if (tks_parts_look_outside(tree->exprs, joined))
+        report_outward_look(reader, offset);
+    return tks_node_pattern(tree, tks_parts_seal(tree->exprs, joined));
+}
+
+/* ---- Ignored text ---- */
 
 static tks_expr starting_a_line(tks_tree *tree, tks_expr expr) {
     tks_exprs *exprs = tree->exprs;
@@ -225,13 +223,14 @@ typedef struct ignorables {
     tks_words closed, comments; /* expressions */
 } ignorables;
 
-static void sort_ignorable(tks_tree *tree, tks_node *node, ignorables *sorted) {
+static void sort_ignorable(tks_reader *reader, tks_node *node, size_t offset, ignorables *sorted) {
+    tks_tree *tree = reader->tree;
     if (node->kind == TKS_NODE_RULE || (node->kind == TKS_NODE_CHOICE && node->shape.loops)) {
         for (uint32_t i = 0; i < node->count; i++)
-            sort_ignorable(tree, node->children[i], sorted);
+            sort_ignorable(reader, node->children[i], offset, sorted);
         return;
     }
-    node = as_matched(tree, node);
+    node = as_matched(reader, node, offset);
     tks_words *list = is_line_comment(tree, node) ? &sorted->comments : &sorted->closed;
     TKS_PUSH(tree->scope, *list, tks_node_expr(tree, node));
 }
@@ -245,7 +244,7 @@ static ignorables sort_ignorables(tks_lark *lark) {
             TKS_REFUSE(reader, lark->ignored.items[i].offset,
                        "%%ignore is not supported for a recursive terminal");
         tks_node_expr(reader->tree, node); /* refuses a depth that sorting could not take */
-        sort_ignorable(reader->tree, node, &sorted);
+        sort_ignorable(reader, node, lark->ignored.items[i].offset, &sorted);
     }
     return sorted;
 }
@@ -278,7 +277,8 @@ tks_lark_margins tks_lark_attach_uses(tks_lark *lark) {
     if (lark->ignored.count)
         gap = gap_node(tree, tks_expr_repeat(exprs, one, 0, lark->ignore_once ? 1 : TKS_UNBOUNDED));
     for (uint32_t i = 0; i < lark->uses.count; i++) {
-        tks_node *terminal = as_matched(tree, lark->uses.items[i].terminal);
+        tks_node *terminal =
+            as_matched(&lark->reader, lark->uses.items[i].terminal, lark->uses.items[i].offset);
         if (sorted.comments.count && terminal->shape.starts_line) {
             tks_expr next = starting_a_line(tree, tks_node_expr(tree, terminal));
             terminal = tks_node_or(tree, terminal,

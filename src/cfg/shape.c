@@ -112,7 +112,7 @@ tks_shape tks_shape_of_parent(const tks_node *node) {
         shape.ends_blank = part->ends_blank || (skippable && shape.ends_blank);
         shape.blank &= part->blank;
         shape.alone |= part->alone;
-        shape.reluctant |= part->reluctant;
+        shape.needs_context |= part->needs_context;
         single &= part->size <= 1 && !part->ends_blank;
         at_start &= skippable;
     }

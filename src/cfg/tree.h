@@ -36,8 +36,8 @@ typedef struct tks_shape {
     bool starts_line; /* a line break may come first */
     bool blank;       /* only whitespace, or ignored text */
     bool ends_blank;
-    bool alone;     /* has a part that is best as a terminal of its own */
-    bool reluctant; /* has a regex with a lazy quantifier */
+    bool alone;         /* has a part that is best as a terminal of its own */
+    bool needs_context; /* has a Lark regex with a lookaround or a lazy repeat */
 } tks_shape;
 
 typedef struct tks_node {
@@ -49,6 +49,7 @@ typedef struct tks_node {
     uint32_t record;   /* of a record or tokens, in the program */
     tks_bytes text;
     tks_expr expr;
+    tks_expr part; /* of a Lark regex: see regex/part.h */
     bool has_expr;
     bool preempts; /* a lazy terminal of Lark: where it matches, its rivals end */
     bool is[TKS_FACT_COUNT];

@@ -117,8 +117,12 @@ static tks_expr enclose(tks_exprs *exprs, tks_expr expr) {
     return tks_expr_make(exprs, TKS_EXPR_SEALED, expr, history, 0);
 }
 
+tks_expr tks_expr_unanchored(tks_exprs *exprs, tks_expr pattern, bool search) {
+    return from_start(exprs, to_end(exprs, pattern, search, 0), search, 0);
+}
+
 tks_expr tks_expr_seal(tks_exprs *exprs, tks_expr pattern, bool search) {
-    tks_expr rest = from_start(exprs, to_end(exprs, pattern, search, 0), search, 0);
+    tks_expr rest = tks_expr_unanchored(exprs, pattern, search);
     if (!(tks_node(exprs, rest)->flags & TKS_EXPR_LOOKS))
         return rest;
     uint32_t base = exprs->stack.count;

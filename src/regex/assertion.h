@@ -22,4 +22,7 @@ tks_expr tks_assert_boundary(tks_exprs *exprs, tks_expr word_char, bool negative
 /* The whole texts that a parsed pattern matches, or with `search` is found in. */
 tks_expr tks_expr_seal(tks_exprs *exprs, tks_expr pattern, bool search);
 
+/* The first step of sealing: the pattern without the anchors at its edges. */
+tks_expr tks_expr_unanchored(tks_exprs *exprs, tks_expr pattern, bool search);
+
 #endif

@@ -1,7 +1,9 @@
 /* The structure of a pattern: choices, sequences, repeats, groups and inline flags. Captures and
- * laziness do not change which texts match, so they are read and dropped. */
+ * laziness do not change which texts match, so they are read and dropped, but in a part of a
+ * terminal. */
 #include "base/utf8.h"
 #include "regex/assertion.h"
+#include "regex/part.h"
 #include "regex/scan.h"
 
 static tks_expr parse_choices(tks_pattern_scan *scan, unsigned depth);
@@ -177,6 +179,14 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
     return (letter == 'A' ? tks_assert_start : tks_assert_end)(scan->exprs, TKS_NOTHING);
 }
 
+static tks_expr any_char(const tks_pattern_scan *scan) {
+    if (scan->flags & TKS_REGEX_DOT_ALL)
+        return TKS_ANY_CHAR;
+    return scan->flags & TKS_REGEX_LARK
+               ? tks_expr_chars(scan->exprs, &(tks_char_range){'\n', '\n'}, 1, true)
+               : tks_expr_line_break(scan->exprs, true);
+}
+
 static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
     tks_exprs *exprs = scan->exprs;
     int mark = tks_scan_peek(scan, 0);
@@ -189,7 +199,7 @@ static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
         return parse_escape(scan);
     case '.':
         scan->at++;
-        return scan->flags & TKS_REGEX_DOT_ALL ? TKS_ANY_CHAR : tks_expr_line_break(exprs, true);
+        return any_char(scan);
     case '^':
     case '$':
         scan->at++;
@@ -220,9 +230,13 @@ static tks_expr parse_sequence(tks_pattern_scan *scan, unsigned depth) {
         }
         if (!may_repeat)
             TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "this '%c' has nothing to repeat", next);
-        if (!tks_scan_take(scan, '?') && tks_scan_take(scan, '+'))
+        bool lazy = tks_scan_take(scan, '?');
+        if (!lazy && tks_scan_take(scan, '+'))
             refuse(scan, start, "a possessive quantifier");
-        tks_exprs_push(exprs, tks_expr_repeat(exprs, tks_exprs_pop(exprs), min, max));
+        tks_expr body = tks_exprs_pop(exprs);
+        tks_exprs_push(exprs, lazy && scan->flags & TKS_REGEX_PART
+                                  ? tks_part_lazy(exprs, body, min, max)
+                                  : tks_expr_repeat(exprs, body, min, max));
         may_repeat = false;
     }
 }
@@ -243,7 +257,8 @@ tks_expr tks_expr_parse(tks_exprs *exprs, tks_bytes pattern, unsigned flags) {
     tks_expr expr = parse_choices(&scan, 0);
     if (scan.at < pattern.length)
         TKS_SCAN_FAIL(&scan, TKS_ERROR_SYNTAX, scan.at, "this ')' has no opening '('");
-    return tks_expr_seal(exprs, expr, flags & TKS_REGEX_SEARCH);
+    return flags & TKS_REGEX_PART ? tks_expr_unanchored(exprs, expr, false)
+                                  : tks_expr_seal(exprs, expr, flags & TKS_REGEX_SEARCH);
 }
 
 tks_language tks_regex_compile(tks_scope *scope, tks_bytes pattern, unsigned flags) {

@@ -13,7 +13,9 @@ enum {
     TKS_REGEX_IGNORE_CASE = 2,
     TKS_REGEX_DOT_ALL = 4,
     TKS_REGEX_MULTILINE = 8,
-    TKS_REGEX_VERBOSE = 16
+    TKS_REGEX_VERBOSE = 16,
+    TKS_REGEX_LARK = 32, /* where Python and Rust differ from ECMA-262, it is read as they do */
+    TKS_REGEX_PART = 64  /* see part.h */
 };
 
 /* Faults carry their line and column in `pattern`. */

@@ -131,6 +131,8 @@ static uint32_t take_escape(tks_pattern_scan *scan, size_t start, bool in_class)
     if (!in_class && (tks_scan_sees(scan, 0, "123456789") ||
                       (tks_scan_sees(scan, 0, "kg") && tks_scan_sees(scan, 1, "<{'"))))
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, start, "a back-reference is not supported");
+    if (scan->flags & TKS_REGEX_LARK && tks_scan_take(scan, 'a'))
+        return '\a';
     if (tks_scan_sees(scan, 0, "aehEGHKNQRX"))
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, start,
                       "the escape \\%c is not supported: its meaning differs between dialects",
@@ -169,15 +171,62 @@ tks_expr tks_scan_chars(tks_pattern_scan *scan) {
                                : tks_expr_char(scan->exprs, code_point, scan->flags);
 }
 
-static void refuse_posix_class(const tks_pattern_scan *scan) {
+/* Takes a class such as [:alpha:] if one comes next. Only Rust's dialect has them. */
+static bool take_posix_class(tks_pattern_scan *scan) {
+    static const struct {
+        char name[7], ends[9]; /* of each range */
+    } classes[] = {{"alnum", "09AZaz"}, {"alpha", "AZaz"},     {"blank", "\t\t  "},
+                   {"digit", "09"},     {"graph", "!~"},       {"lower", "az"},
+                   {"print", " ~"},     {"punct", "!/:@[`{~"}, {"space", "\t\r  "},
+                   {"upper", "AZ"},     {"word", "09AZ__az"},  {"xdigit", "09AFaf"}};
     if (tks_scan_peek(scan, 0) != '[' || tks_scan_peek(scan, 1) != ':')
-        return;
-    size_t end = 2;
+        return false;
+    size_t end = tks_scan_peek(scan, 2) == '^' ? 3 : 2;
     while (tks_scan_peek(scan, end) >= 'a' && tks_scan_peek(scan, end) <= 'z')
         end++;
-    if (end > 2 && tks_scan_peek(scan, end) == ':' && tks_scan_peek(scan, end + 1) == ']')
+    if (end < 4 || tks_scan_peek(scan, end) != ':' || tks_scan_peek(scan, end + 1) != ']')
+        return false;
+    for (size_t i = 0; scan->flags & TKS_REGEX_LARK && i < COUNT_OF(classes); i++) {
+        if (!tks_bytes_is((tks_bytes){scan->text.data + scan->at + 2, end - 2}, classes[i].name))
+            continue;
+        for (const char *ends = classes[i].ends; *ends; ends += 2)
+            tks_charset_add(scan->exprs->scope, &scan->members, (uint8_t)ends[0], (uint8_t)ends[1]);
+        scan->at += end + 2;
+        return true;
+    }
+    TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, scan->at,
+                  "a POSIX class is not supported: write a range or \\p{...}");
+}
+
+/* Whether a ']' that no class opens comes after `ahead`, before any other class. */
+static bool sees_stray_bracket(const tks_pattern_scan *scan, size_t ahead) {
+    while (tks_scan_peek(scan, ahead) >= 0 && !tks_scan_sees(scan, ahead, "[]"))
+        ahead += tks_scan_peek(scan, ahead) == '\\' ? 2 : 1;
+    return tks_scan_peek(scan, ahead) == ']';
+}
+
+/* Rust and Java combine classes where ECMA-262 and Python see plain members. A schema's pattern has
+ * a stated dialect; elsewhere either reading could let through what the author meant to keep out.
+ */
+static void refuse_set_operation(const tks_pattern_scan *scan) {
+    if (scan->flags & TKS_REGEX_SEARCH)
+        return;
+    bool combines = tks_scan_sees(scan, 0, "&-~") &&
+                    tks_scan_peek(scan, 1) == tks_scan_peek(scan, 0) &&
+                    (tks_scan_peek(scan, 2) == '[' ||
+                     (tks_scan_peek(scan, 2) == '\\' && tks_scan_sees(scan, 3, "pPdDsSwW")));
+    if (tks_scan_peek(scan, 0) == '[' && sees_stray_bracket(scan, 1)) {
+        size_t end = 1;
+        while (tks_scan_peek(scan, end) != ']')
+            end += tks_scan_peek(scan, end) == '\\' ? 2 : 1;
+        combines = tks_scan_peek(scan, end + 1) == ']' ||
+                   (tks_scan_peek(scan, end + 1) == '[' && scan->text.data[scan->at - 1] == '[' &&
+                    end > 1 && tks_scan_peek(scan, 1) != '\\');
+    }
+    if (combines)
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, scan->at,
-                      "a POSIX class is not supported: write a range or \\p{...}");
+                      "a nested class or set operation is not supported; for the character itself, "
+                      "escape it");
 }
 
 static void add_member(tks_pattern_scan *scan, uint32_t code_point) {
@@ -187,8 +236,12 @@ static void add_member(tks_pattern_scan *scan, uint32_t code_point) {
 
 static void take_range(tks_pattern_scan *scan) {
     size_t start = scan->at;
-    refuse_posix_class(scan);
+    if (take_posix_class(scan))
+        return;
+    refuse_set_operation(scan);
     uint32_t first = take_member(scan, true);
+    if (tks_scan_peek(scan, 0) == '-')
+        refuse_set_operation(scan);
     if (tks_scan_peek(scan, 0) != '-' || tks_scan_peek(scan, 1) == ']' ||
         tks_scan_peek(scan, 1) < 0) {
         add_member(scan, first);
@@ -210,12 +263,8 @@ static void take_range(tks_pattern_scan *scan) {
 /* Whether a class's first ']' is a member, as in Python's [^]]. ECMA-262 would end the class there,
  * and with the u flag would then refuse the next ']', so no valid pattern changes meaning. */
 static bool starts_with_bracket(const tks_pattern_scan *scan) {
-    if (tks_scan_peek(scan, 0) != ']')
-        return false;
-    size_t ahead = 1;
-    while (tks_scan_peek(scan, ahead) >= 0 && !tks_scan_sees(scan, ahead, "[]"))
-        ahead += tks_scan_peek(scan, ahead) == '\\' ? 2 : 1;
-    return tks_scan_peek(scan, ahead) == ']';
+    return tks_scan_peek(scan, 0) == ']' &&
+           (scan->flags & TKS_REGEX_LARK || sees_stray_bracket(scan, 1));
 }
 
 tks_expr tks_scan_class(tks_pattern_scan *scan) {

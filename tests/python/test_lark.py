@@ -1,6 +1,7 @@
 """Lark: each construct, and each error with its place."""
 
 import itertools
+import random
 import re
 
 import lark
@@ -18,6 +19,25 @@ CONSTRUCTS = {
     "an inline flag s": ("start: /(?s:.)/", ["\n"], []),
     "a bracket first in a class": ("start: /[]a][^]]/", ["]a"], ["a]"]),
     "a lazy quantifier": ('start: S "!"\nS: "<" /.*?/ ">"', ["<a>!"], ["<a>b>!"]),
+    "a lazy quantifier with nothing after it": ('start: "<" /.*?/ ">"', ["<>", "<ab>"], ["<a"]),
+    "a lazy quantifier beside greedy ones": (
+        r'start: /".*?"i?|#.*/',
+        ['"a"', '"a"i', "#ab"],
+        ['"a"b"'],
+    ),
+    "a lookbehind sees the whole terminal": (
+        'start: S\nS: "\\"" _STRING_ESC_INNER "\\""\n%import common._STRING_ESC_INNER',
+        ['"a"', r'"a\"b"', r'"a\\"'],
+        [r'"a\"', '"a"b"'],
+    ),
+    "POSIX classes": ("start: /[[:upper:][:digit:]_]+[[:punct:]]/", ["A1_!", "Z~"], ["a!", "AA"]),
+    "brackets and marks as members": (r"start: /[[\]][+--][&&][^][]/", ["[,&a", "]-&a"], ["[,&["]),
+    "templates": (
+        'start: list{pair{"a", n}, ";"}\nlist{x, sep}: x | list{x, sep} sep x\n'
+        'pair{k, v}: k "=" v\nn: /[0-9]/\n%ignore " "',
+        ["a=1", "a = 1; a=2"],
+        ["", "a=1;", "a=a"],
+    ),
     "optional": ('start: ["a" | "b"] "c"? "d"*', ["", "acdd"], ["ab"]),
     "counts": ('start: "a"~2 "b" ~ 1..2 "c"{,1} "d"{2,}', ["aabdd", "aabbcddd"], ["aabd", "abdd"]),
     "counted choice": (
@@ -125,7 +145,16 @@ def test_construct(name):
         ("%declare A", "unsupported", "%declare", 1, 1),
         ('start: %regex {"substring_chars": "a"}', "unsupported", "%regex", 1, 8),
         ('%llguidance {"allow_invalid_utf8": true}', "unsupported", "allow_invalid_utf8", 1, 1),
-        ('list{x}: x ("," x)*', "unsupported", "templates", 1, 1),
+        ('start: list{"a"}', "syntax", "no template 'list'", 1, 8),
+        ('start: t{"a", "b"}\nt{x}: x', "syntax", "this many arguments", 1, 8),
+        ('start: t{"a"}\nt{x}: x | t{(x x)}', "limit", "grammar nesting", 2, 11),
+        ('start: t{"a"}\nt{x}: x t{x}', "unsatisfiable", "'t' can never finish", 1, 8),
+        ('start: A "1"\nA: /a+(?!1)/', "unsupported", "edge of a terminal", 1, 8),
+        (r'start: "a" /\bb/', "unsupported", "edge of a terminal", 1, 12),
+        ("start: /[a-z&&[^b]]/", "unsupported", "set operation", 1, 8),
+        (r"start: /[\p{L}--\p{Lu}]/", "unsupported", "set operation", 1, 8),
+        ("start: /[[a-c][x-z]]/", "unsupported", "nested class", 1, 8),
+        ("start: /[[:^alpha:]]/", "unsupported", "POSIX", 1, 8),
         ("start: p::0x0", "unsupported", "parametric", 1, 8),
         ("start: @other", "unsupported", "@name", 1, 8),
         ('start[stop="x"]: /.*/', "unsupported", "'stop'", 1, 7),
@@ -169,3 +198,26 @@ def test_common_terminals_equal_larks(names, alphabet):
             matcher, match = ts.Matcher(grammar), pattern.match(text)
             ours = matcher.accept_text(text) and matcher.is_complete
             assert ours == bool(match and match.group() == text), (name, text)
+
+
+def test_terminal_of_several_parts_matches_as_larks_one_regex():
+    rng = random.Random(0)
+    texts = ["".join(text) for size in range(6) for text in itertools.product("ab", repeat=size)]
+    repeats = ["", "*?", "+?", "??", "{1,2}?"]
+    atoms = [atom + repeat for atom in ("a", ".", "(ab|a)") for repeat in repeats]
+    for _ in range(100):
+        first, second = rng.choices(atoms, k=2)
+        look = rng.choice(["", "(?<!a)", "(?!b)"])
+        source = f'start: T\nT: "a" /{first}/ /{look}{second}/ "a" ' + rng.choice(["", '| "b"+'])
+        pattern = re.compile(lark.Lark(source).terminals[0].pattern.to_regexp())
+        grammar = ts.Grammar.lark(VOCAB, source + ' | "c"')
+        for text in texts:
+            matcher, match = ts.Matcher(grammar), pattern.match(text)
+            ours = matcher.accept_text(text) and matcher.is_complete
+            assert ours == bool(match and match.group() == text), (source, text)
+
+
+def test_lenient_lists_a_lookaround_that_cannot_see_its_neighbours():
+    grammar = ts.Grammar.lark(VOCAB, 'start: /a+(?!1)/ "1"?', lenient=True)
+    assert ["line 1, column 8" in drop for drop in grammar.drops] == [True]
+    check(grammar, ["aa", "a1"], ["1"])

@@ -1,0 +1,20 @@
+/* Regexes that are parts of one terminal. Parsed with TKS_REGEX_PART, a regex is not sealed, so its
+ * lookarounds and lazy repeats can see the parts that it is joined to. */
+#ifndef TKS_REGEX_PART_H
+#define TKS_REGEX_PART_H
+
+#include "regex/regex.h"
+
+tks_expr tks_part_lazy(tks_exprs *exprs, tks_expr body, uint32_t min, uint32_t max);
+
+/* Whether it has a lookaround or a lazy repeat. Without one, a part is an ordinary expression. */
+bool tks_part_needs_context(const tks_exprs *exprs, tks_expr part);
+
+/* Whether a lookaround stands where it can see only the text beside the joined parts. */
+bool tks_parts_look_outside(tks_exprs *exprs, tks_expr joined);
+
+/* The texts of the joined parts. A lazy repeat stops where the rest first matches. One that needs
+ * nothing after it is an ordinary repeat. */
+tks_expr tks_parts_seal(tks_exprs *exprs, tks_expr joined);
+
+#endif
