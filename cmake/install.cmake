@@ -5,7 +5,14 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS toksieve_static toksieve_shared EXPORT toksieve
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/toksieve TYPE INCLUDE)
+install(DIRECTORY include/toksieve TYPE INCLUDE PATTERN webgpu.h EXCLUDE)
+if(TKS_HAS_WEBGPU)
+  install(FILES include/toksieve/webgpu.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/toksieve)
+  install(FILES ${PROJECT_BINARY_DIR}/toksieve.wgsl DESTINATION ${CMAKE_INSTALL_DATADIR}/toksieve)
+else()
+  install(FILES ${PROJECT_BINARY_DIR}/absent/webgpu.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/toksieve)
+endif()
 if(TARGET toksieve)
   install(TARGETS toksieve)
 endif()

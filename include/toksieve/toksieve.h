@@ -340,9 +340,19 @@ TKS_API tks_status tks_additive_mask(const tks_logit_rows *out, const tks_mask_r
 
 typedef struct tks_sampler tks_sampler;
 
-/* The back ends that run on this machine, "scalar" first, and NULL past the last. All give the
- * same tokens. */
+/* The CPU's back ends that run on this machine, "scalar" first, and NULL past the last. These and
+ * "webgpu" all give the same tokens. */
 TKS_API const char *tks_backend_name(size_t index);
+
+/* A GPU for samplers, which threads can share. Each row is uploaded and each token read back, so
+ * logits that are on a GPU already belong with device.h or webgpu.h. */
+typedef struct tks_accelerator tks_accelerator;
+
+/* Opens one for the back end "webgpu", or says what to install. `library` is the path of
+ * wgpu-native, or NULL for the one that the build found, or else the system's. */
+TKS_API tks_status tks_accelerator_open(const char *backend, const char *library,
+                                        tks_accelerator **accelerator, tks_error *error);
+TKS_API void tks_accelerator_free(tks_accelerator *accelerator);
 
 typedef struct tks_logit_bias {
     int32_t token;
@@ -360,7 +370,7 @@ typedef enum tks_logprobs_mode {
  * width has no effect on that row. */
 typedef struct tks_sampler_options {
     size_t size;
-    const char *backend; /* a tks_backend_name, or "auto" or NULL for the usual choice */
+    const char *backend; /* a tks_backend_name, "webgpu", or "auto" or NULL for the usual choice */
     uint64_t seed;
     bool has_seed; /* if false, the seed comes from the operating system */
 
@@ -401,6 +411,8 @@ typedef struct tks_sampler_options {
 
     tks_logprobs_mode logprobs;
     uint32_t top_logprobs; /* how many of the likeliest tokens to report; needs `logprobs` */
+
+    tks_accelerator *accelerator; /* for "webgpu" to share; if NULL, the sampler opens its own */
 } tks_sampler_options;
 
 TKS_API void tks_sampler_options_init(tks_sampler_options *options, size_t size);

@@ -74,13 +74,20 @@ static PyObject *mask_words(PyObject *Py_UNUSED(module), PyObject *value) {
 }
 
 static PyObject *backend_at(const void *Py_UNUSED(unused), size_t index) {
-    return PyUnicode_FromString(tks_backend_name(index));
+    const char *name = tks_backend_name(index);
+    return PyUnicode_FromString(name ? name : "webgpu");
 }
 
-static PyObject *backends(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+static PyObject *backends(PyObject *module, PyObject *Py_UNUSED(unused)) {
     size_t count = 0;
     while (tks_backend_name(count))
         count++;
+    if (tks_py_webgpu(module))
+        count++;
+    else if (PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    else
+        return NULL;
     PyObject *tuple = tks_py_tuple(count, backend_at, NULL);
     PyObject *list = tuple ? PySequence_List(tuple) : NULL;
     Py_XDECREF(tuple);

@@ -1,10 +1,12 @@
 /* The extension module toksieve._native: its table of types, and small shared services. */
 #include "module.h"
 
+#include "errors.h"
 #include <stdarg.h>
 
 typedef struct module_state {
     PyObject *types[TKS_PY_TYPE_COUNT];
+    tks_accelerator *webgpu; /* opened when it is first asked for */
 } module_state;
 
 static PyType_Spec *const type_specs[TKS_PY_TYPE_COUNT] = {
@@ -39,6 +41,22 @@ PyObject *tks_py_call(const char *module, const char *function, const char *form
     Py_XDECREF(imported);
     Py_XDECREF(args);
     return result;
+}
+
+tks_accelerator *tks_py_webgpu(PyObject *module) {
+    module_state *state = PyModule_GetState(module);
+    if (state->webgpu)
+        return state->webgpu;
+    PyObject *path = tks_py_call("toksieve._webgpu", "find_library", "()");
+    if (!path)
+        return NULL;
+    const char *library = path == Py_None ? NULL : PyBytes_AsString(path);
+    tks_error error;
+    /* Another thread may have opened it during that call. */
+    if (!state->webgpu && tks_accelerator_open("webgpu", library, &state->webgpu, &error))
+        tks_py_raise(&error);
+    Py_DECREF(path);
+    return state->webgpu;
 }
 
 PyObject *tks_py_zeros(const char *code, size_t count) {
@@ -97,6 +115,7 @@ static int module_clear(PyObject *module) {
 
 static void module_free(void *module) {
     module_clear(module);
+    tks_accelerator_free(((module_state *)PyModule_GetState(module))->webgpu);
 }
 
 static PyModuleDef_Slot module_slots[] = {{Py_mod_exec, module_exec}, {0}};

@@ -16,12 +16,20 @@ static void destroy(void *sampler) {
     tks_sampler_free(sampler);
 }
 
+static bool share_accelerator(PyTypeObject *type, tks_sampler_options *options) {
+    if (!options->backend || strcmp(options->backend, "webgpu") != 0)
+        return true;
+    options->accelerator = tks_py_webgpu(PyType_GetModule(type));
+    return options->accelerator != NULL;
+}
+
 static PyObject *sampler_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     tks_sampler_options options;
     tks_py_keeper keeper = {0};
     PyObject *result = NULL;
     tks_sampler_options_init(&options, sizeof options);
-    if (tks_py_parse_tuple(&tks_py_sampler_signature, args, keywords, &options, &keeper)) {
+    if (tks_py_parse_tuple(&tks_py_sampler_signature, args, keywords, &options, &keeper) &&
+        share_accelerator(type, &options)) {
         tks_sampler *sampler;
         tks_error error;
         result = tks_sampler_new(&options, &sampler, &error)

@@ -1,2 +1,3 @@
 # Each back end is optional. The host code that they share is always in the library.
 add_subdirectory(cuda)
+add_subdirectory(webgpu)

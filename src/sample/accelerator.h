@@ -20,10 +20,8 @@ struct tks_accelerator {
 
 tks_status tks_webgpu_accelerator(const char *library, tks_accelerator **opened, tks_error *error);
 
-/* Shares the accelerator that a new sampler's options name, or opens one if its back end needs
- * one. `accelerator` is left alone for a back end of the CPU, and is set even if the check fails. */
-tks_status tks_accelerator_for(const tks_sampler *sampler, tks_accelerator **accelerator,
-                               tks_error *error);
+/* Takes a reference to `shared`, or opens an accelerator if that is NULL. */
+tks_status tks_accelerator_share(tks_accelerator *shared, tks_accelerator **own, tks_error *error);
 
 /* tks_choose, on the accelerator. */
 tks_status tks_accelerator_choose(tks_accelerator *accelerator, const tks_sampler *sampler,

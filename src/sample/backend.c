@@ -17,6 +17,10 @@ static const tks_backend backends[] = {
 #endif
 };
 
+/* Its tokens come from an accelerator. These kernels serve tks_sampler_probabilities. */
+const tks_backend tks_webgpu_backend = {"webgpu", NULL, false, &tks_search_method,
+                                        &tks_portable_kernels};
+
 #define BACKEND_COUNT (sizeof backends / sizeof *backends)
 
 static bool runs_here(const tks_backend *backend) {
@@ -48,12 +52,16 @@ tks_status tks_backend_find(const char *name, const tks_backend **backend, tks_e
             return TKS_OK;
         }
     }
+    if (strcmp(name, tks_webgpu_backend.name) == 0) {
+        *backend = &tks_webgpu_backend;
+        return TKS_OK;
+    }
     char choices[128] = "auto";
     for (size_t i = 0; tks_backend_name(i); i++) {
         size_t used = strlen(choices);
         (void)snprintf(choices + used, sizeof choices - used, ", %s", tks_backend_name(i));
     }
     return tks_report(error, TKS_ERROR_BACKEND,
-                      "backend \"%.60s\" is unknown or does not run here; choose from %s", name,
-                      choices);
+                      "backend \"%.60s\" is unknown or does not run here; choose from %s, webgpu",
+                      name, choices);
 }

@@ -71,6 +71,7 @@ typedef struct tks_backend {
 tks_status tks_backend_find(const char *name, const tks_backend **backend, tks_error *error);
 const tks_backend *tks_backend_auto(void);
 
+extern const tks_backend tks_webgpu_backend;
 extern const tks_method tks_scalar_method;
 extern const tks_method tks_search_method;
 extern const tks_kernels tks_portable_kernels;

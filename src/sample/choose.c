@@ -21,6 +21,12 @@ static tks_status scan_row(tks_job *job, const tks_context *context, tks_workspa
     return TKS_OK;
 }
 
+tks_status tks_report_no_choice(const tks_row *row, tks_error *error) {
+    return tks_report(error, TKS_ERROR_NO_CHOICE,
+                      "nothing can be chosen: each of the %zu logits is masked, banned, NaN or -inf",
+                      row->width);
+}
+
 static tks_status start_job(tks_job *job, const tks_context *context, tks_workspace *work,
                             const tks_row *row, tks_error *error) {
     size_t generated = context->history.count - context->history.prompt_count;
@@ -29,10 +35,7 @@ static tks_status start_job(tks_job *job, const tks_context *context, tks_worksp
     if (status == TKS_OK && job->top == TKS_NO_KEY && too_early)
         status = scan_row(job, context, work, row, false, error);
     if (status == TKS_OK && job->top == TKS_NO_KEY)
-        return tks_report(error, TKS_ERROR_NO_CHOICE,
-                          "nothing can be chosen: each of the %zu logits is masked, banned, NaN "
-                          "or -inf",
-                          row->width);
+        return tks_report_no_choice(row, error);
     return status;
 }
 

@@ -125,6 +125,7 @@ tks_status tks_choose(const tks_context *context, tks_workspace *work, const tks
 tks_status tks_write_probabilities(const tks_context *context, tks_workspace *work,
                                    const tks_request *request, float *probabilities,
                                    tks_error *error);
+tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
 
 /* ---- logprobs.c ---- */
 

@@ -1,6 +1,6 @@
 /* The sampler handle: settings, history, the step counter and the latest result. */
 #include "base/error.h"
-#include "sample/job.h"
+#include "sample/accelerator.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -37,6 +37,8 @@ tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sam
         return tks_report_no_memory(error);
     made->latest = no_choice;
     tks_status status = tks_settings_init(&made->settings, options, error);
+    if (status == TKS_OK && made->settings.options.accelerator)
+        status = made->settings.options.accelerator->check(made, error);
     uint32_t top_logprobs = made->settings.options.top_logprobs;
     if (status == TKS_OK && top_logprobs > 0) {
         made->top = malloc(top_logprobs * sizeof *made->top);
@@ -153,6 +155,10 @@ static tks_context context_for(const tks_sampler *sampler) {
 tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
                               const tks_request *request, tks_choice *choice, tks_error *error) {
     tks_context context = context_for(sampler);
+    tks_accelerator *accelerator = sampler->settings.options.accelerator;
+    if (accelerator)
+        return tks_accelerator_choose(accelerator, sampler, &context.history, request, choice,
+                                      error);
     return tks_choose(&context, work, request, choice, error);
 }
 

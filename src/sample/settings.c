@@ -1,7 +1,7 @@
 #include "sample/settings.h"
 
 #include "base/error.h"
-#include "sample/backend.h"
+#include "sample/accelerator.h"
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -186,12 +186,16 @@ tks_status tks_settings_init(tks_settings *settings, const tks_sampler_options *
     *settings = (tks_settings){.options = defaults};
     tks_sampler_options *own = &settings->options;
     tks_status status = tks_options_read(own, sizeof *own, options, error);
+    tks_accelerator *shared = own->accelerator;
+    own->accelerator = NULL;
     if (status == TKS_OK)
         status = check_numbers(own, error);
     if (status == TKS_OK)
         status = check_lists(own, error);
     if (status == TKS_OK)
         status = tks_backend_find(own->backend, &settings->backend, error);
+    if (status == TKS_OK && settings->backend == &tks_webgpu_backend)
+        status = tks_accelerator_share(shared, &own->accelerator, error);
     if (status != TKS_OK)
         return status;
     if (!own->has_seed && getentropy(&own->seed, sizeof own->seed) != 0)
@@ -209,5 +213,6 @@ tks_status tks_settings_init(tks_settings *settings, const tks_sampler_options *
 }
 
 void tks_settings_release(tks_settings *settings) {
+    tks_accelerator_free(settings->options.accelerator);
     free(settings->lists);
 }

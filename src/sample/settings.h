@@ -7,7 +7,7 @@
 #include <toksieve/toksieve.h>
 
 typedef struct tks_settings {
-    tks_sampler_options options; /* with the seed in use, and lists that the settings own */
+    tks_sampler_options options; /* with the seed in use, and its own lists and accelerator */
     const struct tks_backend *backend;
     tks_rules rules;
     bool penalizes;

@@ -1,7 +1,6 @@
 # The WebGPU back end needs only the stable webgpu.h to build. The caller brings an implementation,
 # or the sampler's back end loads wgpu-native at run time.
 set(TKS_WEBGPU AUTO CACHE STRING "Build the WebGPU back end: ON, OFF, or AUTO if webgpu.h is found")
-set(absent "toksieve was built without WebGPU. Run `pip install wgpu`, then build it again.")
 
 # PyPI's wgpu has the header and the library. Asking Python for its folder, rather than importing
 # it, also works in pip's isolated builds.
@@ -24,18 +23,17 @@ if(TKS_WEBGPU)
 endif()
 
 if(NOT is_stable)
+  set(TKS_HAS_WEBGPU OFF CACHE INTERNAL "")
   if(TKS_WEBGPU AND NOT TKS_WEBGPU STREQUAL AUTO)
     message(FATAL_ERROR "TKS_WEBGPU needs the stable webgpu.h. Run `pip install wgpu`.")
   endif()
   target_sources(toksieve_objects PRIVATE absent.c)
-  set_source_files_properties(absent.c TARGET_DIRECTORY toksieve_objects
-    PROPERTIES COMPILE_DEFINITIONS "TKS_WEBGPU_ABSENT=\"${absent}\"")
   # cmake/install.cmake installs this in place of the header, whose functions are missing.
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/absent/webgpu.h CONTENT "#error \"${absent}\"\n")
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/absent/webgpu.h CONTENT
+    "#error \"toksieve was built without WebGPU: pip install wgpu, then build it again\"\n")
   return()
 endif()
-file(REMOVE ${PROJECT_BINARY_DIR}/absent/webgpu.h)
-set(TKS_HAS_WEBGPU ON PARENT_SCOPE)
+set(TKS_HAS_WEBGPU ON CACHE INTERNAL "")
 
 # The shaders are one module, which is embedded and also installed for browsers.
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*.wgsl)

@@ -16,15 +16,15 @@ static tks_dispatch filling(const tks_webgpu_batch *batch, const tks_wgsl_call *
                           rows_if(batch, call, TKS_NEEDS_FILL)};
 }
 
-static tks_dispatch lane_a_row(tks_shader shader, const tks_wgsl_call *call) {
-    return (tks_dispatch){shader, tks_parts(call->arguments.rows, TKS_WGSL_FEW_LANES), 1};
+static tks_dispatch committing(const tks_wgsl_call *call) {
+    return (tks_dispatch){TKS_SHADER_commit, tks_parts(call->arguments.rows, TKS_WGSL_FEW_LANES), 1};
 }
 
 tks_wgsl_call tks_webgpu_logits_call(const tks_webgpu_batch *batch, tks_recorder *r,
                                      const tks_webgpu_logits *logits) {
     tks_wgsl_call call = tks_webgpu_batch_call(batch, r, logits->rows);
     if (logits->width != call.arguments.width)
-        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the logits' width is %zu, but must be %u",
+        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the logits are %zu wide, but the batch is %u",
                           logits->width, call.arguments.width);
     tks_bind_logits(r, &call, logits);
     return call;
@@ -49,7 +49,7 @@ tks_status tks_webgpu_step(tks_webgpu_batch *batch, const tks_webgpu_logits *log
         {TKS_SHADER_scan, tks_parts(logits->width, TKS_WGSL_SCAN_TOKENS), rows},
         {TKS_SHADER_release, 1, rows_if(batch, &call, TKS_NEEDS_RELEASE)},
         {TKS_SHADER_choose, 1, rows},
-        lane_a_row(TKS_SHADER_commit, &call),
+        committing(&call),
     };
     tks_record(&r, &batch->cache, &call, dispatches, COUNT(dispatches));
     return r.status;
@@ -61,8 +61,9 @@ tks_status tks_webgpu_fill(tks_webgpu_batch *batch, size_t rows, tks_webgpu_addr
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
     tks_recorder r = tks_recorder_on(batch->gpu, encoder, error);
     tks_wgsl_call call = tks_webgpu_batch_call(batch, &r, rows);
-    tks_recorder_check_range(&r, "words", words, tks_mask_words(call.arguments.width),
-                             TKS_MAX_WIDTH / 32);
+    if (words < tks_mask_words(call.arguments.width))
+        tks_recorder_fail(&r, TKS_ERROR_ARGUMENT, "the masks have %zu words, but %u tokens need %zu",
+                          words, call.arguments.width, tks_mask_words(call.arguments.width));
     tks_bind_masks(&r, &call, &(tks_webgpu_masks){masks, words, words});
     const tks_dispatch dispatches[] = {filling(batch, &call),
                                        {TKS_SHADER_hand_out, 1, call.arguments.rows}};
@@ -79,8 +80,8 @@ tks_status tks_webgpu_accept(tks_webgpu_batch *batch, size_t rows, tks_webgpu_ad
     call.arguments.has_input = tokens.buffer != NULL;
     if (tokens.buffer)
         tks_bind(&r, &call, TKS_BIND_INPUT, "tokens", tokens, rows, sizeof(int32_t));
-    const tks_dispatch dispatches[] = {lane_a_row(TKS_SHADER_accept, &call),
-                                       lane_a_row(TKS_SHADER_commit, &call)};
+    const tks_dispatch dispatches[] = {
+        filling(batch, &call), {TKS_SHADER_accept, 1, call.arguments.rows}, committing(&call)};
     tks_record(&r, &batch->cache, &call, dispatches, COUNT(dispatches));
     return r.status;
 }

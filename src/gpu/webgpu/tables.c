@@ -16,11 +16,12 @@ typedef struct head {
 } head;
 
 _Static_assert(TKS_RECORD_STACK_MACHINE == 6 && sizeof(tks_stack_record) == 3 * 4 &&
-                   sizeof(tks_lexeme_record) == 14 * 4 && sizeof(tks_dfa) == 38 * 4 &&
+                   offsetof(tks_lexeme_record, value) == 5 * 4 && sizeof(tks_dfa) == 38 * 4 &&
                    TKS_TOKEN_TEXT == 1 && TKS_TOKEN_EOS == 4 && TKS_MAX_PIECE_BYTES <= 4096,
                "shaders/grammar.wgsl has these numbers");
 
-/* A resident grammar is its root record, and then its automaton if it has one. */
+/* A resident grammar is a stack machine's record, or a lexeme's up to its lengths and then its
+ * automaton. */
 typedef struct image {
     const uint32_t *record;
     size_t record_bytes; /* 0 for a grammar of another kind */
@@ -37,8 +38,8 @@ static image image_of(const tks_grammar *grammar) {
     if (grammar->root && *root == TKS_RECORD_LEXEME) {
         const tks_lexeme_record *lexeme = (const tks_lexeme_record *)root;
         const tks_dfa *dfa = grammar->dfas[lexeme->automaton];
-        if (!lexeme->flags)
-            return (image){root, sizeof *lexeme, dfa, dfa->size};
+        if (!lexeme->flags && !lexeme->max_tokens)
+            return (image){root, offsetof(tks_lexeme_record, value), dfa, dfa->size};
     }
     return (image){0};
 }
@@ -54,7 +55,7 @@ static tks_status check_residence(const tks_tables *tables, const tks_grammar *g
     image parts = image_of(grammar);
     if (!parts.record_bytes)
         return tks_report(error, TKS_ERROR_UNSUPPORTED,
-                          "only stack machines, regexes and choices are resident on WebGPU");
+                          "WebGPU keeps only stack machines, regexes and choices");
     if (bytes_of(grammar) > tables->grammar_bytes)
         return tks_report(error, TKS_ERROR_LIMIT,
                           "the grammar takes %zu bytes on the device, but grammar_bytes is %zu",
@@ -159,8 +160,8 @@ tks_table_entry *tks_tables_load(tks_tables *tables, tks_recorder *r, const tks_
                                  bool required) {
     if (grammar->vocab != tables->vocab)
         tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the grammar is not for the batch's vocabulary");
-    if (!r->status && required)
-        r->status = check_residence(tables, grammar, r->error);
+    if (!r->status && required && (r->status = check_residence(tables, grammar, r->error)))
+        tks_error_wrap(r->error, "resident_only");
     if (r->status || check_residence(tables, grammar, NULL))
         return NULL;
     tks_table_entry *entry = find_entry(tables, grammar);

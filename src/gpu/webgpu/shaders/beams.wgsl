@@ -90,7 +90,7 @@ fn begin_beams() {
 @compute @workgroup_size(LANES)
 fn normalize_beam(@builtin(workgroup_id) place: vec3u,
                   @builtin(local_invocation_index) lane: u32) {
-    open_row(place.y);
+    open_row_together(place.y, lane);
     let top = row_top(lane);
     let mass = row_mass(lane, top);
     if lane == 0u {
@@ -99,12 +99,11 @@ fn normalize_beam(@builtin(workgroup_id) place: vec3u,
     }
 }
 
-var<workgroup> kept_count: atomic<u32>;
 var<workgroup> kept: array<vec2u, MAX_BEAMS + MAX_EOS>; // tokens and their keys
 
 @compute @workgroup_size(LANES)
 fn offer(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row(place.y);
+    open_row_together(place.y, lane);
     let edge_key = field(OUTCOME);
     let groups = select(0u, group_count(), wants_token() && edge_key >= LOWEST_KEY);
     for (var group = lane / TEAM; group < groups; group += LANES / TEAM) {
@@ -112,12 +111,12 @@ fn offer(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) l
         for (var token = group * GROUP + lane % TEAM; token < end; token += TEAM) {
             let key = token_key(token);
             if reaches_edge(key, token, edge_key, field(CHOICE)) {
-                kept[atomicAdd(&kept_count, 1u)] = vec2u(token, key);
+                kept[atomicAdd(&found.kept_count, 1u)] = vec2u(token, key);
             }
         }
     }
     workgroupBarrier();
-    let count = atomicLoad(&kept_count);
+    let count = atomicLoad(&found.kept_count);
     for (var index = lane; index < count; index += LANES) {
         let own = kept[index];
         var reaching = 0u;
@@ -177,6 +176,10 @@ fn play_match(node: u32) {
 }
 
 fn take_continuations(parents: u32) {
+    harvest = Harvest();
+    if parents == 0u {
+        return;
+    }
     for (var node = parents; node > 1u; node--) {
         play_match(node - 1u);
     }
@@ -256,11 +259,12 @@ fn merge(@builtin(local_invocation_index) lane: u32) {
     let finished = select(0u, record(FINISHED_COUNT), running);
     let token_count = record(SEARCH_LENGTH) + 1u;
     if lane < parents {
+        taken[lane] = 0u;
         update_head(lane);
         winners[parents + lane] = lane;
     }
     workgroupBarrier();
-    if lane == 0u && running {
+    if lane == 0u {
         take_continuations(parents);
     }
     workgroupBarrier();

@@ -56,6 +56,11 @@ fn edit(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) la
     open_row(place.y);
     let first = place.x * CHUNK;
     let needed = row.edited && wants_token();
+    for (var slot = lane; slot < CHUNK; slot += LANES) {
+        atomicStore(&occurrences[slot], 0u);
+        first_biases[slot] = 0u;
+    }
+    workgroupBarrier();
     if needed {
         find_biases(first, lane);
         if field(PENALIZES) != 0u {
@@ -69,19 +74,11 @@ fn edit(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) la
     }
 }
 
-var<workgroup> has_choice: atomic<u32>;
-
 // Puts the held keys back into a scanned row that has nothing else to choose.
 @compute @workgroup_size(LANES)
 fn release(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row(place.y);
-    let holding = wants_token() && holds_back_eos();
-    for (var group = lane; holding && group < group_count(); group += LANES) {
-        atomicMax(&has_choice, group_top(group));
-    }
-    workgroupBarrier();
-    storageBarrier();
-    let needed = holding && atomicLoad(&has_choice) == NO_KEY;
+    open_row_together(place.y, lane);
+    let needed = row_top(lane) == NO_KEY && wants_token() && holds_back_eos();
     if needed && lane < MAX_EOS && field(SPARE + lane) != NO_KEY {
         set_field(call.key_part + field(EOS_IDS + lane), field(SPARE + lane));
     }

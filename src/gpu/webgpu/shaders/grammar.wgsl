@@ -18,7 +18,7 @@ const STACK_TABLES = 3u;
 
 const LEXEME_MIN_LENGTH = 3u;
 const LEXEME_MAX_LENGTH = 4u;
-const LEXEME_WORDS = 14u; // its automaton follows
+const LEXEME_WORDS = 5u; // its automaton follows
 
 const DFA_START = 1u;
 const DFA_STATE_COUNT = 2u;
@@ -226,6 +226,10 @@ fn fill(@builtin(global_invocation_id) place: vec3u, @builtin(local_invocation_i
     open_row(place.y);
     let token = place.x;
     let needed = row.grammar > UPLOADED && wants_token() && token < call.width;
+    if lane % 32u == 0u {
+        atomicStore(&filled[lane / 32u], 0u);
+    }
+    workgroupBarrier();
     if needed && read_token(load_cursor(row.at + CURSOR), token).state != 0u {
         atomicOr(&filled[lane / 32u], 1u << (lane % 32u));
     }

@@ -135,6 +135,37 @@ fn open_row(index: u32) {
     }
 }
 
+struct WideSum {
+    low: atomic<u32>,
+    high: atomic<u32>,
+}
+
+// What the lanes of a workgroup with a row to itself find out together.
+struct Findings {
+    top: atomic<u32>,
+    mass: WideSum,
+    best_id: atomic<u32>, // complemented
+    grammar_allows: atomic<u32>,
+    kept_count: atomic<u32>,
+}
+
+var<workgroup> found: Findings;
+
+// Every lane must make this call. Kernels clear the workgroup memory that they rely on, since
+// wgpu-native does not, though WGSL promises it.
+fn open_row_together(index: u32, lane: u32) {
+    open_row(index);
+    if lane == 0u {
+        atomicStore(&found.top, NO_KEY);
+        atomicStore(&found.mass.low, 0u);
+        atomicStore(&found.mass.high, 0u);
+        atomicStore(&found.best_id, 0u);
+        atomicStore(&found.grammar_allows, 0u);
+        atomicStore(&found.kept_count, 0u);
+    }
+    workgroupBarrier();
+}
+
 fn field(offset: u32) -> u32 {
     return state[row.at + offset];
 }

@@ -95,32 +95,38 @@ fn commit(@builtin(global_invocation_id) place: vec3u) {
     }
 }
 
+// Whether the row needs a token, and its grammar's mask has none. Every lane must make this call.
+fn is_at_dead_end(lane: u32) -> bool {
+    let has_mask = wants_token() && row.grammar != NO_GRAMMAR;
+    if has_mask && share_allows_any(lane) {
+        atomicStore(&found.grammar_allows, 1u);
+    }
+    workgroupBarrier();
+    return has_mask && atomicLoad(&found.grammar_allows) == 0u;
+}
+
 // Puts the caller's tokens where `commit` finds a search's.
-@compute @workgroup_size(FEW_LANES)
-fn accept(@builtin(global_invocation_id) place: vec3u) {
-    if place.x >= call.rows {
-        return;
+@compute @workgroup_size(LANES)
+fn accept(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
+    open_row_together(place.y, lane);
+    let fault = select(RUNNING, ERROR_DEAD_END, is_at_dead_end(lane));
+    if lane == 0u && wants_token() {
+        var token = tokens[token_slot(row.next)];
+        if call.has_input != 0u {
+            token = logits[call.logits_at + row.index];
+        }
+        set_field(CHOICE, token);
+        set_field(OUTCOME, u32(fault));
     }
-    open_row(place.x);
-    if call.has_input != 0u {
-        set_field(CHOICE, logits[call.logits_at + row.index]);
-    } else if wants_token() {
-        set_field(CHOICE, tokens[token_slot(row.next)]);
-    }
-    set_field(OUTCOME, 0u);
 }
 
 // Copies the grammar's mask to the caller. A dead end becomes the row's status here.
 @compute @workgroup_size(LANES)
 fn hand_out(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row(place.y);
-    let has_mask = wants_token() && row.grammar != NO_GRAMMAR;
-    if has_mask && share_allows_any(lane) {
-        atomicStore(&grammar_allows, 1u);
-    }
-    workgroupBarrier();
+    open_row_together(place.y, lane);
+    let status = select(row.status, ERROR_DEAD_END, is_at_dead_end(lane));
     storageBarrier();
-    let constrains = atomicLoad(&grammar_allows) != 0u;
+    let constrains = atomicLoad(&found.grammar_allows) != 0u;
     for (var word = lane; word < call.mask_words; word += LANES) {
         var bits = select(UNBOUNDED, 0u, constrains);
         if constrains && word * 32u < call.width {
@@ -128,7 +134,6 @@ fn hand_out(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index
         }
         masks[call.masks_at + row.index * call.mask_stride + word] = bits;
     }
-    let status = select(row.status, ERROR_DEAD_END, has_mask && !constrains);
     if lane == 0u && status > RUNNING {
         set_status(status);
     }

@@ -68,6 +68,11 @@ fn scan_groups(place: vec3u, lane: u32, masked: bool) {
     let group = place.x * TEAMS + team;
     let needed = wants_token() && group < group_count();
     let first = select(call.width, group * GROUP + lane % TEAM, needed);
+    if lane < TEAMS {
+        atomicStore(&team_tops[lane], NO_KEY);
+        atomicStore(&team_sums[lane], 0u);
+    }
+    workgroupBarrier();
     atomicMax(&team_tops[team], share_top(first, TEAM, masked));
     workgroupBarrier();
     let top = atomicLoad(&team_tops[team]);
@@ -95,14 +100,6 @@ fn scan_unmasked(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_
 
 // ---- What a workgroup learns from a scanned row. Every lane must make these calls ----
 
-struct WideSum {
-    low: atomic<u32>,
-    high: atomic<u32>,
-}
-
-var<workgroup> shared_top: atomic<u32>;
-var<workgroup> shared_mass: WideSum;
-
 // The high word to add, once adding `amount` has found `old` in a sum's low word.
 fn high_with_carry(old: u32, amount: Wide) -> u32 {
     return wide_add(wide(old), amount).y;
@@ -113,9 +110,9 @@ fn row_top(lane: u32) -> u32 {
     for (var group = lane; group < group_count(); group += LANES) {
         top = max(top, group_top(group));
     }
-    atomicMax(&shared_top, top);
+    atomicMax(&found.top, top);
     workgroupBarrier();
-    return atomicLoad(&shared_top);
+    return atomicLoad(&found.top);
 }
 
 fn group_mass(group: u32, top: u32) -> Wide {
@@ -127,7 +124,7 @@ fn row_mass(lane: u32, top: u32) -> Wide {
     for (var group = lane; group < group_count(); group += LANES) {
         mass = wide_add(mass, group_mass(group, top));
     }
-    atomicAdd(&shared_mass.high, high_with_carry(atomicAdd(&shared_mass.low, mass.x), mass));
+    atomicAdd(&found.mass.high, high_with_carry(atomicAdd(&found.mass.low, mass.x), mass));
     workgroupBarrier();
-    return Wide(atomicLoad(&shared_mass.low), atomicLoad(&shared_mass.high));
+    return Wide(atomicLoad(&found.mass.low), atomicLoad(&found.mass.high));
 }

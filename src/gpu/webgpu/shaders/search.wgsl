@@ -40,8 +40,6 @@ var<workgroup> search: Search;
 var<workgroup> bins: array<WideSum, BINS>;
 var<workgroup> bin_sums: array<Wide, BINS>;
 var<workgroup> block_sums: array<Wide, BINS / BLOCK>;
-var<workgroup> best_id: atomic<u32>; // complemented
-var<workgroup> grammar_allows: atomic<u32>;
 
 struct Softmax {
     top: u32,
@@ -277,18 +275,18 @@ fn look_over_row(lane: u32) {
     if field(GREEDY) != 0u {
         for (var group = lane; group < group_count(); group += LANES) {
             if group_top(group) == softmax.top {
-                atomicMax(&best_id, group_sum(group));
+                atomicMax(&found.best_id, group_sum(group));
             }
         }
     }
     if softmax.top == NO_KEY && (row.grammar == NO_GRAMMAR || share_allows_any(lane)) {
-        atomicStore(&grammar_allows, 1u);
+        atomicStore(&found.grammar_allows, 1u);
     }
 }
 
 fn store_outcome() {
-    let fault = select(ERROR_DEAD_END, ERROR_NO_CHOICE, atomicLoad(&grammar_allows) != 0u);
-    var choice = select(search.low, ~atomicLoad(&best_id), field(GREEDY) != 0u);
+    let fault = select(ERROR_DEAD_END, ERROR_NO_CHOICE, atomicLoad(&found.grammar_allows) != 0u);
+    var choice = select(search.low, ~atomicLoad(&found.best_id), field(GREEDY) != 0u);
     var outcome = u32(select(RUNNING, fault, softmax.top == NO_KEY));
     if call.beams > 0u && softmax.top != NO_KEY {
         choice = search.edge_id;
@@ -300,12 +298,14 @@ fn store_outcome() {
 
 @compute @workgroup_size(LANES)
 fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row(place.y);
+    open_row_together(place.y, lane);
     let top = row_top(lane);
     softmax = Softmax(top, Wide(), scale_field(FILTER_SCALE), scale_field(DRAW_SCALE),
                       field(MAX_DISTANCE));
     look_over_row(lane);
     softmax.mass = row_mass(lane, top);
+    atomicStore(&bins[lane].low, 0u);
+    atomicStore(&bins[lane].high, 0u);
     if lane == 0u {
         search.edge_key = LOWEST_KEY;
         search.edge_id = UNBOUNDED;
