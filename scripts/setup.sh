@@ -77,3 +77,14 @@ echo "==> Installing the Python packages of the group '$group' (see pyproject.to
 "$python" -m venv "$venv"
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check 'pip>=25.1'
 "$venv/bin/python" -m pip install --disable-pip-version-check --no-compile --group "$group"
+
+# WebGPU is optional: if this fails, its tests are skipped, or fail in CI. Lavapipe is the Vulkan
+# driver that needs no GPU.
+if [ "$group" = test ] || [ "$group" = lint ]; then
+    (
+        "$venv/bin/python" -m pip install --disable-pip-version-check --no-compile --group webgpu &&
+            if [ "$(uname)" = Linux ] && ! ls /usr/share/vulkan/icd.d/lvp_icd* >/dev/null 2>&1; then
+                install_system "Mesa's lavapipe" mesa-vulkan-drivers ""
+            fi
+    ) || echo "==> Going on without WebGPU"
+fi

@@ -47,7 +47,8 @@ bool tks_py_check_type(PyTypeObject *peer, tks_py_type type, PyObject *object, c
  * make a tuple. */
 PyObject *tks_py_call(const char *module, const char *function, const char *format, ...);
 
-/* The accelerator that the module's "webgpu" samplers share, borrowed, or NULL with an exception. */
+/* The accelerator that the module's "webgpu" samplers share, borrowed, or NULL with an exception.
+ */
 tks_accelerator *tks_py_webgpu(PyObject *module);
 
 /* A new array.array of `count` zeros, of a type code whose items take four bytes. */

@@ -22,9 +22,9 @@ static tks_status scan_row(tks_job *job, const tks_context *context, tks_workspa
 }
 
 tks_status tks_report_no_choice(const tks_row *row, tks_error *error) {
-    return tks_report(error, TKS_ERROR_NO_CHOICE,
-                      "nothing can be chosen: each of the %zu logits is masked, banned, NaN or -inf",
-                      row->width);
+    return tks_report(
+        error, TKS_ERROR_NO_CHOICE,
+        "nothing can be chosen: each of the %zu logits is masked, banned, NaN or -inf", row->width);
 }
 
 static tks_status start_job(tks_job *job, const tks_context *context, tks_workspace *work,

@@ -18,7 +18,8 @@ def option_fields():
     header = (Path(__file__).parents[2] / "include/toksieve/toksieve.h").read_text()
     body = re.search(r"struct tks_sampler_options \{(.*?)\}", header, re.DOTALL)[1]
     fields = re.findall(r"^ +([\w ]+?) \*?(\w+);", body, re.MULTILINE)
-    return [(kind, name) for kind, name in fields if kind != "size_t" and name != "has_seed"]
+    implied = ("has_seed", "accelerator")
+    return [(kind, name) for kind, name in fields if kind != "size_t" and name not in implied]
 
 
 def test_every_field_of_the_header_is_a_keyword():

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import toksieve as ts
 
 NAN, INF = float("nan"), float("inf")
-every_backend = pytest.mark.parametrize("backend", ts.backends())
+# WebGPU lacks some of these settings, and test_webgpu.py holds it to the scalar back end.
+every_backend = pytest.mark.parametrize("backend", [b for b in ts.backends() if b != "webgpu"])
 
 
 def row(*values):

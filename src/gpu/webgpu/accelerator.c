@@ -92,9 +92,9 @@ static void record_step(accelerator *a, tks_recorder *r, const tks_row *row,
     const tks_webgpu_batch *batch = a->batch;
     tks_recorder_check_range(r, "the history on WebGPU", length, 0, TKS_WEBGPU_MAX_CAPACITY - 1);
     tks_recorder_check_range(r, "the width on WebGPU", row->width, 1, TKS_WEBGPU_MAX_WIDTH);
-    if (!r->status &&
-        (!batch || batch->call.arguments.width != row->width ||
-         batch->call.arguments.capacity <= length || batch->max_edits < packed->settings.bias_count))
+    if (!r->status && (!batch || batch->call.arguments.width != row->width ||
+                       batch->call.arguments.capacity <= length ||
+                       batch->max_edits < packed->settings.bias_count))
         make_batch(a, r, row->width, length, packed->settings.bias_count);
     if (r->status)
         return;

@@ -70,8 +70,8 @@ void tks_webgpu_batch_free(tks_webgpu_batch *batch) {
 tks_wgsl_call tks_webgpu_batch_call(const tks_webgpu_batch *batch, tks_recorder *r, size_t rows) {
     tks_wgsl_call call = batch->call;
     if (rows > call.arguments.rows)
-        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the call has %zu rows, but the batch has %u", rows,
-                          call.arguments.rows);
+        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the call has %zu rows, but the batch has %u",
+                          rows, call.arguments.rows);
     call.arguments.rows = r->status ? 0 : (uint32_t)rows;
     call.bindings[TKS_BIND_TABLES] = batch->tables.binding;
     return call;

@@ -48,8 +48,8 @@ static void make_pipelines(tks_recorder *r) {
     WGPUShaderModule module = api->DeviceCreateShaderModule(
         gpu->device, &(WGPUShaderModuleDescriptor){&source.chain, text("toksieve")});
     WGPUPipelineLayout layout = api->DeviceCreatePipelineLayout(
-        gpu->device,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &gpu->layout});
+        gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
+                                                     .bindGroupLayouts = &gpu->layout});
     for (size_t i = 0; i < TKS_SHADER_COUNT; i++) {
         WGPUComputePipelineDescriptor pipeline = {
             .label = text(names[i]),

@@ -96,7 +96,8 @@ static WGPUDevice request_device(const loader *l, WGPUInstance instance, tks_err
     const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
     request pending = {0};
     l->InstanceRequestAdapter(
-        instance, &(WGPURequestAdapterOptions){.powerPreference = WGPUPowerPreference_HighPerformance},
+        instance,
+        &(WGPURequestAdapterOptions){.powerPreference = WGPUPowerPreference_HighPerformance},
         (WGPURequestAdapterCallbackInfo){NULL, mode, on_adapter, &pending, error});
     tks_await(&l->api, instance, &pending.done);
     WGPUAdapter adapter = pending.adapter;
@@ -106,8 +107,9 @@ static WGPUDevice request_device(const loader *l, WGPUInstance instance, tks_err
         .deviceLostCallbackInfo = {.mode = mode, .callback = on_lost},
         .uncapturedErrorCallbackInfo.callback = on_error};
     pending.done = false;
-    l->AdapterRequestDevice(adapter, &descriptor,
-                            (WGPURequestDeviceCallbackInfo){NULL, mode, on_device, &pending, error});
+    l->AdapterRequestDevice(
+        adapter, &descriptor,
+        (WGPURequestDeviceCallbackInfo){NULL, mode, on_device, &pending, error});
     tks_await(&l->api, instance, &pending.done);
     l->AdapterRelease(adapter);
     return pending.device;

@@ -1,4 +1,5 @@
-/* A device for a program that has none of its own, from a wgpu-native that is loaded at run time. */
+/* A device for a program that has none of its own, from a wgpu-native that is loaded at run time.
+ */
 #ifndef TKS_GPU_WEBGPU_OWN_DEVICE_H
 #define TKS_GPU_WEBGPU_OWN_DEVICE_H
 

@@ -1,4 +1,5 @@
-/* Buffers, errors and waiting: what goes through the device and its queue rather than an encoder. */
+/* Buffers, errors and waiting: what goes through the device and its queue rather than an encoder.
+ */
 #include "gpu/webgpu/gpu.h"
 
 #include <sched.h>

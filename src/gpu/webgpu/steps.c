@@ -17,7 +17,8 @@ static tks_dispatch filling(const tks_webgpu_batch *batch, const tks_wgsl_call *
 }
 
 static tks_dispatch committing(const tks_wgsl_call *call) {
-    return (tks_dispatch){TKS_SHADER_commit, tks_parts(call->arguments.rows, TKS_WGSL_FEW_LANES), 1};
+    return (tks_dispatch){TKS_SHADER_commit, tks_parts(call->arguments.rows, TKS_WGSL_FEW_LANES),
+                          1};
 }
 
 tks_wgsl_call tks_webgpu_logits_call(const tks_webgpu_batch *batch, tks_recorder *r,
@@ -62,8 +63,9 @@ tks_status tks_webgpu_fill(tks_webgpu_batch *batch, size_t rows, tks_webgpu_addr
     tks_recorder r = tks_recorder_on(batch->gpu, encoder, error);
     tks_wgsl_call call = tks_webgpu_batch_call(batch, &r, rows);
     if (words < tks_mask_words(call.arguments.width))
-        tks_recorder_fail(&r, TKS_ERROR_ARGUMENT, "the masks have %zu words, but %u tokens need %zu",
-                          words, call.arguments.width, tks_mask_words(call.arguments.width));
+        tks_recorder_fail(&r, TKS_ERROR_ARGUMENT,
+                          "the masks have %zu words, but %u tokens need %zu", words,
+                          call.arguments.width, tks_mask_words(call.arguments.width));
     tks_bind_masks(&r, &call, &(tks_webgpu_masks){masks, words, words});
     const tks_dispatch dispatches[] = {filling(batch, &call),
                                        {TKS_SHADER_hand_out, 1, call.arguments.rows}};
