@@ -223,11 +223,17 @@ static void add_wrong_properties(tks_compiler *c, tks_object_shape *a, const tks
     for (uint32_t i = 0; i < b->property_count; i++) {
         if (b->properties[i].required && !tks_object_lookup(c, &given, &b->properties[i]).required)
             continue;
-        tks_property wrong =
-            breaking(c, tks_object_lookup(c, a, &b->properties[i]), &b->properties[i]);
+        tks_property own = tks_object_lookup(c, a, &b->properties[i]);
+        tks_property wrong = breaking(c, own, &b->properties[i]);
         wrong.required = true;
-        if (wrong.terms.value != c->none)
-            tks_objects_add(c, out, tks_object_with(c, *a, wrong));
+        if (wrong.terms.value == c->none)
+            continue;
+        tks_objects_add(c, out, tks_object_with(c, *a, wrong));
+        if (own.terms.value != c->any &&
+            tks_is_hollow(c, tks_node_and(c, own.terms.value, b->properties[i].terms.value))) {
+            own.terms.value = c->none; /* that piece has all the objects with this key */
+            *a = tks_object_with(c, *a, own);
+        }
     }
 }
 
