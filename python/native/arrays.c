@@ -15,7 +15,7 @@ typedef enum element {
 
 typedef struct layout {
     element element;
-    bool read_only;
+    bool read_only, on_device;
     int axes;
     bool has_strides;
     int64_t shape[MAX_AXES];
@@ -95,12 +95,14 @@ static element element_of_tensor(const tks_dl_tensor *tensor) {
     return tensor->type_bits == 16 && code == TKS_DL_BFLOAT ? ELEMENT_BF16 : ELEMENT_OTHER;
 }
 
-/* Asks for a versioned capsule. A producer from before version 1 takes no such keyword. */
-static PyObject *export_capsule(PyObject *object) {
+/* Asks for a versioned capsule. A producer from before version 1 takes no such keyword. On a
+ * device, the stream -1 asks it not to wait: the call goes in the caller's own stream. */
+static PyObject *export_capsule(PyObject *object, bool on_device) {
     PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
     PyObject *args = method ? PyTuple_New(0) : NULL;
-    PyObject *keywords =
-        args ? Py_BuildValue("{s(ii)}", "max_version", TKS_DL_MAJOR_VERSION, 0) : NULL;
+    PyObject *keywords = args ? Py_BuildValue(on_device ? "{s(ii)si}" : "{s(ii)}", "max_version",
+                                              TKS_DL_MAJOR_VERSION, 0, "stream", -1)
+                              : NULL;
     PyObject *capsule = keywords ? PyObject_Call(method, args, keywords) : NULL;
     if (keywords && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
@@ -140,13 +142,13 @@ static const tks_dl_tensor *tensor_in(PyObject *capsule, bool *read_only) {
 
 /* The capsule is never marked as consumed, so dropping it releases the tensor. */
 static bool open_dlpack(tks_py_array *array, PyObject *object, const char *name, layout *found) {
-    array->capsule = export_capsule(object);
+    array->capsule = export_capsule(object, found->on_device);
     if (!array->capsule)
         return raise_not_exported(name);
     const tks_dl_tensor *tensor = tensor_in(array->capsule, &found->read_only);
     if (!tensor)
         return tks_py_raise_argument("%s gave no DLPack tensor of a known version", name);
-    if (tensor->device_type != TKS_DL_CPU && tensor->device_type != TKS_DL_CUDA_HOST &&
+    if (!found->on_device && tensor->device_type != TKS_DL_CPU && tensor->device_type != TKS_DL_CUDA_HOST &&
         tensor->device_type != TKS_DL_ROCM_HOST)
         return tks_py_raise_argument("%s must be in CPU memory, not on DLPack device type %d", name,
                                      (int)tensor->device_type);
@@ -165,7 +167,8 @@ static bool open_dlpack(tks_py_array *array, PyObject *object, const char *name,
 /* ---- Checks ---- */
 
 static bool describe(tks_py_array *array, PyObject *object, const char *name, layout *found) {
-    bool is_buffer = PyObject_CheckBuffer(object);
+    bool is_buffer = PyObject_CheckBuffer(object) &&
+                     !(found->on_device && PyObject_HasAttrString(object, "__cuda_array_interface__"));
     bool opened = is_buffer && open_buffer(array, object, found);
     if (opened && found->element != ELEMENT_OTHER)
         return true;
@@ -238,7 +241,7 @@ static bool check(tks_py_array *array, const layout *found, const char *name, un
 }
 
 bool tks_py_array_open(tks_py_array *array, PyObject *object, const char *name, unsigned needs) {
-    layout found = {.element = ELEMENT_OTHER};
+    layout found = {.element = ELEMENT_OTHER, .on_device = needs & TKS_PY_ON_DEVICE};
     array->view.obj = NULL;
     array->capsule = NULL;
     if (describe(array, object, name, &found)) {

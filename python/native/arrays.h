@@ -1,4 +1,4 @@
-/* Borrows the memory of any CPU array, through the buffer protocol or DLPack, as rows of
+/* Borrows the memory of any array, through the buffer protocol or DLPack, as rows of
  * contiguous elements. Nothing is copied. */
 #ifndef TKS_PYTHON_ARRAYS_H
 #define TKS_PYTHON_ARRAYS_H
@@ -11,7 +11,8 @@ enum {
     TKS_PY_WORDS = 1,  /* int32 or uint32 */
     TKS_PY_WRITABLE = 2,
     TKS_PY_ONE_ROW = 4,
-    TKS_PY_DENSE = 8 /* no gap between rows */
+    TKS_PY_DENSE = 8,     /* no gap between rows */
+    TKS_PY_ON_DEVICE = 16 /* for a GPU, which checks where the memory is */
 };
 
 /* Below this many logits, a call is over sooner than another thread could make use of the GIL. */

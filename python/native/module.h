@@ -15,6 +15,8 @@ typedef enum tks_py_type {
     TKS_PY_COMPILATION,
     TKS_PY_BATCH,
     TKS_PY_BEAM_SEARCH,
+    TKS_PY_CUDA_DEVICE,
+    TKS_PY_DEVICE_BATCH,
     TKS_PY_TYPE_COUNT
 } tks_py_type;
 
@@ -26,6 +28,8 @@ extern PyType_Spec tks_py_compiler_spec;
 extern PyType_Spec tks_py_compilation_spec;
 extern PyType_Spec tks_py_batch_spec;
 extern PyType_Spec tks_py_beam_search_spec;
+extern PyType_Spec tks_py_cuda_device_spec;
+extern PyType_Spec tks_py_device_batch_spec;
 extern PyMethodDef tks_py_logits_functions[];
 
 #define TKS_PY_RESULTS_MODULE "toksieve._results"

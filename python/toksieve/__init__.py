@@ -4,6 +4,7 @@ A `Vocab` is made once a model, a `Grammar` once a request, and a `Matcher` and 
 sequence. Importing this package imports no framework.
 """
 
+from toksieve._device import RowStatus
 from toksieve._errors import (
     ArgumentError,
     BackendError,
@@ -24,6 +25,8 @@ from toksieve._native import (
     BeamSearch,
     Compilation,
     Compiler,
+    CudaDevice,
+    DeviceBatch,
     Grammar,
     Matcher,
     Sampler,
@@ -48,7 +51,9 @@ __all__ = [
     "Compilation",
     "Compiler",
     "CompilerStats",
+    "CudaDevice",
     "DeadEndError",
+    "DeviceBatch",
     "Error",
     "FileError",
     "Grammar",
@@ -59,6 +64,7 @@ __all__ = [
     "OutOfMemoryError",
     "RefusedError",
     "RowResults",
+    "RowStatus",
     "Sampler",
     "StepResults",
     "TokenizerError",

@@ -353,9 +353,7 @@ TKS_DEVICE bool tks_run_tasks(tks_walker *w) {
         uint32_t shift = tks_bit_length(crew) - 1;
         shift -= tks_least(shift, tks_bit_length(tks_most(taken, 1) - 1));
         uint32_t index = tks_thread() >> shift;
-        tks_task task;
-        if (index < taken)
-            task = *tks_task_at(w, count - 1 - index);
+        tks_task task = *tks_task_at(w, index < taken ? count - 1 - index : 0);
         w->round++;
         w->base = count - taken;
         if (tks_thread() == 0)

@@ -1,0 +1,43 @@
+#include "device_call.h"
+
+const tks_py_array *tks_py_device_array(tks_py_device_call *call, PyObject *object,
+                                        const char *name, unsigned needs) {
+    static const tks_py_array none;
+    if (call->failed || !object)
+        return &none;
+    call->failed =
+        !tks_py_array_open(&call->arrays[call->count], object, name, needs | TKS_PY_ON_DEVICE);
+    return call->failed ? &none : &call->arrays[call->count++];
+}
+
+int32_t *tks_py_device_ints(tks_py_device_call *call, PyObject *object, const char *name,
+                            size_t count, unsigned needs) {
+    const tks_py_array *array =
+        tks_py_device_array(call, object, name, needs | TKS_PY_WORDS | TKS_PY_DENSE);
+    if (object && !call->failed && array->rows * array->width != count)
+        call->failed = !tks_py_raise_argument("%s must have %zu items, not %zu", name, count,
+                                              array->rows * array->width);
+    return array->data;
+}
+
+void *tks_py_device_enter(tks_py_device_call *call, PyObject *self, bool exclusive,
+                          PyObject *stream, PyObject *like) {
+    PyObject *handle = call->failed ? NULL
+                                    : tks_py_call("toksieve._device", "stream_handle", "(OO)",
+                                                  stream ? stream : Py_None, like);
+    call->stream = handle ? PyLong_AsVoidPtr(handle) : NULL;
+    Py_XDECREF(handle);
+    void *raw = PyErr_Occurred() ? NULL : exclusive ? tks_py_exclusive(self) : tks_py_shared(self);
+    call->failed = !raw;
+    call->self = exclusive ? self : NULL;
+    /* A launch waits when the stream's queue is full. */
+    call->thread = tks_py_detach(call->self, raw != NULL);
+    return raw;
+}
+
+PyObject *tks_py_device_leave(tks_py_device_call *call, tks_status status) {
+    tks_py_attach(call->self, call->thread);
+    while (call->count)
+        tks_py_array_close(&call->arrays[--call->count]);
+    return call->failed ? NULL : tks_py_none_or_raise(status, &call->error);
+}

@@ -1,0 +1,39 @@
+/* One call on a device: the arrays that it borrows, and its stream. After a fault the functions
+ * here do nothing, so a call reads all its arguments and then checks `failed` once. */
+#ifndef TKS_PYTHON_DEVICE_CALL_H
+#define TKS_PYTHON_DEVICE_CALL_H
+
+#include "arguments.h"
+#include "arrays.h"
+#include "handle.h"
+
+#include <toksieve/device.h>
+
+/* Starts as zeros. */
+typedef struct tks_py_device_call {
+    tks_py_array arrays[4];
+    size_t count;
+    bool failed; /* with an exception */
+    void *stream;
+    PyObject *self;
+    PyThreadState *thread;
+    tks_error error;
+} tks_py_device_call;
+
+/* An array of no rows if `object` is NULL, or after a fault. */
+const tks_py_array *tks_py_device_array(tks_py_device_call *call, PyObject *object,
+                                        const char *name, unsigned needs);
+
+/* A contiguous int32 array of `count` items, or NULL if `object` is. */
+int32_t *tks_py_device_ints(tks_py_device_call *call, PyObject *object, const char *name,
+                            size_t count, unsigned needs);
+
+/* Settles the stream, which by default is the current one of the framework that `like` is from.
+ * Then takes the handle of `self` and releases the GIL, or returns NULL after a fault. */
+void *tks_py_device_enter(tks_py_device_call *call, PyObject *self, bool exclusive,
+                          PyObject *stream, PyObject *like);
+
+/* Ends the call, whether or not it was entered, and returns None or raises. */
+PyObject *tks_py_device_leave(tks_py_device_call *call, tks_status status);
+
+#endif

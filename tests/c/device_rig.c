@@ -1,0 +1,165 @@
+#include "device_rig.h"
+
+#include "shim.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <toksieve/cuda.h>
+
+rig_backend backend;
+
+static uint64_t random_state;
+
+uint32_t rig_below(size_t count) {
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)((random_state >> 32) * count >> 32);
+}
+
+float rig_normal(void) {
+    return (float)(rig_below(1 << 20) + rig_below(1 << 20) + rig_below(1 << 20)) / (1 << 19) - 3;
+}
+
+size_t rig_share(size_t cases) {
+    return (cases * backend.effort + 99) / 100;
+}
+
+int rig_run(const struct CMUnitTest *tests, size_t count) {
+    const struct {
+        const char *name;
+        const tks_shim_kernels *kernels;
+        uint32_t cores, effort;
+    } backends[] = {{"shim8", &tks_shim_8_lanes, 2, 100},
+                    {"shim32", &tks_shim_32_lanes, 4, 4},
+                    {"shim64", &tks_shim_64_lanes, 4, 4},
+                    {"cuda", NULL, 0, 100}};
+    const char *named = getenv("TKS_DEVICES");
+    int failures = 0;
+#ifdef __SANITIZE_THREAD__
+    named = ""; /* ThreadSanitizer cannot follow the shim's coroutines */
+#endif
+    for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
+        tks_error error;
+        if (named && !strstr(named, backends[i].name))
+            continue;
+        backend = (rig_backend){backends[i].name, NULL, backends[i].effort, backends[i].kernels};
+        if (backend.is_shim) {
+            backend.device = tks_shim_open(backends[i].kernels, backends[i].cores);
+        } else if (tks_cuda_open(0, &backend.device, &error)) {
+            printf("cuda did not run: %s\n", error.message);
+            failures += named != NULL;
+            continue;
+        }
+        random_state = i;
+        printf("Back end: %s\n", backend.name);
+        failures += _cmocka_run_group_tests(backend.name, tests, count, NULL, NULL);
+        tks_device_free(backend.device);
+    }
+    return failures != 0;
+}
+
+#define DRIVE(function, ...)                                                                       \
+    do {                                                                                           \
+        tks_error error;                                                                           \
+        tks_queue queue = {backend.device, NULL, TKS_OK, &error};                                  \
+        backend.device->driver->function(&queue, __VA_ARGS__);                                     \
+        if (queue.status)                                                                          \
+            fail_msg("%s", error.message);                                                         \
+    } while (0)
+
+void *rig_new(const void *from, size_t bytes) {
+    tks_queue queue = {backend.device, NULL, TKS_OK, NULL};
+    void *memory = backend.device->driver->allocate(&queue, bytes ? bytes : 1);
+    assert_non_null(memory);
+    if (from)
+        rig_write(memory, from, bytes);
+    return memory;
+}
+
+void rig_write(void *to, const void *from, size_t bytes) {
+    DRIVE(upload, to, from, bytes);
+}
+
+void rig_read(void *to, const void *from, size_t bytes) {
+    DRIVE(download, to, from, bytes);
+}
+
+int32_t rig_int(const int32_t *at) {
+    int32_t value;
+    rig_read(&value, at, sizeof value);
+    return value;
+}
+
+void rig_free(void *memory) {
+    DRIVE(release, memory);
+}
+
+tks_device_batch_options rig_options(size_t rows, size_t width) {
+    tks_device_batch_options options;
+    tks_device_batch_options_init(&options, sizeof options);
+    options.rows = rows;
+    options.width = width;
+    options.pad_id = RIG_PAD;
+    options.mask_cache_bytes = 1 << 20;
+    return options;
+}
+
+rig rig_open(const tks_vocab *vocab, tks_device_batch_options options, size_t capacity) {
+    size_t bytes = options.rows * sizeof(int32_t);
+    rig r = {NULL,
+             options,
+             {rig_new(NULL, bytes * capacity), capacity, rig_new(NULL, bytes), rig_new(NULL, bytes),
+              rig_new(NULL, bytes)}};
+    rig_ok(tks_device_batch_new(backend.device, vocab, &options, &r.buffers, &r.batch, &error));
+    return r;
+}
+
+void rig_close(rig *r) {
+    tks_device_batch_free(r->batch);
+    rig_free(r->buffers.tokens);
+    rig_free(r->buffers.positions);
+    rig_free(r->buffers.statuses);
+    rig_free(r->buffers.next_tokens);
+}
+
+tks_device_row rig_row(const tks_grammar *grammar, const tks_sampler *sampler) {
+    tks_device_row row;
+    tks_device_row_init(&row, sizeof row);
+    row.grammar = grammar;
+    row.sampler = sampler;
+    return row;
+}
+
+tks_vocab *rig_vocab(size_t count, tks_leading_space leading_space) {
+    static const char *const parts[] = {
+        "\"", "\"", "\",", "\":", ",\"", "{\"", "\"}", "[\"", "\"]", "{", "}", "[", "]", ",", ":",
+        " ", " ", "  ", "\n", "\\", "\\n", "\\u00", "\\\"", "0", "1", "25", ".", "-", "e", "a", "b",
+        "id", "na", "me", "name", "tags", "x", "th", "ing", "true", "nu", "ll", "@", "<", ">", "</",
+        "think", "tool", "\xC3\xA9", "\xC3", "\xA9", "\xE4\xB8", "\xAD"};
+    enum { MOST_PARTS = 5, PIECE_BYTES = 32 };
+    tks_bytes *pieces = calloc(count, sizeof *pieces);
+    char *text = calloc(count, PIECE_BYTES);
+    for (size_t id = 0; id < count; id++) {
+        char *piece = text + id * PIECE_BYTES;
+        size_t length = 0;
+        if (id < 2)
+            length = (size_t)snprintf(piece, PIECE_BYTES, "%s", id ? "<call>" : "</s>");
+        else if (id < 258)
+            piece[length++] = (char)(id - 2 + ' ');
+        for (uint32_t left = id < 258 ? 0 : 1 + rig_below(MOST_PARTS); left; left--)
+            length += (size_t)snprintf(piece + length, PIECE_BYTES - length, "%s",
+                                       parts[rig_below(sizeof parts / sizeof *parts)]);
+        pieces[id] = (tks_bytes){piece, length};
+    }
+    tks_vocab_options options;
+    tks_vocab_options_init(&options, sizeof options);
+    options.eos_ids = (const int32_t[]){0};
+    options.eos_count = options.control_count = 1;
+    options.control_ids = (const int32_t[]){1};
+    options.width = count + 3;
+    options.leading_space = leading_space;
+    tks_vocab *vocab;
+    rig_ok(tks_vocab_new(pieces, count, &options, &vocab, &error));
+    free(text);
+    free(pieces);
+    return vocab;
+}

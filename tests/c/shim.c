@@ -1,0 +1,248 @@
+/* The shim's coroutines and its driver. A coroutine starts through makecontext and then switches by
+ * _longjmp, which makes no system call. */
+#undef _FORTIFY_SOURCE /* its longjmp refuses to change stacks */
+#define _XOPEN_SOURCE 600
+#include "shim.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#else
+#define __sanitizer_start_switch_fiber(saved, bottom, size) ((void)(saved))
+#define __sanitizer_finish_switch_fiber(saved, bottom, size) ((void)(saved))
+#endif
+
+enum { MOST_THREADS = 512, MOST_LANES = 64, STACK_BYTES = 128 << 10, GARBAGE = 0xCD };
+
+typedef struct fiber {
+    jmp_buf place;
+    const void *stack;
+    size_t stack_bytes;
+} fiber;
+
+/* Threads that wait for each other. Values alternate, as a fast lane may reach the next exchange
+ * before a slow one has read this. */
+typedef struct meeting {
+    uint32_t arrived, turn;
+    const char *site;
+    uint32_t values[2][MOST_LANES];
+} meeting;
+
+/* One block runs at a time, whatever the device. */
+static struct {
+    fiber host, threads[MOST_THREADS];
+    uint32_t made, current, live;
+    uint32_t ready[MOST_THREADS], ready_count;
+    uint32_t waiting[MOST_THREADS];
+    meeting barrier, warps[MOST_THREADS / 8];
+    uint64_t random;
+
+    uint32_t lanes, block_threads, block[2];
+    void (*entry)(const void *arguments, void *shared);
+    const void *arguments;
+    void *shared;
+} gpu;
+
+static _Noreturn void fault(const char *what) {
+    fprintf(stderr, "shim: %s, in block %u, %u\n", what, gpu.block[0], gpu.block[1]);
+    abort();
+}
+
+static uint32_t random_below(uint32_t count) {
+    gpu.random = gpu.random * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)((gpu.random >> 32) * count >> 32);
+}
+
+static void switch_to(fiber *from, fiber *to) {
+    void *saved = NULL;
+    if (!_setjmp(from->place)) {
+        __sanitizer_start_switch_fiber(&saved, to->stack, to->stack_bytes);
+        _longjmp(to->place, 1);
+    }
+    __sanitizer_finish_switch_fiber(saved, NULL, NULL);
+}
+
+/* Runs any thread that is ready, or goes back to the host if none is. */
+static void give_way(fiber *from) {
+    fiber *to = &gpu.host;
+    if (gpu.ready_count) {
+        uint32_t at = random_below(gpu.ready_count);
+        gpu.current = gpu.ready[at];
+        gpu.ready[at] = gpu.ready[--gpu.ready_count];
+        to = &gpu.threads[gpu.current];
+    }
+    if (to != from)
+        switch_to(from, to);
+}
+
+static void thread_main(void) {
+    fiber *self = &gpu.threads[gpu.made];
+    __sanitizer_finish_switch_fiber(NULL, &gpu.host.stack, &gpu.host.stack_bytes);
+    switch_to(self, &gpu.host);
+    for (;;) {
+        gpu.entry(gpu.arguments, gpu.shared);
+        gpu.live--;
+        give_way(self);
+    }
+}
+
+static void make_thread(void) {
+    fiber *made = &gpu.threads[gpu.made];
+    ucontext_t context;
+    void *saved = NULL;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = malloc(STACK_BYTES), .ss_size = STACK_BYTES};
+    made->stack = context.uc_stack.ss_sp;
+    made->stack_bytes = STACK_BYTES;
+    makecontext(&context, thread_main, 0);
+    if (!_setjmp(gpu.host.place)) {
+        __sanitizer_start_switch_fiber(&saved, made->stack, STACK_BYTES);
+        setcontext(&context);
+    }
+    __sanitizer_finish_switch_fiber(saved, NULL, NULL);
+    gpu.made++;
+}
+
+uint32_t tks_shim_thread(void) {
+    return gpu.current;
+}
+
+uint32_t tks_shim_block(uint32_t axis) {
+    return gpu.block[axis];
+}
+
+/* Every thread of the block must come, so one that has left is a deadlock. */
+bool tks_shim_barrier(bool vote) {
+    meeting *m = &gpu.barrier;
+    uint32_t *result = &m->values[m->turn & 1][0];
+    *result = (m->arrived && *result) || vote;
+    gpu.waiting[m->arrived++] = gpu.current;
+    if (m->arrived == gpu.block_threads) {
+        memcpy(gpu.ready, gpu.waiting, m->arrived * sizeof *gpu.ready);
+        gpu.ready_count = m->arrived;
+        m->arrived = 0;
+        m->turn++;
+    }
+    give_way(&gpu.threads[gpu.current]);
+    return *result;
+}
+
+const uint32_t *tks_shim_exchange(uint32_t value, const char *site) {
+    uint32_t lane = gpu.current % gpu.lanes;
+    meeting *m = &gpu.warps[gpu.current / gpu.lanes];
+    uint32_t *values = m->values[m->turn & 1];
+    if (m->arrived && m->site != site)
+        fault("a warp's lanes are in different exchanges");
+    m->site = site;
+    values[lane] = value;
+    if (++m->arrived == gpu.lanes) {
+        for (uint32_t i = 0; i < gpu.lanes; i++)
+            gpu.ready[gpu.ready_count++] = gpu.current - lane + i;
+        m->arrived = 0;
+        m->turn++;
+    }
+    give_way(&gpu.threads[gpu.current]);
+    return values;
+}
+
+/* ---- The driver ---- */
+
+typedef struct shim_device {
+    tks_device base;
+    const tks_shim_kernels *kernels;
+} shim_device;
+
+static void *allocate(tks_queue *queue, size_t bytes) {
+    void *memory = queue->status ? NULL : malloc(bytes);
+    if (!memory)
+        tks_queue_fail(queue, TKS_ERROR_MEMORY, "out of memory");
+    return memory ? memset(memory, GARBAGE, bytes) : NULL;
+}
+
+static void release(tks_queue *queue, void *memory) {
+    (void)queue;
+    free(memory);
+}
+
+static void clear(tks_queue *queue, void *memory, size_t bytes) {
+    if (!queue->status)
+        memset(memory, 0, bytes);
+}
+
+static void copy(tks_queue *queue, void *to, const void *from, size_t bytes) {
+    if (!queue->status && bytes)
+        memcpy(to, from, bytes);
+}
+
+static void run_block(uint32_t threads) {
+    for (uint32_t i = 0; i < threads; i++)
+        gpu.ready[i] = i;
+    gpu.block_threads = gpu.live = gpu.ready_count = threads;
+    give_way(&gpu.host);
+    if (gpu.live)
+        fault("threads wait for others that never come");
+}
+
+static void launch(tks_queue *queue, const tks_launch *launch) {
+    const tks_shim_kernels *kernels = ((const shim_device *)queue->device)->kernels;
+    tks_kernel_shape shape = kernels->shapes[launch->kernel];
+    uint32_t count = launch->blocks_x * launch->blocks_y;
+    uint32_t *order = allocate(queue, count * sizeof *order);
+    gpu.shared = allocate(queue, shape.shared_bytes);
+    gpu.lanes = kernels->lanes;
+    gpu.entry = kernels->entries[launch->kernel];
+    gpu.arguments = launch->arguments;
+    while (gpu.made < shape.threads)
+        make_thread();
+    for (uint32_t i = 0; !queue->status && i < count; i++) {
+        uint32_t other = random_below(i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (uint32_t i = 0; !queue->status && i < count; i++) {
+        gpu.block[0] = order[i] % launch->blocks_x;
+        gpu.block[1] = order[i] / launch->blocks_x;
+        memset(gpu.shared, GARBAGE, shape.shared_bytes);
+        run_block(shape.threads);
+    }
+    free(gpu.shared);
+    free(order);
+}
+
+static void call_host(tks_queue *queue, void (*function)(void *), void *argument) {
+    if (!queue->status)
+        function(argument);
+}
+
+static void wait_for_all(tks_queue *queue) {
+    (void)queue;
+}
+
+static bool reaches(const tks_device *device, const void *memory) {
+    (void)device;
+    (void)memory;
+    return true;
+}
+
+static bool is_capturing(const tks_queue *queue) {
+    (void)queue;
+    return false;
+}
+
+static void destroy(tks_device *device) {
+    free(device);
+}
+
+tks_device *tks_shim_open(const tks_shim_kernels *kernels, uint32_t cores) {
+    static const tks_driver driver = {allocate, release,   allocate,     release, clear,
+                                      copy,     copy,      launch,       call_host,
+                                      wait_for_all, reaches, is_capturing, destroy};
+    shim_device *device = malloc(sizeof *device);
+    *device = (shim_device){{&driver, 1, cores}, kernels};
+    return &device->base;
+}

@@ -1,0 +1,157 @@
+/* Follows real schemas' texts with a real vocabulary, and checks each resident mask against the
+ * CPU's. $TKS_CORPUS names a file of JSON lines with "grammar" and "accept", and $TKS_TOKENIZER a
+ * tokenizer whose token 0 serves as EOS. tests/python/test_device.py sets them. */
+#include "device_rig.h"
+
+#include "base/json.h"
+#include "gpu/batch.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_TOKENS = 400 };
+
+typedef struct survey {
+    rig rig;
+    tks_vocab *vocab;
+    tks_bytes line;
+    uint32_t *mask, *expected, *device_mask;
+    int32_t *device_token;
+    size_t compiled, resident, followed;
+    uint32_t *byte_steps, *uploads; /* for each mask, and each schema */
+    size_t masks;
+} survey;
+
+static void note(uint32_t **figures, size_t index, size_t figure) {
+    if (index % 1024 == 0)
+        *figures = realloc(*figures, (index + 1024) * sizeof **figures);
+    (*figures)[index] = (uint32_t)figure;
+}
+
+/* The longest token that starts the text, or at times a shorter one. */
+static tks_trie_item next_token(const tks_vocab *vocab, tks_bytes text) {
+    const tks_trie *trie = vocab->index->whole;
+    tks_trie_item found = {0};
+    uint32_t node = 0;
+    for (uint16_t at = 0; at < text.length && (!found.skipped || rig_below(40)); at++) {
+        if (!(node = tks_trie_child(trie, node, (uint8_t)text.data[at])))
+            break;
+        if (trie->nodes[node].first_item < trie->nodes[node + 1].first_item)
+            found = (tks_trie_item){trie->items[trie->nodes[node].first_item].token, (uint16_t)(at + 1), 0};
+    }
+    return found;
+}
+
+static void follow(survey *s, const tks_grammar *grammar, tks_bytes text) {
+    size_t words = s->vocab->words;
+    tks_device_batch *batch = s->rig.batch;
+    tks_device_row row = rig_row(grammar, NULL);
+    tks_matcher *matcher;
+    rig_ok(tks_matcher_new(grammar, NULL, &matcher, &error));
+    rig_ok(tks_device_set_row(batch, 0, &row, NULL, &error));
+    for (size_t length = 0; length < MOST_TOKENS; length++) {
+        rig_ok(tks_matcher_fill(matcher, s->expected, words, NULL, &error));
+        rig_ok(tks_device_fill(batch, 1, NULL, s->device_mask, words, NULL, &error));
+        rig_read(s->mask, s->device_mask, words * sizeof *s->mask);
+        if (memcmp(s->mask, s->expected, words * sizeof *s->mask) != 0)
+            fail_msg("status %d, and another mask before `%.*s` in %.*s",
+                     rig_int(s->rig.buffers.statuses), TKS_SHOW(text), TKS_SHOW(s->line));
+        note(&s->byte_steps, s->masks++,
+             (uint32_t)rig_int((const int32_t *)&batch->memory.rows->byte_steps));
+        tks_trie_item next = next_token(s->vocab, text);
+        if (!next.skipped || tks_matcher_accept(matcher, (int32_t)next.token, NULL))
+            break;
+        text = (tks_bytes){text.data + next.skipped, text.length - next.skipped};
+        rig_write(s->device_token, &next.token, sizeof next.token);
+        rig_ok(tks_device_accept(batch, 1, s->device_token, NULL, &error));
+    }
+    tks_matcher_free(matcher);
+}
+
+static void survey_line(tks_scope *scope, void *argument) {
+    survey *s = argument;
+    const tks_json *root = tks_json_parse(scope, s->line);
+    const tks_json *texts = tks_json_get(root, "accept");
+    tks_bytes source = tks_json_text(tks_json_get(root, "grammar"));
+    tks_grammar_options options;
+    tks_grammar *grammar;
+    tks_device_grammar_info info;
+    tks_grammar_options_init(&options, sizeof options);
+    options.key_order = tks_json_get(root, "any_order") ? TKS_KEY_ORDER_ANY : TKS_KEY_ORDER_SCHEMA;
+    if (tks_grammar_compile(s->vocab, TKS_GRAMMAR_JSON_SCHEMA, source.data, source.length, &options,
+                            &grammar, NULL))
+        return;
+    rig_ok(tks_device_load(s->rig.batch, grammar, &info, NULL, &error));
+    note(&s->uploads, s->compiled++, info.bytes);
+    s->resident += info.resident;
+    s->followed += info.resident && texts->count;
+    if (info.resident && texts->count)
+        follow(s, grammar, tks_json_text(&texts->items[0]));
+    tks_grammar_free(grammar);
+}
+
+static int compare_figures(const void *a, const void *b) {
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static void summarize(const char *name, uint32_t *figures, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += figures[i];
+    qsort(figures, count, sizeof *figures, compare_figures);
+    printf("%s: median %u, mean %.0f, p99 %u, most %u\n", name, figures[count / 2],
+           sum / (double)count, figures[count * 99 / 100], figures[count - 1]);
+    free(figures);
+}
+
+static tks_vocab *read_vocab(const char *path) {
+    tks_vocab_options options;
+    tks_vocab *vocab;
+    tks_vocab_options_init(&options, sizeof options);
+    options.eos_ids = (const int32_t[]){0};
+    options.eos_count = 1;
+    rig_ok(tks_vocab_from_file(path, &options, &vocab, &error));
+    return vocab;
+}
+
+static void resident_masks_equal_the_cpus(void **state) {
+    (void)state;
+    const char *corpus = getenv("TKS_CORPUS");
+    FILE *file = corpus ? fopen(corpus, "r") : NULL;
+    if (!file) {
+        skip();
+        return;
+    }
+    survey s = {.vocab = read_vocab(getenv("TKS_TOKENIZER"))};
+    size_t bytes = s.vocab->words * sizeof(uint32_t);
+    tks_device_batch_options options = rig_options(1, 0);
+    options.mask_cache_bytes = 0;
+    s.rig = rig_open(s.vocab, options, MOST_TOKENS + 1);
+    s.mask = malloc(bytes);
+    s.expected = malloc(bytes);
+    s.device_mask = rig_new(NULL, bytes);
+    s.device_token = rig_new(NULL, sizeof(int32_t));
+    char *line = NULL;
+    size_t room = 0;
+    for (ssize_t length; (length = getline(&line, &room, file)) > 0;) {
+        s.line = (tks_bytes){line, (size_t)length};
+        rig_ok(tks_scope_run(UINT64_MAX, survey_line, &s, &error));
+    }
+    assert_true(s.masks > 0 && 10 * s.resident >= 9 * s.compiled);
+    printf("%zu of %zu schemas resident; %zu masks equal along %zu texts\n", s.resident, s.compiled,
+           s.masks, s.followed);
+    summarize("byte steps for a mask, without the cache", s.byte_steps, s.masks);
+    summarize("bytes uploaded for a schema", s.uploads, s.compiled);
+    free(line);
+    fclose(file);
+    rig_close(&s.rig);
+    rig_free(s.device_mask);
+    rig_free(s.device_token);
+    free(s.mask);
+    free(s.expected);
+    tks_vocab_free(s.vocab);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(resident_masks_equal_the_cpus)};
+    return rig_run(tests, 1);
+}

@@ -1,0 +1,173 @@
+"""The CUDA binding, with PyTorch and CuPy tensors. These need a GPU: `make test-gpu` runs them."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+
+import toksieve as ts
+
+VOCAB = ts.Vocab([bytes([byte]) for byte in range(256)] + [b""], eos_ids=[256])
+SCHEMA = {"type": "array", "items": {"enum": [1, 20, "ab", None]}, "minItems": 3, "maxItems": 5}
+NESTED = 'root ::= "(" root ")" | "x"'
+PAD = -1
+STEPS = 64
+
+
+@pytest.fixture(scope="module")
+def device():
+    try:
+        return ts.CudaDevice()
+    except ts.BackendError as error:
+        if "cuda" in os.environ.get("TKS_DEVICES", ""):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def torch(device):
+    return pytest.importorskip("torch")
+
+
+def on_cpu(grammar, sampler, logits):
+    matcher, mask, tokens = ts.Matcher(grammar), VOCAB.new_mask(), []
+    for row in logits:
+        if matcher.terminated:
+            break
+        matcher.fill(mask)
+        tokens.append(sampler.sample(row, mask))
+        matcher.accept(tokens[-1])
+        sampler.accept(tokens[-1])
+    return tokens + [PAD] * (len(logits) - len(tokens))
+
+
+def torch_batch(device, torch, rows, **options):
+    tokens = torch.zeros(rows, STEPS, dtype=torch.int32, device="cuda")
+    positions, statuses = tokens.new_zeros(2, rows)
+    batch = ts.DeviceBatch(device, tokens, positions, statuses, vocab=VOCAB, pad_id=PAD, **options)
+    return batch, tokens, positions, statuses
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_one_graph_serves_request_after_request(device, torch, dtype):
+    batch, tokens, _, statuses = torch_batch(device, torch, 2)
+    schema = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
+    grammars = [schema, ts.Grammar.gbnf(VOCAB, NESTED)]
+    assert [batch.load(grammar).resident for grammar in grammars] == [True, False]
+    batch.set_row(0, grammars[1])
+    history = torch.randn(STEPS, 2, 300, device="cuda").to(getattr(torch, dtype))
+    logits = torch.empty_like(history[0])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        batch.step(logits[:, :257])
+    for seed in range(3):
+        grammars.reverse()
+        samplers = [ts.Sampler(top_p=0.9, presence_penalty=0.5, seed=seed) for _ in grammars]
+        for row in range(2):
+            batch.set_row(row, grammars[row], samplers[row])
+        for step in range(STEPS):
+            logits.copy_(history[step])
+            graph.replay()
+        for row in range(2):
+            assert tokens[row].tolist() == on_cpu(
+                grammars[row], samplers[row], history[:, row, :257].cpu()
+            )
+        assert statuses.tolist() == [ts.RowStatus.FINISHED] * 2
+
+
+def test_a_graph_without_the_round_trip_fails_a_row_that_needs_it(device, torch):
+    batch, _, _, statuses = torch_batch(device, torch, 1)
+    logits = torch.zeros(1, 257, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        batch.step(logits)
+        with pytest.raises(ts.ArgumentError, match="captured"):
+            batch.set_row(0)
+    batch.set_row(0, ts.Grammar.gbnf(VOCAB, NESTED))
+    graph.replay()
+    graph.replay()
+    assert statuses.item() == ts.RowStatus.ARGUMENT
+
+
+def test_the_grammar_advances_on_a_second_stream(device, torch):
+    batch, tokens, _, _ = torch_batch(device, torch, 1)
+    grammar = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
+    history = torch.randn(STEPS, 1, 257, device="cuda")
+    side = torch.cuda.Stream()
+    batch.set_row(0, grammar, ts.Sampler(seed=1))
+    for logits in history:
+        torch.cuda.current_stream().wait_stream(side)
+        batch.sample(logits)
+        side.wait_stream(torch.cuda.current_stream())
+        batch.advance(stream=side)
+    side.synchronize()
+    assert tokens[0].tolist() == on_cpu(grammar, ts.Sampler(seed=1), history[:, 0].cpu())
+
+
+def test_drafts_are_masked_verified_and_undone(device, torch):
+    batch, tokens, positions, _ = torch_batch(device, torch, 1, max_drafts=2)
+    grammar = ts.Grammar.regex(VOCAB, "ab[c-z]+")
+    drafts = tokens.new_tensor([list(b"ab")])
+    masks = tokens.new_zeros(1, 3, 9)
+    expected = np.zeros((3, 9), np.int32)
+    batch.set_row(0, grammar, ts.Sampler(temperature=0), [7])
+    batch.fill(masks, drafts)
+    ts.Matcher(grammar).fill_drafts(expected, list(b"ab"))
+    assert masks[0].tolist() == expected.tolist()
+    batch.verify(torch.zeros(1, 3, 257, device="cuda"), drafts)
+    assert tokens[0, :4].tolist() == [7, *b"abc"]
+    batch.rollback(tokens.new_tensor([1]))
+    batch.accept(tokens.new_tensor([ord("z")]))
+    assert (tokens[0, :4].tolist(), positions.item()) == ([7, *b"abz"], 3)
+
+
+def test_buffers_may_be_mapped_host_memory(device, torch):
+    tokens = torch.zeros(1, 4, dtype=torch.int32).pin_memory()
+    positions, statuses = torch.zeros(2, 1, dtype=torch.int32).pin_memory()
+    batch = ts.DeviceBatch(device, tokens, positions, statuses, width=3)
+    batch.set_row(0, None, ts.Sampler(temperature=0), [1])
+    batch.step(torch.tensor([[0.0, 1.0, 2.0]], device="cuda"))
+    torch.cuda.synchronize()
+    assert (tokens[0, :2].tolist(), positions.item()) == ([1, 2], 1)
+
+
+def test_wrong_tensors_are_named(device, torch):
+    batch, tokens, _, _ = torch_batch(device, torch, 1)
+    for logits, words in [
+        (torch.zeros(1, 257), "logits is not in memory of this device"),
+        (np.zeros((1, 257), np.float32), "logits is not in memory of this device"),
+        (torch.zeros(1, 257, device="cuda", dtype=torch.float64), "logits must hold"),
+        (torch.zeros(1, 256, device="cuda"), "256 wide"),
+        (torch.zeros(2, 257, device="cuda"), "2 rows"),
+    ]:
+        with pytest.raises(ts.ArgumentError, match=words):
+            batch.step(logits)
+    with pytest.raises(ts.ArgumentError, match="positions must have 1 items"):
+        ts.DeviceBatch(device, tokens, tokens, tokens, width=3)
+    with pytest.raises(ts.Error, match="typical_p"):
+        batch.set_row(0, None, ts.Sampler(typical_p=0.5))
+    with pytest.raises(ts.BackendError, match="cuDeviceGet"):
+        ts.CudaDevice(1000)
+
+
+def test_cupy_arrays_work_on_cupys_current_stream(device):
+    cupy = pytest.importorskip("cupy")
+    history = np.random.default_rng(0).normal(size=(STEPS, 1, 257)).astype(np.float32)
+    grammar = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
+    with cupy.cuda.Stream(non_blocking=True):
+        tokens = cupy.asarray(np.zeros((1, STEPS), np.int32))
+        positions, statuses = cupy.asarray(np.zeros((2, 1), np.int32))
+        batch = ts.DeviceBatch(device, tokens, positions, statuses, vocab=VOCAB, pad_id=PAD)
+        batch.set_row(0, grammar, ts.Sampler(seed=2))
+        for logits in cupy.asarray(history):
+            batch.step(logits)
+        written = tokens.get()[0].tolist()
+        logits = cupy.asarray(history[0])
+        mask = cupy.asarray(np.array([5], np.int32))
+        device.apply_mask(logits, mask)
+        assert np.flatnonzero(logits.get() > -np.inf).tolist() == [0, 2]
+        device.additive_mask(logits, mask, -9)
+        assert logits.get()[0, :4].tolist() == [0, -9, 0, -9]
+    assert written == on_cpu(grammar, ts.Sampler(seed=2), history[:, 0])
+    assert 3 <= len(json.loads(bytes(written[: written.index(256)]))) <= 5
