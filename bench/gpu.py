@@ -120,9 +120,9 @@ class Bench:
             torch.cuda.synchronize()
             start = time.perf_counter()
             for logits in self.logits:
-                threads.fill(matchers, filled)
+                threads.fill(filled, matchers)
                 batch.step(logits, on_device.copy_(masks, non_blocking=True))
-                threads.accept(matchers, self.next.cpu().numpy()[:, None])
+                threads.accept(self.next.cpu().numpy()[:, None], matchers)
             times.append((time.perf_counter() - start) * 1e6 / STEPS)
         return min(times)
 
