@@ -6,7 +6,7 @@ from toksieve._errors import TokenizerError
 from toksieve._native import Vocab
 
 
-def _eos_ids(*holders: object) -> list[int]:
+def eos_ids_of(*holders: object) -> list[int]:
     """Every EOS id that these tokenizers and configs name, each once."""
     ids: list[int] = []
     for holder in holders:
@@ -24,7 +24,24 @@ def from_transformers(tokenizer: Any, model: Any = None, **options: Any) -> Voca
             "load its fast version, or give its pieces to Vocab"
         )
     if options.get("eos_ids") is None:
-        options["eos_ids"] = _eos_ids(tokenizer, getattr(model, "generation_config", None))
+        options["eos_ids"] = eos_ids_of(tokenizer, getattr(model, "generation_config", None))
     if options.get("width") is None and model is not None:
         options["width"] = model.config.get_text_config().vocab_size
     return Vocab.from_bytes(backend.to_str(), **options)
+
+
+def matching_vocab(tokenizer: Any, width: int, model_eos_ids: list[int]) -> Vocab:
+    """The vocabulary for a model with `width` logits, unless the tokenizer is plainly another's."""
+    eos_ids = list(dict.fromkeys([*eos_ids_of(tokenizer), *model_eos_ids]))
+    mismatch = "the tokenizer does not match the model"
+    added = tokenizer.get_added_vocab().values()
+    if model_eos_ids and not set(model_eos_ids) & {*added, *tokenizer.all_special_ids}:
+        raise TokenizerError(
+            f"{mismatch}: the model ends at {model_eos_ids}, and the tokenizer has no special "
+            "token there"
+        )
+    # Models pad their logits by a few percent, and tokenizers gain a few tokens later on.
+    count = len(tokenizer.get_vocab())
+    if count - len(added) > width or count < 0.9 * width or max(eos_ids, default=0) >= width:
+        raise TokenizerError(f"{mismatch}: it has {count} tokens, for {width} logits")
+    return from_transformers(tokenizer, eos_ids=eos_ids, width=width)

@@ -1,0 +1,159 @@
+"""Hugging Face transformers: a logits processor, and one call from a prompt to a typed object."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import torch
+import transformers
+
+from toksieve._errors import ArgumentError, BackendError, Error, NoChoiceError
+from toksieve._follower import Follower, Masks
+from toksieve._native import Compiler, Grammar, Vocab, apply_mask
+from toksieve._transformers import eos_ids_of, matching_vocab
+
+__all__ = ["LogitsProcessor", "OutputError", "generate", "load_vocab"]
+
+if int(transformers.__version__.partition(".")[0]) < 5:
+    raise BackendError(f"toksieve needs transformers 5 or later, not {transformers.__version__}")
+
+_Output = TypeVar("_Output")
+
+# For each tokenizer: what its vocabulary was made from, and the compiler that holds it.
+_compilers: WeakKeyDictionary[Any, tuple[object, Compiler]] = WeakKeyDictionary()
+
+
+class OutputError(Error, ValueError):
+    """Pydantic rejected the generated `text`. Its ValidationError is the `__cause__`."""
+
+    status = "refused"
+    text: str = ""
+
+
+def _compiler_of(model: Any, tokenizer: Any) -> Compiler:
+    width = model.config.get_text_config(decoder=True).vocab_size
+    eos_ids = eos_ids_of(model.generation_config)
+    source = (width, eos_ids, len(tokenizer), tokenizer.eos_token_id)
+    known = _compilers.get(tokenizer)
+    if not known or known[0] != source:
+        known = _compilers[tokenizer] = source, Compiler(matching_vocab(tokenizer, width, eos_ids))
+    return known[1]
+
+
+def load_vocab(model: Any, tokenizer: Any) -> Vocab:
+    """The model's vocabulary, made once. Raises TokenizerError if the two don't belong together."""
+    return _compiler_of(model, tokenizer).vocab
+
+
+def _masked_by_torch(scores: torch.Tensor, masks: Masks) -> torch.Tensor:
+    """Works on any device. Only the packed words travel to it."""
+    words = torch.from_numpy(masks).to(scores.device)
+    bits = words.unsqueeze(-1) >> torch.arange(32, dtype=torch.int32, device=scores.device) & 1
+    return scores.masked_fill(bits.flatten(1)[:, : scores.shape[-1]] == 0, -torch.inf)
+
+
+def _masked(scores: torch.Tensor, masks: Masks) -> torch.Tensor:
+    if not scores.is_cpu or scores.dtype == torch.float64 or scores.requires_grad:
+        return _masked_by_torch(scores, masks)
+    result = scores.clone(memory_format=torch.contiguous_format)
+    apply_mask(result, masks)
+    return result
+
+
+class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
+    """Keeps each reply of `model.generate` inside a grammar, or one grammar for each prompt.
+
+    With `max_tokens`, each reply ends within that many tokens, EOS included. A processor serves
+    one `generate` call at a time, and any number in turn.
+    """
+
+    def __init__(
+        self, grammar: Grammar | Sequence[Grammar], *, max_tokens: int | None = None
+    ) -> None:
+        self._follower = Follower(
+            [grammar] if isinstance(grammar, Grammar) else grammar, max_tokens
+        )
+
+    def reset(self) -> None:
+        """Forgets earlier calls, so that a prompt made of their output starts a new text."""
+        self._follower.reset()
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        # Beams that ran out of allowed tokens, and wrong drafts, stray. The engine drops them.
+        masks, over = self._follower.masks(
+            input_ids.cpu().numpy(), scores.shape[-1], may_stray=True
+        )
+        if any(over):
+            # The engine still draws for these rows, even if another processor has banned EOS.
+            scores = scores.masked_fill(torch.tensor(over, device=scores.device)[:, None], 0)
+        scores = _masked(scores, masks)
+        if not (scores.amax(-1) > -torch.inf).all():
+            raise NoChoiceError(
+                "each token that the grammar allows is banned or NaN: check settings such as "
+                "min_new_tokens, no_repeat_ngram_size, bad_words_ids and forced_eos_token_id"
+            )
+        return scores
+
+
+def _encode(tokenizer: Any, prompt: str | Sequence[Mapping[str, Any]]) -> Any:
+    if isinstance(prompt, str) and not tokenizer.chat_template:
+        return tokenizer(prompt, return_tensors="pt")
+    turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+    return tokenizer.apply_chat_template(
+        turns, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+    )
+
+
+def generate(
+    model: Any,
+    tokenizer: Any,
+    prompt: str | Sequence[Mapping[str, Any]],
+    output_type: type[_Output],
+    *,
+    max_tokens: int = 512,
+    grammar_options: Mapping[str, Any] | None = None,
+    **generate_options: Any,
+) -> _Output:
+    """The model's answer to a prompt or a list of chat messages, as an `output_type`.
+
+    That is a Pydantic model, or any other type that Pydantic validates. `grammar_options` go to
+    `Grammar.json_schema`, in place of fixed separators, and `generate_options` to `model.generate`.
+    A validator that fails raises OutputError, which holds the text.
+    """
+    import pydantic
+
+    if taken := generate_options.keys() & {"max_new_tokens", "max_length"}:
+        raise ArgumentError(f"give max_tokens, not {taken.pop()}, so that the text closes in time")
+    adapter = pydantic.TypeAdapter(output_type)
+    compiler = _compiler_of(model, tokenizer)
+    options: Any = {"separators": (", ", ": ")} if grammar_options is None else grammar_options
+    grammar = compiler.compile("json_schema", adapter, **options)
+    processors = [
+        *generate_options.pop("logits_processor", ()),
+        LogitsProcessor(grammar, max_tokens=max_tokens),
+    ]
+    inputs = _encode(tokenizer, prompt).to(model.device)
+    eos_ids = list(compiler.vocab.eos_ids)
+    generate_options.setdefault("pad_token_id", eos_ids[0])
+    output = model.generate(
+        **inputs,
+        logits_processor=transformers.LogitsProcessorList(processors),
+        max_new_tokens=max_tokens,
+        eos_token_id=eos_ids,
+        return_dict_in_generate=False,
+        **generate_options,
+    )
+    start = 1 if model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+    text = _text_of(compiler.vocab, output[0, start:].tolist())
+    try:
+        return adapter.validate_json(text)
+    except pydantic.ValidationError as cause:
+        error = OutputError(f"the model wrote {text}\n{cause}")
+        error.text = text
+        raise error from cause
+
+
+def _text_of(vocab: Vocab, reply: list[int]) -> str:
+    """The bytes that the grammar saw. `tokenizer.decode` may tidy spaces inside strings."""
+    length = next((i for i, token in enumerate(reply) if token in vocab.eos_ids), len(reply))
+    return b"".join(map(vocab.piece, reply[:length])).decode(errors="replace").removeprefix(" ")
