@@ -9,7 +9,7 @@ VENV := .venv
 DEMO_VENV := .venv-demo
 BIN := $(CURDIR)/$(VENV)/bin
 
-C_FOLDERS := $(wildcard include src cli examples bench tests python)
+C_FOLDERS := $(wildcard include src cli examples bench tests python integrations)
 C_FILES = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 C_UNITS = $(wildcard src/*/*.c cli/*.c examples/*.c bench/*.c tests/c/*.c python/native/*.c) \
 	$(wildcard src/gpu/webgpu/*.c tests/webgpu/*.c)
@@ -22,7 +22,7 @@ build = $(BIN)/cmake -S . -B build/$(1) -G Ninja --log-level=WARNING \
 	&& $(BIN)/cmake --build build/$(1) -j $(JOBS)
 ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error
 pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
-EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON
+EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON -DTKS_LLAMA=OFF
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
 FUZZED := $(SANITIZED) -DTKS_TESTS=OFF -DTKS_EXAMPLES=OFF -DCMAKE_C_COMPILER=clang \
 	-DTKS_SANITIZE=address,undefined,fuzzer-no-link
@@ -61,6 +61,23 @@ test-wheel: $(VENV)/.test ## Build the wheel in dist, install it in build/wheel 
 	$(BIN)/pip install --quiet --target build/wheel dist/*-cp311-abi3-*.whl
 	build/wheel/bin/toksieve --version
 	PYTHONPATH=build/wheel $(BIN)/python -m pytest -q tests/python/test_package.py
+
+.PHONY: test-install test-integrations
+test-install: test-wheel ## Install by CMake and by pip outside the checkout, and use each from C, Go or Python
+	@sh scripts/setup.sh install $(VENV)
+	$(call build,test,$(EVERYTHING))
+	PATH="$(BIN):$$PATH" $(BIN)/python -m pytest -q $(PYTEST_FLAGS) tests/install
+
+# PyPI's MLX would load the system's C++ library, which is too old for conda-forge's PyTorch.
+ENGINES := $(CURDIR)/build/engines
+test-integrations: $(VENV)/.test $(ENGINES)/model.gguf ## Test the adapters on real engines (needs micromamba)
+	$(call build,test,$(EVERYTHING) -DTKS_LLAMA=ON -DLLAMA_ROOT=$(ENGINES)/llama.cpp)
+	THREADS=1 LD_PRELOAD=$(ENGINES)/python/lib/libstdc++.so.6 PYTHONPATH=$(CURDIR)/build/test/python \
+		$(ENGINES)/python/bin/python -m pytest -q $(PYTEST_FLAGS) tests/integrations
+
+$(ENGINES)/model.gguf: scripts/setup-engines.sh integrations/llama.cpp/convert.py
+	@sh scripts/setup-engines.sh $(ENGINES)
+	$(ENGINES)/python/bin/python integrations/llama.cpp/convert.py HuggingFaceTB/SmolLM2-135M-Instruct $@
 
 .PHONY: test-arm
 test-arm: ## Cross-build the sampler for 64-bit Arm, and test its kernels under QEMU (Linux)

@@ -57,6 +57,13 @@ if [ "$group" = arm ]; then
     exit
 fi
 
+if [ "$group" = install ]; then
+    has pkg-config || install_system pkg-config pkg-config pkgconf
+    has "${CXX:-c++}" || install_system "a C++ compiler" g++ ""
+    has go || install_system Go golang-go go
+    exit
+fi
+
 has "${cc%% *}" || fail "toksieve needs a C compiler, and there is no '$cc'. Name one: make CC=clang"
 if ! has "$python" || [ "$(ask_python 'sys.version_info >= (3, 11)')" != True ]; then
     fail "toksieve needs Python 3.11 or later, and '$python' is not that." \

@@ -1,0 +1,3 @@
+module toksieve/example
+
+go 1.19

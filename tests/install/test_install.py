@@ -1,0 +1,174 @@
+"""Each way to install toksieve, used from outside the checkout. Run by `make test-install`."""
+
+import base64
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+CC = shlex.split(os.environ.get("CC", "cc"))
+CXX = shlex.split(os.environ.get("CXX", "c++"))
+STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic-errors", "-Werror"]
+EOS = "256"
+
+
+def run(*command, cwd=None, **variables):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = inherited | {name: str(value) for name, value in variables.items()}
+    return subprocess.check_output(command, cwd=cwd, env=environment, text=True)
+
+
+def snippets(page, language):
+    source = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", source, re.MULTILINE | re.DOTALL)
+
+
+def assert_colours(output):
+    colours = json.loads(output)
+    assert 2 <= len(colours) <= 5
+    assert all(colour in ("red", "green", {"grey": 0.5}) for colour in colours)
+
+
+@pytest.fixture(autouse=True)
+def outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tokenizer(tmp_path_factory):
+    """A tiktoken file with a token for each byte."""
+    path = tmp_path_factory.mktemp("tokenizer") / "bytes.tiktoken"
+    path.write_bytes(b"".join(base64.b64encode(bytes([i])) + b" %d\n" % i for i in range(256)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installation that has since been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", ROOT / "build/test", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "second")
+
+
+@pytest.fixture(scope="session")
+def libraries(prefix):
+    """The variables with which pkg-config and the loader find the installation."""
+    folder = next(prefix.rglob("toksieve.pc")).parent
+    return {"PKG_CONFIG_PATH": folder, "LD_LIBRARY_PATH": folder.parent}
+
+
+def build_with_pkg_config(source, libraries, *flags):
+    static = ["--static"] if "-static" in flags else []
+    found = run("pkg-config", "--cflags", "--libs", *static, "toksieve", **libraries)
+    run(*CC, "-std=c11", *STRICT, source, "-o", "program", *flags, *shlex.split(found))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads ELF")
+def test_the_shared_library_is_versioned(prefix, libraries):
+    version = run("pkg-config", "--modversion", "toksieve", **libraries).strip()
+    assert version in run(prefix / "bin/toksieve", "--version")
+    library = (libraries["LD_LIBRARY_PATH"] / "libtoksieve.so").resolve()
+    assert library.name == f"libtoksieve.so.{version}"
+    assert f"soname: [libtoksieve.so.{version.split('.')[0]}]" in run("readelf", "-d", library)
+
+
+@pytest.mark.parametrize("language", [[*CC, "-xc", "-std=c11"], [*CXX, "-xc++", "-std=c++17"]])
+@pytest.mark.parametrize("header", ["toksieve.h", "device.h"])
+def test_the_headers_compile_alone(prefix, language, header):
+    Path("unit").write_text(f"#include <toksieve/{header}>\n")
+    run(*language, *STRICT, "-fsyntax-only", f"-I{prefix}/include", "unit")
+
+
+@pytest.mark.parametrize("kind", ["shared", "static"])
+def test_find_package(prefix, tokenizer, kind):
+    [project] = snippets("docs/c.md", "cmake")
+    Path("CMakeLists.txt").write_text(project.replace("::shared", f"::{kind}"))
+    shutil.copy(ROOT / "examples/generate.c", ".")
+    run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    assert_colours(run("build/generate", tokenizer, EOS))
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]] if sys.platform == "linux" else [[]])
+def test_pkg_config(libraries, tokenizer, flags):
+    build_with_pkg_config(ROOT / "examples/generate.c", libraries, *flags)
+    assert_colours(run("./program", tokenizer, EOS, **libraries))
+
+
+def test_the_c_manual_runs(libraries):
+    [program] = snippets("docs/c.md", "c")
+    Path("manual.c").write_text(program)
+    build_with_pkg_config("manual.c", libraries)
+    assert run("./program", **libraries) in ("yes\n", "no\n")
+
+
+def test_go(libraries, tokenizer):
+    folder = shutil.copytree(ROOT / "examples/go", "go")
+    assert not run("gofmt", "-l", folder)
+    # Go's cache would remember the flags of an earlier run's prefix.
+    cache = Path("cache").resolve()
+    assert_colours(run("go", "run", ".", tokenizer, EOS, cwd=folder, GOCACHE=cache, **libraries))
+
+
+def wheel():
+    [path] = (ROOT / "dist").glob("*-cp311-abi3-*.whl")
+    return path
+
+
+def sdist():
+    folder = Path.cwd()
+    program = "import sys, scikit_build_core.build as b; b.build_sdist(sys.argv[1])"
+    run(sys.executable, "-c", program, folder, cwd=ROOT)
+    return next(folder.glob("*.tar.gz"))
+
+
+def repository():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+
+
+@pytest.mark.parametrize("source", [wheel, sdist, repository])
+def test_pip(tokenizer, source):
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    # The wheel is the optimized build. The others need only show that no file is missing.
+    install = ["install", "--quiet", "--config-settings=cmake.build-type=Debug", source()]
+    run(sys.executable, "-m", "pip", "--python", "venv/bin/python", *install)
+    program = f"""if True:
+        import toksieve as ts
+        vocab = ts.Vocab.from_file({str(tokenizer)!r}, eos_ids=[{EOS}])
+        matcher = ts.Matcher(ts.Grammar.json_schema(vocab, {{"enum": [[1], [2]]}}))
+        sampler, mask, text = ts.Sampler(), vocab.new_mask(), b""
+        while matcher.fill(mask):
+            token = sampler.sample(memoryview(bytes(4 * vocab.width)).cast("f"), mask)
+            matcher.accept(token)
+            text += vocab.piece(token)
+        print(text.decode())"""
+    assert json.loads(run("venv/bin/python", "-c", program)) in ([1], [2])
+    assert run("venv/bin/toksieve", "--version").startswith("toksieve")
+
+
+def test_the_wheel_has_types_adapters_and_extras():
+    with zipfile.ZipFile(wheel()) as archive:
+        names = archive.namelist()
+        metadata = archive.read(next(name for name in names if name.endswith("/METADATA"))).decode()
+    files = ["py.typed", "_native.pyi", "transformers.py", "llama_cpp.py", "mlx_lm.py"]
+    assert {f"toksieve/{file}" for file in files} <= set(names)
+    extras = re.findall("^Provides-Extra: (.*)", metadata, re.MULTILINE)
+    assert {"transformers", "llama-cpp", "mlx"} <= set(extras)
+    assert all("extra ==" in line for line in re.findall("^Requires-Dist.*", metadata, re.M))
+
+
+@pytest.mark.parametrize("page", ["docs/engines.md", "docs/migrating.md"])
+def test_the_guides_run_on_the_wheel(page):
+    program = "".join(snippets(page, "python"))
+    assert program
+    run(sys.executable, "-c", program, PYTHONPATH=ROOT / "build/wheel")

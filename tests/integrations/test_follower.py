@@ -1,0 +1,59 @@
+"""Positions found from tokens alone equal those of a matcher that is fed the reply."""
+
+import random
+
+import numpy as np
+import pytest
+
+import toksieve as ts
+from toksieve._follower import Follower
+
+VOCAB = ts.Vocab([b"", b"(", b")", b"x", b"prompt"], eos_ids=[0])
+GRAMMAR = ts.Grammar.gbnf(VOCAB, 'root ::= "(" (root | "x")* ")"')
+
+
+def allowed_after(reply):
+    matcher, mask = ts.Matcher(GRAMMAR), VOCAB.new_mask()
+    if not all(map(matcher.accept, reply)) or not matcher.fill(mask):
+        return 1
+    return mask[0]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_that_move_fork_and_go_back(seed):
+    rng, follower = random.Random(seed), Follower([GRAMMAR], None)
+    for call in range(20):
+        prompt = [4, *rng.choices(range(5), k=rng.randrange(3)), 100 + call // 2]
+        replies = [[]] * rng.randint(1, 4)
+        for _ in range(30):
+            masks, _ = follower.masks(np.array([prompt + reply for reply in replies]), 5)
+            assert masks[:, 0].tolist() == list(map(allowed_after, replies))
+            kept = len(replies[0]) - rng.choice([0, 0, 0, min(3, len(replies[0]))])
+            parents = [reply[:kept] for reply in rng.choices(replies, k=len(replies))]
+            replies = [
+                [*parent, rng.choice([t for t in range(5) if allowed_after(parent) >> t & 1])]
+                for parent in parents
+            ]
+
+
+def test_a_reply_outlasts_the_memory():
+    follower, row = Follower([GRAMMAR], None), [4]
+    for token in [1, *[3] * 3000, 2]:
+        follower.masks(np.array([row]), 5)
+        row.append(token)
+    assert follower.masks(np.array([row]), 5)[0].tolist() == [[1]]
+
+
+def test_an_empty_prompt_and_a_reset():
+    follower = Follower([GRAMMAR], None)
+    for row in ([], [1], [1, 3]):
+        assert follower.masks(np.array([row], int), 5)[0][0, 0] == allowed_after(row)
+    follower.reset()
+    assert follower.masks(np.array([[1, 3]]), 5)[0][0, 0] == allowed_after([])
+
+
+def test_grammars_must_fit_the_rows():
+    with pytest.raises(ts.ArgumentError, match="cannot share 3 rows"):
+        Follower([GRAMMAR] * 2, None).masks(np.ones((3, 1), int), 5)
+    with pytest.raises(ts.ArgumentError, match="at least one grammar"):
+        Follower([], None)

@@ -1,0 +1,167 @@
+"""The transformers adapter, on a real model."""
+
+import subprocess
+import sys
+from typing import Literal
+
+import numpy as np
+import pydantic
+import pytest
+import torch
+from engine_cases import BUDGET, CASES, MODEL, OTHER_MODEL, ROOT, SEEDS, chat, check, snippets
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+import toksieve as ts
+from toksieve import transformers as adapter
+from toksieve.transformers import LogitsProcessor, OutputError, generate, load_vocab
+
+PROMPT, SCHEMA = CASES[0]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+
+
+@pytest.fixture(scope="module")
+def assistant():
+    """The model's first layers, whose drafts are often wrong."""
+    return AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32, num_hidden_layers=2)
+
+
+@pytest.fixture(scope="module")
+def processor_of(model, tokenizer):
+    def make(*schemas):
+        vocab = load_vocab(model, tokenizer)
+        grammars = [ts.Grammar.json_schema(vocab, each, max_whitespace=1) for each in schemas]
+        return LogitsProcessor(grammars, max_tokens=BUDGET)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def run(model, tokenizer):
+    def run(prompts, processor, **options):
+        torch.manual_seed(0)
+        inputs = tokenizer(prompts, return_tensors="pt", padding=True)
+        output = model.generate(
+            **inputs, logits_processor=[processor], max_new_tokens=BUDGET, **options
+        )
+        return tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], True)
+
+    return run
+
+
+def test_fifty_of_fifty_in_a_left_padded_batch(run, processor_of):
+    prompts, schemas = zip(*CASES, strict=True)
+    options = {"do_sample": True, "top_k": 0, "num_return_sequences": len(SEEDS)}
+    replies = run(list(prompts), processor_of(*schemas), **options)
+    assert len(replies) == 50 and len(set(replies)) > 20
+    for index, reply in enumerate(replies):
+        check(reply, schemas[index // len(SEEDS)])
+
+
+@pytest.mark.parametrize("do_sample", [False, True])
+def test_beams_keep_their_own_positions(run, processor_of, do_sample):
+    prompts, schemas = zip(*CASES[3:5], strict=True)
+    options = {"num_beams": 3, "num_return_sequences": 3, "do_sample": do_sample}
+    for index, reply in enumerate(run(list(prompts), processor_of(*schemas), **options)):
+        check(reply, schemas[index // 3])
+
+
+def test_more_beams_than_allowed_tokens(model, tokenizer, run):
+    grammar = ts.Grammar.choice(load_vocab(model, tokenizer), ["7", "8"])
+    replies = run(["4 + 4 = "], LogitsProcessor(grammar), num_beams=5, num_return_sequences=2)
+    assert sorted(replies) == ["7", "8"]
+
+
+def test_drafts_leave_the_greedy_reply_as_it_was(run, processor_of, assistant):
+    prompt, processor = ['{"town": 1} {"city": "Oslo"} {"city": 2}\n'], processor_of(SCHEMA)
+    [plain] = run(prompt, processor)
+    check(plain, SCHEMA)
+    assert run(prompt, processor, assistant_model=assistant) == [plain]
+    assert run(prompt, processor, prompt_lookup_num_tokens=4) == [plain]
+
+
+def test_one_processor_serves_calls_in_turn(tokenizer, run, processor_of):
+    prompt, schema = CASES[2]
+    processor, first = processor_of(schema), chat(tokenizer, prompt)
+    [reply] = run([first], processor)
+    next_turn = f"{first}{reply}<|im_end|>\n<|im_start|>user\nSure?<|im_end|>\n"
+    for later in (first, next_turn, first + "Well", "Hi"):
+        check(*run([later], processor), schema)
+
+
+def test_a_conflicting_setting_is_an_error(run, processor_of):
+    with pytest.raises(ts.NoChoiceError, match="min_new_tokens"):
+        run(["1 + 1 = "], processor_of({"const": 2}), min_new_tokens=5)
+
+
+def test_another_models_tokenizer_is_an_error(model, tokenizer, run):
+    other = AutoTokenizer.from_pretrained(OTHER_MODEL)
+    with torch.device("meta"):
+        other_model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(OTHER_MODEL))
+    for pair in [(model, other), (other_model, tokenizer)]:
+        with pytest.raises(ts.TokenizerError, match="does not match"):
+            load_vocab(*pair)
+    grammar = ts.Grammar.json_schema(load_vocab(other_model, other), SCHEMA)
+    with pytest.raises(ts.TokenizerError, match="49152 logits"):
+        run([PROMPT], LogitsProcessor(grammar))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_the_path_for_devices_masks_as_the_library_does(dtype):
+    masks = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 4)).astype(np.int32)
+    scores = torch.randn(3, 101, dtype=dtype)
+    before = scores.clone()
+    assert torch.equal(adapter._masked_by_torch(scores, masks), adapter._masked(scores, masks))
+    assert torch.equal(scores, before)
+
+
+class Story(pydantic.BaseModel):
+    mood: Literal["sad", "glad"]
+    story: str
+
+
+class Impossible(pydantic.BaseModel):
+    ok: bool
+
+    @pydantic.field_validator("ok")
+    @classmethod
+    def never(cls, value):
+        raise ValueError("not good enough")
+
+
+def test_the_budget_closes_a_long_answer(model, tokenizer):
+    messages = [{"role": "user", "content": "Tell a very long story."}]
+    assert isinstance(generate(model, tokenizer, messages, Story, max_tokens=30), Story)
+
+
+def test_a_failing_validator_raises_with_the_text(model, tokenizer):
+    with pytest.raises(OutputError, match="not good enough") as caught:
+        generate(model, tokenizer, "Yes?", Impossible)
+    assert caught.value.text in ('{"ok": true}', '{"ok": false}')
+    assert isinstance(caught.value.__cause__, pydantic.ValidationError)
+
+
+def test_bad_requests_fail_before_the_model_runs(model, tokenizer):
+    with pytest.raises(ts.GrammarError, match="uniqueItems"):
+        generate(model, tokenizer, PROMPT, set[tuple[str, ...]])
+    with pytest.raises(ts.BudgetError):
+        generate(model, tokenizer, PROMPT, Story, max_tokens=3)
+    with pytest.raises(ts.ArgumentError, match="max_tokens"):
+        generate(model, tokenizer, PROMPT, Story, max_new_tokens=50)
+
+
+def test_the_manual_runs():
+    exec("".join(snippets("transformers.md", "python")), {"__name__": "manual"})
+
+
+def test_the_example_runs():
+    example = ROOT / "examples/with_transformers.py"
+    assert "Person(name=" in subprocess.check_output([sys.executable, example], text=True)
