@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
@@ -40,12 +41,15 @@ def _plain(value: object) -> object:
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=_plain)
+# Pydantic writes these for float fields. A default is only an annotation, so it may be anything.
+_NOT_FINITE_DEFAULT = re.compile('"default": (?:NaN|-?Infinity)')
 
 
 def json_text(value: object) -> str:
-    """`value` as JSON, with exact numbers. NaN and infinity are left for the compiler to place."""
+    """`value` as JSON, with exact numbers. The compiler places any NaN or infinity."""
     try:
         text = _ENCODER.encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise GrammarError(f"the source cannot be written as JSON: {error}") from error
+    text = _NOT_FINITE_DEFAULT.sub('"default": null', text)
     return text.replace(f'"{_MARK}', "").replace(f'{_MARK}"', "")

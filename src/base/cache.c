@@ -21,14 +21,16 @@ struct tks_cache {
     size_t bucket_count, count;
     entry *oldest, *newest;
     size_t bytes, max_bytes;
+    const atomic_size_t *surcharge;
     uint64_t evictions;
 };
 
-tks_cache *tks_cache_new(size_t max_bytes) {
+tks_cache *tks_cache_new(size_t max_bytes, const atomic_size_t *surcharge) {
     tks_cache *cache = calloc(1, sizeof *cache);
     if (!cache)
         return NULL;
     cache->max_bytes = max_bytes;
+    cache->surcharge = surcharge;
     cache->bucket_count = 64;
     cache->buckets = calloc(cache->bucket_count, sizeof(entry *));
     if (!cache->buckets || pthread_mutex_init(&cache->lock, NULL)) {
@@ -60,8 +62,14 @@ static void list_as_newest(tks_cache *cache, entry *item) {
     cache->newest = item;
 }
 
+/* The surcharge may be others' doing, so it never takes the newest object. */
+static bool is_over(const tks_cache *cache, size_t bytes) {
+    return cache->bytes > bytes || (cache->surcharge && cache->count > 1 &&
+                                    atomic_load(cache->surcharge) > bytes - cache->bytes);
+}
+
 static void evict_down_to(tks_cache *cache, size_t bytes) {
-    for (entry *item = cache->oldest, *next; item && cache->bytes > bytes; item = next) {
+    for (entry *item = cache->oldest, *next; item && is_over(cache, bytes); item = next) {
         next = item->newer;
         *link_to(cache, (tks_bytes){item->key, item->length}, item->hash) = item->chain;
         unlist(cache, item);

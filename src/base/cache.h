@@ -3,6 +3,7 @@
 #ifndef TKS_BASE_CACHE_H
 #define TKS_BASE_CACHE_H
 
+#include <stdatomic.h>
 #include <toksieve/toksieve.h>
 
 typedef struct tks_cache tks_cache;
@@ -13,8 +14,9 @@ typedef struct tks_cache_kind {
     void (*release)(void *object);
 } tks_cache_kind;
 
-/* NULL when memory runs out. */
-tks_cache *tks_cache_new(size_t max_bytes);
+/* `surcharge`, which may be NULL, counts further bytes that evictions can free. NULL when memory
+ * runs out. */
+tks_cache *tks_cache_new(size_t max_bytes, const atomic_size_t *surcharge);
 void tks_cache_free(tks_cache *cache);
 void tks_cache_clear(tks_cache *cache);
 

@@ -6,6 +6,8 @@
 /* One automaton's slices take at most this fraction of the vocabulary's cache. */
 enum { CACHE_SHARES = 4 };
 
+#define IN_CACHE (SIZE_MAX / 2 + 1)
+
 void tks_slice_free(tks_slice *slice) {
     free(slice->tails);
     free(slice);
@@ -26,7 +28,21 @@ void tks_automaton_release(void *object) {
             tks_slice_free(slice);
         }
     }
+    atomic_fetch_sub(automaton->stray_bytes, atomic_load(&automaton->slice_bytes));
     free(automaton);
+}
+
+static void enter_cache(void *object) {
+    tks_automaton *automaton = object;
+    tks_automaton_retain(automaton);
+    atomic_fetch_or(&automaton->slice_bytes, IN_CACHE);
+}
+
+static void leave_cache(void *object) {
+    tks_automaton *automaton = object;
+    atomic_fetch_add(automaton->stray_bytes,
+                     atomic_fetch_and(&automaton->slice_bytes, ~IN_CACHE) & ~IN_CACHE);
+    tks_automaton_release(automaton);
 }
 
 static tks_bytes content_of(const tks_dfa *dfa) {
@@ -38,7 +54,7 @@ static tks_bytes cache_key_of(const uint64_t key[2]) {
 }
 
 tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const tks_dfa *dfa) {
-    static const tks_cache_kind kind = {tks_automaton_retain, tks_automaton_release};
+    static const tks_cache_kind kind = {enter_cache, leave_cache};
     /* The zeros set these keys apart from recipes, which start with a letter. */
     uint64_t key[2] = {0, tks_hash(content_of(dfa))};
     tks_automaton *automaton = tks_cache_find(vocab->cache, cache_key_of(key));
@@ -57,6 +73,7 @@ tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const
     memset(automaton, 0, head_bytes);
     atomic_init(&automaton->references, 1);
     automaton->dfa = memcpy((char *)automaton + head_bytes, dfa, dfa->size);
+    automaton->stray_bytes = &((tks_vocab *)vocab)->stray_bytes;
     automaton->bucket_mask = buckets - 1;
     memcpy(automaton->cache_key, key, sizeof key);
     tks_defer(scope, tks_automaton_release, automaton);
@@ -78,10 +95,11 @@ const tks_slice *tks_automaton_find(tks_automaton *automaton, const tks_slice_ke
 
 /* Two threads may each add a slice for one key. They are equal, so either serves. */
 bool tks_automaton_keep(tks_automaton *automaton, const tks_vocab *vocab, tks_slice *slice) {
-    if (atomic_load(&automaton->slice_bytes) + slice->bytes >
+    if ((atomic_load(&automaton->slice_bytes) & ~IN_CACHE) + slice->bytes >
         tks_cache_limit(vocab->cache) / CACHE_SHARES)
         return false;
-    atomic_fetch_add(&automaton->slice_bytes, slice->bytes);
+    if (!(atomic_fetch_add(&automaton->slice_bytes, slice->bytes) & IN_CACHE))
+        atomic_fetch_add(automaton->stray_bytes, slice->bytes);
     _Atomic(tks_slice *) *bucket = bucket_of(automaton, &slice->key);
     slice->next = atomic_load(bucket);
     while (!atomic_compare_exchange_weak(bucket, &slice->next, slice)) {

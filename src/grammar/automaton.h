@@ -52,7 +52,8 @@ typedef struct tks_automaton {
     atomic_size_t references;
     const tks_dfa *dfa;
     uint64_t cache_key[2];
-    atomic_size_t slice_bytes;
+    atomic_size_t slice_bytes;  /* and the top bit while it is in the cache */
+    atomic_size_t *stray_bytes; /* the vocabulary's, where they count otherwise */
     uint32_t bucket_mask;
     _Atomic(tks_slice *) buckets[]; /* chains that only grow, so readers need no lock */
 } tks_automaton;

@@ -128,7 +128,7 @@ static tks_status assign_roles(tks_vocab *vocab, const tks_vocab_contents *conte
 }
 
 static tks_status build_indexes(tks_vocab *vocab, size_t cache_bytes, tks_error *error) {
-    vocab->cache = tks_cache_new(cache_bytes);
+    vocab->cache = tks_cache_new(cache_bytes, NULL);
     vocab->index = vocab->cache ? tks_index_new(vocab) : NULL;
     return vocab->index ? TKS_OK : tks_report_no_memory(error);
 }

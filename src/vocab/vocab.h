@@ -30,6 +30,8 @@ struct tks_vocab {
     bool drops_leading_space;
     tks_index *index;
     tks_cache *cache;
+    atomic_size_t
+        stray_bytes; /* of masks that are out of the cache, but that grammars keep alive */
 };
 
 static inline tks_bytes tks_piece(const tks_vocab *vocab, uint32_t token) {

@@ -94,6 +94,12 @@ def test_documents_may_be_text_or_values(byte_vocab):
     assert [fits(grammar, text) for text in "123"] == [True, True, False]
 
 
+@pytest.mark.parametrize("default", ["inf", "-inf", "nan"])
+def test_a_default_need_not_be_finite(byte_vocab, default):
+    grammar = ts.Grammar.json_schema(byte_vocab, {"type": "number", "default": float(default)})
+    assert fits(grammar, "1.5") and not fits(grammar, "null")
+
+
 def test_lenient_lists_its_drops(byte_vocab):
     schema = {"type": "string", "pattern": r"(a)\1"}
     with pytest.raises(ts.GrammarError) as caught:

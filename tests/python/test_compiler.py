@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pydantic
 import pytest
 from decoding_support import CITY
+from walks import allowed_tokens, tangled_vocab
 
 import toksieve as ts
 
@@ -45,6 +46,19 @@ def test_a_repeated_grammar_is_a_hit(byte_vocab, kind, source, text):
     assert all(grammar.vocab is compiler.vocab is byte_vocab for grammar in grammars)
     stats = compiler.stats
     assert (stats.misses, stats.hits, stats.grammars, stats.pending) == (1, 2, 1, 0)
+
+
+def test_masks_that_only_cached_grammars_keep_alive_count_against_the_compiler():
+    def grammars_kept(fill):
+        vocab = tangled_vocab(cache_bytes=100_000)
+        compiler = ts.Compiler(vocab, cache_bytes=800_000)
+        for index in range(200):
+            matcher = ts.Matcher(compiler.compile("json_schema", {"pattern": f"x{index}"}))
+            if fill and matcher.accept_text('"'):
+                allowed_tokens(matcher)
+        return compiler.stats.grammars
+
+    assert grammars_kept(fill=True) < grammars_kept(fill=False) == 200
 
 
 def test_the_key_holds_the_kind_the_source_and_every_option(byte_vocab):
