@@ -7,6 +7,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 VENV := .venv
 DEMO_VENV := .venv-demo
+BENCH_VENV := .venv-bench
 BIN := $(CURDIR)/$(VENV)/bin
 
 C_FOLDERS := $(wildcard include src cli examples bench tests python integrations)
@@ -114,6 +115,40 @@ fuzz: $(VENV)/.test ## Run each fuzzer for FUZZ_SECONDS, under ASan and UBSan (n
 		-dict=build/corpus/$$name.dict -max_len=2000 -timeout=20 -max_total_time=$(FUZZ_SECONDS) \
 		-print_final_stats=1 -artifact_prefix=build/fuzz/ || exit; done
 
+.PHONY: bench
+PARTS :=
+CORPUS :=
+VOCABS :=
+LLAMA := build/llama/lib/libllama.so
+CONDA := micromamba
+SAMPLING_INPUTS := $(if $(filter sampling,$(or $(PARTS),sampling)),$(LLAMA) build/model.logits)
+bench build/model.logits build-bench: BIN := $(CURDIR)/$(BENCH_VENV)/bin
+bench_python = PYTHONPATH=$(CURDIR)/build/bench/python $(BIN)/python
+
+bench: build-bench $(SAMPLING_INPUTS) ## Measure, and rewrite docs/benchmarks.md (CORPUS=checkout)
+	$(bench_python) bench/run.py $(PARTS) $(if $(CORPUS),--corpus '$(CORPUS)') \
+		$(if $(VOCABS),--vocabs '$(VOCABS)') --llama '$(LLAMA)'
+
+.PHONY: build-bench
+build-bench: $(BENCH_VENV)/.xgrammar
+	$(call build,bench,-DTKS_TESTS=OFF -DTKS_PYTHON=ON)
+
+build/model.logits: | build-bench
+	$(bench_python) bench/record_logits.py $@
+
+build/llama/lib/libllama.so:
+	$(CONDA) create --yes --prefix $(CURDIR)/build/llama --override-channels -c conda-forge \
+		'llama.cpp=9222=cpu*' || { echo "Name CONDA=conda, or LLAMA=path/to/libllama.so"; exit 1; }
+
+$(BENCH_VENV)/.bench: pyproject.toml scripts/setup.sh
+	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh bench $(@D)
+	@touch $@
+
+# Its dependencies would bring PyTorch and CUDA, and its masks need neither.
+$(BENCH_VENV)/.xgrammar: $(BENCH_VENV)/.bench
+	$(@D)/bin/pip install --disable-pip-version-check --no-deps xgrammar
+	@touch $@
+
 lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(call build,test,$(EVERYTHING))
@@ -130,7 +165,7 @@ format: $(VENV)/.lint ## Format the C and Python code
 	$(BIN)/ruff format .
 
 clean: ## Remove the builds and the virtual environments
-	rm -rf build dist $(VENV) $(DEMO_VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build dist $(VENV) $(DEMO_VENV) $(BENCH_VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(VENV)/.build $(VENV)/.test $(VENV)/.lint $(DEMO_VENV)/.demo: pyproject.toml scripts/setup.sh
 	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh $(patsubst .%,%,$(@F)) $(@D)

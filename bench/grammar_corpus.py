@@ -1,13 +1,10 @@
-"""Writes a corpus for timing masks on the example grammars: one JSON line a grammar, with texts.
+"""Cases for timing masks on the example grammars, with seeded texts."""
 
-python bench/grammar_corpus.py > grammars.jsonl
-"""
-
-import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
+from typing import Any
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "grammars"
 KINDS = {".gbnf": "gbnf", ".lark": "lark", ".json": "structural_tag"}
@@ -114,8 +111,8 @@ WRITERS: dict[str, Callable[[Random], str]] = {
 }
 
 
-def cases(texts: int) -> list[dict[str, object]]:
-    found: list[dict[str, object]] = []
+def cases(texts: int) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
     for path in sorted(EXAMPLES.iterdir()):
         rng = Random(path.stem)
         found.append(
@@ -128,14 +125,3 @@ def cases(texts: int) -> list[dict[str, object]]:
             }
         )
     return found
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--texts", type=int, default=10, help="texts for each grammar")
-    for case in cases(parser.parse_args().texts):
-        print(json.dumps(case))
-
-
-if __name__ == "__main__":
-    main()

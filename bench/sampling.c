@@ -17,7 +17,9 @@
 
 #define USAGE                                                                                      \
     "usage: sampling [--width N] [--logits FILE|peaked|flat] [--backend NAME] [--llama LIBRARY]\n" \
-    "  FILE comes from record_logits.py, and LIBRARY is the path of libllama.\n"
+    "                [--only TEXT]\n"                                                              \
+    "  FILE comes from record_logits.py, and LIBRARY is the path of libllama.\n"                   \
+    "  --only times the settings whose names hold TEXT.\n"
 
 enum { ROWS = 64, TIMINGS = 3, HISTORY = 1000 };
 
@@ -289,22 +291,24 @@ static double time_contender(const contender *who, const float *rows, size_t wid
     return sum / ROWS;
 }
 
-static void print_table(const float *rows, size_t width, const char *backend) {
+static void print_table(const float *rows, size_t width, const char *backend, const char *only) {
     uint32_t *masks[] = {NULL, make_mask(width, 0.95), make_mask(width, 50.0 / (double)width)};
     llama_candidate *candidates = allocate(width * sizeof *candidates);
-    printf("%-22s%10s%10s%10s%10s%10s\n", "microseconds", "floor", "no mask", "wide", "narrow",
+    printf("%-22s%11s%11s%11s%11s%11s\n", "microseconds", "floor", "no mask", "wide", "narrow",
            llama ? "llama.cpp" : "");
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        if (!strstr(settings[i].name, only))
+            continue;
         tks_sampler *sampler = make_sampler(&settings[i], backend);
-        printf("%-22s%10.1f", settings[i].name, time_contender(&(contender){0}, rows, width));
+        printf("%-22s%11.2f", settings[i].name, time_contender(&(contender){0}, rows, width));
         for (size_t mask = 0; mask < 3; mask++)
-            printf("%10.1f", time_contender(&(contender){.sampler = sampler, .mask = masks[mask]},
+            printf("%11.2f", time_contender(&(contender){.sampler = sampler, .mask = masks[mask]},
                                             rows, width));
         if (llama) {
             contender peer = {.chain = make_chain(&settings[i]),
                               .apply = LLAMA(apply, void, void *, llama_candidates *),
                               .candidates = candidates};
-            printf("%10.1f", time_contender(&peer, rows, width));
+            printf("%11.2f", time_contender(&peer, rows, width));
             LLAMA(free, void, void *)(peer.chain);
         }
         printf("\n");
@@ -317,13 +321,14 @@ static void print_table(const float *rows, size_t width, const char *backend) {
 }
 
 int main(int argc, char **argv) {
-    const char *values[] = {"128256", "peaked", "auto", NULL};
-    const char *const flags[] = {"--width", "--logits", "--backend", "--llama"};
+    const char *values[] = {"128256", "peaked", "auto", NULL, ""};
+    const char *const flags[] = {"--width", "--logits", "--backend", "--llama", "--only"};
+    const size_t flag_count = sizeof flags / sizeof *flags;
     for (int at = 1; at < argc; at += 2) {
         size_t flag = 0;
-        while (flag < 4 && strcmp(argv[at], flags[flag]) != 0)
+        while (flag < flag_count && strcmp(argv[at], flags[flag]) != 0)
             flag++;
-        if (flag == 4 || at + 1 == argc) {
+        if (flag == flag_count || at + 1 == argc) {
             (void)fputs(USAGE, stderr);
             return 2;
         }
@@ -342,7 +347,7 @@ int main(int argc, char **argv) {
     tks_sampler *sampler = make_sampler(&settings[0], values[2]);
     printf("%zu f32 logits (%s), back end %s\n", width, values[1], tks_sampler_backend(sampler));
     tks_sampler_free(sampler);
-    print_table(rows, width, values[2]);
+    print_table(rows, width, values[2], values[4]);
     free(rows);
     return 0;
 }

@@ -1,0 +1,53 @@
+"""Rewrites the tables and the plot of docs/benchmarks.md from the figures in bench/results. A table
+stands between the comments `<!-- NAME -->` and `<!-- end -->`, and the prose stays as it is."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import plot
+import tables
+import verdicts
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "bench" / "results"
+PAGE = ROOT / "docs" / "benchmarks.md"
+
+
+def setups(records: tables.Figures) -> str:
+    parts = defaultdict(list)
+    for name, record in records.items():
+        parts[record["setup"]].append(name)
+    if len(parts) == 1:
+        return f"Measured with {next(iter(parts))}."
+    return "\n".join(f"- {', '.join(names)}: {setup}." for setup, names in parts.items())
+
+
+def write_page() -> str:
+    """Returns the tables, to show."""
+    records = {path.stem: json.loads(path.read_bytes()) for path in sorted(RESULTS.glob("*.json"))}
+    saved = {name: record["figures"] for name, record in records.items()}
+    blocks = {
+        "setup": setups(records),
+        "schemas": tables.race_table(saved["schemas"]),
+        "peers": tables.race_table(saved["peers"]),
+        "vocabularies": tables.vocabularies(saved["vocabularies"]),
+        "grammars": tables.grammars(saved["grammars"]),
+        "loading": tables.loading(saved["loading"]),
+        "lengths": tables.lengths(saved["lengths"]),
+        "sizes": tables.sizes(saved["sizes"]),
+        "sampling": tables.sampling(saved["sampling"]),
+        "widths": tables.sampling_widths(saved["sampling"]),
+        "backends": tables.sampling_backends(saved["sampling"]),
+        "targets": verdicts.targets(saved),
+        "losses": verdicts.losses(saved),
+    }
+    text = re.sub(
+        rf"(?s)<!-- ({'|'.join(blocks)}) -->.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n\n{blocks[found[1]]}\n\n<!-- end -->",
+        PAGE.read_text(encoding="utf-8"),
+    )
+    PAGE.write_text(text, encoding="utf-8")
+    plot.draw(saved["peers"]["engines"], PAGE.with_name("latency.svg"))
+    return "\n\n".join(blocks.values())

@@ -1,0 +1,218 @@
+"""Runs parts of the benchmark, saves each one's figures in bench/results, and rewrites
+docs/benchmarks.md from all that are saved. `make bench` prepares what it needs."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import extremes
+import grammar_corpus
+import numpy as np
+from corpus import VOCABULARIES, Case, Vocabulary, find_vocabulary, read_corpus
+from engines import EMPTIED, ENGINES, OURS
+from page import RESULTS, ROOT, write_page
+from plot import PERCENTILES
+from tables import Figures
+from workers import PASSED, Result, race, time_loading
+
+import toksieve as ts
+
+RIVALS = [OURS, EMPTIED, "llguidance"]
+SECONDS = 10  # for one engine on one case
+PEER_SAMPLE = 150
+VOCABULARY_SAMPLE = 1000
+WIDTHS = [32_000, 128_256, 151_936, 262_144]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def spread(times: list[Any]) -> Figures:
+    flat = np.concatenate([np.atleast_1d(part) for part in times])
+    marks = {f"p{share:g}": rounded(float(np.percentile(flat, share))) for share in PERCENTILES}
+    return {"mean": rounded(flat.mean()), **marks}
+
+
+def summarize(results: dict[str, list[Result]]) -> Figures:
+    """Times cover only the cases that every engine passed."""
+    timed = [all(r.outcome == PASSED for r in row) for row in zip(*results.values(), strict=True)]
+    engines = {}
+    for name, rows in results.items():
+        kept = [row for row, keep in zip(rows, timed, strict=True) if keep]
+        engines[name] = {
+            "outcomes": Counter(row.outcome for row in rows),
+            "first mask": spread([row.first_mask for row in kept]),
+            "step": spread([row.steps for row in kept]),
+            "cold step": spread([row.steps[: row.cold_steps] for row in kept]),
+        }
+    steps = sum(len(row.steps) for row in kept)
+    return {"cases": len(timed), "timed": sum(timed), "steps": steps, "engines": engines}
+
+
+def describe(result: Result, memory: bool) -> Figures:
+    if result.outcome != PASSED:
+        return {"outcome": result.outcome}
+    figures = {"first mask": rounded(result.first_mask), "step": rounded(result.steps.mean())}
+    # Growth of under a megabyte is the allocator's noise.
+    return figures | {"megabytes": rounded(max(result.megabytes, 1))} if memory else figures
+
+
+def sample_of(cases: list[Case], count: int) -> list[Case]:
+    return cases[:: max(len(cases) // count, 1)]
+
+
+class Parts:
+    def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
+        self.args, self.scratch = args, scratch
+
+    def vocabulary(self, name: str = "llama3") -> Vocabulary:
+        return find_vocabulary(name, self.args.vocabs, self.scratch)
+
+    def corpus(self) -> list[Case]:
+        return read_corpus(self.args.corpus)
+
+    def case_by_case(self, names: list[str], cases: list[Case], memory: bool = False) -> Figures:
+        results = race(names, self.vocabulary(), cases, SECONDS, alone=True)
+        for case, result in zip(cases, results[OURS], strict=True):
+            if result.outcome != PASSED:
+                raise SystemExit(f"{case.id}: toksieve {result.outcome}")
+        return {
+            case.id: {name: describe(rows[at], memory) for name, rows in results.items()}
+            for at, case in enumerate(cases)
+        }
+
+    def schemas(self) -> Figures:
+        return summarize(race(RIVALS, self.vocabulary(), self.corpus(), SECONDS))
+
+    def peers(self) -> Figures:
+        names = [name for name in ENGINES if name != EMPTIED]
+        cases = sample_of(self.corpus(), PEER_SAMPLE)
+        return summarize(race(names, self.vocabulary(), cases, SECONDS / 2))
+
+    def vocabularies(self) -> Figures:
+        cases = sample_of(self.corpus(), VOCABULARY_SAMPLE)
+        chosen = map(self.vocabulary, VOCABULARIES)
+        return {one.title: summarize(race(RIVALS, one, cases, SECONDS)) for one in chosen}
+
+    def grammars(self) -> Figures:
+        cases = [Case(**case) for case in grammar_corpus.cases(texts=10)]
+        return self.case_by_case([OURS, "llguidance", "XGrammar", "GLRMask"], cases)
+
+    def loading(self) -> Figures:
+        figures: Figures = {}
+        for vocabulary in map(self.vocabulary, VOCABULARIES):
+            figures[vocabulary.title] = engines = {}
+            for name in (OURS, "llguidance"):
+                milliseconds, kept = min(time_loading(name, vocabulary) for _ in range(3))
+                engines[name] = {"milliseconds": rounded(milliseconds), "megabytes": rounded(kept)}
+        return figures
+
+    def lengths(self) -> Figures:
+        cases = extremes.long_texts()
+        results = race([OURS], self.vocabulary(), cases, 6 * SECONDS, alone=True)[OURS]
+        figures = {}
+        for case, result in zip(cases, results, strict=True):
+            if len(result.steps) < extremes.POSITIONS[-1] + extremes.WINDOW:
+                raise SystemExit(f"{case.id}: {result.outcome}, with {len(result.steps)} steps")
+            figures[case.id] = {
+                f"{at:,}": rounded(result.steps[at : at + extremes.WINDOW].mean())
+                for at in extremes.POSITIONS
+            }
+        return figures
+
+    def sizes(self) -> Figures:
+        names = [OURS, "llguidance", "XGrammar, dynamic", "GLRMask, dynamic"]
+        return self.case_by_case(names, extremes.large_grammars(), memory=True)
+
+    def sampling_table(self, **options: object) -> Figures:
+        flags = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
+        command = [self.args.sampler, "--logits", self.args.logits, *flags]
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        print(output)
+        head, *rows = (re.split(r" {2,}", line.strip()) for line in output.splitlines()[1:])
+        return {row[0]: dict(zip(head[1:], map(float, row[1:]), strict=True)) for row in rows}
+
+    def sampling(self) -> Figures:
+        llama = self.args.llama
+        backends = [name for name in ts.backends() if name != "scalar"]
+        return {
+            "backend": ts.Sampler().backend,
+            "widths": {str(n): self.sampling_table(width=n, llama=llama) for n in WIDTHS},
+            "flat": self.sampling_table(logits="flat", llama=llama),
+            "backends": {name: self.sampling_table(backend=name) for name in backends},
+        }
+
+
+PARTS: dict[str, Callable[[Parts], Figures]] = {
+    part.__name__: part
+    for part in (
+        Parts.schemas,
+        Parts.peers,
+        Parts.vocabularies,
+        Parts.grammars,
+        Parts.loading,
+        Parts.lengths,
+        Parts.sizes,
+        Parts.sampling,
+    )
+}
+ON_THE_CORPUS = {"schemas", "peers", "vocabularies"}
+
+
+def setup() -> str:
+    processor = re.findall(r"(?:model name|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    compiler = subprocess.check_output([os.environ.get("CC", "cc"), "--version"], text=True)
+    peers = ", ".join(f"{name} {version(name)}" for name in ("llguidance", "XGrammar", "GLRMask"))
+    return (
+        f"toksieve {ts.__version__} built by `{compiler.splitlines()[0]}`, {peers}, on "
+        f"{processor[0]} with {len(processor)} cores"
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; or page, to run none")
+    parser.add_argument("--corpus", type=Path, help="a JSONSchemaBench checkout, or a .jsonl[.xz]")
+    parser.add_argument("--vocabs", type=Path, help="a folder of tokenizers; else they are fetched")
+    parser.add_argument("--llama", type=Path, default=ROOT / "build/llama/lib/libllama.so")
+    parser.add_argument("--logits", type=Path, default=ROOT / "build/model.logits")
+    parser.add_argument("--sampler", type=Path, default=ROOT / "build/bench/bench/sampling")
+    args = parser.parse_args()
+    args.parts = [part for part in args.parts or PARTS if part != "page"]
+    for part in args.parts:
+        if part not in PARTS:
+            parser.error(f"there is no part {part!r}; choose from {', '.join(PARTS)}, page")
+        if part in ON_THE_CORPUS and not args.corpus:
+            parser.error(f"{part} needs a JSONSchemaBench checkout: make bench CORPUS=folder")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    RESULTS.mkdir(exist_ok=True)
+    with TemporaryDirectory() as scratch:
+        parts = Parts(args, Path(scratch))
+        for number, name in enumerate(args.parts, 1):
+            print(f"==> {name} ({number} of {len(args.parts)})", flush=True)
+            began = time.monotonic()
+            try:
+                saved = {"setup": setup(), "figures": PARTS[name](parts)}
+            except (OSError, subprocess.CalledProcessError) as error:
+                raise SystemExit(f"{name}: {error}") from error
+            (RESULTS / f"{name}.json").write_text(json.dumps(saved) + "\n")
+            print(f"    took {time.monotonic() - began:.0f} s", flush=True)
+    print(write_page())
+
+
+if __name__ == "__main__":
+    main()
