@@ -141,21 +141,43 @@ TARGET uint32_t tks_avx2_allowed_groups(const tks_view *view, uint32_t *groups) 
     return count + end - whole;
 }
 
-/* Writes the keys of the listed groups, eight at a time, and returns lanes that hold the largest.
- */
+/* The lanes of eight groups in a row that have no mask and no patch, which is the usual case. */
+INLINE void plain_maxima(tks_dtype dtype, const void *logits, __m256 lanes[8]) {
+    __m256 lowest = _mm256_castsi256_ps(splat(TKS_MINUS_INFINITY));
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 8; i++) {
+        __m256 best[2] = {lowest, lowest};
+#pragma GCC unroll 32
+        for (size_t at = 0; at < TKS_GROUP / 8; at++)
+            best[at % 2] = _mm256_max_ps(load(dtype, logits, i * TKS_GROUP + at * 8), best[at % 2]);
+        lanes[i] = _mm256_max_ps(best[0], best[1]);
+    }
+}
+
+/* The lanes of the listed groups from `first` on. Any past the end repeat the first. */
+INLINE void listed_maxima(tks_dtype dtype, const tks_view *view, tks_list groups, uint32_t first,
+                          __m256 lanes[8]) {
+    for (uint32_t i = 0; i < 8; i++) {
+        uint32_t number = first + i < groups.count ? groups.ids[first + i] : TKS_UNBOUNDED;
+        if (number == TKS_UNBOUNDED)
+            lanes[i] = lanes[0];
+        else if (view->patch_of[number])
+            lanes[i] = lane_maxima(TKS_DTYPE_F32, tks_view_group(view, number));
+        else
+            lanes[i] = lane_maxima(dtype, tks_row_group(&view->row, number));
+    }
+}
+
+/* Writes the listed groups' keys, eight at a time, and returns lanes that hold the largest. */
 INLINE __m256i write_maxima(tks_dtype dtype, const tks_view view, const tks_list groups) {
     __m256i top = _mm256_setzero_si256();
     for (uint32_t first = 0; first < groups.count; first += 8) {
         __m256 lanes[8];
-        for (uint32_t i = 0; i < 8; i++) {
-            uint32_t number = first + i < groups.count ? groups.ids[first + i] : TKS_UNBOUNDED;
-            if (number == TKS_UNBOUNDED)
-                lanes[i] = lanes[0];
-            else if (view.patch_of[number])
-                lanes[i] = lane_maxima(TKS_DTYPE_F32, tks_view_group(&view, number));
-            else
-                lanes[i] = lane_maxima(dtype, tks_row_group(&view.row, number));
-        }
+        if (!view.row.mask && first + 8 <= groups.count &&
+            words_equal(view.patch_of + first, 0) == ALL_WORDS)
+            plain_maxima(dtype, tks_row_group(&view.row, first).logits, lanes);
+        else
+            listed_maxima(dtype, &view, groups, first, lanes);
         __m256i keys = keys_of(largest_lanes(lanes));
         keys = _mm256_andnot_si256(_mm256_cmpeq_epi32(keys, splat(TKS_LOWEST_KEY - 1)), keys);
         store_bits(groups.keys + first, keys);
@@ -201,10 +223,41 @@ TARGET uint32_t tks_avx2_count_reaching(const uint32_t *keys, uint32_t count, ui
 
 /* ---- Gathering ---- */
 
-/* Sets a bit of hits[word] for each of the word's allowed logits that reaches `floor`. Returns the
- * word's own bit if there is any. */
-INLINE uint32_t find_hits(tks_dtype dtype, tks_group group, size_t word, __m256 floor,
-                          uint32_t *hits) {
+/* For each set of four lanes, its members' numbers, one to a byte. */
+static const uint32_t members_of[16] = {0,      0,        0x01,     0x0100,    0x02,   0x0200,
+                                        0x0201, 0x020100, 0x03,     0x0300,    0x0301, 0x030100,
+                                        0x0302, 0x030200, 0x030201, 0x03020100};
+
+/* The numbers of the lanes that the low eight bits stand for, in the first lanes. */
+INLINE __m256i members(uint32_t bits) {
+    uint64_t high = members_of[bits >> 4 & 15] + 0x04040404U;
+    uint64_t bytes = members_of[bits & 15] | high << 8 * _mm_popcnt_u32(bits & 15);
+    return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)bytes));
+}
+
+TARGET uint32_t tks_avx2_keep_reaching(const uint32_t *keys, const uint32_t *values, uint32_t count,
+                                       uint32_t floor, uint32_t *kept) {
+    uint32_t reaching = 0;
+    for (uint32_t i = 0; i < count; i += 8) {
+        __m256i lanes = _mm256_and_si256(reaching_lanes(keys + i, floor), first_lanes(count - i));
+        uint32_t bits = (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(lanes));
+        store_bits(kept + reaching,
+                   _mm256_permutevar8x32_epi32(load_bits(values + i), members(bits)));
+        reaching += (uint32_t)_mm_popcnt_u32(bits);
+    }
+    return reaching;
+}
+
+/* Words of a row, in order, each with a bit for its tokens that are to be listed. */
+#define MAX_HIT_WORDS 256
+
+typedef struct hit_words {
+    uint32_t first_ids[MAX_HIT_WORDS];
+    uint32_t bits[MAX_HIT_WORDS];
+} hit_words;
+
+/* A bit for each of a word's allowed logits that reaches `floor`. */
+INLINE uint32_t find_hits(tks_dtype dtype, tks_group group, size_t word, __m256 floor) {
     __m256i above[4];
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
@@ -213,68 +266,87 @@ INLINE uint32_t find_hits(tks_dtype dtype, tks_group group, size_t word, __m256 
     __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(above[0], above[1]),
                                        _mm256_packs_epi32(above[2], above[3]));
     bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    hits[word] = (uint32_t)_mm256_movemask_epi8(bytes) & (group.mask ? group.mask[word] : ~0U);
-    return (uint32_t)(hits[word] != 0) << word;
+    return (uint32_t)_mm256_movemask_epi8(bytes) & (group.mask ? group.mask[word] : ~0U);
 }
 
-/* For each set of four lanes, its members' numbers, one to a byte. */
-static const uint32_t members_of[16] = {0,      0,        0x01,     0x0100,    0x02,   0x0200,
-                                        0x0201, 0x020100, 0x03,     0x0300,    0x0301, 0x030100,
-                                        0x0302, 0x030200, 0x030201, 0x03020100};
+INLINE uint32_t note_word(hit_words *hits, uint32_t count, uint32_t first_id, uint32_t bits) {
+    hits->first_ids[count] = first_id;
+    hits->bits[count] = bits;
+    return count + (bits != 0);
+}
+
+/* Notes the group's words that have hits after the first `count`, and returns the new count. */
+INLINE uint32_t note_group(tks_dtype dtype, tks_group group, uint32_t first_id, __m256 floor,
+                           hit_words *hits, uint32_t count) {
+    uint32_t words = simplify(&group);
+    if (words == ALL_WORDS) {
+#pragma GCC unroll 8
+        for (uint32_t word = 0; word < TKS_GROUP_WORDS; word++)
+            count =
+                note_word(hits, count, first_id + word * 32, find_hits(dtype, group, word, floor));
+        return count;
+    }
+    for (; words != 0; words &= words - 1) {
+        uint32_t word = _tzcnt_u32(words);
+        count = note_word(hits, count, first_id + word * 32, find_hits(dtype, group, word, floor));
+    }
+    return count;
+}
 
 /* Appends a word's hits eight at a time, for when they are many. */
-INLINE uint32_t append_dense(tks_dtype dtype, const void *logits, uint32_t first_id, size_t word,
-                             uint32_t hits, tks_list list) {
-    for (size_t index = word * 32; index < (word + 1) * 32; index += 8, hits >>= 8) {
-        uint64_t high = members_of[hits >> 4 & 15] + 0x04040404U;
-        uint64_t members = members_of[hits & 15] | high << 8 * _mm_popcnt_u32(hits & 15);
-        __m256i lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)members));
-        store_bits(list.ids + list.count,
-                   _mm256_add_epi32(lanes, splat(first_id + (uint32_t)index)));
-        store_bits(list.keys + list.count,
-                   _mm256_permutevar8x32_epi32(keys_of(load(dtype, logits, index)), lanes));
+INLINE uint32_t append_dense(tks_dtype dtype, const void *logits, uint32_t first_id, uint32_t hits,
+                             tks_list list) {
+    for (uint32_t id = first_id; id < first_id + 32; id += 8, hits >>= 8) {
+        __m256i lanes = members(hits);
+        __m256i keys = keys_of(load(dtype, logits, id % TKS_GROUP));
+        store_bits(list.ids + list.count, _mm256_add_epi32(lanes, splat(id)));
+        store_bits(list.keys + list.count, _mm256_permutevar8x32_epi32(keys, lanes));
         list.count += (uint32_t)_mm_popcnt_u32(hits & 0xFF);
     }
     return list.count;
 }
 
-INLINE uint32_t gather_group(tks_dtype dtype, tks_group group, uint32_t first_id, __m256 floor,
-                             tks_list list) {
-    uint32_t hits[TKS_GROUP_WORDS];
-    uint32_t words = simplify(&group);
-    uint32_t hit_words = 0;
-    if (words == ALL_WORDS) {
-#pragma GCC unroll 8
-        for (uint32_t word = 0; word < TKS_GROUP_WORDS; word++)
-            hit_words |= find_hits(dtype, group, word, floor, hits);
-    } else {
-        for (; words != 0; words &= words - 1)
-            hit_words |= find_hits(dtype, group, _tzcnt_u32(words), floor, hits);
+INLINE uint32_t append_hits(const tks_view view, hit_words *hits, uint32_t count, tks_list list) {
+    uint32_t total = 0;
+    for (uint32_t at = 0; at < count; at++)
+        total += (uint32_t)_mm_popcnt_u32(hits->bits[at]);
+    if (total > 3 * count) {
+        for (uint32_t at = 0; at < count; at++) {
+            tks_group group = tks_view_group(&view, hits->first_ids[at] / TKS_GROUP);
+            list.count = TKS_FOR_DTYPE(group.dtype, append_dense, group.logits, hits->first_ids[at],
+                                       hits->bits[at], list);
+        }
+        return list.count;
     }
-    bool dense = _mm_popcnt_u32(hit_words) > 5;
-    for (; hit_words != 0; hit_words &= hit_words - 1) {
-        uint32_t word = _tzcnt_u32(hit_words);
-        if (dense) {
-            list.count = append_dense(dtype, group.logits, first_id, word, hits[word], list);
-            continue;
-        }
-        for (uint32_t bits = hits[word]; bits != 0; bits &= bits - 1) {
-            uint32_t index = word * 32 + _tzcnt_u32(bits);
-            list.ids[list.count] = first_id + index;
-            list.keys[list.count++] = tks_key(tks_load_logit(group.logits, dtype, index));
-        }
+    /* One loop over all the bits, since a loop for each word would end unpredictably. */
+    for (uint32_t at = 0, done = 0; total > 0; total--) {
+        uint32_t bits = hits->bits[at] & ~done;
+        uint32_t id = hits->first_ids[at] + _tzcnt_u32(bits);
+        tks_group group = tks_view_group(&view, id / TKS_GROUP);
+        list.ids[list.count] = id;
+        list.keys[list.count++] =
+            tks_key(tks_load_logit(group.logits, group.dtype, id % TKS_GROUP));
+        uint32_t last = _blsr_u32(bits) == 0;
+        done = _blsmsk_u32(bits) & (last - 1);
+        at += last;
     }
     return list.count;
 }
 
+/* Finding hits takes no branch on the logits, so the reads of several groups overlap. */
 KERNEL void gather(const tks_view *view, const uint32_t *groups, uint32_t group_count,
                    uint32_t floor, tks_list *list) {
     uint32_t state = read_subnormals();
     __m256 lowest = _mm256_set1_ps(tks_key_logit(floor));
-    for (uint32_t at = 0; at < group_count; at++) {
-        tks_group group = tks_view_group(view, groups[at]);
-        list->count =
-            TKS_FOR_DTYPE(group.dtype, gather_group, group, groups[at] * TKS_GROUP, lowest, *list);
+    for (uint32_t at = 0; at < group_count;) {
+        hit_words hits;
+        uint32_t count = 0;
+        for (; at < group_count && count <= MAX_HIT_WORDS - TKS_GROUP_WORDS; at++) {
+            tks_group group = tks_view_group(view, groups[at]);
+            count = TKS_FOR_DTYPE(group.dtype, note_group, group, groups[at] * TKS_GROUP, lowest,
+                                  &hits, count);
+        }
+        list->count = append_hits(*view, &hits, count, *list);
     }
     restore_subnormals(state);
 }
@@ -435,7 +507,7 @@ TARGET void tks_avx2_apply_mask(void *elements, size_t size, const uint32_t *mas
 }
 
 const tks_kernels tks_avx2_kernels = {
-    find_maxima,     tks_avx2_count_reaching, gather, weigh_group, weigh_keys,
-    tks_avx2_decode, tks_avx2_apply_mask};
+    find_maxima, tks_avx2_count_reaching, tks_avx2_keep_reaching, gather, weigh_group,
+    weigh_keys,  tks_avx2_decode,         tks_avx2_apply_mask};
 
 #endif

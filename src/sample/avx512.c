@@ -210,7 +210,7 @@ KERNEL uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
 }
 
 const tks_kernels tks_avx512_kernels = {
-    find_maxima,     tks_avx2_count_reaching, gather, weigh_group, weigh_keys,
-    tks_avx2_decode, tks_avx2_apply_mask};
+    find_maxima, tks_avx2_count_reaching, tks_avx2_keep_reaching, gather, weigh_group,
+    weigh_keys,  tks_avx2_decode,         tks_avx2_apply_mask};
 
 #endif

@@ -22,6 +22,11 @@ typedef struct tks_kernels {
 
     uint32_t (*count_reaching)(const uint32_t *keys, uint32_t count, uint32_t floor);
 
+    /* Copies the values whose keys reach `floor`, and returns how many. `kept` may lie at or before
+     * `values` in one array. */
+    uint32_t (*keep_reaching)(const uint32_t *keys, const uint32_t *values, uint32_t count,
+                              uint32_t floor, uint32_t *kept);
+
     /* Appends the tokens of these groups whose keys reach `floor`, which is not TKS_NO_KEY. */
     void (*gather)(const tks_view *view, const uint32_t *groups, uint32_t group_count,
                    uint32_t floor, tks_list *list);
@@ -89,8 +94,10 @@ static inline uint32_t tks_largest_key(const uint32_t *keys, uint32_t count) {
     return top;
 }
 
-/* The portable kernel, which compilers vectorize. */
+/* Portable kernels that the NEON table holds too. */
 uint32_t tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor);
+uint32_t tks_keep_reaching(const uint32_t *keys, const uint32_t *values, uint32_t count,
+                           uint32_t floor, uint32_t *kept);
 
 /* One word of apply_mask, for the first `count` of its elements. */
 void tks_apply_mask_word(void *elements, size_t size, uint32_t word, size_t count, uint32_t fill,

@@ -39,18 +39,24 @@ static bool penalize(tks_job *job, const tks_history *history) {
     size_t counted = history->count - (options->count_prompt ? 0 : history->prompt_count);
     if (!tks_workspace_need_counts(job->work))
         return false;
+    const tks_view view = job->view;
     uint32_t *counts = job->work->counts;
+    uint32_t *distinct = job->work->ranks;
+    uint32_t distinct_count = 0;
     for (size_t age = 0; age < length; age++) {
         uint32_t token = (uint32_t)token_back(history, age);
-        if (token < job->view.width)
-            counts[token] = (counts[token] + (age < counted)) | seen;
+        if (token < view.width && tks_mask_allows(view.row.mask, token)) {
+            uint32_t count = counts[token];
+            distinct[distinct_count] = token;
+            distinct_count += count == 0;
+            counts[token] = (count + (age < counted)) | seen;
+        }
     }
-    for (size_t age = 0; age < length; age++) {
-        int32_t token = token_back(history, age);
-        uint32_t count = take_count(job, token);
-        uint32_t *logit = count ? tks_job_edit(job, token) : NULL;
-        if (logit)
-            *logit = tks_penalize(*logit, count & ~seen, job->settings->rules.penalties);
+    for (uint32_t i = 0; i < distinct_count; i++) {
+        int32_t token = (int32_t)distinct[i];
+        uint32_t *logit = tks_job_edit(job, token);
+        *logit =
+            tks_penalize(*logit, take_count(job, token) & ~seen, job->settings->rules.penalties);
     }
     return true;
 }

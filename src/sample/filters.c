@@ -28,7 +28,18 @@ void tks_filter_top_n_sigma(tks_job *job) {
     for (uint32_t step = TKS_SIGN_BIT; step > 0; step >>= 1)
         if (floor - TKS_LOWEST_KEY >= step && gap_below(top, floor - step) <= reach)
             floor -= step;
-    tks_list_keep_above(list, floor);
+    tks_list_keep_above(job, floor);
+}
+
+/* The loop for a finite top vectorizes. */
+static void write_distances(const uint32_t *keys, uint32_t count, uint32_t top, tks_scale scale,
+                            uint32_t *distances) {
+    if (top == TKS_INFINITE_KEY)
+        for (uint32_t i = 0; i < count; i++)
+            distances[i] = tks_distance(keys[i], top, scale);
+    else
+        for (uint32_t i = 0; i < count; i++)
+            distances[i] = tks_finite_distance(tks_key_logit(keys[i]), tks_key_logit(top), scale);
 }
 
 /* Ranks by how near a token's surprise is to the entropy. Both are a distance plus the surprise of
@@ -38,13 +49,13 @@ void tks_filter_typical(tks_job *job) {
     tks_scale scale = job->settings->rules.filter_scale;
     uint32_t *ranks = job->work->ranks;
     uint64_t total = tks_list_weigh(job, job->top, scale);
+    const uint32_t count = list->count;
+    write_distances(list->keys, count, job->top, scale, ranks);
     double weighted = 0;
-    for (uint32_t i = 0; i < list->count; i++) {
-        ranks[i] = tks_distance(list->keys[i], job->top, scale);
+    for (uint32_t i = 0; i < count; i++)
         weighted += (double)(int64_t)list->weights[i] * ranks[i];
-    }
     int32_t mean = (int32_t)(weighted / (double)total + 0.5);
-    for (uint32_t i = 0; i < list->count; i++)
+    for (uint32_t i = 0; i < count; i++)
         ranks[i] = ~(uint32_t)abs((int32_t)ranks[i] - mean);
     tks_list_keep_mass(job, ranks, tks_top_p_goal(total, job->settings->typical_p));
 }
@@ -58,15 +69,15 @@ void tks_filter_xtc(tks_job *job) {
     uint32_t last_key = UINT32_MAX;
     uint32_t last = 0;
     for (uint32_t i = 0; i < list->count; i++) {
-        if (list->weights[i] > 0 && list->weights[i] >= threshold && list->keys[i] <= last_key) {
+        if (list->weights[i] >= threshold && list->weights[i] > 0 && list->keys[i] <= last_key) {
             last_key = list->keys[i];
             last = i;
         }
     }
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->keys[i] > last_key || (list->keys[i] == last_key && i < last))
-            list->keys[i] = TKS_NO_KEY;
-    tks_list_keep_above(list, TKS_LOWEST_KEY);
+    uint32_t *keys = list->keys;
+    for (uint32_t i = 0, count = list->count; i < count; i++)
+        keys[i] = keys[i] > last_key - (i < last) ? TKS_NO_KEY : keys[i];
+    tks_list_keep_above(job, TKS_LOWEST_KEY);
 }
 
 /* Keeps the tokens whose surprise is at most mu, and at least the first. */
@@ -75,7 +86,7 @@ void tks_filter_mirostat(tks_job *job, int32_t mu) {
     uint32_t top = job->top;
     int32_t reach = mu - (int32_t)tks_top_surprise(tks_list_weigh(job, top, scale));
     uint32_t floor = reach < 0 ? top : tks_lowest_key_within(top, scale, (uint32_t)reach);
-    tks_list_keep_above(&job->list, floor);
+    tks_list_keep_above(job, floor);
     if (reach < 0)
         job->list.count = 1;
 }

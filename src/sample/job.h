@@ -67,7 +67,7 @@ bool tks_apply_edits(tks_job *job, const tks_history *history, bool hold_back_eo
 uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale);
 
 /* Keeps the tokens whose keys reach `floor`. */
-void tks_list_keep_above(tks_list *list, uint32_t floor);
+void tks_list_keep_above(tks_job *job, uint32_t floor);
 
 /* A key from `floor` to job->top that `count` entries of any list reach, and at most `spare` more,
  * ties aside. That many must reach `floor`. */

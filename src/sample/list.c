@@ -8,15 +8,26 @@ uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale) {
                                                  list->weights);
 }
 
-void tks_list_keep_above(tks_list *list, uint32_t floor) {
+/* Most blocks of a long list are kept or dropped whole. */
+#define BLOCK 256U
+
+void tks_list_keep_above(tks_job *job, uint32_t floor) {
+    const tks_list list = job->list;
     uint32_t kept = 0;
-    for (uint32_t i = 0, count = list->count; i < count; i++) {
-        uint32_t key = list->keys[i];
-        list->ids[kept] = list->ids[i];
-        list->keys[kept] = key;
-        kept += key >= floor;
+    for (uint32_t first = 0; first < list.count; first += BLOCK) {
+        const uint32_t *keys = list.keys + first;
+        uint32_t count = list.count - first < BLOCK ? list.count - first : BLOCK;
+        uint32_t reaching = job->kernels->count_reaching(keys, count, floor);
+        if (reaching == count) {
+            memmove(list.ids + kept, list.ids + first, count * sizeof *list.ids);
+            memmove(list.keys + kept, keys, count * sizeof *keys);
+        } else if (reaching > 0) {
+            job->kernels->keep_reaching(keys, list.ids + first, count, floor, list.ids + kept);
+            job->kernels->keep_reaching(keys, keys, count, floor, list.keys + kept);
+        }
+        kept += reaching;
     }
-    list->count = kept;
+    job->list.count = kept;
 }
 
 /* Every rank above `rank` is kept. Those equal to it are kept until they weigh `left`. */
@@ -95,8 +106,11 @@ uint64_t tks_list_keep_mass(tks_job *job, const uint32_t *ranks, uint64_t goal) 
 
 uint32_t tks_floor_for(const tks_job *job, const tks_list *list, uint32_t count, uint32_t spare,
                        uint32_t floor) {
-    for (uint32_t high = job->top; floor < high;) {
-        uint32_t middle = high - (high - floor) / 2;
+    /* The answer is seldom far below the top, so the first strides are short. */
+    uint64_t stride = 1U << 23;
+    for (uint32_t high = job->top; floor < high; stride += stride / 2) {
+        uint32_t half = (high - floor) / 2;
+        uint32_t middle = high - (half < stride ? half : (uint32_t)stride);
         uint32_t reaching = job->kernels->count_reaching(list->keys, list->count, middle);
         if (reaching - count <= spare)
             return middle;
@@ -110,7 +124,7 @@ uint32_t tks_floor_for(const tks_job *job, const tks_list *list, uint32_t count,
 void tks_list_keep_best(tks_job *job, uint32_t count, uint32_t floor) {
     tks_list *list = &job->list;
     if (list->count > count)
-        tks_list_keep_above(list, tks_floor_for(job, list, count, 0, floor));
+        tks_list_keep_above(job, tks_floor_for(job, list, count, 0, floor));
     if (list->count <= count)
         return;
     /* Some tie at the edge. */

@@ -263,7 +263,8 @@ static void apply_mask(void *elements, size_t size, const uint32_t *mask, size_t
         apply_words(2, elements, mask, words, fill << 16 | fill, additive);
 }
 
-const tks_kernels tks_neon_kernels = {
-    find_maxima, tks_count_reaching, gather, weigh_group, weigh_keys, decode, apply_mask};
+const tks_kernels tks_neon_kernels = {find_maxima, tks_count_reaching, tks_keep_reaching,
+                                      gather,      weigh_group,        weigh_keys,
+                                      decode,      apply_mask};
 
 #endif

@@ -135,6 +135,17 @@ uint32_t tks_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor
     return reaching;
 }
 
+uint32_t tks_keep_reaching(const uint32_t *keys, const uint32_t *values, uint32_t count,
+                           uint32_t floor, uint32_t *kept) {
+    uint32_t reaching = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t key = keys[i];
+        kept[reaching] = values[i];
+        reaching += key >= floor;
+    }
+    return reaching;
+}
+
 static bool word_may_reach(const void *logits, uint32_t first, float floor) {
     flags any = {0};
     for (size_t i = 0; i < 32; i += 4)
@@ -191,5 +202,6 @@ static uint64_t weigh_keys(const uint32_t *keys, uint32_t count, uint32_t top, t
     return total;
 }
 
-const tks_kernels tks_portable_kernels = {
-    find_maxima, tks_count_reaching, gather, weigh_group, weigh_keys, decode, apply_mask};
+const tks_kernels tks_portable_kernels = {find_maxima, tks_count_reaching, tks_keep_reaching,
+                                          gather,      weigh_group,        weigh_keys,
+                                          decode,      apply_mask};

@@ -121,7 +121,7 @@ static void list_kept(tks_job *job) {
 
     for (uint32_t rank = kept; rank < list->count; rank++)
         list->keys[order[rank]] = TKS_NO_KEY;
-    tks_list_keep_above(list, TKS_LOWEST_KEY);
+    tks_list_keep_above(job, TKS_LOWEST_KEY);
 }
 
 const tks_method tks_scalar_method = {scan, list_best, list_kept, draw_from_row};

@@ -12,11 +12,8 @@ static void scan(tks_job *job) {
 static void list_from(tks_job *job, uint32_t floor) {
     const tks_list groups = job->groups;
     uint32_t *visits = job->work->visits;
-    uint32_t count = 0;
-    for (uint32_t at = 0; at < groups.count; at++) {
-        visits[count] = groups.ids[at];
-        count += groups.keys[at] >= floor;
-    }
+    uint32_t count =
+        job->kernels->keep_reaching(groups.keys, groups.ids, groups.count, floor, visits);
     job->list.count = 0;
     job->kernels->gather(&job->view, visits, count, floor, &job->list);
 }
@@ -224,7 +221,8 @@ static void list_kept(tks_job *job) {
         uint64_t total = tks_list_weigh(job, job->top, rules->filter_scale);
         tks_list_keep_mass(job, job->list.keys, tks_top_p_goal(total, rules->top_p));
     }
-    tks_list_keep_above(&job->list, floor);
+    if (floor > TKS_LOWEST_KEY)
+        tks_list_keep_above(job, floor);
 }
 
 const tks_method tks_search_method = {scan, list_best, list_kept, draw_from_row};

@@ -26,6 +26,8 @@ uint32_t tks_avx2_allowed_groups(const tks_view *view, uint32_t *groups);
 
 /* Kernels that both tables hold. */
 uint32_t tks_avx2_count_reaching(const uint32_t *keys, uint32_t count, uint32_t floor);
+uint32_t tks_avx2_keep_reaching(const uint32_t *keys, const uint32_t *values, uint32_t count,
+                                uint32_t floor, uint32_t *kept);
 void tks_avx2_decode(tks_group group, uint32_t *logits);
 void tks_avx2_apply_mask(void *elements, size_t size, const uint32_t *mask, size_t words,
                          uint32_t fill, bool additive);
