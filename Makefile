@@ -123,7 +123,8 @@ LLAMA := build/llama/lib/libllama.so
 CONDA := micromamba
 SAMPLING_INPUTS := $(if $(filter sampling,$(or $(PARTS),sampling)),$(LLAMA) build/model.logits)
 bench build/model.logits build-bench: BIN := $(CURDIR)/$(BENCH_VENV)/bin
-bench_python = PYTHONPATH=$(CURDIR)/build/bench/python $(BIN)/python
+# Engines start many processes, which is slow without cached bytecode.
+bench_python = PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(CURDIR)/build/bench/python $(BIN)/python
 
 bench: build-bench $(SAMPLING_INPUTS) ## Measure, and rewrite docs/benchmarks.md (CORPUS=checkout)
 	$(bench_python) bench/run.py $(PARTS) $(if $(CORPUS),--corpus '$(CORPUS)') \

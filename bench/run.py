@@ -28,6 +28,7 @@ import toksieve as ts
 
 RIVALS = [OURS, EMPTIED, "llguidance"]
 SECONDS = 10  # for one engine on one case
+TRIES = 3  # where the best of several counts
 PEER_SAMPLE = 150
 VOCABULARY_SAMPLE = 1000
 WIDTHS = [32_000, 128_256, 151_936, 262_144]
@@ -113,21 +114,21 @@ class Parts:
         for vocabulary in map(self.vocabulary, VOCABULARIES):
             figures[vocabulary.title] = engines = {}
             for name in (OURS, "llguidance"):
-                milliseconds, kept = min(time_loading(name, vocabulary) for _ in range(3))
+                milliseconds, kept = min(time_loading(name, vocabulary) for _ in range(TRIES))
                 engines[name] = {"milliseconds": rounded(milliseconds), "megabytes": rounded(kept)}
         return figures
 
     def lengths(self) -> Figures:
-        cases = extremes.long_texts()
-        results = race([OURS], self.vocabulary(), cases, 6 * SECONDS, alone=True)[OURS]
-        figures = {}
+        cases = extremes.long_texts() * TRIES
+        results = race([OURS], self.vocabulary(), cases, SECONDS, alone=True)[OURS]
+        figures: Figures = {case.id: {} for case in cases}
         for case, result in zip(cases, results, strict=True):
             if len(result.steps) < extremes.POSITIONS[-1] + extremes.WINDOW:
                 raise SystemExit(f"{case.id}: {result.outcome}, with {len(result.steps)} steps")
-            figures[case.id] = {
-                f"{at:,}": rounded(result.steps[at : at + extremes.WINDOW].mean())
-                for at in extremes.POSITIONS
-            }
+            best = figures[case.id]
+            for at in extremes.POSITIONS:
+                mean = rounded(result.steps[at : at + extremes.WINDOW].mean())
+                best[f"{at:,}"] = min(mean, best.get(f"{at:,}", mean))
         return figures
 
     def sizes(self) -> Figures:

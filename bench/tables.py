@@ -1,6 +1,7 @@
 """Turns each part's saved figures into Markdown tables."""
 
 from collections.abc import Iterable
+from statistics import median
 from typing import Any
 
 from engines import EMPTIED, OURS
@@ -114,7 +115,7 @@ def sampling(figures: Figures) -> str:
 
 
 def floor(settings: Figures) -> float:
-    return float(min(row["floor"] for row in settings.values()))
+    return float(median(row["floor"] for row in settings.values()))
 
 
 def sampling_widths(figures: Figures) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from engines import EMPTIED, OURS
-from tables import STATISTICS, USUAL_WIDTH, Figures, coverage, floor, number, table, times
+from tables import STATISTICS, USUAL_WIDTH, Figures, coverage, number, table, times
 
 # How many times faster than llguidance, on schemas.
 SCHEMA_TARGETS = {
@@ -58,13 +58,14 @@ def mask_targets(saved: Figures) -> Iterator[list[str]]:
 
 def sampling_targets(settings: Figures) -> Iterator[list[str]]:
     for name, (most, least) in SAMPLING_TARGETS.items():
-        ours = settings[name]["no mask"]
+        row = settings[name]
+        ours = row["no mask"]
         if most:
-            yield at_most(f"Sampling: {name}, against the floor", ours / floor(settings), most)
+            yield at_most(f"Sampling: {name}, against the floor", ours / row["floor"], most)
         if least:
-            lead = settings[name]["llama.cpp"] / ours
+            lead = row["llama.cpp"] / ours
             yield at_least(f"Sampling: {name}, lead over llama.cpp", lead, least)
-    slowest = max(row["narrow"] for row in settings.values()) / floor(settings)
+    slowest = max(row["narrow"] / row["floor"] for row in settings.values())
     yield at_most("Sampling: narrow mask, slowest setting, against the floor", slowest, 1)
 
 
