@@ -173,6 +173,53 @@ TKS_API tks_status tks_webgpu_accept(tks_webgpu_batch *batch, size_t rows,
                                      tks_webgpu_address tokens, WGPUCommandEncoder encoder,
                                      tks_error *error);
 
+/* ---- Beam search: tks_beams, with the beams and their grammar states on the device ---- */
+
+typedef struct tks_webgpu_beams tks_webgpu_beams;
+
+/* After a step, beam i is old beam parents[i] and then next_tokens[i]. One that is not live gets
+ * itself and token 0, so that a model can run on all of them. */
+typedef struct tks_webgpu_beam_buffers {
+    tks_webgpu_address next_tokens, parents; /* int32 [beams] */
+    tks_webgpu_address record;               /* of tks_webgpu_record_bytes: all the results */
+} tks_webgpu_beam_buffers;
+
+/* What a record starts with. */
+typedef struct tks_webgpu_record {
+    int32_t status; /* TKS_ROW_RUNNING, TKS_ROW_FINISHED, or why no beam could go on */
+    uint32_t length, live_count, finished_count;
+} tks_webgpu_record;
+
+TKS_API uint64_t tks_webgpu_record_bytes(uint32_t beams, uint32_t n_best, uint32_t max_tokens);
+
+/* Records the start of a search, with one live beam. The grammar must be resident, or NULL. Without
+ * one, `width` is the logits'; with one, its vocabulary's or 0. */
+TKS_API tks_status tks_webgpu_beams_new(tks_webgpu *gpu, const tks_grammar *grammar, size_t width,
+                                        const tks_beam_options *options,
+                                        const tks_webgpu_beam_buffers *buffers,
+                                        WGPUCommandEncoder encoder, tks_webgpu_beams **beams,
+                                        tks_error *error);
+TKS_API void tks_webgpu_beams_free(tks_webgpu_beams *beams);
+
+/* Records the start of another search. */
+TKS_API tks_status tks_webgpu_beams_reset(tks_webgpu_beams *beams, WGPUCommandEncoder encoder,
+                                          tks_error *error);
+
+/* Takes a row of logits for every beam, live or not. Once the search is over, it keeps the record
+ * as it is. */
+TKS_API tks_status tks_webgpu_beams_step(tks_webgpu_beams *beams, const tks_webgpu_logits *logits,
+                                         WGPUCommandEncoder encoder, tks_error *error);
+
+/* tks_beams_live and tks_beams_finished, on a whole record that the caller has read back. */
+TKS_API tks_status tks_webgpu_beams_live(const tks_webgpu_beams *beams,
+                                         const tks_webgpu_record *record, size_t index,
+                                         tks_beam *beam, int32_t *tokens, size_t capacity,
+                                         tks_error *error);
+TKS_API tks_status tks_webgpu_beams_finished(const tks_webgpu_beams *beams,
+                                             const tks_webgpu_record *record, size_t index,
+                                             tks_beam *beam, int32_t *tokens, size_t capacity,
+                                             tks_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,5 +1,7 @@
 /* Beam search over any grammar, in the order and the arithmetic of beam_score.h. A step builds the
  * next generation beside the current one, so a step that fails changes nothing. */
+#include "decode/beams.h"
+
 #include "base/array.h"
 #include "base/error.h"
 #include "decode/batch.h"
@@ -9,14 +11,8 @@
 
 enum { DEFAULT_MAX_TOKENS = 256, MAX_LENGTH_PENALTY = 16 };
 
-/* A beam's last token, and the index of the live beam that it extends. */
-typedef struct beam_link {
-    int32_t token;
-    uint32_t parent;
-} beam_link;
-
 typedef struct hypothesis {
-    beam_link last;
+    tks_beam_link last;
     uint32_t length;
     tks_standing standing;
 } hypothesis;
@@ -40,7 +36,7 @@ struct tks_beams {
     int32_t exponent;
     generation now, next;
     uint32_t length;
-    beam_link *links; /* [length, beams]: the live beams of every step */
+    tks_beam_link *links; /* [length, beams]: the live beams of every step */
     uint32_t link_capacity;
 
     offer *offers;
@@ -86,6 +82,19 @@ static tks_status check_options(const tks_beam_options *options, bool has_gramma
     return status ? status : check_size("n_best", options->n_best, error);
 }
 
+tks_status tks_beam_options_read(tks_beam_options *own, const tks_beam_options *given,
+                                 const tks_vocab *vocab, uint32_t max_tokens, tks_error *error) {
+    *own = defaults;
+    tks_status status = tks_options_read(own, sizeof *own, given, error);
+    if (!status)
+        status = check_options(own, vocab != NULL, error);
+    if (vocab)
+        own->eos_ids = tks_vocab_eos_ids(vocab, &own->eos_count);
+    if (!own->max_tokens)
+        own->max_tokens = max_tokens ? max_tokens : DEFAULT_MAX_TOKENS;
+    return status;
+}
+
 static tks_status equip_generation(generation *g, const tks_beam_options *options,
                                    const tks_matcher *start, tks_error *error) {
     g->matchers = (tks_matcher **)calloc(options->beams, sizeof(tks_matcher *));
@@ -106,12 +115,6 @@ static tks_status equip_generation(generation *g, const tks_beam_options *option
 static tks_status equip(tks_beams *b, const tks_matcher *start, tks_error *error) {
     tks_beam_options *options = &b->options;
     const int32_t *eos_ids = options->eos_ids;
-    if (start)
-        eos_ids = tks_vocab_eos_ids(start->grammar->vocab, &options->eos_count);
-    if (start && !options->max_tokens)
-        options->max_tokens = start->options.max_tokens;
-    if (!options->max_tokens)
-        options->max_tokens = DEFAULT_MAX_TOKENS;
     b->exponent = tks_length_exponent(options->length_penalty);
     b->offer_size = options->beams + (uint32_t)options->eos_count;
     int32_t *own_ids = malloc(options->eos_count * sizeof *own_ids);
@@ -134,10 +137,9 @@ tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *optio
         return tks_report(error, TKS_ERROR_ARGUMENT, "beams is NULL");
     if (tks_matcher_is_terminated(start))
         return tks_report(error, TKS_ERROR_ARGUMENT, "start: the matcher has had its EOS");
-    tks_beam_options own = defaults;
-    tks_status status = tks_options_read(&own, sizeof own, options, error);
-    if (!status)
-        status = check_options(&own, start != NULL, error);
+    tks_beam_options own;
+    tks_status status = tks_beam_options_read(&own, options, start ? start->grammar->vocab : NULL,
+                                              start ? start->options.max_tokens : 0, error);
     if (status)
         return status;
     tks_beams *made = calloc(1, sizeof *made);
@@ -243,7 +245,7 @@ static bool take_best(tks_beams *b, hypothesis *best) {
 }
 
 /* Gives the next free matcher the state after a continuation, and says whether that is an end. */
-static tks_status extend(tks_beams *b, beam_link link, bool *ends, tks_error *error) {
+static tks_status extend(tks_beams *b, tks_beam_link link, bool *ends, tks_error *error) {
     tks_matcher *matcher = b->next.matchers[b->next.live_count];
     *ends = false;
     if (!matcher) {
@@ -307,7 +309,7 @@ static void move_on(tks_beams *b, int32_t *tokens, int32_t *parents) {
     generation old = b->now;
     b->now = b->next;
     b->next = old;
-    beam_link *links = b->links + (size_t)b->length++ * b->options.beams;
+    tks_beam_link *links = b->links + (size_t)b->length++ * b->options.beams;
     if (!is_worth_going_on(b))
         b->now.live_count = 0;
     for (uint32_t i = 0; i < b->now.live_count; i++) {
@@ -368,6 +370,23 @@ size_t tks_beams_finished_count(const tks_beams *beams) {
     return beams ? beams->now.finished_count : 0;
 }
 
+tks_beam tks_beam_trace(const tks_beam_options *options, const tks_beam_link *links,
+                        tks_beam_link last, uint32_t length, uint64_t cost, int32_t *tokens,
+                        size_t capacity) {
+    tks_beam beam = {.length = length};
+    if (cost > 0) {
+        beam.logprob = (double)cost * TKS_LOGPROB_PER_SURPRISE;
+        beam.score = beam.logprob / pow(length, options->length_penalty);
+    }
+    for (size_t at = length; at-- > 0;) {
+        if (at < capacity)
+            tokens[at] = last.token;
+        if (at > 0)
+            last = links[(at - 1) * options->beams + last.parent];
+    }
+    return beam;
+}
+
 static tks_status describe(const tks_beams *b, bool live, size_t index, tks_beam *beam,
                            int32_t *tokens, size_t capacity, tks_error *error) {
     if (!b || !beam || (capacity && !tokens))
@@ -377,19 +396,8 @@ static tks_status describe(const tks_beams *b, bool live, size_t index, tks_beam
         return tks_report(error, TKS_ERROR_ARGUMENT, "index is %zu, but %u beams are %s", index,
                           count, live ? "live" : "finished");
     const hypothesis *found = live ? &b->now.live[index] : &b->now.finished[index];
-    uint64_t cost = found->standing.cost;
-    *beam = (tks_beam){.length = found->length};
-    if (cost > 0) {
-        beam->logprob = (double)cost * TKS_LOGPROB_PER_SURPRISE;
-        beam->score = beam->logprob / pow(found->length, b->options.length_penalty);
-    }
-    beam_link link = found->last;
-    for (size_t at = found->length; at-- > 0;) {
-        if (at < capacity)
-            tokens[at] = link.token;
-        if (at > 0)
-            link = b->links[(at - 1) * b->options.beams + link.parent];
-    }
+    *beam = tks_beam_trace(&b->options, b->links, found->last, found->length, found->standing.cost,
+                           tokens, capacity);
     return TKS_OK;
 }
 

@@ -90,14 +90,19 @@ static void empty_rows(tks_webgpu_batch *batch, tks_recorder *r, uint32_t first,
     record_on_rows(batch, r, TKS_SHADER_start, first, count, &input, sizeof input);
 }
 
+size_t tks_webgpu_width(tks_recorder *r, const tks_vocab *vocab, size_t width) {
+    if (vocab && width && width != vocab->width)
+        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "width is %zu, but the vocabulary's is %u", width,
+                          vocab->width);
+    width = vocab ? vocab->width : width;
+    tks_recorder_check_range(r, "width", width, 1, TKS_WEBGPU_MAX_WIDTH);
+    return width;
+}
+
 static void check_options(tks_recorder *r, const tks_device_batch_options *options,
-                          const tks_vocab *vocab, size_t capacity) {
-    if (vocab && options->width != vocab->width)
-        tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "width is %zu, but the vocabulary's is %u",
-                          options->width, vocab->width);
+                          size_t capacity) {
     if (options->max_drafts)
         tks_recorder_fail(r, TKS_ERROR_UNSUPPORTED, "max_drafts is not supported on WebGPU");
-    tks_recorder_check_range(r, "width", options->width, 1, TKS_WEBGPU_MAX_WIDTH);
     tks_recorder_check_range(r, "rows", options->rows, 1, MOST_ROWS);
     tks_recorder_check_range(r, "max_edits", options->max_edits, 0, TKS_WEBGPU_MAX_EDITS);
     tks_recorder_check_range(r, "capacity", capacity, 1, TKS_WEBGPU_MAX_CAPACITY);
@@ -131,10 +136,9 @@ tks_status tks_webgpu_batch_new(tks_webgpu *gpu, const tks_vocab *vocab,
     tks_status status = tks_options_read(&own, sizeof own, options, error);
     if (status)
         return status;
-    if (vocab && !own.width)
-        own.width = vocab->width;
     tks_recorder r = tks_recorder_on(gpu, encoder, error);
-    check_options(&r, &own, vocab, buffers->capacity);
+    own.width = tks_webgpu_width(&r, vocab, own.width);
+    check_options(&r, &own, buffers->capacity);
     tks_wgsl_call call = bind_buffers(&r, &own, buffers);
     tks_webgpu_batch *made =
         tks_webgpu_batch_around(&r, call, vocab, &own, own.max_edits ? (uint32_t)own.width : 0);
@@ -149,13 +153,17 @@ tks_status tks_webgpu_batch_new(tks_webgpu *gpu, const tks_vocab *vocab,
 
 /* ---- Rows ---- */
 
+static const char *residence_rule(const tks_webgpu_batch *batch) {
+    return batch->resident_only ? "resident_only" : NULL;
+}
+
 tks_status tks_webgpu_load(tks_webgpu_batch *batch, const tks_grammar *grammar,
                            tks_device_grammar_info *info, tks_error *error) {
     if (!batch || !grammar)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch and grammar must not be NULL");
     tks_recorder r = tks_recorder_on(batch->gpu, NULL, error);
     size_t before = batch->tables.uploaded;
-    bool resident = tks_tables_load(&batch->tables, &r, grammar, batch->resident_only);
+    bool resident = tks_tables_load(&batch->tables, &r, grammar, residence_rule(batch));
     if (info && !r.status)
         *info = (tks_device_grammar_info){resident, batch->tables.uploaded - before};
     return r.status;
@@ -226,7 +234,7 @@ void tks_webgpu_start_row(tks_webgpu_batch *batch, tks_recorder *r, uint32_t ind
     else if (settings->penalizes || settings->bias_count)
         row.needs = TKS_NEEDS_EDIT;
     if (grammar)
-        row.resident = tks_tables_load(&batch->tables, r, grammar, batch->resident_only);
+        row.resident = tks_tables_load(&batch->tables, r, grammar, residence_rule(batch));
     if (row.resident) {
         row.needs |= TKS_NEEDS_FILL;
         fields.grammar = tks_tables_place(&batch->tables, row.resident);

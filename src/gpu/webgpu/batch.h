@@ -26,6 +26,9 @@ struct tks_webgpu_batch {
     bool resident_only;
 };
 
+/* Checks the caller's width, and gives the vocabulary's for 0. */
+size_t tks_webgpu_width(tks_recorder *r, const tks_vocab *vocab, size_t width);
+
 /* A batch around `call`, which has the caller's bindings, the rows and the width. Each row gets
  * `key_words` for its last part. NULL after a fault. */
 tks_webgpu_batch *tks_webgpu_batch_around(tks_recorder *r, tks_wgsl_call call,

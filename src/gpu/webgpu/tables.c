@@ -157,11 +157,11 @@ static tks_table_entry *find_entry(const tks_tables *tables, const tks_grammar *
 }
 
 tks_table_entry *tks_tables_load(tks_tables *tables, tks_recorder *r, const tks_grammar *grammar,
-                                 bool required) {
+                                 const char *required) {
     if (grammar->vocab != tables->vocab)
         tks_recorder_fail(r, TKS_ERROR_ARGUMENT, "the grammar is not for the batch's vocabulary");
     if (!r->status && required && (r->status = check_residence(tables, grammar, r->error)))
-        tks_error_wrap(r->error, "resident_only");
+        tks_error_wrap(r->error, "%s needs a resident grammar", required);
     if (r->status || check_residence(tables, grammar, NULL))
         return NULL;
     tks_table_entry *entry = find_entry(tables, grammar);

@@ -28,9 +28,10 @@ typedef struct tks_tables {
 bool tks_tables_init(tks_tables *tables, const tks_vocab *vocab, size_t rows, size_t grammar_bytes);
 void tks_tables_release(tks_tables *tables, const tks_webgpu *gpu);
 
-/* Finds or uploads a grammar. NULL if it cannot be resident, which is a fault if `required`. */
+/* Finds or uploads a grammar. NULL if it cannot be resident, which is a fault if `required`
+ * names what needs it to be. */
 tks_table_entry *tks_tables_load(tks_tables *tables, tks_recorder *r, const tks_grammar *grammar,
-                                 bool required);
+                                 const char *required);
 
 /* What a row's `grammar` field holds for an entry. */
 uint32_t tks_tables_place(const tks_tables *tables, const tks_table_entry *entry);

@@ -1,0 +1,23 @@
+/* What a beam search on a device shares with the CPU's: the options, and reading a beam back. */
+#ifndef TKS_DECODE_BEAMS_H
+#define TKS_DECODE_BEAMS_H
+
+#include <toksieve/toksieve.h>
+
+/* A beam's last token, and the index of the live beam that it extends. */
+typedef struct tks_beam_link {
+    int32_t token;
+    uint32_t parent;
+} tks_beam_link;
+
+/* Checks the caller's options, and settles max_tokens and eos_ids, which stay borrowed. `vocab` is
+ * the grammar's, or NULL without one. `max_tokens` stands in for 0, unless it is 0 too. */
+tks_status tks_beam_options_read(tks_beam_options *own, const tks_beam_options *given,
+                                 const tks_vocab *vocab, uint32_t max_tokens, tks_error *error);
+
+/* For a beam of `length` tokens that ends in `last`. `links` has the live beams of every step. */
+tks_beam tks_beam_trace(const tks_beam_options *options, const tks_beam_link *links,
+                        tks_beam_link last, uint32_t length, uint64_t cost, int32_t *tokens,
+                        size_t capacity);
+
+#endif
