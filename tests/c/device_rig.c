@@ -23,6 +23,14 @@ size_t rig_share(size_t cases) {
     return (cases * backend.effort + 99) / 100;
 }
 
+#ifdef RIG_WEBGPU
+int rig_run(const struct CMUnitTest *tests, size_t count) {
+    backend = (rig_backend){"webgpu", rig_webgpu_open(), 100, .is_webgpu = true};
+    int failures = _cmocka_run_group_tests(backend.name, tests, count, NULL, NULL);
+    tks_device_free(backend.device);
+    return failures != 0;
+}
+#else
 int rig_run(const struct CMUnitTest *tests, size_t count) {
     const struct {
         const char *name;
@@ -41,7 +49,8 @@ int rig_run(const struct CMUnitTest *tests, size_t count) {
         tks_error error;
         if (named && !strstr(named, backends[i].name))
             continue;
-        backend = (rig_backend){backends[i].name, NULL, backends[i].effort, backends[i].kernels};
+        backend = (rig_backend){backends[i].name, NULL, backends[i].effort,
+                                .is_shim = backends[i].kernels};
         if (backend.is_shim) {
             backend.device = tks_shim_open(backends[i].kernels, backends[i].cores);
         } else if (tks_cuda_open(0, &backend.device, &error)) {
@@ -56,6 +65,7 @@ int rig_run(const struct CMUnitTest *tests, size_t count) {
     }
     return failures != 0;
 }
+#endif
 
 #define DRIVE(function, ...)                                                                       \
     do {                                                                                           \
@@ -131,10 +141,12 @@ tks_device_row rig_row(const tks_grammar *grammar, const tks_sampler *sampler) {
 
 tks_vocab *rig_vocab(size_t count, tks_leading_space leading_space) {
     static const char *const parts[] = {
-        "\"", "\"", "\",", "\":", ",\"", "{\"", "\"}", "[\"", "\"]", "{", "}", "[", "]", ",", ":",
-        " ", " ", "  ", "\n", "\\", "\\n", "\\u00", "\\\"", "0", "1", "25", ".", "-", "e", "a", "b",
-        "id", "na", "me", "name", "tags", "x", "th", "ing", "true", "nu", "ll", "@", "<", ">", "</",
-        "think", "tool", "\xC3\xA9", "\xC3", "\xA9", "\xE4\xB8", "\xAD"};
+        "\"", "\"",    "\",",  "\":",      ",\"",  "{\"",  "\"}",      "[\"",  "\"]",
+        "{",  "}",     "[",    "]",        ",",    ":",    " ",        " ",    "  ",
+        "\n", "\\",    "\\n",  "\\u00",    "\\\"", "0",    "1",        "25",   ".",
+        "-",  "e",     "a",    "b",        "id",   "na",   "me",       "name", "tags",
+        "x",  "th",    "ing",  "true",     "nu",   "ll",   "@",        "<",    ">",
+        "</", "think", "tool", "\xC3\xA9", "\xC3", "\xA9", "\xE4\xB8", "\xAD"};
     enum { MOST_PARTS = 5, PIECE_BYTES = 32 };
     tks_bytes *pieces = calloc(count, sizeof *pieces);
     char *text = calloc(count, PIECE_BYTES);

@@ -6,6 +6,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -15,6 +16,7 @@ typedef struct rig_backend {
     tks_device *device;
     uint32_t effort;
     bool is_shim;
+    bool is_webgpu; /* which has no drafts, rollback or half steps, and few resident grammars */
 } rig_backend;
 
 extern rig_backend backend;
@@ -30,6 +32,14 @@ size_t rig_share(size_t cases);
         tks_error error;                                                                           \
         if (call)                                                                                  \
             fail_msg("%s", error.message);                                                         \
+    } while (0)
+
+#define assert_refused(call, status, words)                                                        \
+    do {                                                                                           \
+        tks_error error;                                                                           \
+        assert_int_equal(call, status);                                                            \
+        if (!strstr(error.message, words))                                                         \
+            fail_msg("\"%s\" lacks \"%s\"", error.message, words);                                 \
     } while (0)
 
 uint32_t rig_below(size_t count);
@@ -56,8 +66,8 @@ void rig_close(rig *r);
 
 tks_device_row rig_row(const tks_grammar *grammar, const tks_sampler *sampler);
 
-/* Every byte, then pieces of JSON, tags and words, up to `count` tokens. Token 0 is EOS, and token 1
- * the control token <call>. */
+/* Every byte, then pieces of JSON, tags and words, up to `count` tokens. Token 0 is EOS, and token
+ * 1 the control token <call>. */
 tks_vocab *rig_vocab(size_t count, tks_leading_space leading_space);
 
 #endif

@@ -15,8 +15,10 @@ typedef struct example {
     bool resident;
 } example;
 
-#define SCHEMA(...) {#__VA_ARGS__, TKS_GRAMMAR_JSON_SCHEMA, true}
-#define TAG(...) {#__VA_ARGS__, TKS_GRAMMAR_STRUCTURAL_TAG, true}
+#define SCHEMA(...)                                                                                \
+    { #__VA_ARGS__, TKS_GRAMMAR_JSON_SCHEMA, true }
+#define TAG(...)                                                                                   \
+    { #__VA_ARGS__, TKS_GRAMMAR_STRUCTURAL_TAG, true }
 
 // clang-format off
 static const example examples[] = {
@@ -130,7 +132,8 @@ static void start_row(trial *t, size_t index) {
     row.prompt = w->tokens;
     row.prompt_length = PROMPT;
     rig_ok(tks_device_load(t->rig.batch, grammar, &info, NULL, &error));
-    assert_int_equal(info.resident, e->resident);
+    bool is_regular = e->kind == TKS_GRAMMAR_REGEX || e->kind == TKS_GRAMMAR_CHOICE;
+    assert_int_equal(info.resident, backend.is_webgpu ? is_regular : e->resident);
     rig_ok(tks_device_set_row(t->rig.batch, index, &row, NULL, &error));
     tks_grammar_free(grammar);
 }
@@ -200,7 +203,7 @@ static void check_masks(trial *t, const int32_t *drafts) {
 
 static void try_step(trial *t) {
     tks_logit_rows logits = fresh_logits(t, 1);
-    if (rig_below(2)) {
+    if (backend.is_webgpu || rig_below(2)) {
         rig_ok(tks_device_step(t->rig.batch, &logits, NULL, NULL, &error));
     } else {
         rig_ok(tks_device_sample(t->rig.batch, &logits, NULL, NULL, &error));
@@ -292,15 +295,16 @@ static void run_trial(size_t tokens, tks_leading_space leading_space, size_t seq
     t.device_masks = rig_new(NULL, mask_bytes);
     t.device_values = rig_new(NULL, ROWS * DRAFTS * sizeof(int32_t));
     tks_device_batch_options options = rig_options(ROWS, 0);
-    options.max_drafts = DRAFTS;
+    options.max_drafts = backend.is_webgpu ? 0 : DRAFTS;
     options.max_rollback = MAX_ROLLBACK;
     t.rig = rig_open(t.vocab, options, CAPACITY);
     for (sequences += t.started + ROWS; t.started < sequences;) {
         for (size_t i = 0; i < ROWS; i++)
-            if (!t.twins[i].matcher || t.twins[i].length > 24 || (t.twins[i].status && rig_below(2)))
+            if (!t.twins[i].matcher || t.twins[i].length > 24 ||
+                (t.twins[i].status && rig_below(2)))
                 start_row(&t, i);
         check_rows(&t);
-        calls[rig_below(sizeof calls / sizeof *calls)](&t);
+        calls[rig_below(backend.is_webgpu ? 4 : sizeof calls / sizeof *calls)](&t);
         check_rows(&t);
     }
     for (size_t i = 0; i < ROWS; i++) {
@@ -329,7 +333,8 @@ static void a_first_token_may_drop_its_space(void **state) {
 
 static void large_vocabularies_overflow_the_walk_but_not_the_mask(void **state) {
     (void)state;
-    run_trial(backend.is_shim ? 12000 : 50257, TKS_LEADING_SPACE_DROP, rig_share(EXAMPLE_COUNT));
+    run_trial(backend.is_shim || backend.is_webgpu ? 12000 : 50257, TKS_LEADING_SPACE_DROP,
+              rig_share(EXAMPLE_COUNT));
 }
 
 /* ---- Faults ---- */
@@ -365,8 +370,9 @@ static void close_single(single *s) {
 
 static void a_row_keeps_its_first_fault(void **state) {
     (void)state;
-    static const example dead_ends[] = {{"12z", TKS_GRAMMAR_REGEX, true},
-                                        {"root ::= \"1\" root \"2\" | \"2z\"", TKS_GRAMMAR_GBNF, false}};
+    static const example dead_ends[] = {
+        {"12z", TKS_GRAMMAR_REGEX, true},
+        {"root ::= \"1\" root \"2\" | \"2z\"", TKS_GRAMMAR_GBNF, false}};
     for (size_t i = 0; i < 2; i++) {
         single s = open_single(41, &dead_ends[i]);
         assert_int_equal(accept_byte(&s, '1'), TKS_ROW_RUNNING);
@@ -379,6 +385,8 @@ static void a_row_keeps_its_first_fault(void **state) {
         assert_int_equal(accept_byte(&s, '1'), TKS_ERROR_REFUSED);
         close_single(&s);
     }
+    if (backend.is_webgpu)
+        return;
     single s = open_single(41, &dead_ends[0]);
     accept_byte(&s, '1');
     rig_write(s.token, &(int32_t){2}, sizeof(int32_t));
@@ -389,6 +397,8 @@ static void a_row_keeps_its_first_fault(void **state) {
 
 static void a_text_too_deep_for_its_slot_is_a_status(void **state) {
     (void)state;
+    if (backend.is_webgpu)
+        skip();
     single s = open_single(140, &examples[0]);
     int32_t status = TKS_ROW_RUNNING;
     size_t depth = 0;
@@ -401,6 +411,8 @@ static void a_text_too_deep_for_its_slot_is_a_status(void **state) {
 
 static void a_sample_without_its_advance_is_a_status(void **state) {
     (void)state;
+    if (backend.is_webgpu)
+        skip();
     const float zeros[143] = {0};
     single s = open_single(140, &examples[1]);
     tks_logit_rows logits = {rig_new(zeros, sizeof zeros), TKS_DTYPE_F32, 1, 143, 143};
@@ -414,6 +426,8 @@ static void a_sample_without_its_advance_is_a_status(void **state) {
 
 static void grammars_share_automata_and_the_slow_kind_can_be_refused(void **state) {
     (void)state;
+    if (backend.is_webgpu)
+        skip();
     tks_vocab *vocab = rig_vocab(2500, TKS_LEADING_SPACE_KEEP);
     tks_grammar *grammars[] = {compile(vocab, &examples[1], 0), compile(vocab, &examples[1], 1),
                                compile(vocab, &examples[EXAMPLE_COUNT - 2], 0),

@@ -188,7 +188,8 @@ static sequence start_sequence(rig *r, size_t index) {
 
 static int32_t expected_token(sequence *s, const tks_row *row) {
     int32_t token;
-    if (s->status || (s->status = (int32_t)tks_sampler_sample(s->sampler, row, s->step++, &token, NULL)))
+    if (s->status ||
+        (s->status = (int32_t)tks_sampler_sample(s->sampler, row, s->step++, &token, NULL)))
         return RIG_PAD;
     rig_ok(tks_sampler_accept(s->sampler, token, &error));
     const tks_sampler_options *options = &tks_sampler_settings(s->sampler)->options;
@@ -256,8 +257,8 @@ static void ten_thousand_random_rows_give_the_scalar_tokens(void **state) {
 
 static void wide_rows_give_the_scalar_tokens(void **state) {
     (void)state;
-    check_rows(50257, backend.is_shim ? 16 : 500);
-    check_rows(262144, backend.is_shim ? 4 : 250);
+    check_rows(50257, backend.is_shim || backend.is_webgpu ? 16 : 500);
+    check_rows(262144, backend.is_shim || backend.is_webgpu ? 4 : 250);
 }
 
 static tks_sampler *greedy_sampler(int32_t eos) {
@@ -275,11 +276,12 @@ static void rows_pass_their_prompts_then_pad_and_never_overrun(void **state) {
     (void)state;
     enum { ROWS = 5, ROOM = 6, UNTOUCHED = 99 };
     const float values[ROWS][3] = {{0, 1, 0}, {0, 0, 1}, {NAN, NAN, NAN}, {1, 0, 0}, {0, 1, 0}};
-    const int32_t expected[ROWS][ROOM] = {{7, 8, 9, 1, 1, UNTOUCHED},
-                                          {7, 8, 9, 2, RIG_PAD, UNTOUCHED},
-                                          {7, 8, 9, RIG_PAD, RIG_PAD, UNTOUCHED},
-                                          {UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED},
-                                          {7, 8, 9, UNTOUCHED, UNTOUCHED, UNTOUCHED}};
+    const int32_t expected[ROWS][ROOM] = {
+        {7, 8, 9, 1, 1, UNTOUCHED},
+        {7, 8, 9, 2, RIG_PAD, UNTOUCHED},
+        {7, 8, 9, RIG_PAD, RIG_PAD, UNTOUCHED},
+        {UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED, UNTOUCHED},
+        {7, 8, 9, UNTOUCHED, UNTOUCHED, UNTOUCHED}};
     const int32_t statuses[ROWS] = {TKS_ROW_FULL, TKS_ROW_FINISHED, TKS_ERROR_NO_CHOICE,
                                     TKS_ROW_EMPTY, TKS_ERROR_ARGUMENT};
     int32_t tokens[ROWS][ROOM];
@@ -309,14 +311,6 @@ static void rows_pass_their_prompts_then_pad_and_never_overrun(void **state) {
     tks_sampler_free(sampler);
     rig_close(&r);
 }
-
-#define assert_refused(call, status, words)                                                        \
-    do {                                                                                           \
-        tks_error error;                                                                           \
-        assert_int_equal(call, status);                                                            \
-        if (!strstr(error.message, words))                                                         \
-            fail_msg("\"%s\" lacks \"%s\"", error.message, words);                                 \
-    } while (0)
 
 static void settings_that_devices_lack_are_refused_by_name(void **state) {
     (void)state;
@@ -361,13 +355,16 @@ static void bad_arguments_are_named(void **state) {
                  {{memory + 2, TKS_DTYPE_F32, 1, 41, 41}, "aligned"},
                  {{NULL, TKS_DTYPE_F32, 1, 41, 41}, "NULL"},
                  {{on_host, TKS_DTYPE_F32, 1, 41, 41}, "memory of this device"}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases - backend.is_shim; i++)
+    for (size_t i = 0; i < sizeof cases / sizeof *cases - (backend.is_shim || backend.is_webgpu);
+         i++)
         assert_refused(tks_device_step(r.batch, &cases[i].logits, NULL, NULL, &error),
                        TKS_ERROR_ARGUMENT, cases[i].words);
     assert_refused(tks_device_fill(r.batch, 1, NULL, (uint32_t *)memory, 1, NULL, &error),
                    TKS_ERROR_ARGUMENT, "1 words");
-    assert_refused(tks_device_fill(r.batch, 1, (int32_t *)memory, (uint32_t *)memory, 2, NULL, &error),
-                   TKS_ERROR_ARGUMENT, "max_drafts");
+    if (!backend.is_webgpu)
+        assert_refused(
+            tks_device_fill(r.batch, 1, (int32_t *)memory, (uint32_t *)memory, 2, NULL, &error),
+            TKS_ERROR_ARGUMENT, "max_drafts");
     tks_device_row row = rig_row(NULL, NULL);
     assert_refused(tks_device_set_row(r.batch, 2, &row, NULL, &error), TKS_ERROR_ARGUMENT, "row");
     row.prompt_length = 9;
@@ -375,8 +372,9 @@ static void bad_arguments_are_named(void **state) {
                    "prompt_length");
     tks_device_batch *batch;
     r.options.width = 0;
-    assert_refused(tks_device_batch_new(backend.device, NULL, &r.options, &r.buffers, &batch, &error),
-                   TKS_ERROR_ARGUMENT, "width");
+    assert_refused(
+        tks_device_batch_new(backend.device, NULL, &r.options, &r.buffers, &batch, &error),
+        TKS_ERROR_ARGUMENT, "width");
     rig_free(memory);
     rig_close(&r);
 }

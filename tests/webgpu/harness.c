@@ -91,9 +91,9 @@ void harness_close(harness *h) {
 }
 
 tks_webgpu_address harness_buffer(harness *h, const void *from, size_t bytes) {
-    WGPUBufferDescriptor descriptor = {
-        .usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst,
-        .size = bytes};
+    WGPUBufferDescriptor descriptor = {.usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc |
+                                                WGPUBufferUsage_CopyDst,
+                                       .size = bytes};
     WGPUBuffer buffer = wgpuDeviceCreateBuffer(h->device, &descriptor);
     if (from)
         wgpuQueueWriteBuffer(h->queue, buffer, 0, from, bytes);

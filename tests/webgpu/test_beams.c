@@ -16,7 +16,7 @@ static harness h;
 
 typedef struct model {
     uint32_t beams, width;
-    uint32_t holes;        /* how many logits in 64 are -inf */
+    uint32_t holes; /* how many logits in 64 are -inf */
 } model;
 
 static const char model_source[] =
@@ -35,7 +35,8 @@ static const char model_source[] =
     "    for (var id = 0u; id < WIDTH; id++) {\n"
     "        let level = stir(memory, id) >> 26u;\n"
     "        let logit = f32(level) * 0.125;\n"
-    "        logits[beam * WIDTH + id] = select(0xFF800000u, bitcast<u32>(logit), level >= HOLES);\n"
+    "        logits[beam * WIDTH + id] = select(0xFF800000u, bitcast<u32>(logit), level >= "
+    "HOLES);\n"
     "    }\n"
     "}\n";
 
@@ -67,15 +68,13 @@ typedef struct engine {
 
 static engine open_engine(model m, size_t record_bytes) {
     size_t bytes = m.beams * sizeof(uint32_t);
-    engine e = {
-        .logits = {harness_buffer(&h, NULL, bytes * m.width), TKS_DTYPE_F32, m.beams, m.width,
-                   m.width},
-        .memories = harness_buffer(&h, NULL, bytes),
-        .buffers = {harness_buffer(&h, NULL, bytes), harness_buffer(&h, NULL, bytes),
-                    harness_buffer(&h, NULL, record_bytes)}};
+    engine e = {.logits = {harness_buffer(&h, NULL, bytes * m.width), TKS_DTYPE_F32, m.beams,
+                           m.width, m.width},
+                .memories = harness_buffer(&h, NULL, bytes),
+                .buffers = {harness_buffer(&h, NULL, bytes), harness_buffer(&h, NULL, bytes),
+                            harness_buffer(&h, NULL, record_bytes)}};
     char code[sizeof model_source + 128];
-    (void)snprintf(code, sizeof code,
-                   "const BEAMS = %uu; const WIDTH = %uu; const HOLES = %uu;%s",
+    (void)snprintf(code, sizeof code, "const BEAMS = %uu; const WIDTH = %uu; const HOLES = %uu;%s",
                    m.beams, m.width, m.holes, model_source);
     WGPUShaderSourceWGSL source = {{.sType = WGPUSType_ShaderSourceWGSL}, {code, WGPU_STRLEN}};
     WGPUShaderModule module = wgpuDeviceCreateShaderModule(
@@ -87,10 +86,12 @@ static engine open_engine(model m, size_t record_bytes) {
                           e.buffers.next_tokens.buffer};
     WGPUBindGroupEntry entries[4];
     for (uint32_t i = 0; i < 4; i++)
-        entries[i] = (WGPUBindGroupEntry){.binding = i, .buffer = bound[i], .size = WGPU_WHOLE_SIZE};
+        entries[i] =
+            (WGPUBindGroupEntry){.binding = i, .buffer = bound[i], .size = WGPU_WHOLE_SIZE};
     WGPUBindGroupLayout layout = wgpuComputePipelineGetBindGroupLayout(e.pipeline, 0);
     e.group = wgpuDeviceCreateBindGroup(
-        h.device, &(WGPUBindGroupDescriptor){.layout = layout, .entryCount = 4, .entries = entries});
+        h.device,
+        &(WGPUBindGroupDescriptor){.layout = layout, .entryCount = 4, .entries = entries});
     wgpuBindGroupLayoutRelease(layout);
     wgpuShaderModuleRelease(module);
     return e;
@@ -159,8 +160,8 @@ static void compare(const tks_beams *cpu, const tks_webgpu_beams *gpu,
 }
 
 /* The search that counts is the second: the first leaves what a reset must clear. */
-static tks_webgpu_record check_search(model m, const tks_grammar *grammar,
-                                      tks_beam_options options, size_t steps) {
+static tks_webgpu_record check_search(model m, const tks_grammar *grammar, tks_beam_options options,
+                                      size_t steps) {
     options.beams = m.beams;
     size_t bytes = tks_webgpu_record_bytes(m.beams, options.n_best, options.max_tokens);
     tks_webgpu_record *record = malloc(bytes);
@@ -236,8 +237,7 @@ static void searches_of_every_kind_end_as_on_the_cpu(void **state) {
     static const float penalties[] = {0, 1, -1, 0.6F, 16};
     size_t over = 0;
     for (uint32_t turn = 0; turn < 18; turn++) {
-        model m = {1 + rig_below(7), turn < 15 ? 41 + 33 * rig_below(4) : 5000,
-                   20 * rig_below(4)};
+        model m = {1 + rig_below(7), turn < 15 ? 41 + 33 * rig_below(4) : 5000, 20 * rig_below(4)};
         tks_beam_options options = options_for(1 + rig_below(6), 3 + rig_below(12));
         options.length_penalty = penalties[rig_below(5)];
         options.renormalize = rig_below(2);

@@ -1,4 +1,5 @@
-/* What the conformance suite cannot ask of WebGPU: its tables, buffers, uploads and lost devices. */
+/* What the conformance suite cannot ask of WebGPU: its tables, buffers, uploads and lost devices.
+ */
 #include "device_rig.h"
 #include "harness.h"
 
@@ -92,7 +93,7 @@ static void check_masks_and_advance(bench *b, tks_matcher *const twins[ROWS], co
 static tks_vocab *ragged_vocab(tks_leading_space leading_space) {
     enum { COUNT = 3000, PIECE_BYTES = 16, LONGEST = 4096 };
     static const char *const parts[] = {
-        "a",    "b",    " ",    "1",    "é",    "中",   "🙂",   "\x80", "\x8F", "\x90", "\x9F",
+        "a",    "b",    " ",    "1",    "é",    "中",   "🙂", "\x80", "\x8F", "\x90", "\x9F",
         "\xA0", "\xBF", "\xC1", "\xC2", "\xDF", "\xE0", "\xED", "\xEF", "\xF0", "\xF4", "\xF5"};
     tks_bytes *pieces = calloc(COUNT, sizeof *pieces);
     char *text = calloc(COUNT * PIECE_BYTES + LONGEST, 1);
@@ -122,11 +123,22 @@ static tks_vocab *ragged_vocab(tks_leading_space leading_space) {
 
 static void resident_regex_masks_equal_the_cpus(void **state) {
     (void)state;
-    static const char *const patterns[] = {
-        ".*",           ".{3,5}",          "[^a]{2000,}",  "\\p{L}+",       "(\\p{Lu}|\\d){2}é",
-        " ?[ab]+( 1)*", "[é中🙂]{1,3}b?",  "(ab){2,40}",   "(?!a).{2}\\s?", "[\\u07ff-\\u0800]+",
-        "",             "[\\ud7ff\\ue000]+", "\\u{10ffff}+", "[^\\x00-\\uffff]{0,300}"};
-    for (tks_leading_space space = TKS_LEADING_SPACE_KEEP; space <= TKS_LEADING_SPACE_DROP; space++) {
+    static const char *const patterns[] = {".*",
+                                           ".{3,5}",
+                                           "[^a]{2000,}",
+                                           "\\p{L}+",
+                                           "(\\p{Lu}|\\d){2}é",
+                                           " ?[ab]+( 1)*",
+                                           "[é中🙂]{1,3}b?",
+                                           "(ab){2,40}",
+                                           "(?!a).{2}\\s?",
+                                           "[\\u07ff-\\u0800]+",
+                                           "",
+                                           "[\\ud7ff\\ue000]+",
+                                           "\\u{10ffff}+",
+                                           "[^\\x00-\\uffff]{0,300}"};
+    for (tks_leading_space space = TKS_LEADING_SPACE_KEEP; space <= TKS_LEADING_SPACE_DROP;
+         space++) {
         tks_vocab *vocab = ragged_vocab(space);
         bench b = open_bench(vocab);
         for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++) {
@@ -150,7 +162,8 @@ static void a_row_keeps_its_grammar_while_many_others_come_and_go(void **state) 
     tks_matcher *twins[ROWS] = {start_row(&b, 0, vocab, TKS_GRAMMAR_REGEX, "(ab|cd)+e{500}")};
     for (int turn = 0; turn < 40; turn++) {
         char pattern[64];
-        (void)snprintf(pattern, sizeof pattern, "%d|[xy]*x[xy]{%d}", turn, turn % 20 == 19 ? 12 : 1);
+        (void)snprintf(pattern, sizeof pattern, "%d|[xy]*x[xy]{%d}", turn,
+                       turn % 20 == 19 ? 12 : 1);
         twins[1] = start_row(&b, 1, vocab, TKS_GRAMMAR_REGEX, pattern);
         check_masks_and_advance(&b, twins, pattern);
         tks_matcher_free(twins[1]);
@@ -169,13 +182,42 @@ static void a_step_before_its_upload_fails_the_row(void **state) {
     harness_write(&h, b.buffers.tokens, (const int32_t[]){bracket, bracket, bracket}, 12);
     const tks_webgpu_address in_place = {0};
     rig_ok(tks_webgpu_accept(b.batch, 1, in_place, h.encoder, &error));
-    rig_refused(tks_webgpu_upload_mask(b.batch, 0, 0, h.encoder, &error), TKS_ERROR_REFUSED, "token");
-    rig_refused(tks_webgpu_upload_mask(b.batch, 1, 5, h.encoder, &error), TKS_ERROR_ARGUMENT, "row 1");
+    assert_refused(tks_webgpu_upload_mask(b.batch, 0, 0, h.encoder, &error), TKS_ERROR_REFUSED,
+                   "token");
+    assert_refused(tks_webgpu_upload_mask(b.batch, 1, 5, h.encoder, &error), TKS_ERROR_ARGUMENT,
+                   "row 1");
     rig_ok(tks_webgpu_upload_mask(b.batch, 0, bracket, h.encoder, &error));
     rig_ok(tks_webgpu_accept(b.batch, 1, in_place, h.encoder, &error));
     assert_int_equal(first_status(&b), TKS_ROW_RUNNING);
     rig_ok(tks_webgpu_accept(b.batch, 1, in_place, h.encoder, &error));
     assert_int_equal(first_status(&b), TKS_ERROR_ARGUMENT);
+    close_bench(&b);
+    tks_vocab_free(vocab);
+}
+
+static void grammars_that_are_not_resident_can_be_refused(void **state) {
+    (void)state;
+    tks_vocab *vocab = rig_vocab(300, TKS_LEADING_SPACE_KEEP);
+    tks_grammar *schema = compile(vocab, TKS_GRAMMAR_JSON_SCHEMA, "{}");
+    tks_grammar *large = compile(vocab, TKS_GRAMMAR_REGEX, "[xy]*x[xy]{8}");
+    bench b = open_bench(vocab);
+    tks_device_batch_options options = rig_options(ROWS, 0);
+    options.grammar_bytes = 1000;
+    options.resident_only = true;
+    tks_webgpu_batch *strict;
+    rig_ok(tks_webgpu_batch_new(h.gpu, vocab, &options, &b.buffers, h.encoder, &strict, &error));
+    assert_refused(tks_webgpu_load(strict, schema, NULL, &error), TKS_ERROR_UNSUPPORTED,
+                   "resident_only");
+    assert_refused(tks_webgpu_load(strict, large, NULL, &error), TKS_ERROR_LIMIT, "grammar_bytes");
+    tks_webgpu_beam_buffers buffers = {b.given, b.masks, harness_buffer(&h, NULL, 1 << 16)};
+    tks_webgpu_beams *beams;
+    assert_refused(
+        tks_webgpu_beams_new(h.gpu, schema, 0, NULL, &buffers, h.encoder, &beams, &error),
+        TKS_ERROR_UNSUPPORTED, "beam search");
+    harness_free(buffers.record);
+    tks_webgpu_batch_free(strict);
+    tks_grammar_free(schema);
+    tks_grammar_free(large);
     close_bench(&b);
     tks_vocab_free(vocab);
 }
@@ -195,29 +237,34 @@ static void bad_buffers_are_refused_and_leave_the_encoder_usable(void **state) {
         const char *words;
     } cases[] = {
         {{{exact, 4}, TKS_DTYPE_F32, ROWS, 41, 41}, TKS_ERROR_ARGUMENT, "needs 328 bytes"},
-        {{{exact, UINT64_MAX - 3}, TKS_DTYPE_F32, 1, 41, 41}, TKS_ERROR_ARGUMENT, "needs 164 bytes"},
+        {{{exact, UINT64_MAX - 3}, TKS_DTYPE_F32, 1, 41, 41},
+         TKS_ERROR_ARGUMENT,
+         "needs 164 bytes"},
         {{{exact, 1}, TKS_DTYPE_BF16, ROWS, 41, 41}, TKS_ERROR_ARGUMENT, "aligned to 2"},
         {{{exact, 0}, TKS_DTYPE_F32, ROWS, 41, 40}, TKS_ERROR_ARGUMENT, "stride"},
         {{{uniform, 0}, TKS_DTYPE_F32, ROWS, 41, 41}, TKS_ERROR_ARGUMENT, "Storage"},
-        {{{b.given.buffer, 3 * BLOCK + 64}, TKS_DTYPE_F32, 1, 41, 41}, TKS_ERROR_ARGUMENT, "shares"},
+        {{{b.given.buffer, 3 * BLOCK + 64}, TKS_DTYPE_F32, 1, 41, 41},
+         TKS_ERROR_ARGUMENT,
+         "shares"},
         {{{destroyed, 0}, TKS_DTYPE_F32, ROWS, 41, 41}, TKS_ERROR_BACKEND, "destroyed"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        rig_refused(tks_webgpu_step(b.batch, &cases[i].logits, NULL, h.encoder, &error),
-                    cases[i].status, cases[i].words);
+        assert_refused(tks_webgpu_step(b.batch, &cases[i].logits, NULL, h.encoder, &error),
+                       cases[i].status, cases[i].words);
     tks_webgpu_logits good = {{exact, 0}, TKS_DTYPE_F32, ROWS, 41, 41};
-    rig_refused(tks_webgpu_step(b.batch, &good, NULL, NULL, &error), TKS_ERROR_ARGUMENT, "encoder");
+    assert_refused(tks_webgpu_step(b.batch, &good, NULL, NULL, &error), TKS_ERROR_ARGUMENT,
+                   "encoder");
     rig_ok(tks_webgpu_step(b.batch, &good, NULL, h.encoder, &error));
     assert_int_equal(first_status(&b), TKS_ROW_EMPTY);
 
     tks_device_batch_options huge = rig_options(ROWS, TKS_WEBGPU_MAX_WIDTH + 1);
     tks_webgpu_batch *batch;
-    rig_refused(tks_webgpu_batch_new(h.gpu, NULL, &huge, &b.buffers, h.encoder, &batch, &error),
-                TKS_ERROR_ARGUMENT, "width");
+    assert_refused(tks_webgpu_batch_new(h.gpu, NULL, &huge, &b.buffers, h.encoder, &batch, &error),
+                   TKS_ERROR_ARGUMENT, "width");
     huge = rig_options(64, TKS_WEBGPU_MAX_WIDTH);
     tks_webgpu_buffers roomy = {{exact, 0}, 1, {b.given.buffer, 0}, b.given, {0}};
-    rig_refused(tks_webgpu_batch_new(h.gpu, NULL, &huge, &roomy, h.encoder, &batch, &error),
-                TKS_ERROR_LIMIT, "maxStorageBufferBindingSize");
+    assert_refused(tks_webgpu_batch_new(h.gpu, NULL, &huge, &roomy, h.encoder, &batch, &error),
+                   TKS_ERROR_LIMIT, "maxStorageBufferBindingSize");
     wgpuBufferRelease(exact);
     wgpuBufferRelease(uniform);
     wgpuBufferRelease(destroyed);
@@ -255,11 +302,11 @@ static void a_device_with_other_arithmetic_is_refused(void **state) {
     tks_webgpu_functions functions = TKS_WEBGPU_LINKED;
     tks_webgpu *gpu;
     functions.DeviceCreateShaderModule = compile_badly;
-    rig_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error), TKS_ERROR_BACKEND,
-                "computes a distance");
+    assert_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error),
+                   TKS_ERROR_BACKEND, "computes a distance");
     functions.QueueSubmit = NULL;
-    rig_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error), TKS_ERROR_ARGUMENT,
-                "QueueSubmit");
+    assert_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error),
+                   TKS_ERROR_ARGUMENT, "QueueSubmit");
 }
 
 /* It comes last, as it leaves the device unusable. */
@@ -279,11 +326,13 @@ static void steps_allocate_once_and_fail_on_a_lost_device(void **state) {
 
     tks_webgpu *gpu;
     wgpuDeviceDestroy(h.device);
-    rig_refused(tks_webgpu_set_row(b.batch, 0, NULL, h.encoder, &error), TKS_ERROR_BACKEND, "lost");
-    rig_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error), TKS_ERROR_BACKEND,
-                "lost");
+    assert_refused(tks_webgpu_set_row(b.batch, 0, NULL, h.encoder, &error), TKS_ERROR_BACKEND,
+                   "lost");
+    assert_refused(tks_webgpu_open(&functions, h.instance, h.device, &gpu, &error),
+                   TKS_ERROR_BACKEND, "lost");
     tks_webgpu_report_lost(h.gpu);
-    rig_refused(tks_webgpu_step(b.batch, &logits, NULL, h.encoder, &error), TKS_ERROR_BACKEND, "lost");
+    assert_refused(tks_webgpu_step(b.batch, &logits, NULL, h.encoder, &error), TKS_ERROR_BACKEND,
+                   "lost");
     harness_free(logits.data);
     close_bench(&b);
     tks_vocab_free(vocab);
@@ -294,6 +343,7 @@ int main(void) {
         cmocka_unit_test(resident_regex_masks_equal_the_cpus),
         cmocka_unit_test(a_row_keeps_its_grammar_while_many_others_come_and_go),
         cmocka_unit_test(a_step_before_its_upload_fails_the_row),
+        cmocka_unit_test(grammars_that_are_not_resident_can_be_refused),
         cmocka_unit_test(bad_buffers_are_refused_and_leave_the_encoder_usable),
         cmocka_unit_test(a_device_with_other_arithmetic_is_refused),
         cmocka_unit_test(steps_allocate_once_and_fail_on_a_lost_device),
