@@ -30,6 +30,13 @@ SETTINGS = {
     "count_prompt": st.booleans(),
     "min_tokens": st.integers(0, 3),
 }
+REFUSAL = """
+import toksieve as ts
+try:
+    ts.Sampler(backend="webgpu")
+except ts.BackendError as error:
+    print("webgpu" in ts.backends(), error)
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -103,6 +110,14 @@ def test_long_histories_and_lists_outgrow_the_first_buffers():
     assert min(assert_agrees(logits, banned_ids=range(1990), seed=1)) >= 1990
 
 
+def test_the_longest_history_and_the_most_bans_reach_their_last_entries():
+    prompt = np.zeros(2**22 - 2, np.int32)
+    prompt[-1] = 1
+    logits = np.array([9, 8, 7, 6, 5], np.float32)
+    settings = {"banned_ids": [2] * (2**15 - 1) + [3], "repetition_penalty": 9, "temperature": 0}
+    assert assert_agrees(logits, prompt=prompt, steps=2, **settings) == [4, 0]
+
+
 def test_the_widest_row_works_in_its_slowest_case_and_a_wider_is_refused():
     logits = np.zeros(2**19 + 1, np.float16)
     assert_agrees(logits[1:], top_k=2**19 - 9, top_p=0.999, steps=2, seed=1)
@@ -140,16 +155,17 @@ def test_a_forked_child_gets_an_error_rather_than_a_hang():
 
 
 def test_a_missing_library_is_not_listed_and_says_what_to_install():
-    program = """
-import toksieve as ts, toksieve._webgpu
-toksieve._webgpu.find_library = lambda: b"libwgpu_missing.so"
-try:
-    ts.Sampler(backend="webgpu")
-except ts.BackendError as error:
-    print("webgpu" in ts.backends(), error)
-"""
-    output = run_python(program)
+    hide = "import toksieve._webgpu as w; w.find_library = lambda: b'libwgpu_missing.so'"
+    output = run_python(hide + REFUSAL)
     assert output.startswith("False") and "pip install wgpu" in output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="hides Linux's drivers")
+def test_without_a_driver_it_says_what_to_install(monkeypatch, tmp_path):
+    for name in ("VK_ICD_FILENAMES", "VK_DRIVER_FILES", "__EGL_VENDOR_LIBRARY_FILENAMES"):
+        monkeypatch.setenv(name, str(tmp_path / "none.json"))
+    output = run_python(REFUSAL)
+    assert output.startswith("False") and "mesa-vulkan-drivers" in output
 
 
 def test_the_cpus_samplers_load_nothing_of_webgpu():

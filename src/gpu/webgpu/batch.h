@@ -45,7 +45,7 @@ tks_wgsl_call tks_webgpu_logits_call(const tks_webgpu_batch *batch, tks_recorder
 
 /* Starts a row that holds `length` tokens, which are the packed row's prompt unless that is NULL.
  * Those past its settings' prompt_length count as generated. */
-void tks_webgpu_start_row(tks_webgpu_batch *batch, tks_recorder *r, uint32_t row,
+void tks_webgpu_start_row(tks_webgpu_batch *batch, tks_recorder *r, uint32_t index,
                           const tks_packed_row *packed, uint32_t length);
 
 #endif

@@ -1,5 +1,5 @@
-// The recipe's float steps on given numbers. WGSL names no rounding mode and lets a compiler regroup
-// float operations, so the host compares these with its own before it trusts a device.
+// The recipe's float steps on given numbers. WGSL names no rounding mode and lets a compiler
+// regroup float operations, so the host compares these with its own before it trusts a device.
 
 // A question is two logits, a scale, a bias and the penalties. Its answers overwrite it.
 const QUESTION_WORDS = 9u;

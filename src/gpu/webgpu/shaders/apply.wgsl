@@ -7,7 +7,8 @@ fn applied(element: u32, old: u32) -> u32 {
     if element < call.logits_at || index >= call.rows || token >= call.width {
         return old;
     }
-    return select(call.forbidden, select(old, 0u, call.additive != 0u), caller_allows(index, token));
+    let allowed = select(old, 0u, call.additive != 0u);
+    return select(call.forbidden, allowed, caller_allows(index, token));
 }
 
 @compute @workgroup_size(LANES)

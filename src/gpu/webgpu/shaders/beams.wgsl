@@ -1,5 +1,5 @@
-// Beam search, in the order and the arithmetic of src/decode/beam_score.h. Each beam is a row, whose
-// top-k is the number of tokens that it may offer.
+// Beam search, in the order and the arithmetic of src/decode/beam_score.h. Each beam is a row,
+// whose top-k is the number of tokens that it may offer.
 
 // The search's record: these words, the live and then the finished hypotheses, and for each step
 // the token and the parent of each live beam.

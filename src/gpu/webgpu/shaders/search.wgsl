@@ -1,4 +1,4 @@
-// The second stage, with a workgroup for each row: top-k, top-p, min-p and the draw, without a sort.
+// The second stage, with a workgroup for each row: top-k, top-p, min-p and the draw, with no sort.
 //
 // Each of them asks where a running sum of weights passes a goal, along tokens in order of rank or
 // of id. A round adds the weights into 256 bins of that order, and narrows the range to one bin.
