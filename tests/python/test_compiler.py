@@ -49,16 +49,16 @@ def test_a_repeated_grammar_is_a_hit(byte_vocab, kind, source, text):
 
 
 def test_masks_that_only_cached_grammars_keep_alive_count_against_the_compiler():
-    def grammars_kept(fill):
-        vocab = tangled_vocab(cache_bytes=100_000)
-        compiler = ts.Compiler(vocab, cache_bytes=800_000)
+    def stats_after(fill, cache_bytes):
+        compiler = ts.Compiler(tangled_vocab(cache_bytes=100_000), cache_bytes=cache_bytes)
         for index in range(200):
-            matcher = ts.Matcher(compiler.compile("json_schema", {"pattern": f"x{index}"}))
-            if fill and matcher.accept_text('"'):
-                allowed_tokens(matcher)
-        return compiler.stats.grammars
+            matcher = ts.Matcher(compiler.compile("regex", f"[a-z]*{index}"))
+            assert not fill or allowed_tokens(matcher)
+        return compiler.stats
 
-    assert grammars_kept(fill=True) < grammars_kept(fill=False) == 200
+    just_enough = stats_after(False, 1 << 20).bytes
+    assert stats_after(False, just_enough).grammars == 200
+    assert 0 < stats_after(True, just_enough).grammars < 200
 
 
 def test_the_key_holds_the_kind_the_source_and_every_option(byte_vocab):
