@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from toksieve._errors import ArgumentError, RefusedError, TokenizerError
-from toksieve._native import Grammar, Matcher
+from toksieve._native import Grammar, Matcher, mask_words
 
 Masks = npt.NDArray[np.int32]
 
@@ -58,12 +58,8 @@ class Follower:
 
         A row that holds a refused token is over if `may_stray`, and otherwise an error.
         """
-        if width != self.vocab.width:
-            raise TokenizerError(
-                f"the model has {width} logits, but the grammar's vocabulary is for "
-                f"{self.vocab.width}: make it from this model and its tokenizer, with load_vocab"
-            )
-        masks = np.empty((len(rows), self.vocab.mask_words), np.int32)
+        self._check_width(width)
+        masks = np.zeros((len(rows), mask_words(max(width, self.vocab.width))), np.int32)
         over = []
         for row, mask, position in zip(rows, masks, self._positions(rows), strict=True):
             matcher = position.matcher
@@ -76,9 +72,19 @@ class Follower:
                 matcher.fill(mask)
                 over.append(False)
             else:
-                mask[:] = self._eos_mask
+                mask[: self.vocab.mask_words] = self._eos_mask
                 over.append(True)
-        return masks, over
+        return masks[:, : mask_words(width)], over
+
+    def _check_width(self, width: int) -> None:
+        count, expected = len(self.vocab), self.vocab.width
+        # A family's draft model may pad the same tokens to a slightly different width.
+        is_other_padding = count < min(width, expected) and abs(width - expected) < expected / 100
+        if width != expected and not is_other_padding:
+            raise TokenizerError(
+                f"the model has {width} logits, but the grammar's vocabulary is for {expected}: "
+                "make it from this model and its tokenizer, with load_vocab"
+            )
 
     def _positions(self, rows: npt.NDArray[Any]) -> list[_Position]:
         rows = np.ascontiguousarray(rows, np.int32)

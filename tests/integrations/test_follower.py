@@ -57,3 +57,16 @@ def test_grammars_must_fit_the_rows():
         Follower([GRAMMAR] * 2, None).masks(np.ones((3, 1), int), 5)
     with pytest.raises(ts.ArgumentError, match="at least one grammar"):
         Follower([], None)
+
+
+def test_only_the_padding_may_differ():
+    vocab = ts.Vocab(VOCAB.pieces() + (b"?",) * 9995, eos_ids=[0], width=10_080)
+    follower = Follower([ts.Grammar.regex(vocab, "x")], None)
+    for width in (10_016, 10_080, 10_144):
+        for row, allowed in [([4], 3), ([4, 3], 0), ([4, 3, 0], 0)]:
+            logits = np.zeros((1, width), np.float32)
+            ts.apply_mask(logits, follower.masks(np.array([row]), width)[0])
+            assert np.flatnonzero(logits == 0).tolist() == [allowed]
+    for width in (9_990, 11_000):
+        with pytest.raises(ts.TokenizerError, match=f"{width} logits"):
+            follower.masks(np.array([[4]]), width)

@@ -9,7 +9,7 @@ import pydantic
 import pytest
 import torch
 from engine_cases import BUDGET, CASES, MODEL, OTHER_MODEL, ROOT, SEEDS, chat, check, snippets
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import toksieve as ts
 from toksieve import transformers as adapter
@@ -140,6 +140,16 @@ class Impossible(pydantic.BaseModel):
 def test_the_budget_closes_a_long_answer(model, tokenizer):
     messages = [{"role": "user", "content": "Tell a very long story."}]
     assert isinstance(generate(model, tokenizer, messages, Story, max_tokens=30), Story)
+
+
+def test_a_base_model_and_an_encoder_decoder():
+    tokenizer = AutoTokenizer.from_pretrained(OTHER_MODEL)
+    ids = {"eos_token_id": tokenizer.eos_token_id, "decoder_start_token_id": 0}
+    tiny = AutoConfig.for_model("t5", vocab_size=len(tokenizer), d_model=16, num_layers=1, **ids)
+    base = AutoModelForCausalLM.from_pretrained(OTHER_MODEL)
+    for model in (base, AutoModelForSeq2SeqLM.from_config(tiny)):
+        answer = generate(model, tokenizer, "Yes or no?", Literal["yes", "no"], max_tokens=8)
+        assert answer in ("yes", "no")
 
 
 def test_a_failing_validator_raises_with_the_text(model, tokenizer):
