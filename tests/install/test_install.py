@@ -81,7 +81,7 @@ def test_the_shared_library_is_versioned(prefix, libraries):
 
 
 @pytest.mark.parametrize("language", [[*CC, "-xc", "-std=c11"], [*CXX, "-xc++", "-std=c++17"]])
-@pytest.mark.parametrize("header", ["toksieve.h", "device.h"])
+@pytest.mark.parametrize("header", ["toksieve.h", "device.h", "cuda.h"])
 def test_the_headers_compile_alone(prefix, language, header):
     Path("unit").write_text(f"#include <toksieve/{header}>\n")
     run(*language, *STRICT, "-fsyntax-only", f"-I{prefix}/include", "unit")
