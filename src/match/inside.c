@@ -64,6 +64,9 @@ bool tks_allow_inside(tks_canvas *canvas, const tks_vocab *vocab, tks_machine *m
         /* The index knows the lengths of whole tokens only. */
         if (slice->key.trie != vocab->index->whole->serial || slice->key.node || slice->key.pending)
             return false;
+        /* With no token sure to fit, the bound prunes a walk sooner than it would sort a list. */
+        if (slice->most_shortest && window.most <= slice->most_shortest)
+            return false;
         job j = {vocab, m, *cursor, NULL};
         j.cursor.guard = j.cursor.low = j.cursor.high = 0;
         allow_within(&j, canvas, slice, window.most);

@@ -88,8 +88,18 @@ static void queue_successors(search *s, tks_symbols symbols, uint32_t state, uin
     }
 }
 
-static bool has_many_letters(tks_symbols set) {
-    return __builtin_popcountll(set.bits[1] & 0x07FFFFFE07FFFFFEU) >= FEWEST_LETTERS;
+#define LOWER_CASE 0x07FFFFFE00000000U
+#define UPPER_CASE 0x0000000007FFFFFEU
+
+static int count_letters_in(tks_symbols set) {
+    return __builtin_popcountll(set.bits[1] & (LOWER_CASE | UPPER_CASE));
+}
+
+/* Rises with the number of tokens that are made of these symbols. */
+static int worth_of(tks_symbols set) {
+    return 64 * __builtin_popcountll(set.bits[1] & LOWER_CASE) + 4 * count_letters_in(set) +
+           16 * tks_symbols_has(set, TKS_SYMBOL_WIDE) + __builtin_popcountll(set.bits[0]) +
+           __builtin_popcountll(set.bits[1]);
 }
 
 /* Follows `symbols` breadth first from the state after a first code point, and returns the first
@@ -107,16 +117,19 @@ static const visit *find_obstacle(search *s, uint32_t state, tks_symbols symbols
     return NULL;
 }
 
-/* Gives up symbols until the rest go on for ever, or until the letters themselves run out. */
+/* Gives up symbols until the rest go on for ever, or until that would cost letters and gain little.
+ * At each obstacle, either those that it refuses go, or those that led to it. */
 static uint32_t settle_symbols(search *s, uint32_t state, tks_symbols *symbols) {
     for (const visit *obstacle; (obstacle = find_obstacle(s, state, *symbols));) {
         tks_symbols rest = *symbols;
+        tks_symbols around = *symbols;
         remove_all(&rest, dead_symbols(s, obstacle->state));
-        if (!has_many_letters(rest) && obstacle->depth > 1 && obstacle->depth < LONG_ENOUGH_RUN) {
-            rest = *symbols;
-            remove_all(&rest, s->touched[obstacle->group]);
-        }
-        if (s->count > MOST_STATES || !has_many_letters(rest))
+        remove_all(&around, s->touched[obstacle->group]);
+        if (obstacle->depth > 1 && worth_of(around) > worth_of(rest))
+            rest = around;
+        int fewest =
+            obstacle->depth < LONG_ENOUGH_RUN ? FEWEST_LETTERS : count_letters_in(*symbols);
+        if (s->count > MOST_STATES || count_letters_in(rest) < fewest)
             return obstacle->depth;
         *symbols = rest;
     }
