@@ -158,7 +158,7 @@ lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	PYTHONPATH=build/test/python $(BIN)/python -m mypy.stubtest toksieve
+	PYTHONPATH=build/test/python $(BIN)/python -m mypy.stubtest toksieve._native
 
 format: $(VENV)/.lint ## Format the C and Python code
 	@$(BIN)/clang-format -i $(C_FILES)
