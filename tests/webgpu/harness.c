@@ -51,30 +51,32 @@ static void on_lost(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUS
     (void)device, (void)reason, (void)message, (void)first, (void)second;
 }
 
-static void request_device(harness *h) {
+WGPUDevice harness_device(WGPUInstance instance) {
     const WGPUCallbackMode mode = WGPUCallbackMode_AllowProcessEvents;
     WGPUAdapter adapter;
+    WGPUDevice device;
     bool done = false;
-    h->instance = wgpuCreateInstance(NULL);
     wgpuInstanceRequestAdapter(
-        h->instance, NULL,
+        instance, NULL,
         (WGPURequestAdapterCallbackInfo){NULL, mode, on_adapter, (void *)&adapter, &done});
-    tks_await(&functions, h->instance, &done);
+    tks_await(&functions, instance, &done);
     WGPUDeviceDescriptor descriptor = {
         .deviceLostCallbackInfo = {.mode = mode, .callback = on_lost},
         .uncapturedErrorCallbackInfo.callback = on_error};
     done = false;
     wgpuAdapterRequestDevice(
         adapter, &descriptor,
-        (WGPURequestDeviceCallbackInfo){NULL, mode, on_device, (void *)&h->device, &done});
-    tks_await(&functions, h->instance, &done);
+        (WGPURequestDeviceCallbackInfo){NULL, mode, on_device, (void *)&device, &done});
+    tks_await(&functions, instance, &done);
     wgpuAdapterRelease(adapter);
+    return device;
 }
 
 harness harness_open(void) {
     harness h = {0};
     tks_error error;
-    WITH_LEAKS_IGNORED(request_device(&h));
+    WITH_LEAKS_IGNORED(h.instance = wgpuCreateInstance(NULL));
+    WITH_LEAKS_IGNORED(h.device = harness_device(h.instance));
     h.queue = wgpuDeviceGetQueue(h.device);
     h.encoder = wgpuDeviceCreateCommandEncoder(h.device, NULL);
     if (tks_webgpu_open(&functions, h.instance, h.device, &h.gpu, &error))

@@ -18,6 +18,9 @@ typedef struct harness {
 harness harness_open(void);
 void harness_close(harness *h);
 
+/* Another device of the instance. */
+WGPUDevice harness_device(WGPUInstance instance);
+
 /* A storage buffer that can be copied. `from` may be NULL. */
 tks_webgpu_address harness_buffer(harness *h, const void *from, size_t bytes);
 void harness_free(tks_webgpu_address address);

@@ -231,6 +231,8 @@ static void bad_buffers_are_refused_and_leave_the_encoder_usable(void **state) {
         h.device, &(WGPUBufferDescriptor){.usage = WGPUBufferUsage_Uniform, .size = 1024});
     WGPUBuffer destroyed = harness_buffer(&h, NULL, 1024).buffer;
     wgpuBufferDestroy(destroyed);
+    harness other = {.device = harness_device(h.instance)};
+    WGPUBuffer foreign = harness_buffer(&other, NULL, 1024).buffer;
     const struct {
         tks_webgpu_logits logits;
         tks_status status;
@@ -247,6 +249,7 @@ static void bad_buffers_are_refused_and_leave_the_encoder_usable(void **state) {
          TKS_ERROR_ARGUMENT,
          "shares"},
         {{{destroyed, 0}, TKS_DTYPE_F32, ROWS, 41, 41}, TKS_ERROR_BACKEND, "destroyed"},
+        {{{foreign, 0}, TKS_DTYPE_F32, ROWS, 41, 41}, TKS_ERROR_BACKEND, "Device"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_refused(tks_webgpu_step(b.batch, &cases[i].logits, NULL, h.encoder, &error),
@@ -268,6 +271,8 @@ static void bad_buffers_are_refused_and_leave_the_encoder_usable(void **state) {
     wgpuBufferRelease(exact);
     wgpuBufferRelease(uniform);
     wgpuBufferRelease(destroyed);
+    wgpuBufferRelease(foreign);
+    wgpuDeviceRelease(other.device);
     close_bench(&b);
     tks_vocab_free(vocab);
 }
