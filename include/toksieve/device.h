@@ -142,6 +142,47 @@ TKS_API tks_status tks_device_verify(tks_device_batch *batch, const tks_logit_ro
 TKS_API tks_status tks_device_rollback(tks_device_batch *batch, size_t rows, const int32_t *counts,
                                        void *stream, tks_error *error);
 
+/* ---- Beam search: tks_beams, with the beams and their grammar states on the device ---- */
+
+typedef struct tks_device_beams tks_device_beams;
+
+#define TKS_DEVICE_MAX_BEAMS 224
+
+/* The caller's device memory. After a step, beam i is old beam parents[i] and then next_tokens[i].
+ * One that is not live gets itself and token 0, so that a model can run on all of them. */
+typedef struct tks_device_beam_buffers {
+    int32_t *next_tokens, *parents; /* [beams] */
+    int32_t *status;                /* running, finished, or why the search could not go on */
+} tks_device_beam_buffers;
+
+/* Starts with one live beam. The grammar is a stack machine, a JSON Schema, a regex, a choice or
+ * NULL. `width` is as for a batch. */
+TKS_API tks_status tks_device_beams_new(const tks_device *device, const tks_grammar *grammar,
+                                        size_t width, const tks_beam_options *options,
+                                        const tks_device_beam_buffers *buffers,
+                                        tks_device_beams **beams, tks_error *error);
+TKS_API void tks_device_beams_free(tks_device_beams *beams);
+
+/* Starts another search. */
+TKS_API tks_status tks_device_beams_reset(tks_device_beams *beams, void *stream, tks_error *error);
+
+/* Takes a row of logits for every beam, live or not. Once the search is over, it changes nothing.
+ * Replayable. */
+TKS_API tks_status tks_device_beams_step(tks_device_beams *beams, const tks_logit_rows *logits,
+                                         void *stream, tks_error *error);
+
+/* Waits for the stream, and copies the search so far to the host. */
+TKS_API tks_status tks_device_beams_read(tks_device_beams *beams, size_t *live_count,
+                                         size_t *finished_count, void *stream, tks_error *error);
+
+/* tks_beams_live and tks_beams_finished, as of the latest read. */
+TKS_API tks_status tks_device_beams_live(const tks_device_beams *beams, size_t index,
+                                         tks_beam *beam, int32_t *tokens, size_t capacity,
+                                         tks_error *error);
+TKS_API tks_status tks_device_beams_finished(const tks_device_beams *beams, size_t index,
+                                             tks_beam *beam, int32_t *tokens, size_t capacity,
+                                             tks_error *error);
+
 #ifdef __cplusplus
 }
 #endif

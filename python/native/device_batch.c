@@ -255,7 +255,9 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc, "DeviceBatch(device, tokens, positions, statuses, next_tokens=None, **options)\n"
+    {Py_tp_doc, "DeviceBatch(device, tokens, positions, statuses, next_tokens=None, *, vocab=None, "
+                "width=None, pad_id=0, max_drafts=0, max_rollback=16, max_edits=1024, "
+                "grammar_bytes=None, mask_cache_bytes=None, resident_only=False)\n"
                 "--\n\nRows whose settings, history and grammar state stay on a GPU."},
     {Py_tp_new, batch_new},
     {Py_tp_dealloc, tks_py_handle_dealloc},

@@ -4,7 +4,7 @@ A `Vocab` is made once a model, a `Grammar` once a request, and a `Matcher` and 
 sequence. Importing this package imports no framework.
 """
 
-from toksieve._device import RowStatus
+from toksieve._device import GrammarInfo, RowStatus
 from toksieve._errors import (
     ArgumentError,
     BackendError,
@@ -58,6 +58,7 @@ __all__ = [
     "FileError",
     "Grammar",
     "GrammarError",
+    "GrammarInfo",
     "LimitError",
     "Matcher",
     "NoChoiceError",

@@ -16,6 +16,7 @@ from typing import (
 
 from typing_extensions import Buffer
 
+from toksieve._device import GrammarInfo
 from toksieve._results import Beam, CompilerStats, RowResults, StepResults
 
 __version__: str
@@ -307,6 +308,57 @@ class BeamSearch:
     def live(self) -> tuple[Beam, ...]: ...
     @property
     def finished(self) -> tuple[Beam, ...]: ...
+
+@final
+class CudaDevice:
+    def __new__(cls, ordinal: int = 0) -> Self: ...
+    def apply_mask(self, logits: _Array, mask: _Array, *, stream: object = None) -> None: ...
+    def additive_mask(
+        self, out: _Array, mask: _Array, forbidden: float | None = None, *, stream: object = None
+    ) -> None: ...
+
+@final
+class DeviceBatch:
+    def __new__(
+        cls,
+        device: CudaDevice,
+        tokens: _Array,
+        positions: _Array,
+        statuses: _Array,
+        next_tokens: _Array | None = None,
+        *,
+        vocab: Vocab | None = None,
+        width: int | None = None,
+        pad_id: int = 0,
+        max_drafts: int = 0,
+        max_rollback: int = 16,
+        max_edits: int = 1024,
+        grammar_bytes: int | None = None,
+        mask_cache_bytes: int | None = None,
+        resident_only: bool = False,
+    ) -> Self: ...
+    def load(self, grammar: Grammar, *, stream: object = None) -> GrammarInfo: ...
+    def set_row(
+        self,
+        row: int,
+        grammar: Grammar | None = None,
+        sampler: Sampler | None = None,
+        prompt: _Ids | None = None,
+        *,
+        prompt_length: int | None = None,
+        prefilled: int | None = None,
+        max_length: int | None = None,
+        first_step: int | None = None,
+        stream: object = None,
+    ) -> None: ...
+    def clear_row(self, row: int, *, stream: object = None) -> None: ...
+    def step(self, logits: _Array, masks: _Array | None = None, *, stream: object = None) -> None: ...
+    def sample(self, logits: _Array, masks: _Array | None = None, *, stream: object = None) -> None: ...
+    def advance(self, rows: int | None = None, *, stream: object = None) -> None: ...
+    def fill(self, masks: _Array, drafts: _Array | None = None, *, stream: object = None) -> None: ...
+    def accept(self, tokens: _Array | None = None, *, stream: object = None) -> None: ...
+    def verify(self, logits: _Array, drafts: _Array, *, stream: object = None) -> None: ...
+    def rollback(self, counts: _Array, *, stream: object = None) -> None: ...
 
 def apply_mask(logits: _Array, mask: _Array) -> None: ...
 def additive_mask(out: _Array, mask: _Array, forbidden: float | None = None) -> None: ...

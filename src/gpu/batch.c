@@ -17,24 +17,17 @@ void tks_device_batch_options_init(tks_device_batch_options *options, size_t siz
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-static void check_range(tks_queue *queue, const char *name, size_t value, size_t least,
-                        size_t most) {
-    if (value < least || value > most)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s must be from %zu to %zu, not %zu", name, least,
-                       most, value);
-}
-
 static void check_options(tks_queue *queue, const tks_device_batch_options *options,
                           const tks_vocab *vocab, const tks_device_buffers *buffers) {
     if (vocab && options->width != vocab->width)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "width is %zu, but the vocabulary's is %u",
                        options->width, vocab->width);
-    check_range(queue, "width", options->width, 1, TKS_MAX_WIDTH);
-    check_range(queue, "max_drafts", options->max_drafts, 0, TKS_MAX_DRAFTS);
-    check_range(queue, "rows", options->rows, 1, MOST_SLOTS / (options->max_drafts + (size_t)1));
-    check_range(queue, "max_rollback", options->max_rollback, 0, MOST_ROLLBACK);
-    check_range(queue, "max_edits", options->max_edits, 0, TKS_MAX_WIDTH);
-    check_range(queue, "capacity", buffers->capacity, 1, INT32_MAX);
+    tks_queue_check_range(queue, "width", options->width, 1, TKS_MAX_WIDTH);
+    tks_queue_check_range(queue, "max_drafts", options->max_drafts, 0, TKS_MAX_DRAFTS);
+    tks_queue_check_range(queue, "rows", options->rows, 1, MOST_SLOTS / (options->max_drafts + (size_t)1));
+    tks_queue_check_range(queue, "max_rollback", options->max_rollback, 0, MOST_ROLLBACK);
+    tks_queue_check_range(queue, "max_edits", options->max_edits, 0, TKS_MAX_WIDTH);
+    tks_queue_check_range(queue, "capacity", buffers->capacity, 1, INT32_MAX);
     tks_queue_check_pointer(queue, "tokens", buffers->tokens, sizeof(int32_t));
     tks_queue_check_pointer(queue, "positions", buffers->positions, sizeof(int32_t));
     tks_queue_check_pointer(queue, "statuses", buffers->statuses, sizeof(int32_t));
@@ -244,7 +237,7 @@ tks_status tks_device_set_row(tks_device_batch *batch, size_t row, const tks_dev
     tks_queue queue = {batch->device, stream, TKS_OK, error};
     tks_row_limits limits = {memory->width, (uint32_t)memory->buffers.capacity, memory->max_edits};
     tks_packed_row packed = {0};
-    check_range(&queue, "row", row, 0, batch->rows - 1);
+    tks_queue_check_range(&queue, "row", row, 0, batch->rows - 1);
     tks_queue_forbid_capture(&queue, "setting a row");
     if (!queue.status && settings)
         queue.status = tks_row_pack(&packed, settings, limits, error);

@@ -40,6 +40,13 @@ void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes) {
     return copy;
 }
 
+void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
+                        size_t most) {
+    if (value < least || value > most)
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s must be from %zu to %zu, not %zu", name, least,
+                       most, value);
+}
+
 void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
                              size_t alignment) {
     if (!memory)

@@ -61,6 +61,9 @@ void tks_queue_launch(tks_queue *queue, tks_launch launch);
 /* A copy in new device memory, or NULL. */
 void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes);
 
+void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
+ size_t most);
+
 /* Fails unless `memory` is aligned and the device can reach it. */
 void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
                              size_t alignment);

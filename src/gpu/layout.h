@@ -3,6 +3,7 @@
 #define TKS_GPU_LAYOUT_H
 
 #include "decode/beam_score.h"
+#include "decode/beams.h"
 #include "vocab/trie.h"
 #include <toksieve/device.h>
 
@@ -182,7 +183,8 @@ typedef struct tks_call {
     tks_device_memory memory;
     tks_logit_rows logits;
     tks_mask_rows masks;
-    const int32_t *values; /* drafts, tokens, counts or parents */
+    const int32_t *values;  /* drafts, tokens or counts */
+    const int32_t *parents; /* for beams: the row whose position each row goes on from */
     uint32_t *out;         /* masks to fill */
     uint32_t out_words;
     uint32_t first_row, row_count;
@@ -195,6 +197,48 @@ typedef struct tks_reset_call {
     tks_row_record record;
     int32_t position, status;
 } tks_reset_call;
+
+/* ---- Beams, each in a row ---- */
+
+typedef struct tks_hypothesis {
+    tks_standing standing;
+    tks_beam_link last;
+    uint32_t length, unused;
+} tks_hypothesis;
+
+/* The live beams follow, then the finished ones, then the links of every step. */
+typedef struct tks_search_head {
+    int32_t status;
+    uint32_t length, live_count, finished_count;
+} tks_search_head;
+
+typedef struct tks_continuation {
+    uint64_t cost;
+    int32_t token;
+    uint32_t ends;
+} tks_continuation;
+
+typedef struct tks_beam_call {
+    tks_call call;
+    tks_device_beam_buffers buffers;
+    tks_search_head *head;
+    tks_group_summary *softmax; /* the summaries that probabilities come from */
+    tks_continuation *offers;   /* [beams][offer_size], best first */
+    int32_t *offer_counts;      /* or minus a status */
+    uint32_t offer_size, n_best, max_tokens, early_stopping;
+    int32_t exponent;
+} tks_beam_call;
+
+typedef struct tks_search {
+    tks_hypothesis *live, *finished;
+    tks_beam_link *links;
+} tks_search;
+
+TKS_PORTABLE tks_search tks_search_at(tks_search_head *head, uint32_t beams, uint32_t n_best) {
+    tks_hypothesis *live = (tks_hypothesis *)(head + 1);
+    tks_search search = {live, live + beams, (tks_beam_link *)(live + beams + n_best)};
+    return search;
+}
 
 typedef struct tks_mask_call {
     tks_logit_rows logits;

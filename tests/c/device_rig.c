@@ -175,3 +175,15 @@ tks_vocab *rig_vocab(size_t count, tks_leading_space leading_space) {
     free(pieces);
     return vocab;
 }
+
+tks_grammar *rig_stack_machine(const tks_vocab *vocab) {
+    size_t count = tks_vocab_token_count(vocab);
+    int32_t *tables = malloc(2 * count * sizeof *tables);
+    for (size_t i = 0; i < 2 * count; i++)
+        tables[i] = (int32_t)rig_below(3);
+    tks_grammar *grammar;
+    rig_ok(tks_grammar_stack_machine(vocab, tables, tables + count, tables, count, 1, &grammar,
+                                     &error));
+    free(tables);
+    return grammar;
+}

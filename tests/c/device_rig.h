@@ -70,4 +70,7 @@ tks_device_row rig_row(const tks_grammar *grammar, const tks_sampler *sampler);
  * 1 the control token <call>. */
 tks_vocab *rig_vocab(size_t count, tks_leading_space leading_space);
 
+/* With random tables, and a final depth of 1. */
+tks_grammar *rig_stack_machine(const tks_vocab *vocab);
+
 #endif

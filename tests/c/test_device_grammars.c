@@ -61,23 +61,11 @@ static const example examples[] = {
 
 enum { EXAMPLE_COUNT = sizeof examples / sizeof *examples };
 
-static tks_grammar *stack_machine(const tks_vocab *vocab) {
-    size_t count = tks_vocab_token_count(vocab);
-    int32_t *tables = malloc(2 * count * sizeof *tables);
-    for (size_t i = 0; i < 2 * count; i++)
-        tables[i] = (int32_t)rig_below(3);
-    tks_grammar *grammar;
-    rig_ok(tks_grammar_stack_machine(vocab, tables, tables + count, tables, count, 1, &grammar,
-                                     &error));
-    free(tables);
-    return grammar;
-}
-
 static tks_grammar *compile(const tks_vocab *vocab, const example *e, uint32_t style) {
     tks_grammar_options options;
     tks_grammar *grammar;
     if (!e->source)
-        return stack_machine(vocab);
+        return rig_stack_machine(vocab);
     tks_grammar_options_init(&options, sizeof options);
     options.key_order = style == 1 ? TKS_KEY_ORDER_ANY : TKS_KEY_ORDER_SCHEMA;
     options.max_whitespace = style == 1 ? 2 : style == 2 ? 0 : 64;

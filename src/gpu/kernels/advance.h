@@ -139,7 +139,7 @@ TKS_DEVICE void tks_advance_kernel(const tks_call *call, tks_grammar_memory *sha
     const tks_device_memory *memory = &call->memory;
     tks_place place = tks_place_of(call, tks_block_x());
     tks_row_record *row = &memory->rows[place.row];
-    /* The kernel before this one changes none of these. */
+    /* A kernel that lets this one start early changes none of these. */
     tks_device_grammar image = row->grammar;
     uint32_t accepted = row->accepted;
     uint32_t prompt_length = row->settings.prompt_length;
@@ -147,8 +147,9 @@ TKS_DEVICE void tks_advance_kernel(const tks_call *call, tks_grammar_memory *sha
     tks_running_grammar grammar = {NULL, NULL, NULL, 0};
     if (works)
         grammar = tks_load_grammar(&image, shared);
+    uint32_t parent = call->parents ? (uint32_t)call->parents[place.row] : place.row;
     if (works && accepted != TKS_NOT_BEGUN)
-        tks_load_position(tks_reading_heap(shared), tks_ring_position(memory, place.row, accepted));
+        tks_load_position(tks_reading_heap(shared), tks_ring_position(memory, parent, accepted));
     if (tks_thread() == 0)
         shared->walk.byte_steps = 0;
     tks_await_previous();
@@ -165,7 +166,7 @@ TKS_DEVICE void tks_advance_kernel(const tks_call *call, tks_grammar_memory *sha
         errand.count = place.draft;
     } else if (accepted < output) {
         errand.tokens += accepted;
-        errand.has_mask = true;
+        errand.has_mask = !call->parents;
     } else if (accepted != TKS_NOT_BEGUN) {
         errand.count = 0;
         tks_load_position(tks_reading_heap(shared), tks_ring_position(memory, place.row, output));

@@ -40,12 +40,11 @@ TKS_DEVICE void tks_feed(const tks_device_memory *memory, uint32_t index, int32_
         memory->buffers.next_tokens[index] = token;
 }
 
-/* Where there is a grammar, that decides. */
-TKS_DEVICE bool tks_ends_row(const tks_row_record *row, int32_t token) {
-    bool ends = false;
-    for (uint32_t i = 0; row->grammar.kind == TKS_NO_GRAMMAR && i < row->settings.eos_count; i++)
-        ends |= row->settings.eos_ids[i] == token;
-    return ends;
+TKS_DEVICE bool tks_is_eos(const tks_row_settings *settings, int32_t token) {
+    bool found = false;
+    for (uint32_t i = 0; i < settings->eos_count; i++)
+        found |= settings->eos_ids[i] == token;
+    return found;
 }
 
 /* Appends a token to a row that takes one, and says whether the row goes on. */
@@ -53,7 +52,8 @@ TKS_DEVICE bool tks_append(const tks_device_memory *memory, uint32_t index, int3
     tks_row_record *row = &memory->rows[index];
     uint32_t length = row->length;
     uint32_t undoable = row->undoable;
-    bool ends = tks_ends_row(row, token);
+    /* Where there is a grammar, that decides. */
+    bool ends = row->grammar.kind == TKS_NO_GRAMMAR && tks_is_eos(&row->settings, token);
     tks_row_tokens(memory, index)[length] = token;
     row->length = length + 1;
     row->undoable = tks_least(undoable + 1, memory->max_rollback);

@@ -18,6 +18,7 @@
 #define TKS_GPU_KERNELS_KERNELS_H
 
 #include "gpu/kernels/advance.h"
+#include "gpu/kernels/beams.h"
 #include "gpu/kernels/mail.h"
 #include "gpu/kernels/masks.h"
 #include "gpu/kernels/pick.h"

@@ -1,0 +1,188 @@
+/* A step of beam search, in the order and the arithmetic of decode/beam_score.h. Each beam's row
+ * offers its best tokens, one warp merges the offers, and `advance` goes on from each parent. */
+#ifndef TKS_GPU_KERNELS_BEAMS_H
+#define TKS_GPU_KERNELS_BEAMS_H
+
+#include "gpu/kernels/pick.h"
+
+/* Lists at least the sieve's best `count` tokens, which are those that reach its cut. */
+TKS_DEVICE void tks_list_best(tks_sieve *sieve, uint32_t count, tks_select_memory *shared) {
+    uint32_t floor = tks_floor_for_count(sieve, count, shared);
+    tks_gather(sieve, sieve->top == TKS_INFINITE_KEY ? TKS_LOWEST_KEY : floor, shared);
+    if (sieve->listed > count)
+        sieve->cut = tks_find(sieve, NULL, TKS_GOAL_COUNT, count, shared) - 1;
+    if (sieve->listed <= TKS_LISTED)
+        return;
+    tks_query all = {NULL, TKS_GOAL_COUNT, 0, 0, ~(uint64_t)0, 0, TKS_UNBOUNDED};
+    tks_run_pass(sieve, &all, TKS_PASS_FINALISTS, sieve->listed, shared);
+    sieve->listed = count;
+}
+
+/* Returns how many tokens the beam offers, or minus a status. */
+TKS_DEVICE int32_t tks_make_offer(const tks_beam_call *search, uint32_t beam,
+                                  tks_pick_memory *shared) {
+    const tks_device_memory *memory = &search->call.memory;
+    const tks_row_settings *settings = &memory->rows[beam].settings;
+    tks_scale scale = settings->rules.draw_scale;
+    if (memory->faults[beam])
+        return -memory->faults[beam];
+    tks_sieve sieve = tks_sieve_of(&search->call, beam, beam);
+    tks_sieve softmax = sieve;
+    softmax.view.summaries = search->softmax + (size_t)beam * memory->groups;
+    tks_find_top(&sieve, shared->maxima);
+    if (sieve.top == TKS_NO_KEY)
+        return -TKS_ERROR_NO_CHOICE;
+    tks_barrier();
+    tks_find_top(&softmax, shared->maxima);
+    uint64_t cost = tks_search_at(search->head, search->call.row_count, 0).live[beam].standing.cost +
+                    tks_top_surprise(tks_weigh_groups(&softmax, scale, &shared->select).prefix.total);
+    tks_list_best(&sieve, search->offer_size, &shared->select);
+    TKS_SHARE(at, sieve.listed, TKS_PICK_THREADS) {
+        tks_candidate c = shared->select.list[at];
+        uint64_t rank = tks_rank_of(&sieve, c);
+        if (rank < sieve.cut)
+            continue;
+        uint32_t place = 0;
+        for (uint32_t other = 0; other < sieve.listed; other++)
+            place += tks_rank_of(&sieve, shared->select.list[other]) > rank;
+        tks_continuation offered = {cost + tks_distance(c.key, softmax.top, scale), (int32_t)c.id,
+                                    tks_is_eos(settings, (int32_t)c.id)};
+        search->offers[beam * search->offer_size + place] = offered;
+    }
+    return (int32_t)tks_least(sieve.listed, search->offer_size);
+}
+
+TKS_DEVICE void tks_offer_kernel(const tks_beam_call *search, tks_pick_memory *shared) {
+    uint32_t beam = tks_block_x();
+    if (beam >= search->head->live_count)
+        return;
+    int32_t count = tks_make_offer(search, beam, shared);
+    if (tks_thread() == 0)
+        search->offer_counts[beam] = count;
+}
+
+typedef struct tks_beam_memory {
+    uint32_t taken[TKS_DEVICE_MAX_BEAMS];
+} tks_beam_memory;
+
+/* A beam that cannot go on just drops out, unless that would leave the search with nothing. */
+TKS_DEVICE int32_t tks_check_offers(const tks_beam_call *search, tks_search_head head) {
+    bool hopeful = head.finished_count > 0;
+    for (uint32_t beam = 0; beam < head.live_count; beam++) {
+        int32_t status = -search->offer_counts[beam];
+        if (status > 0 && status != TKS_ERROR_DEAD_END && status != TKS_ERROR_NO_CHOICE)
+            return status;
+        hopeful |= status < 0;
+    }
+    return hopeful ? TKS_ROW_RUNNING : -search->offer_counts[0];
+}
+
+/* The parent of the best continuation that is left, or TKS_UNBOUNDED. A lane has its own parents,
+ * and takes the continuation from the one that wins. */
+TKS_DEVICE uint32_t tks_take_best(const tks_beam_call *search, uint32_t parents, uint32_t *taken,
+                                  tks_continuation *best) {
+    uint64_t cost = ~(uint64_t)0;
+    uint32_t own = TKS_UNBOUNDED;
+    TKS_SHARE(parent, parents, TKS_LANES) {
+        if ((int32_t)taken[parent] >= search->offer_counts[parent])
+            continue;
+        uint64_t offered = search->offers[parent * search->offer_size + taken[parent]].cost;
+        if (tks_continuation_precedes(offered, parent, cost, own)) {
+            cost = offered;
+            own = parent;
+        }
+    }
+    bool leads = tks_lanes_max(~(uint32_t)(cost >> 32)) == ~(uint32_t)(cost >> 32);
+    leads &= tks_lanes_max(leads ? ~(uint32_t)cost : 0) == ~(uint32_t)cost;
+    uint32_t parent = ~tks_lanes_max(leads ? ~own : 0);
+    if (parent == TKS_UNBOUNDED)
+        return parent;
+    uint32_t index = tks_lanes_max(parent == own ? taken[parent]++ : 0);
+    *best = search->offers[parent * search->offer_size + index];
+    return parent;
+}
+
+TKS_DEVICE void tks_keep_finished(const tks_beam_call *search, tks_hypothesis *finished,
+                                  tks_search_head *head, tks_hypothesis beam) {
+    beam.standing = tks_standing_of(beam.standing.cost, beam.length, search->exponent);
+    uint32_t place = head->finished_count;
+    for (; place > 0 && tks_standing_beats(beam.standing, finished[place - 1].standing); place--)
+        if (place < search->n_best)
+            finished[place] = finished[place - 1];
+    if (place < search->n_best)
+        finished[place] = beam;
+    head->finished_count = tks_least(head->finished_count + 1, search->n_best);
+}
+
+TKS_DEVICE bool tks_is_worth_going_on(const tks_beam_call *search, tks_search beams,
+                                      tks_search_head head) {
+    if (head.live_count == 0 || head.length == search->max_tokens)
+        return false;
+    if (head.finished_count < search->n_best)
+        return true;
+    tks_standing prospect = tks_best_prospect(beams.live[0].standing.cost, head.length,
+                                              search->max_tokens, search->exponent);
+    return !search->early_stopping &&
+           tks_standing_beats(prospect, beams.finished[head.finished_count - 1].standing);
+}
+
+/* Replaces the live beams, whose costs the offers hold. Only lane 0's head is complete. */
+TKS_DEVICE tks_search_head tks_next_generation(const tks_beam_call *search, tks_search beams,
+                                               tks_search_head head, uint32_t *taken) {
+    uint32_t parents = head.live_count;
+    uint32_t most = search->call.row_count;
+    TKS_SHARE(parent, parents, TKS_LANES)
+        taken[parent] = 0;
+    head.live_count = 0;
+    head.length++;
+    for (uint32_t rank = 0; head.live_count < most; rank++) {
+        tks_continuation best = {0, 0, 0};
+        uint32_t parent = tks_take_best(search, parents, taken, &best);
+        if (parent == TKS_UNBOUNDED)
+            break;
+        tks_hypothesis beam = {{0, best.cost}, {best.token, parent}, head.length, 0};
+        if (tks_thread() == 0 && !best.ends)
+            beams.live[head.live_count] = beam;
+        else if (tks_thread() == 0 && rank < most)
+            tks_keep_finished(search, beams.finished, &head, beam);
+        head.live_count += !best.ends;
+    }
+    if (tks_thread() == 0 && !tks_is_worth_going_on(search, beams, head))
+        head.status = TKS_ROW_FINISHED;
+    return head;
+}
+
+TKS_DEVICE void tks_choose_beams_kernel(const tks_beam_call *search, tks_beam_memory *shared) {
+    const tks_device_memory *memory = &search->call.memory;
+    uint32_t most = search->call.row_count;
+    tks_search beams = tks_search_at(search->head, most, search->n_best);
+    tks_search_head head = *search->head;
+    if (head.status == TKS_ROW_RUNNING)
+        head.status = tks_check_offers(search, head);
+    if (head.status == TKS_ROW_RUNNING)
+        head = tks_next_generation(search, beams, head, shared->taken);
+    tks_barrier();
+    if (tks_thread() == 0) {
+        head.live_count = head.status == TKS_ROW_FINISHED ? 0 : head.live_count;
+        *search->head = head;
+        *search->buffers.status = head.status;
+    }
+    tks_barrier();
+    head = *search->head;
+    TKS_SHARE(beam, most, TKS_LANES) {
+        bool lives = head.status == TKS_ROW_RUNNING && beam < head.live_count;
+        tks_beam_link link = {0, beam};
+        if (lives) {
+            link = beams.live[beam].last;
+            beams.links[(size_t)(head.length - 1) * most + beam] = link;
+            tks_row_tokens(memory, beam)[head.length - 1] = link.token;
+            memory->rows[beam].length = head.length;
+            memory->rows[beam].accepted = head.length - 1;
+            memory->buffers.statuses[beam] = TKS_ROW_RUNNING;
+        }
+        search->buffers.next_tokens[beam] = link.token;
+        search->buffers.parents[beam] = (int32_t)link.parent;
+    }
+}
+
+#endif
