@@ -25,16 +25,14 @@ ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-t
 pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON -DTKS_LLAMA=OFF
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
-FUZZED := $(SANITIZED) -DTKS_TESTS=OFF -DTKS_EXAMPLES=OFF -DCMAKE_C_COMPILER=clang \
-	-DTKS_SANITIZE=address,undefined,fuzzer-no-link
 ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
 ARM_CC := aarch64-linux-gnu-gcc -std=gnu11 -O3 -ffp-contract=off -Wall -Wextra -Wconversion \
 	-Werror $(addprefix -I$(CURDIR)/,include src tests/arm)
 
-.PHONY: fuzz help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
+.PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: $(VENV)/.build ## Build the libraries, the command and the examples in build/release
 	$(call build,release,-DTKS_TESTS=OFF)
@@ -63,23 +61,6 @@ test-wheel: $(VENV)/.test ## Build the wheel in dist, install it in build/wheel 
 	build/wheel/bin/toksieve --version
 	PYTHONPATH=build/wheel $(BIN)/python -m pytest -q tests/python/test_package.py
 
-.PHONY: test-install test-integrations
-test-install: test-wheel ## Install by CMake and by pip outside the checkout, and use each from C, Go or Python
-	@sh scripts/setup.sh install $(VENV)
-	$(call build,test,$(EVERYTHING))
-	PATH="$(BIN):$$PATH" $(BIN)/python -m pytest -q $(PYTEST_FLAGS) tests/install
-
-# PyPI's MLX would load the system's C++ library, which is too old for conda-forge's PyTorch.
-ENGINES := $(CURDIR)/build/engines
-test-integrations: $(VENV)/.test $(ENGINES)/model.gguf ## Test the adapters on real engines (needs micromamba)
-	$(call build,test,$(EVERYTHING) -DTKS_LLAMA=ON -DLLAMA_ROOT=$(ENGINES)/llama.cpp)
-	THREADS=1 LD_PRELOAD=$(ENGINES)/python/lib/libstdc++.so.6 PYTHONPATH=$(CURDIR)/build/test/python \
-		$(ENGINES)/python/bin/python -m pytest -q $(PYTEST_FLAGS) tests/integrations
-
-$(ENGINES)/model.gguf: scripts/setup-engines.sh integrations/llama.cpp/convert.py
-	@sh scripts/setup-engines.sh $(ENGINES)
-	$(ENGINES)/python/bin/python integrations/llama.cpp/convert.py HuggingFaceTB/SmolLM2-135M-Instruct $@
-
 .PHONY: test-arm
 test-arm: ## Cross-build the sampler for 64-bit Arm, and test its kernels under QEMU (Linux)
 	@sh scripts/setup.sh arm build/arm
@@ -104,51 +85,6 @@ sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Lin
 sanitize-threads: $(VENV)/.test ## Run the C tests under TSan
 	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread)
 	$(call ctest,tsan)
-
-FUZZ_SECONDS ?= 600
-FUZZERS ?= json_schema regex gbnf lark structural_tag tokenizer
-fuzz: $(VENV)/.test ## Run each fuzzer for FUZZ_SECONDS, under ASan and UBSan (needs clang)
-	$(call build,test,$(EVERYTHING))
-	PYTHONPATH=build/test/python $(BIN)/python tests/fuzz/seeds.py build/corpus
-	$(call build,fuzz,$(FUZZED))
-	for name in $(FUZZERS); do build/fuzz/tests/fuzz/fuzz_$$name build/corpus/$$name -verbosity=0 \
-		-dict=build/corpus/$$name.dict -max_len=2000 -timeout=20 -max_total_time=$(FUZZ_SECONDS) \
-		-print_final_stats=1 -artifact_prefix=build/fuzz/ || exit; done
-
-.PHONY: bench
-PARTS :=
-CORPUS :=
-VOCABS :=
-LLAMA := build/llama/lib/libllama.so
-CONDA := micromamba
-SAMPLING_INPUTS := $(if $(filter sampling,$(or $(PARTS),sampling)),$(LLAMA) build/model.logits)
-bench build/model.logits build-bench: BIN := $(CURDIR)/$(BENCH_VENV)/bin
-# Engines start many processes, which is slow without cached bytecode.
-bench_python = PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(CURDIR)/build/bench/python $(BIN)/python
-
-bench: build-bench $(SAMPLING_INPUTS) ## Measure, and rewrite docs/benchmarks.md (CORPUS=checkout)
-	$(bench_python) bench/run.py $(PARTS) $(if $(CORPUS),--corpus '$(CORPUS)') \
-		$(if $(VOCABS),--vocabs '$(VOCABS)') --llama '$(LLAMA)'
-
-.PHONY: build-bench
-build-bench: $(BENCH_VENV)/.xgrammar
-	$(call build,bench,-DTKS_TESTS=OFF -DTKS_PYTHON=ON)
-
-build/model.logits: | build-bench
-	$(bench_python) bench/record_logits.py $@
-
-build/llama/lib/libllama.so:
-	$(CONDA) create --yes --prefix $(CURDIR)/build/llama --override-channels -c conda-forge \
-		'llama.cpp=9222=cpu*' || { echo "Name CONDA=conda, or LLAMA=path/to/libllama.so"; exit 1; }
-
-$(BENCH_VENV)/.bench: pyproject.toml scripts/setup.sh
-	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh bench $(@D)
-	@touch $@
-
-# Its dependencies would bring PyTorch and CUDA, and its masks need neither.
-$(BENCH_VENV)/.xgrammar: $(BENCH_VENV)/.bench
-	$(@D)/bin/pip install --disable-pip-version-check --no-deps xgrammar
-	@touch $@
 
 lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
@@ -176,3 +112,5 @@ $(DEMO_VENV)/.toksieve: $(DEMO_VENV)/.demo $(PACKAGE_FILES)
 	@echo "==> Building toksieve and installing it into $(DEMO_VENV)"
 	@$(DEMO_VENV)/bin/pip install --disable-pip-version-check --force-reinstall .
 	@touch $@
+
+include $(sort $(wildcard make/*.mk))

@@ -1,0 +1,36 @@
+# The CPU benchmarks, beside their peers.
+
+.PHONY: bench
+PARTS :=
+CORPUS :=
+VOCABS :=
+LLAMA := build/llama/lib/libllama.so
+CONDA := micromamba
+SAMPLING_INPUTS := $(if $(filter sampling,$(or $(PARTS),sampling)),$(LLAMA) build/model.logits)
+bench build/model.logits build-bench: BIN := $(CURDIR)/$(BENCH_VENV)/bin
+# Engines start many processes, which is slow without cached bytecode.
+bench_python = PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(CURDIR)/build/bench/python $(BIN)/python
+
+bench: build-bench $(SAMPLING_INPUTS) ## Measure, and rewrite docs/benchmarks.md (CORPUS=checkout)
+	$(bench_python) bench/run.py $(PARTS) $(if $(CORPUS),--corpus '$(CORPUS)') \
+		$(if $(VOCABS),--vocabs '$(VOCABS)') --llama '$(LLAMA)'
+
+.PHONY: build-bench
+build-bench: $(BENCH_VENV)/.xgrammar
+	$(call build,bench,-DTKS_TESTS=OFF -DTKS_PYTHON=ON)
+
+build/model.logits: | build-bench
+	$(bench_python) bench/record_logits.py $@
+
+build/llama/lib/libllama.so:
+	$(CONDA) create --yes --prefix $(CURDIR)/build/llama --override-channels -c conda-forge \
+		'llama.cpp=9222=cpu*' || { echo "Name CONDA=conda, or LLAMA=path/to/libllama.so"; exit 1; }
+
+$(BENCH_VENV)/.bench: pyproject.toml scripts/setup.sh
+	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh bench $(@D)
+	@touch $@
+
+# Its dependencies would bring PyTorch and CUDA, and its masks need neither.
+$(BENCH_VENV)/.xgrammar: $(BENCH_VENV)/.bench
+	$(@D)/bin/pip install --disable-pip-version-check --no-deps xgrammar
+	@touch $@
