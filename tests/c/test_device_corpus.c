@@ -1,6 +1,7 @@
 /* Follows real schemas' texts with a real vocabulary, and checks each resident mask against the
  * CPU's. $TKS_CORPUS names a file of JSON lines with "grammar" and "accept", and $TKS_TOKENIZER a
- * tokenizer whose token 0 serves as EOS. tests/python/test_device.py sets them. */
+ * tokenizer whose token 0 serves as EOS. Every schema is loaded, and $TKS_TEXTS of them are
+ * followed. tests/python/check_resident.py sets all three. */
 #include "device_rig.h"
 
 #include "base/json.h"
@@ -16,7 +17,7 @@ typedef struct survey {
     tks_bytes line;
     uint32_t *mask, *expected, *device_mask;
     int32_t *device_token;
-    size_t compiled, resident, followed;
+    size_t compiled, resident, followed, to_follow;
     uint32_t *byte_steps, *uploads; /* for each mask, and each schema */
     size_t masks;
 } survey;
@@ -36,7 +37,8 @@ static tks_trie_item next_token(const tks_vocab *vocab, tks_bytes text) {
         if (!(node = tks_trie_child(trie, node, (uint8_t)text.data[at])))
             break;
         if (trie->nodes[node].first_item < trie->nodes[node + 1].first_item)
-            found = (tks_trie_item){trie->items[trie->nodes[node].first_item].token, (uint16_t)(at + 1), 0};
+            found = (tks_trie_item){trie->items[trie->nodes[node].first_item].token,
+                                    (uint16_t)(at + 1), 0};
     }
     return found;
 }
@@ -83,14 +85,16 @@ static void survey_line(tks_scope *scope, void *argument) {
     rig_ok(tks_device_load(s->rig.batch, grammar, &info, NULL, &error));
     note(&s->uploads, s->compiled++, info.bytes);
     s->resident += info.resident;
-    s->followed += info.resident && texts->count;
-    if (info.resident && texts->count)
+    if (info.resident && texts->count && s->followed < s->to_follow) {
         follow(s, grammar, tks_json_text(&texts->items[0]));
+        s->followed++;
+    }
     tks_grammar_free(grammar);
 }
 
 static int compare_figures(const void *a, const void *b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
 static void summarize(const char *name, uint32_t *figures, size_t count) {
@@ -116,12 +120,15 @@ static tks_vocab *read_vocab(const char *path) {
 static void resident_masks_equal_the_cpus(void **state) {
     (void)state;
     const char *corpus = getenv("TKS_CORPUS");
-    FILE *file = corpus ? fopen(corpus, "r") : NULL;
-    if (!file) {
+    const char *texts = getenv("TKS_TEXTS");
+    if (!corpus || !texts) {
         skip();
         return;
     }
-    survey s = {.vocab = read_vocab(getenv("TKS_TOKENIZER"))};
+    FILE *file = fopen(corpus, "r");
+    assert_non_null(file);
+    survey s = {.vocab = read_vocab(getenv("TKS_TOKENIZER")),
+                .to_follow = strtoul(texts, NULL, 10)};
     size_t bytes = s.vocab->words * sizeof(uint32_t);
     tks_device_batch_options options = rig_options(1, 0);
     options.mask_cache_bytes = 0;
@@ -136,9 +143,9 @@ static void resident_masks_equal_the_cpus(void **state) {
         s.line = (tks_bytes){line, (size_t)length};
         rig_ok(tks_scope_run(UINT64_MAX, survey_line, &s, &error));
     }
-    assert_true(s.masks > 0 && 10 * s.resident >= 9 * s.compiled);
     printf("%zu of %zu schemas resident; %zu masks equal along %zu texts\n", s.resident, s.compiled,
            s.masks, s.followed);
+    assert_true(s.masks > 0 && s.followed == s.to_follow && 10 * s.resident >= 9 * s.compiled);
     summarize("byte steps for a mask, without the cache", s.byte_steps, s.masks);
     summarize("bytes uploaded for a schema", s.uploads, s.compiled);
     free(line);

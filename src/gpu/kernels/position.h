@@ -84,7 +84,7 @@ TKS_DEVICE bool tks_settle_cursors(const tks_running_grammar *grammar, tks_machi
 }
 
 TKS_DEVICE uint8_t tks_token_byte(const tks_device_vocab *vocab, tks_token_head head, uint32_t at) {
-    return at < TKS_HEAD_BYTES ? (uint8_t)(head.bytes >> 8 * at) : vocab->bytes[head.start + at];
+    return (uint8_t)(at < TKS_HEAD_BYTES ? head.bytes >> 8 * at : vocab->bytes[head.start + at]);
 }
 
 /* Whether the first byte of a text token is no part of the text. */
