@@ -38,11 +38,12 @@ endforeach()
 set_target_properties(toksieve_shared PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/gpu/CMakeLists.txt)
-  add_subdirectory(src/gpu)
-endif()
+add_subdirectory(src/gpu)
 
 include(cmake/programs.cmake)
+if(TKS_CUDA AND TKS_EXAMPLES)
+  add_subdirectory(examples/cuda)
+endif()
 if(TKS_PYTHON)
   add_subdirectory(python)
 endif()

@@ -27,7 +27,7 @@ EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON -DTKS_LLAMA=OFF
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
 ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
 ARM_CC := aarch64-linux-gnu-gcc -std=gnu11 -O3 -ffp-contract=off -Wall -Wextra -Wconversion \
-	-Werror $(addprefix -I$(CURDIR)/,include src tests/arm)
+	-Werror $(addprefix -I$(CURDIR)/,include src tests/bare)
 
 .PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
 
@@ -102,7 +102,7 @@ format: $(VENV)/.lint ## Format the C and Python code
 	$(BIN)/ruff format .
 
 clean: ## Remove the builds and the virtual environments
-	rm -rf build dist $(VENV) $(DEMO_VENV) $(BENCH_VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build dist $(VENV) .venv-* .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(VENV)/.build $(VENV)/.test $(VENV)/.lint $(DEMO_VENV)/.demo: pyproject.toml scripts/setup.sh
 	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh $(patsubst .%,%,$(@F)) $(@D)

@@ -1,4 +1,4 @@
-"""What bench/gpu.py decodes: a vocabulary, a schema with a text that fits it, and rows of logits."""
+"""What bench/gpu.py decodes: a vocabulary, a schema with a text that fits, and rows of logits."""
 
 import itertools
 import json

@@ -38,7 +38,8 @@ static PyObject *write_mask(PyObject *self, const arguments *given, bool additiv
     const tks_py_array *mask = tks_py_device_array(&call, given->mask, "mask", TKS_PY_WORDS);
     tks_mask_rows masks;
     call.failed = call.failed || !tks_py_mask_rows(mask, rows.rows, &masks);
-    const tks_device *device = tks_py_device_enter(&call, self, false, given->stream, given->logits);
+    const tks_device *device =
+        tks_py_device_enter(&call, self, false, given->stream, given->logits);
     tks_status status = TKS_OK;
     if (device && additive)
         status = tks_device_additive_mask(device, &rows, &masks, given->forbidden, call.stream,

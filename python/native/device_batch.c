@@ -84,16 +84,17 @@ static PyObject *batch_new(PyTypeObject *type, PyObject *args, PyObject *keyword
                                                      TKS_PY_WORDS | TKS_PY_WRITABLE | TKS_PY_DENSE);
     size_t rows = given.options.rows = tokens->rows;
     tks_device_buffers buffers = {.tokens = tokens->data, .capacity = tokens->width};
-    buffers.positions = tks_py_device_ints(&call, given.positions, "positions", rows, TKS_PY_WRITABLE);
+    buffers.positions =
+        tks_py_device_ints(&call, given.positions, "positions", rows, TKS_PY_WRITABLE);
     buffers.statuses = tks_py_device_ints(&call, given.statuses, "statuses", rows, TKS_PY_WRITABLE);
     buffers.next_tokens =
         tks_py_device_ints(&call, given.next_tokens, "next_tokens", rows, TKS_PY_WRITABLE);
     const tks_device *device = tks_py_device_enter(&call, given.device, false, NULL, Py_None);
     tks_device_batch *batch = NULL;
-    PyObject *none = tks_py_device_leave(
-        &call,
-        device ? tks_device_batch_new(device, vocab, &given.options, &buffers, &batch, &call.error)
-               : TKS_OK);
+    PyObject *none =
+        tks_py_device_leave(&call, device ? tks_device_batch_new(device, vocab, &given.options,
+                                                                 &buffers, &batch, &call.error)
+                                          : TKS_OK);
     Py_XDECREF(none);
     return none ? wrap(type, batch, &given) : NULL;
 }
@@ -200,7 +201,8 @@ static PyObject *batch_fill(PyObject *self, TKS_PY_ARGUMENTS) {
                                                     TKS_PY_WORDS | TKS_PY_WRITABLE | TKS_PY_DENSE);
     size_t rows = masks->rows / (max_drafts + 1);
     if (masks->rows % (max_drafts + 1))
-        call.failed = !tks_py_raise_argument("masks must have max_drafts + 1 rows for each sequence");
+        call.failed =
+            !tks_py_raise_argument("masks must have max_drafts + 1 rows for each sequence");
     const int32_t *drafts = tks_py_device_ints(&call, given.values, "drafts", rows * max_drafts, 0);
     return RUN(tks_device_fill, rows, drafts, masks->data, masks->width);
 }
@@ -234,8 +236,10 @@ static PyObject *batch_rollback(PyObject *self, TKS_PY_ARGUMENTS) {
 }
 
 #define METHOD(name, parameters, text)                                                             \
-    {#name, TKS_PY_FUNCTION(batch_##name), TKS_PY_KEYWORDS,                                        \
-     #name "($self, " parameters ", stream=None)\n--\n\n" text}
+    {                                                                                              \
+#name, TKS_PY_FUNCTION(batch_##name), TKS_PY_KEYWORDS,                                     \
+            #name "($self, " parameters ", stream=None)\n--\n\n" text                              \
+    }
 
 static PyMethodDef methods[] = {
     METHOD(load, "grammar, *", "Upload a grammar ahead of its rows, and say if it is resident."),

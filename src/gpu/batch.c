@@ -24,7 +24,8 @@ static void check_options(tks_queue *queue, const tks_device_batch_options *opti
                        options->width, vocab->width);
     tks_queue_check_range(queue, "width", options->width, 1, TKS_MAX_WIDTH);
     tks_queue_check_range(queue, "max_drafts", options->max_drafts, 0, TKS_MAX_DRAFTS);
-    tks_queue_check_range(queue, "rows", options->rows, 1, MOST_SLOTS / (options->max_drafts + (size_t)1));
+    tks_queue_check_range(queue, "rows", options->rows, 1,
+                          MOST_SLOTS / (options->max_drafts + (size_t)1));
     tks_queue_check_range(queue, "max_rollback", options->max_rollback, 0, MOST_ROLLBACK);
     tks_queue_check_range(queue, "max_edits", options->max_edits, 0, TKS_MAX_WIDTH);
     tks_queue_check_range(queue, "capacity", buffers->capacity, 1, INT32_MAX);

@@ -81,7 +81,8 @@ tks_vocab_image tks_vocab_image_of(tks_scope *scope, const tks_vocab *vocab, uin
         image.labels[which] = tks_image_append(scope, words, trie->labels, trie->node_count);
     }
     image.bytes = tks_image_append(scope, words, vocab->bytes, vocab->starts[vocab->count]);
-    image.eos_ids = tks_image_append(scope, words, vocab->eos_ids, vocab->eos_count * sizeof(int32_t));
+    image.eos_ids =
+        tks_image_append(scope, words, vocab->eos_ids, vocab->eos_count * sizeof(int32_t));
     image.mask_offsets = append_masks(scope, words, vocab, mask_words);
     return image;
 }
@@ -157,7 +158,9 @@ tks_grammar_image tks_grammar_image_of(tks_scope *scope, const tks_grammar *gram
     tks_ticket_table table = {0};
     if (grammar->rules)
         table = tks_ticket_table_of(scope, grammar);
-    renaming r = {scope, grammar, &image,
+    renaming r = {scope,
+                  grammar,
+                  &image,
                   tks_clone(scope, grammar->program, grammar->program_words, sizeof(uint32_t)),
                   {0}};
     rename_lexemes(&r, &table);

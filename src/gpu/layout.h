@@ -185,7 +185,7 @@ typedef struct tks_call {
     tks_mask_rows masks;
     const int32_t *values;  /* drafts, tokens or counts */
     const int32_t *parents; /* for beams: the row whose position each row goes on from */
-    uint32_t *out;         /* masks to fill */
+    uint32_t *out;          /* masks to fill */
     uint32_t out_words;
     uint32_t first_row, row_count;
     uint32_t slots; /* in use: 1, or all */

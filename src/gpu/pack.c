@@ -1,5 +1,5 @@
-/* Expanding an automaton's slices ahead of time, since a device cannot make them as it goes. A state
- * that is left without one costs time, never exactness: the device then walks the trie. */
+/* Expanding an automaton's slices ahead of time, since a device cannot make them as it goes. A
+ * state that is left without one costs time, never exactness: the device then walks the trie. */
 #include "gpu/image.h"
 
 #include "machine/chars.h"
@@ -80,7 +80,8 @@ static bool is_wide(const tks_dfa *dfa, uint32_t state) {
     uint32_t wide_code_points = 0;
     for (uint32_t range = 0; range + 1 < dfa->range_count; range++)
         if (tks_dfa_row(dfa, state)[tks_dfa_range_class(dfa, range)])
-            wide_code_points += tks_dfa_range_firsts(dfa)[range + 1] - tks_dfa_range_firsts(dfa)[range];
+            wide_code_points +=
+                tks_dfa_range_firsts(dfa)[range + 1] - tks_dfa_range_firsts(dfa)[range];
     return letters >= WIDE_LETTERS || wide_code_points >= WIDE_LETTERS;
 }
 
@@ -88,7 +89,8 @@ tks_words tks_pack_of(tks_scope *scope, const tks_vocab *vocab, const tks_pack_k
                       uint32_t mask_words) {
     const tks_dfa *dfa = key->automaton->dfa;
     const tks_trie *tries[TKS_TRIE_COUNT] = {vocab->index->whole, vocab->index->stripped};
-    packer p = {scope, vocab, key, dfa, TKS_NEW(scope, uint32_t, mask_words), mask_words, 0, {0}, {0}};
+    packer p = {scope,      vocab, key, dfa, TKS_NEW(scope, uint32_t, mask_words),
+                mask_words, 0,     {0}, {0}};
     size_t slots = TKS_SLICE_SLOT((size_t)dfa->state_count, 0);
     tks_image_append(scope, &p.words, NULL, dfa->size + slots * sizeof(uint32_t));
     memcpy(p.words.items, dfa, dfa->size);

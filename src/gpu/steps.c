@@ -28,8 +28,9 @@ void tks_batch_take_logits(const tks_device_batch *batch, tks_queue *queue, tks_
     call->slots = slots;
     call->logits = *logits;
     if (logits->width != batch->memory.width)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "logits are %zu wide, but the batch's width is %u",
-                       logits->width, batch->memory.width);
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT,
+                       "logits are %zu wide, but the batch's width is %u", logits->width,
+                       batch->memory.width);
     if (logits->rows % slots)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT,
                        "logits has %zu rows, but each sequence needs max_drafts + 1 = %u",

@@ -27,9 +27,8 @@ static void unload(tks_store *store, tks_queue *queue, tks_stored_grammar *store
     free((void *)stored->packs);
     store->bytes -= stored->device.words * sizeof(uint32_t);
     queue->device->driver->release(queue, (void *)stored->device.image);
-    *stored = (tks_stored_grammar){.next = stored->next,
-                                   .grammar = stored->grammar,
-                                   .device.kind = TKS_HOSTED_GRAMMAR};
+    *stored = (tks_stored_grammar){
+        .next = stored->next, .grammar = stored->grammar, .device.kind = TKS_HOSTED_GRAMMAR};
     sweep_packs(store, queue);
 }
 

@@ -80,7 +80,8 @@ tks_ticket_table tks_ticket_table_of(tks_scope *scope, const tks_grammar *gramma
             TKS_PUSH(scope, table.pairs, next.expected[i].terminal);
             TKS_PUSH(scope, table.pairs, ticket_for(&e, next.expected[i].ticket));
         }
-        TKS_PUSH(scope, table.tickets, (tks_device_ticket){first, table.pairs.count, next.complete});
+        TKS_PUSH(scope, table.tickets,
+                 (tks_device_ticket){first, table.pairs.count, next.complete});
     }
     return table;
 }

@@ -56,8 +56,9 @@ static void run_race(race *r) {
         tks_status status = tks_beams_step(r->cpu, NULL, &r->logits, tokens, parents, NULL);
         rig_ok(tks_device_beams_step(r->gpu, &r->device_logits, NULL, &error));
         size_t live = tks_beams_live_count(r->cpu);
-        assert_int_equal(rig_int(r->buffers.status),
-                         status ? (int32_t)status : live ? TKS_ROW_RUNNING : TKS_ROW_FINISHED);
+        assert_int_equal(rig_int(r->buffers.status), status ? (int32_t)status
+                                                     : live ? TKS_ROW_RUNNING
+                                                            : TKS_ROW_FINISHED);
         if (status)
             break;
         rig_read(found, r->buffers.next_tokens, r->logits.rows * sizeof *found);
@@ -79,7 +80,8 @@ static void compare(const tks_grammar *grammar, size_t width, const tks_beam_opt
     tks_matcher *start = NULL;
     if (grammar)
         rig_ok(tks_matcher_new(grammar, NULL, &start, &error));
-    rig_ok(tks_device_beams_new(backend.device, grammar, width, options, &r.buffers, &r.gpu, &error));
+    rig_ok(
+        tks_device_beams_new(backend.device, grammar, width, options, &r.buffers, &r.gpu, &error));
     while (searches--) {
         r.shape = rig_below(4);
         rig_ok(tks_beams_new(start, options, &r.cpu, &error));
@@ -116,7 +118,8 @@ static void random_searches_equal_the_cpus(void **state) {
     tks_grammar *grammars[4] = {NULL, rig_stack_machine(vocab)};
     rig_ok(tks_grammar_compile(vocab, TKS_GRAMMAR_JSON_SCHEMA, schema, sizeof schema - 1, NULL,
                                &grammars[2], &error));
-    rig_ok(tks_grammar_compile(vocab, TKS_GRAMMAR_REGEX, "[ab]{1,3}", 9, NULL, &grammars[3], &error));
+    rig_ok(
+        tks_grammar_compile(vocab, TKS_GRAMMAR_REGEX, "[ab]{1,3}", 9, NULL, &grammars[3], &error));
     for (size_t turn = 0; turn < rig_share(48); turn++) {
         tks_beam_options options;
         tks_beam_options_init(&options, sizeof options);

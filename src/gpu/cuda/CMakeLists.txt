@@ -22,7 +22,7 @@ if(TKS_WERROR)
   list(APPEND nvcc_flags --Werror all-warnings)
 endif()
 
-# The compiler's report of registers and spills goes in resources.txt, which the tests read.
+# The compiler's report of registers and spills goes in resources.txt, which `make check-cuda` reads.
 add_custom_command(
   OUTPUT kernels.c resources.txt
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --threads 0 --resource-usage ${nvcc_flags}

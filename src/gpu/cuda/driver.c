@@ -12,13 +12,32 @@
 extern const unsigned long long tks_cuda_kernels[];
 
 #define FUNCTIONS(X)                                                                               \
-    X(cuInit) X(cuGetErrorString) X(cuDeviceGet) X(cuDeviceGetAttribute)                           \
-    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent)                   \
-    X(cuCtxPopCurrent) X(cuCtxSynchronize) X(cuModuleLoadData) X(cuModuleUnload)                   \
-    X(cuModuleGetFunction) X(cuModuleGetGlobal) X(cuFuncSetAttribute) X(cuLaunchKernelEx)          \
-    X(cuLaunchHostFunc) X(cuMemAllocAsync) X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemFreeHost)    \
-    X(cuMemsetD8Async) X(cuMemcpyAsync) X(cuStreamSynchronize) X(cuStreamIsCapturing)              \
-    X(cuPointerGetAttributes) X(cuFuncGetAttribute)
+    X(cuInit)                                                                                      \
+    X(cuGetErrorString)                                                                            \
+    X(cuDeviceGet)                                                                                 \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxRelease)                                                                   \
+    X(cuCtxPushCurrent)                                                                            \
+    X(cuCtxPopCurrent)                                                                             \
+    X(cuCtxSynchronize)                                                                            \
+    X(cuModuleLoadData)                                                                            \
+    X(cuModuleUnload)                                                                              \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleGetGlobal)                                                                           \
+    X(cuFuncSetAttribute)                                                                          \
+    X(cuLaunchKernelEx)                                                                            \
+    X(cuLaunchHostFunc)                                                                            \
+    X(cuMemAllocAsync)                                                                             \
+    X(cuMemFreeAsync)                                                                              \
+    X(cuMemHostAlloc)                                                                              \
+    X(cuMemFreeHost)                                                                               \
+    X(cuMemsetD8Async)                                                                             \
+    X(cuMemcpyAsync)                                                                               \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuPointerGetAttributes)                                                                      \
+    X(cuFuncGetAttribute)
 
 /* cuda.h defines many of the names as those of later versions. */
 #define QUOTE(name) #name
@@ -233,9 +252,21 @@ static void load_kernels(cuda_device *cuda, tks_queue *queue) {
 }
 
 tks_status tks_cuda_open(int ordinal, tks_device **device, tks_error *error) {
-    static const tks_driver driver = {allocate, release,      allocate_mapped, release_mapped, clear,
-                                      upload,   download,     launch,          call_host,
-                                      wait_for_all, reaches,  is_capturing,    destroy};
+    static const tks_driver driver = {
+        .allocate = allocate,
+        .release = release,
+        .allocate_mapped = allocate_mapped,
+        .release_mapped = release_mapped,
+        .clear = clear,
+        .upload = upload,
+        .download = download,
+        .launch = launch,
+        .call_host = call_host,
+        .wait = wait_for_all,
+        .reaches = reaches,
+        .is_capturing = is_capturing,
+        .destroy = destroy,
+    };
     if (!device)
         return tks_report(error, TKS_ERROR_ARGUMENT, "device is NULL");
     cuda_device *cuda = calloc(1, sizeof *cuda);

@@ -111,8 +111,9 @@ TKS_DEVICE void tks_commit_token(const tks_call *call, uint32_t index) {
         choice = call->values ? call->values[index] : tks_row_tokens(memory, index)[turn.next];
         if ((uint32_t)choice >= memory->width)
             choice = -TKS_ERROR_ARGUMENT;
-        else if (memory->masks && !tks_bit_test(tks_slot_mask(memory, (size_t)index * memory->slots),
-                                                (uint32_t)choice))
+        else if (memory->masks &&
+                 !tks_bit_test(tks_slot_mask(memory, (size_t)index * memory->slots),
+                               (uint32_t)choice))
             choice = -TKS_ERROR_REFUSED;
     }
     tks_take_turn(memory, index, turn, choice);

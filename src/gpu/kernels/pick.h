@@ -131,7 +131,8 @@ TKS_DEVICE uint32_t tks_draw_filtered(tks_sieve *sieve, const tks_rules *rules, 
     if (rules->top_k) {
         kind = TKS_GOAL_COUNT;
         /* Top-p measures against all that top-k keeps, even what min-p will drop. */
-        floor = tks_most(tks_floor_for_count(sieve, rules->top_k, shared), rules->top_p ? 0 : least);
+        floor =
+            tks_most(tks_floor_for_count(sieve, rules->top_k, shared), rules->top_p ? 0 : least);
     } else if (rules->top_p) {
         uint64_t total = tks_weigh_groups(sieve, rules->filter_scale, shared).prefix.total;
         kind = TKS_GOAL_WEIGHT;
@@ -145,7 +146,8 @@ TKS_DEVICE uint32_t tks_draw_filtered(tks_sieve *sieve, const tks_rules *rules, 
             tks_gather(sieve, floor, shared);
         if (kind >= TKS_GOAL_SHARE)
             goal = kind == TKS_GOAL_SHARE ? rules->top_p : (uint64_t)random.x << 32 | random.y;
-        bool keeps_all = kind == TKS_GOAL_COUNT && sieve->listed <= tks_least(rules->top_k, TKS_LISTED);
+        bool keeps_all =
+            kind == TKS_GOAL_COUNT && sieve->listed <= tks_least(rules->top_k, TKS_LISTED);
         uint64_t found = keeps_all ? 0 : tks_find(sieve, rules, kind, goal, shared);
         if (kind == TKS_GOAL_DRAW)
             return tks_id_of(sieve, found - 1);

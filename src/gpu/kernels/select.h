@@ -123,8 +123,9 @@ TKS_DEVICE void tks_visit(const tks_sieve *sieve, const tks_query *query, uint32
     uint64_t order = query->kind == TKS_GOAL_DRAW ? rank & ((1U << sieve->id_bits) - 1) : rank;
     if (rank < sieve->cut || order < query->low || order > query->high)
         return;
-    uint32_t bin = query->shift == TKS_UNBOUNDED ? tks_distance_bin(c.key, sieve->top)
-                                                 : (uint32_t)((query->high - order) >> query->shift);
+    uint32_t bin = query->shift == TKS_UNBOUNDED
+                       ? tks_distance_bin(c.key, sieve->top)
+                       : (uint32_t)((query->high - order) >> query->shift);
     if (pass == TKS_PASS_BINS) {
         tks_add_to_bin(shared, bin, tks_measure(sieve, query, c.key));
         return;
@@ -229,7 +230,8 @@ TKS_DEVICE bool tks_reaches(uint64_t before, uint64_t measure, uint64_t goal) {
 
 /* Notes the bin in which the goal is reached, and what is left of the goal there. */
 TKS_DEVICE bool tks_choose_bin(tks_query *query, tks_select_memory *shared) {
-    uint64_t measure = (uint64_t)shared->bin_high[tks_thread()] << 32 | shared->bin_low[tks_thread()];
+    uint64_t measure =
+        (uint64_t)shared->bin_high[tks_thread()] << 32 | shared->bin_low[tks_thread()];
     tks_prefix prefix = tks_block_prefix(measure, shared->sums);
     uint64_t goal = tks_goal_of(query, prefix.total);
     if (tks_reaches(prefix.before, measure, goal)) {

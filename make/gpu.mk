@@ -1,0 +1,45 @@
+# The GPU back ends: on real hardware, and as far as nvcc alone can check them.
+
+.PHONY: test-gpu bench-gpu check-cuda
+GPU_VENV := .venv-gpu
+BENCH_FLAGS ?=
+
+# A GPU host often has no network, and PyTorch takes gigabytes, so a Python that has it all serves.
+ifneq ($(filter test-gpu bench-gpu,$(MAKECMDGOALS)),)
+READY_BIN := $(shell $(PYTHON) -c 'import importlib.util, sysconfig; \
+	all(map(importlib.util.find_spec, ["cmake", "ninja", "numpy", "pytest", "torch"])) \
+	and print(sysconfig.get_path("scripts"))')
+endif
+test-gpu bench-gpu: BIN := $(or $(READY_BIN),$(CURDIR)/$(GPU_VENV)/bin)
+test-gpu bench-gpu: $(if $(READY_BIN),,$(GPU_VENV)/.gpu)
+
+GPU := $(if $(filter Darwin,$(shell uname)),metal,cuda)
+GPU_TESTS := test_device_sampling test_device_grammars test_device_beams
+GPU_FLAGS := $(EVERYTHING) -DTKS_WEBGPU=OFF -DCMOCKA_INCLUDE_DIR=$(CURDIR)/tests/bare \
+	-DCMOCKA_LIBRARY=m $(if $(filter cuda,$(GPU)),-DTKS_CUDA=ON,-DTKS_METAL=ON)
+
+test-gpu: export TKS_DEVICES := $(GPU)
+test-gpu: ## Test this machine's GPU against the CPU: CUDA, or Metal on a Mac
+	$(call build,gpu,$(GPU_FLAGS)) --target $(GPU_TESTS)
+	$(call ctest,gpu) -R '^($(subst $() ,|,$(GPU_TESTS)))$$'
+ifeq ($(GPU),cuda)
+	$(call build,gpu,$(GPU_FLAGS)) --target toksieve_python example_decode_loop
+	build/gpu/examples/cuda/decode_loop
+	$(call pytest,gpu) --noconftest tests/python/test_cuda.py
+endif
+
+bench-gpu: ## Time CUDA beside PyTorch, FlashInfer and CPU masks (BENCH_FLAGS=--help)
+	$(call build,gpu,$(GPU_FLAGS)) --target toksieve_python
+	PYTHONPATH=$(CURDIR)/build/gpu/python $(BIN)/python bench/gpu.py $(BENCH_FLAGS)
+
+$(GPU_VENV)/.gpu: pyproject.toml scripts/setup.sh
+	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh gpu $(@D)
+	@touch $@
+
+# Only the kernel that walks grammars may spill.
+check-cuda: $(VENV)/.build ## Compile the CUDA kernels, and fail if a sampling kernel spills registers
+	$(call build,cuda,-DTKS_TESTS=OFF -DTKS_CUDA=ON) --target toksieve_cuda \
+		examples/cuda/CMakeFiles/example_decode_loop.dir/decode_loop.cu.o
+	@awk '/Function properties for/ { name = $$NF } \
+		/spill stores/ { seen++; if (name != "tks_advance" && $$5 + $$9) { print name, $$0; bad++ } } \
+		END { print seen + 0, "kernels checked"; exit bad || !seen }' build/cuda/src/gpu/cuda/resources.txt
