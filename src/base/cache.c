@@ -3,6 +3,10 @@
 #include "base/bytes.h"
 #include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { FIRST_BUCKETS = 64, PATIENCE_MILLISECONDS = 100 };
 
 typedef struct entry {
     struct entry *chain; /* the next in its bucket */
@@ -15,114 +19,182 @@ typedef struct entry {
     char key[];
 } entry;
 
-struct tks_cache {
+typedef struct table {
     pthread_mutex_t lock;
+    _Atomic pid_t process; /* one in which the lock has been seen free */
     entry **buckets;
     size_t bucket_count, count;
     entry *oldest, *newest;
-    size_t bytes, max_bytes;
-    const atomic_size_t *surcharge;
+    size_t bytes;
     uint64_t evictions;
+} table;
+
+struct tks_cache {
+    _Atomic(table *) table;
+    size_t max_bytes;
+    const atomic_size_t *surcharge;
 };
 
-tks_cache *tks_cache_new(size_t max_bytes, const atomic_size_t *surcharge) {
-    tks_cache *cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return NULL;
-    cache->max_bytes = max_bytes;
-    cache->surcharge = surcharge;
-    cache->bucket_count = 64;
-    cache->buckets = calloc(cache->bucket_count, sizeof(entry *));
-    if (!cache->buckets || pthread_mutex_init(&cache->lock, NULL)) {
-        free(cache->buckets);
-        free(cache);
+/* ---- The table and its lock ---- */
+
+static table *table_new(void) {
+    table *t = calloc(1, sizeof *t);
+    entry **buckets = calloc(FIRST_BUCKETS, sizeof(entry *));
+    if (!t || !buckets || pthread_mutex_init(&t->lock, NULL)) {
+        free(buckets);
+        free(t);
         return NULL;
     }
-    return cache;
+    atomic_init(&t->process, getpid());
+    t->buckets = buckets;
+    t->bucket_count = FIRST_BUCKETS;
+    return t;
 }
 
+static void table_free(table *t) {
+    pthread_mutex_destroy(&t->lock);
+    free(t->buckets);
+    free(t);
+}
+
+/* In the child of a fork, the holder of the lock may be a thread that was left behind. */
+static bool lock_unless_abandoned(table *t) {
+    pid_t process = getpid();
+    for (int waited = 0; atomic_load(&t->process) != process; waited++) {
+        if (pthread_mutex_trylock(&t->lock) == 0) {
+            atomic_store(&t->process, process);
+            return true;
+        }
+        if (waited == PATIENCE_MILLISECONDS)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    pthread_mutex_lock(&t->lock);
+    return true;
+}
+
+/* The table, locked. An abandoned one may be half changed, so an empty one takes its place. It is
+ * never freed, in case its holder was only slow. NULL if there is no memory for that. */
+static table *enter(tks_cache *cache) {
+    table *t = atomic_load(&cache->table);
+    while (pthread_mutex_trylock(&t->lock) != 0 && !lock_unless_abandoned(t)) {
+        table *empty = table_new();
+        if (!empty)
+            return NULL;
+        if (atomic_compare_exchange_strong(&cache->table, &t, empty))
+            t = empty;
+        else
+            table_free(empty);
+    }
+    return t;
+}
+
+static void leave(table *t) {
+    pthread_mutex_unlock(&t->lock);
+}
+
+/* ---- Entries. All of these need the lock. ---- */
+
 /* The link that points at the key's entry, or the null link that ends its bucket. */
-static entry **link_to(const tks_cache *cache, tks_bytes key, uint64_t hash) {
-    entry **link = &cache->buckets[hash & (cache->bucket_count - 1)];
+static entry **link_to(const table *t, tks_bytes key, uint64_t hash) {
+    entry **link = &t->buckets[hash & (t->bucket_count - 1)];
     while (*link && ((*link)->hash != hash ||
                      !tks_bytes_equal((tks_bytes){(*link)->key, (*link)->length}, key)))
         link = &(*link)->chain;
     return link;
 }
 
-static void unlist(tks_cache *cache, const entry *item) {
-    *(item->older ? &item->older->newer : &cache->oldest) = item->newer;
-    *(item->newer ? &item->newer->older : &cache->newest) = item->older;
+static void unlist(table *t, const entry *item) {
+    *(item->older ? &item->older->newer : &t->oldest) = item->newer;
+    *(item->newer ? &item->newer->older : &t->newest) = item->older;
 }
 
-static void list_as_newest(tks_cache *cache, entry *item) {
-    item->older = cache->newest;
+static void list_as_newest(table *t, entry *item) {
+    item->older = t->newest;
     item->newer = NULL;
-    *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
-    cache->newest = item;
+    *(t->newest ? &t->newest->newer : &t->oldest) = item;
+    t->newest = item;
 }
 
 /* The surcharge may be others' doing, so it never takes the newest object. */
-static bool is_over(const tks_cache *cache, size_t bytes) {
-    return cache->bytes > bytes || (cache->surcharge && cache->count > 1 &&
-                                    atomic_load(cache->surcharge) > bytes - cache->bytes);
+static bool is_over(const table *t, size_t bytes, const atomic_size_t *surcharge) {
+    return t->bytes > bytes ||
+           (surcharge && t->count > 1 && atomic_load(surcharge) > bytes - t->bytes);
 }
 
-static void evict_down_to(tks_cache *cache, size_t bytes) {
-    for (entry *item = cache->oldest, *next; item && is_over(cache, bytes); item = next) {
+static void evict_down_to(table *t, size_t bytes, const atomic_size_t *surcharge) {
+    for (entry *item = t->oldest, *next; item && is_over(t, bytes, surcharge); item = next) {
         next = item->newer;
-        *link_to(cache, (tks_bytes){item->key, item->length}, item->hash) = item->chain;
-        unlist(cache, item);
-        cache->bytes -= item->bytes;
-        cache->count--;
-        cache->evictions++;
+        *link_to(t, (tks_bytes){item->key, item->length}, item->hash) = item->chain;
+        unlist(t, item);
+        t->bytes -= item->bytes;
+        t->count--;
+        t->evictions++;
         item->kind->release(item->object);
         free(item);
     }
 }
 
-void tks_cache_free(tks_cache *cache) {
-    if (!cache)
+/* Without memory for more buckets, the chains just get longer. */
+static void spread(table *t) {
+    size_t count = t->bucket_count * 4;
+    entry **buckets = calloc(count, sizeof(entry *));
+    if (!buckets)
         return;
-    evict_down_to(cache, 0);
-    pthread_mutex_destroy(&cache->lock);
-    free(cache->buckets);
+    for (entry *item = t->oldest; item; item = item->newer) {
+        item->chain = buckets[item->hash & (count - 1)];
+        buckets[item->hash & (count - 1)] = item;
+    }
+    free(t->buckets);
+    t->buckets = buckets;
+    t->bucket_count = count;
+}
+
+/* ---- The interface ---- */
+
+tks_cache *tks_cache_new(size_t max_bytes, const atomic_size_t *surcharge) {
+    tks_cache *cache = malloc(sizeof *cache);
+    table *t = cache ? table_new() : NULL;
+    if (!t) {
+        free(cache);
+        return NULL;
+    }
+    *cache = (tks_cache){t, max_bytes, surcharge};
+    return cache;
+}
+
+void tks_cache_free(tks_cache *cache) {
+    table *t = cache ? enter(cache) : NULL;
+    if (t) {
+        evict_down_to(t, 0, NULL);
+        leave(t);
+        table_free(t);
+    }
     free(cache);
 }
 
 void tks_cache_clear(tks_cache *cache) {
-    pthread_mutex_lock(&cache->lock);
-    evict_down_to(cache, 0);
-    pthread_mutex_unlock(&cache->lock);
-}
-
-/* Without memory for more buckets, the chains just get longer. */
-static void spread(tks_cache *cache) {
-    size_t count = cache->bucket_count * 4;
-    entry **buckets = calloc(count, sizeof(entry *));
-    if (!buckets)
+    table *t = enter(cache);
+    if (!t)
         return;
-    for (entry *item = cache->oldest; item; item = item->newer) {
-        item->chain = buckets[item->hash & (count - 1)];
-        buckets[item->hash & (count - 1)] = item;
-    }
-    free(cache->buckets);
-    cache->buckets = buckets;
-    cache->bucket_count = count;
+    evict_down_to(t, 0, NULL);
+    leave(t);
 }
 
 void *tks_cache_find(tks_cache *cache, tks_bytes key) {
     uint64_t hash = tks_hash(key);
     void *object = NULL;
-    pthread_mutex_lock(&cache->lock);
-    entry *item = *link_to(cache, key, hash);
+    table *t = enter(cache);
+    if (!t)
+        return NULL;
+    entry *item = *link_to(t, key, hash);
     if (item) {
-        unlist(cache, item);
-        list_as_newest(cache, item);
+        unlist(t, item);
+        list_as_newest(t, item);
         object = item->object;
         item->kind->retain(object);
     }
-    pthread_mutex_unlock(&cache->lock);
+    leave(t);
     return object;
 }
 
@@ -135,38 +207,43 @@ void tks_cache_add(tks_cache *cache, tks_bytes key, void *object, const tks_cach
     *item = (entry){.object = object, .kind = kind, .bytes = bytes, .length = key.length};
     item->hash = tks_hash(key);
     memcpy(item->key, key.data, key.length);
-    pthread_mutex_lock(&cache->lock);
-    entry **link = link_to(cache, key, item->hash);
-    if (*link) {
+    table *t = enter(cache);
+    entry **link = t ? link_to(t, key, item->hash) : NULL;
+    if (!link || *link) {
         free(item);
     } else {
         kind->retain(object);
         *link = item;
-        list_as_newest(cache, item);
-        cache->bytes += bytes;
-        if (++cache->count > cache->bucket_count)
-            spread(cache);
-        evict_down_to(cache, cache->max_bytes);
+        list_as_newest(t, item);
+        t->bytes += bytes;
+        if (++t->count > t->bucket_count)
+            spread(t);
+        evict_down_to(t, cache->max_bytes, cache->surcharge);
     }
-    pthread_mutex_unlock(&cache->lock);
+    if (t)
+        leave(t);
 }
 
 void tks_cache_charge(tks_cache *cache, tks_bytes key, const void *object, size_t bytes) {
     uint64_t hash = tks_hash(key);
-    pthread_mutex_lock(&cache->lock);
-    entry *item = *link_to(cache, key, hash);
+    table *t = enter(cache);
+    if (!t)
+        return;
+    entry *item = *link_to(t, key, hash);
     if (item && item->object == object) {
         item->bytes += bytes;
-        cache->bytes += bytes;
-        evict_down_to(cache, cache->max_bytes);
+        t->bytes += bytes;
+        evict_down_to(t, cache->max_bytes, cache->surcharge);
     }
-    pthread_mutex_unlock(&cache->lock);
+    leave(t);
 }
 
 tks_cache_usage tks_cache_get_usage(tks_cache *cache) {
-    pthread_mutex_lock(&cache->lock);
-    tks_cache_usage usage = {cache->count, cache->bytes, cache->evictions};
-    pthread_mutex_unlock(&cache->lock);
+    table *t = enter(cache);
+    if (!t)
+        return (tks_cache_usage){0};
+    tks_cache_usage usage = {t->count, t->bytes, t->evictions};
+    leave(t);
     return usage;
 }
 
