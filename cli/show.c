@@ -2,6 +2,7 @@
 
 #include "show.h"
 
+#include "base/utf8.h"
 #include <wchar.h>
 
 enum { MALFORMED = -1 };
@@ -12,22 +13,9 @@ typedef struct {
 } character;
 
 static character decode(tks_bytes text, size_t at) {
-    static const int32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)text.data + at;
-    const character malformed = {MALFORMED, 1};
-    if (bytes[0] < 0x80)
-        return (character){bytes[0], 1};
-    size_t length = 2U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || length > text.length - at)
-        return malformed;
-    int32_t value = bytes[0] & (0x7F >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return malformed;
-        value = value << 6 | (bytes[i] & 0x3F);
-    }
-    bool valid = value >= least[length] && value <= 0x10FFFF && (value < 0xD800 || value > 0xDFFF);
-    return valid ? (character){value, length} : malformed;
+    uint32_t code_point;
+    size_t length = tks_utf8_decode(text, at, &code_point);
+    return length ? (character){(int32_t)code_point, length} : (character){MALFORMED, 1};
 }
 
 tks_bytes character_at(tks_bytes text, size_t offset) {
@@ -36,7 +24,8 @@ tks_bytes character_at(tks_bytes text, size_t offset) {
 
 /* Controls, and the characters that end a line, reorder it or hide in it. */
 static bool needs_escape(int32_t code_point) {
-    return code_point < ' ' || (code_point >= 0x7F && code_point <= 0x9F) ||
+    return code_point < ' ' || (code_point >= 0x7F && code_point <= 0x9F) || code_point == 0x061C ||
+           code_point == 0x200E || code_point == 0x200F ||
            (code_point >= 0x2028 && code_point <= 0x202E) ||
            (code_point >= 0x2066 && code_point <= 0x2069) || code_point == 0xFEFF;
 }
@@ -147,8 +136,8 @@ void show_excerpt(FILE *out, tks_bytes text, size_t offset) {
 }
 
 tks_bytes without_mark(tks_bytes text) {
-    bool marked = text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0;
-    return marked ? (tks_bytes){text.data + 3, text.length - 3} : text;
+    size_t mark = tks_utf8_bom_length(text);
+    return (tks_bytes){text.data + mark, text.length - mark};
 }
 
 tks_bytes without_line_end(tks_bytes text) {
