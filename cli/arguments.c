@@ -102,6 +102,30 @@ static tks_grammar_kind kind_of_file(const char *path) {
 
 /* ---- Flags ---- */
 
+static void store_limit(arguments *args, flag_id id, const char *value) {
+    tks_grammar_options *options = &args->options;
+#define STORE(field)                                                                               \
+    options->field = (__typeof__(options->field))parse_number(args, id, value, 1,                  \
+                                                              (__typeof__(options->field))-1)
+    switch (id) {
+    // clang-format off
+    case FLAG_MAX_SOURCE_BYTES:   STORE(max_source_bytes); break;
+    case FLAG_MAX_WORK:           STORE(max_work); break;
+    case FLAG_MAX_MEMORY:         STORE(max_memory); break;
+    case FLAG_MAX_NESTING:        STORE(max_nesting); break;
+    case FLAG_MAX_REF_DEPTH:      STORE(max_ref_depth); break;
+    case FLAG_MAX_ALTERNATIVES:   STORE(max_alternatives); break;
+    case FLAG_MAX_STATES:         STORE(max_states); break;
+    case FLAG_MAX_STACKS:         STORE(max_stacks); break;
+    case FLAG_MAX_EARLEY_ITEMS:   STORE(max_earley_items); break;
+    case FLAG_MAX_STEP_WORK:      STORE(max_step_work); break;
+    case FLAG_MAX_MATCHER_MEMORY: STORE(max_matcher_memory); break;
+    default: break;
+        // clang-format on
+    }
+#undef STORE
+}
+
 static void store_value(arguments *args, flag_id id, const char *value) {
     tks_grammar_options *options = &args->options;
     switch (id) {
@@ -114,7 +138,6 @@ static void store_value(arguments *args, flag_id id, const char *value) {
     case FLAG_COUNT:          args->count = parse_number(args, id, value, 0, INT32_MAX); break;
     case FLAG_SEED:           args->seed = parse_number(args, id, value, 0, UINT64_MAX); break;
     case FLAG_MAX_TOKENS:     args->max_tokens = parse_number(args, id, value, 1, INT32_MAX); break;
-    case FLAG_MAX_WORK:       options->max_work = parse_number(args, id, value, 1, UINT64_MAX); break;
     case FLAG_VOCAB:          args->vocab_path = value; break;
     case FLAG_EOS:            append_ids(args, id, value, &args->eos_ids); break;
     case FLAG_CONTROL:        append_ids(args, id, value, &args->control_ids); break;
@@ -127,7 +150,7 @@ static void store_value(arguments *args, flag_id id, const char *value) {
         options->max_whitespace = (uint32_t)parse_number(args, id, value, 0, UINT32_MAX);
         break;
     default:
-        break;
+        store_limit(args, id, value);
     }
 }
 

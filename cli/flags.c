@@ -36,7 +36,6 @@ const flag_spec flag_specs[FLAG_ID_COUNT] = {
     [FLAG_MAX_TOKENS] = {"max-tokens", "N",
                          .help = "most tokens in a text, EOS included (default 4096)",
                          .only = 1U << SAMPLE},
-    [FLAG_MAX_WORK] = {"max-work", "N", .help = "steps that compiling may take"},
     [FLAG_JSON] = {"json", NULL, .help = "write the result, or the error, as one JSON object"},
     [FLAG_HELP] = {"help", NULL, .help = "show this help", .letter = 'h'},
     [FLAG_VERSION] = {"version", NULL, .help = "show the version"},
@@ -59,6 +58,23 @@ const flag_spec flag_specs[FLAG_ID_COUNT] = {
                             .help = "fixed text after a key, such as ': '"},
     [FLAG_DOCUMENT] = {"document", "URI=FILE",
                        .help = "a schema that a $ref may name; repeat for more"},
+    [FLAG_MAX_SOURCE_BYTES] = {"max-source-bytes", "N",
+                               .help = "bytes in the grammar and its documents",
+                               .heading = "Limits"},
+    [FLAG_MAX_WORK] = {"max-work", "N", .help = "steps that compiling may take"},
+    [FLAG_MAX_MEMORY] = {"max-memory", "N", .help = "bytes that compiling may take"},
+    [FLAG_MAX_NESTING] = {"max-nesting", "N", .help = "brackets or groups inside one another"},
+    [FLAG_MAX_REF_DEPTH] = {"max-ref-depth", "N",
+                            .help = "schemas or templates that apply one another"},
+    [FLAG_MAX_ALTERNATIVES] = {"max-alternatives", "N",
+                               .help = "alternatives that a schema splits a value into"},
+    [FLAG_MAX_STATES] = {"max-states", "N", .help = "states of one automaton"},
+    [FLAG_MAX_STACKS] = {"max-stacks", "N", .help = "ways to read the text at once"},
+    [FLAG_MAX_EARLEY_ITEMS] = {"max-earley-items", "N",
+                               .help = "parser items at one place in the text"},
+    [FLAG_MAX_STEP_WORK] = {"max-step-work", "N", .help = "steps for one mask or one token"},
+    [FLAG_MAX_MATCHER_MEMORY] = {"max-matcher-memory", "N",
+                                 .help = "bytes that a matcher may take"},
 };
 
 static void print_common_notes(void) {
@@ -81,7 +97,7 @@ void print_overview(void) {
 }
 
 void print_command_help(command chosen) {
-    enum { HELP_COLUMN = 29 };
+    enum { HELP_COLUMN = 30 };
     const command_spec *spec = &command_specs[chosen];
     printf("Usage: toksieve %s %s [options]\n\n%s.\n", spec->name, spec->operands, spec->summary);
     if (chosen == MATCH)

@@ -145,9 +145,8 @@ typedef struct tks_document {
 
 typedef struct tks_grammar_options {
     size_t size;
-    uint64_t max_work; /* steps that one compilation may take; default 50 million */
 
-    /* The rest apply to JSON Schema, alone or inside another grammar. */
+    /* These apply to JSON Schema, alone or inside another grammar. */
     tks_key_order key_order;
     uint32_t max_whitespace; /* the longest run inside the text; default 64, and 0 for compact */
     /* Fixed separators, such as ", " and ": ": the mark, then whitespace. With these the text has
@@ -158,6 +157,21 @@ typedef struct tks_grammar_options {
     size_t document_count;
     bool closed;  /* objects that don't say otherwise take no undeclared keys */
     bool lenient; /* drop what cannot be enforced, and list it in tks_grammar_drop */
+
+    /* Limits on compiling. Past one, the call fails with TKS_ERROR_LIMIT and the field's name. */
+    size_t max_source_bytes;   /* the source and the documents together; default 16 MiB */
+    uint64_t max_work;         /* steps; default 50 million */
+    size_t max_memory;         /* bytes; default 256 MiB */
+    uint32_t max_nesting;      /* brackets, groups or formats inside one another; default 256 */
+    uint32_t max_ref_depth;    /* schemas or templates that apply one another; default 100 */
+    uint32_t max_alternatives; /* that a schema splits one value into; default 1,024 */
+    uint32_t max_states;       /* of one automaton; default 250,000 */
+
+    /* Limits on each matcher of the grammar. */
+    uint32_t max_stacks;       /* ways to read the text at once; default 16,384 */
+    uint32_t max_earley_items; /* tried at one place in the text; default 262,144 */
+    uint64_t max_step_work;    /* steps for one mask or one token; default 200 million */
+    size_t max_matcher_memory; /* bytes; default 256 MiB */
 } tks_grammar_options;
 
 TKS_API void tks_grammar_options_init(tks_grammar_options *options, size_t size);

@@ -70,6 +70,9 @@ static bool read_documents(const tks_py_field *field, PyObject *value, void *out
 
 static const char *const key_orders[] = {"schema", "any", NULL};
 
+#define LIMIT_FIELD(name, type)                                                                    \
+    TKS_PY_FIELD(#name, tks_py_read_##type, tks_py_request, options.name)
+
 #define COMPILE_FIELDS(first, source_name)                                                         \
     (const tks_py_field[]) {                                                                       \
         first, TKS_PY_FIELD(source_name, tks_py_read_object, tks_py_request, source),              \
@@ -81,7 +84,12 @@ static const char *const key_orders[] = {"schema", "any", NULL};
             TKS_PY_FIELD("separators", read_separators, tks_py_request, options),                  \
             TKS_PY_LIST("documents", read_documents, tks_py_request, options.documents,            \
                         options.document_count),                                                   \
-            TKS_PY_FIELD("max_work", tks_py_read_uint64, tks_py_request, options.max_work), {0},   \
+            LIMIT_FIELD(max_source_bytes, size), LIMIT_FIELD(max_work, uint64),                    \
+            LIMIT_FIELD(max_memory, size), LIMIT_FIELD(max_nesting, uint32),                       \
+            LIMIT_FIELD(max_ref_depth, uint32), LIMIT_FIELD(max_alternatives, uint32),             \
+            LIMIT_FIELD(max_states, uint32), LIMIT_FIELD(max_stacks, uint32),                      \
+            LIMIT_FIELD(max_earley_items, uint32), LIMIT_FIELD(max_step_work, uint64),             \
+            LIMIT_FIELD(max_matcher_memory, size), {0},                                            \
     }
 
 #define VOCAB_FIELD TKS_PY_FIELD("vocab", tks_py_read_object, tks_py_request, vocab)

@@ -5,8 +5,6 @@
 #include "base/bytes.h"
 #include "base/scope.h"
 
-#define TKS_JSON_MAX_DEPTH 512
-
 typedef enum tks_json_kind {
     TKS_JSON_NULL,
     TKS_JSON_FALSE,

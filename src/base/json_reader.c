@@ -305,8 +305,7 @@ HOT bool advance(const tks_json_reader *reader, const char **cursor, tks_json_wa
 
 static _Noreturn void fail_too_deep(const tks_json_reader *reader, uint32_t offset) {
     tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, offset,
-                "JSON nesting is deeper than the limit TKS_JSON_MAX_DEPTH (%d)",
-                TKS_JSON_MAX_DEPTH);
+                "JSON nesting is" TKS_TOO_DEEP(reader->scope));
 }
 
 /* Moves the items of pending[open] into the arena, and returns the container around it, whose
@@ -337,7 +336,7 @@ HOT void take_value(tks_json_reader *reader, bool keep) {
         value->offset = (uint32_t)(at - reader->source.data);
         int first = peek(reader, at);
         if (first == '{' || first == '[') {
-            if (++depth > TKS_JSON_MAX_DEPTH)
+            if (++depth > reader->scope->limits.nesting)
                 fail_too_deep(reader, value->offset);
             value->kind = walk.kind = first == '{' ? TKS_JSON_OBJECT : TKS_JSON_ARRAY;
             value->count = open;

@@ -1,5 +1,6 @@
 #include "base/scope.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,20 @@ tks_status tks_try(tks_scope *scope, tks_scope_body *body, void *argument) {
     return TKS_OK;
 }
 
+void tks_scope_limit(tks_scope *scope, tks_limits limits) {
+    scope->limits = limits;
+    scope->work_left = limits.work;
+    scope->memory_left = limits.memory;
+}
+
 tks_status tks_scope_run(uint64_t max_work, tks_scope_body *body, void *argument,
                          tks_error *error) {
     tks_error fault;
-    tks_scope scope = {
-        .next_chunk_bytes = FIRST_CHUNK_BYTES, .work_left = max_work, .error = &fault};
+    tks_scope scope = {.next_chunk_bytes = FIRST_CHUNK_BYTES,
+                       .stack_start = (uintptr_t)__builtin_frame_address(0),
+                       .error = &fault};
+    tks_scope_limit(&scope, (tks_limits){max_work, SIZE_MAX, TKS_DEFAULT_MAX_NESTING,
+                                         TKS_DEFAULT_MAX_STATES, "max_nesting"});
     tks_status status = tks_try(&scope, body, argument);
     for (struct tks_deferred *call = scope.deferred; call; call = call->next)
         call->release(call->object);
@@ -78,7 +88,28 @@ void tks_fail_no_memory(tks_scope *scope) {
 
 void tks_fail_no_work(tks_scope *scope) {
     scope->work_left = 0;
-    tks_fail(scope, TKS_ERROR_LIMIT, "compiling takes more steps than the limit max_work");
+    tks_fail(scope, TKS_ERROR_LIMIT,
+             "compiling takes more steps than the limit max_work (%" PRIu64 ")",
+             scope->limits.work);
+}
+
+void tks_spend_memory(tks_scope *scope, size_t bytes) {
+    if (bytes > scope->memory_left) {
+        scope->work_left = 0;
+        tks_fail(scope, TKS_ERROR_LIMIT,
+                 "compiling takes more bytes than the limit max_memory (%zu)",
+                 scope->limits.memory);
+    }
+    scope->memory_left -= bytes;
+}
+
+void tks_check_stack(tks_scope *scope) {
+    if (scope->stack_start - (uintptr_t)__builtin_frame_address(0) > TKS_MAX_STACK_BYTES) {
+        scope->work_left = 0;
+        tks_fail(scope, TKS_ERROR_LIMIT,
+                 "the grammar is so deep that it passes the limit TKS_MAX_STACK_BYTES (%u)",
+                 TKS_MAX_STACK_BYTES);
+    }
 }
 
 /* NULL when memory runs out. */
@@ -118,7 +149,9 @@ void *tks_reserve(tks_scope *scope, size_t count, size_t size) {
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         tks_fail_no_memory(scope);
     tks_spend(scope, bytes / 8);
-    void *memory = take(scope, (bytes + 7) & ~(size_t)7);
+    bytes = (bytes + 7) & ~(size_t)7;
+    tks_spend_memory(scope, bytes);
+    void *memory = take(scope, bytes);
     if (!memory)
         tks_fail_no_memory(scope);
     return memory;

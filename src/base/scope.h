@@ -1,12 +1,30 @@
-/* The setting of one load or compilation: an arena, a work budget and a way out.
+/* The setting of one load or compilation: an arena, its limits and a way out.
  *
  * Code that takes a scope never returns an error. A fault jumps back to tks_scope_run, which
  * frees the arena and runs the deferred calls, so nothing else may own a resource meanwhile. */
 #ifndef TKS_BASE_SCOPE_H
 #define TKS_BASE_SCOPE_H
 
+#include "base/defaults.h"
 #include "base/error.h"
 #include <setjmp.h>
+
+/* What recursion may take of a thread's stack of 256 KB. ASan's frames are far larger. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define TKS_MAX_STACK_BYTES (16 * 192U << 10)
+#else
+#define TKS_MAX_STACK_BYTES (192U << 10)
+#endif
+
+typedef struct tks_limits {
+    uint64_t work;
+    size_t memory;
+    uint32_t nesting, states;
+    const char *nesting_name; /* for messages */
+} tks_limits;
 
 typedef struct tks_scope {
     char *free_space;
@@ -14,14 +32,21 @@ typedef struct tks_scope {
     size_t next_chunk_bytes;
     struct tks_chunk *chunks;
     struct tks_deferred *deferred;
-    uint64_t work_left;
+    tks_limits limits;
+    uint64_t work_left; /* 0 after a fault that nothing may go on from */
+    size_t memory_left;
+    uintptr_t stack_start;
     jmp_buf *escape;
     tks_error *error; /* never NULL */
 } tks_scope;
 
 typedef void tks_scope_body(tks_scope *scope, void *argument);
 
+/* Memory is bounded only through the work, and the other limits have their defaults. */
 tks_status tks_scope_run(uint64_t max_work, tks_scope_body *body, void *argument, tks_error *error);
+
+/* Replaces the limits, and starts counting afresh. */
+void tks_scope_limit(tks_scope *scope, tks_limits limits);
 
 /* Runs `body` in the same arena, and returns its fault, which stays in scope->error. */
 tks_status tks_try(tks_scope *scope, tks_scope_body *body, void *argument);
@@ -41,6 +66,23 @@ static inline void tks_spend(tks_scope *scope, uint64_t steps) {
         tks_fail_no_work(scope);
     scope->work_left -= steps;
 }
+
+/* Charges for memory from outside the arena. */
+void tks_spend_memory(tks_scope *scope, size_t bytes);
+
+/* Every recursion whose depth a setting bounds calls this, so that no setting can overflow the
+ * stack. */
+void tks_check_stack(tks_scope *scope);
+
+/* The same, and whether `depth` is within the limit on nesting. */
+static inline bool tks_may_nest(tks_scope *scope, size_t depth) {
+    tks_check_stack(scope);
+    return depth <= scope->limits.nesting;
+}
+
+/* The end of a message's format, and its arguments. */
+#define TKS_TOO_DEEP(scope)                                                                        \
+    " deeper than the limit %s (%u)", (scope)->limits.nesting_name, (scope)->limits.nesting
 
 /* Calls release(object) when the scope ends, or at once if it cannot be noted. */
 void tks_defer(tks_scope *scope, void (*release)(void *), void *object);

@@ -21,6 +21,9 @@ typedef struct tks_earley tks_earley;
 tks_earley *tks_earley_new(const uint32_t *program, uint32_t tables);
 void tks_earley_free(tks_earley *earley);
 
+/* Replaces the default of max_earley_items. */
+void tks_earley_limit(tks_earley *earley, uint32_t max_items);
+
 typedef struct tks_expected {
     uint32_t terminal;
     uint32_t ticket; /* a heap cell */
@@ -30,6 +33,7 @@ typedef struct tks_expected {
 typedef struct tks_prediction {
     const tks_expected *expected;
     uint32_t count;
+    uint32_t work; /* the items that it took */
     bool complete; /* the text may end here */
 } tks_prediction;
 

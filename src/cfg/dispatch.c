@@ -55,7 +55,7 @@ static bool is_shadowed(tks_tree *tree, const tks_node *no_trigger, tks_bytes tr
     do
         trigger.length--;
     while (tks_utf8_continues((uint8_t)trigger.data[trigger.length]));
-    return !tks_language_contains(*tks_tree_language(tree, no_trigger->expr, TKS_DFA_MAX_STATES),
+    return !tks_language_contains(*tks_tree_language(tree, no_trigger->expr, TKS_ANY_STATES),
                                   trigger);
 }
 

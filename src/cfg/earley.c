@@ -12,12 +12,7 @@
 #include "cfg/tables.h"
 #include <stdlib.h>
 
-enum {
-    MAX_CELL_ITEMS = (TKS_CELL_MAX_WORDS - 2) / 2,
-    MAX_STEPS = 1 << 18, /* items tried in one advance */
-    FIRST_CAPACITY = 64,
-    SHORT_LIST = 16
-};
+enum { MAX_CELL_ITEMS = (TKS_CELL_MAX_WORDS - 2) / 2, FIRST_CAPACITY = 64, SHORT_LIST = 16 };
 
 /* The call is in the high half. */
 typedef uint64_t item;
@@ -47,7 +42,8 @@ struct tks_earley {
 
     tks_heap *heap;
     tks_status status;
-    uint32_t steps;
+    uint32_t steps, max_steps; /* items tried in this advance */
+    uint32_t listed;           /* and the items listed, most of which took no step */
     uint64_t clock, advance_stamp, items_stamp;
     bool complete;
 
@@ -70,6 +66,7 @@ tks_earley *tks_earley_new(const uint32_t *program, uint32_t tables) {
     if (!earley)
         return NULL;
     earley->tables = head;
+    earley->max_steps = TKS_DEFAULT_MAX_EARLEY_ITEMS;
     earley->states = (const tks_cfg_state *)(program + head->states);
     earley->goals = (const tks_cfg_goal *)(program + head->goals);
     earley->terminals = program + head->terminals;
@@ -80,6 +77,11 @@ tks_earley *tks_earley_new(const uint32_t *program, uint32_t tables) {
     earley->recent_calls = earley->calls.heads + head->rule_count;
     earley->expected = (tks_expected *)(earley->slots + slots);
     return earley;
+}
+
+void tks_earley_limit(tks_earley *earley, uint32_t max_items) {
+    enum { MOST = INT32_MAX / 4 }; /* so that the lists' capacities fit 32 bits */
+    earley->max_steps = max_items < MOST ? max_items : MOST;
 }
 
 void tks_earley_free(tks_earley *earley) {
@@ -129,7 +131,7 @@ static inline void push(tks_earley *earley, list *values, uint64_t value) {
 }
 
 static inline bool take_step(tks_earley *earley) {
-    if (++earley->steps <= MAX_STEPS)
+    if (++earley->steps <= earley->max_steps)
         return true;
     earley->status = TKS_ERROR_LIMIT;
     return false;
@@ -170,6 +172,7 @@ static bool is_new_other(tks_earley *earley, item value) {
 
 static void clear_items(tks_earley *earley) {
     earley->items_stamp = ++earley->clock;
+    earley->listed += earley->items.count;
     earley->items.count = earley->other_count = 0;
 }
 
@@ -367,6 +370,7 @@ tks_status tks_earley_advance(tks_earley *earley, tks_heap *heap, const uint32_t
         return TKS_OK;
 
     clear_items(earley);
+    earley->listed = 0;
     if (!count)
         add_item(earley, earley->tables->start, 0);
     for (uint32_t i = 0; i < count; i++)
@@ -375,13 +379,18 @@ tks_status tks_earley_advance(tks_earley *earley, tks_heap *heap, const uint32_t
 
     if (earley->status == TKS_ERROR_MEMORY)
         return tks_report_no_memory(error);
+    if (earley->steps > earley->max_steps)
+        return tks_report(
+            error, TKS_ERROR_LIMIT,
+            "the text has so many parses that it passes the limit max_earley_items (%u)",
+            earley->max_steps);
     if (earley->status)
         return tks_report(error, TKS_ERROR_LIMIT,
-                          "the text has so many parses that it passes the limit on Earley items "
-                          "(%d tried at one place, %d waiting for one symbol)",
-                          MAX_STEPS, MAX_CELL_ITEMS);
+                          "the text has so many parses that it passes the limit of %d Earley items "
+                          "waiting for one symbol",
+                          MAX_CELL_ITEMS);
     if (!heap->full)
-        *prediction =
-            (tks_prediction){earley->expected, earley->scans.symbols.count, earley->complete};
+        *prediction = (tks_prediction){earley->expected, earley->scans.symbols.count,
+                                       earley->steps + earley->listed, earley->complete};
     return TKS_OK;
 }

@@ -90,10 +90,10 @@ static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
     tks_reader *reader = &lark->reader;
     tks_lark_call call = {.name = name, .depth = lark->current.depth + 1};
     need_rule(lark, start, "a template");
-    if (call.depth > TKS_CFG_MAX_NESTING)
+    if (call.depth > reader->tree->options->max_ref_depth)
         tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, start,
-                    "templates call one another deeper than the limit on grammar nesting (%d)",
-                    TKS_CFG_MAX_NESTING);
+                    "templates call one another deeper than the limit max_ref_depth (%u)",
+                    reader->tree->options->max_ref_depth);
     tks_text key = {0};
     tks_text_append(reader->scope, &key, name.data, name.length);
     tks_nest(reader);

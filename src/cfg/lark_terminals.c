@@ -88,7 +88,8 @@ tks_node *tks_lark_common(tks_reader *reader, tks_bytes name, size_t offset) {
     for (size_t i = 0; i < sizeof terminals / sizeof *terminals; i++)
         if (tks_bytes_is(name, terminals[i].name))
             return regex_part(reader, offset,
-                              (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)}, 0);
+                              (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)},
+                              TKS_REGEX_BUILT_IN);
     TKS_SYNTAX(reader, offset, "common has no terminal '%.*s'", TKS_SHOW(name));
 }
 
@@ -158,9 +159,9 @@ void tks_lark_read_options(tks_lark *lark) {
 
 /* ---- Whole terminals ---- */
 
-/* Recursion is as deep as the terminal, which tks_node_expr has bounded. */
 static tks_expr join_parts(tks_tree *tree, tks_node *node) {
     tks_spend(tree->scope, 4);
+    tks_check_stack(tree->scope);
     if (!node->shape.needs_context)
         return tks_node_expr(tree, node);
     if (node->kind == TKS_NODE_PATTERN)
@@ -216,7 +217,7 @@ static bool is_line_comment(tks_tree *tree, tks_node *node) {
     tks_expr expr = tks_node_expr(tree, node);
     tks_expr longer = tks_expr_concat(exprs, expr, tks_expr_parse(exprs, TKS_LITERAL("."), 0));
     tks_expr misfits = tks_expr_and(exprs, longer, tks_expr_not(exprs, expr));
-    return tks_language_is_empty(*tks_tree_language(tree, misfits, TKS_DFA_MAX_STATES));
+    return tks_language_is_empty(*tks_tree_language(tree, misfits, TKS_ANY_STATES));
 }
 
 typedef struct ignorables {
@@ -225,6 +226,8 @@ typedef struct ignorables {
 
 static void sort_ignorable(tks_reader *reader, tks_node *node, size_t offset, ignorables *sorted) {
     tks_tree *tree = reader->tree;
+    tks_spend(tree->scope, 4);
+    tks_check_stack(tree->scope);
     if (node->kind == TKS_NODE_RULE || (node->kind == TKS_NODE_CHOICE && node->shape.loops)) {
         for (uint32_t i = 0; i < node->count; i++)
             sort_ignorable(reader, node->children[i], offset, sorted);

@@ -138,10 +138,11 @@ static bool scan(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
     uint32_t size = node->shape.size;
     if (node->kind == TKS_NODE_REPEAT && size > MAX_REPEAT_SIZE)
         size = MAX_SIZE; /* only length bounds can make it fit */
-    uint32_t max_states = size < TKS_DFA_MAX_STATES / 4 ? 2 * size + 256 : TKS_DFA_MAX_STATES - 1;
+    uint32_t max_states =
+        size < job->scope->limits.states / 4 ? 2 * size + 256 : TKS_ANY_STATES - 1;
     uint32_t terminal;
     if (!tks_network_terminal(job->network, node,
-                              tks_node_is_leaf(node) ? TKS_DFA_MAX_STATES : max_states, &terminal))
+                              tks_node_is_leaf(node) ? TKS_ANY_STATES : max_states, &terminal))
         return false;
     if (terminal != TKS_NO_TERMINAL)
         TKS_PUSH(job->scope, job->network->edges, (tks_edge){TKS_EDGE_SCAN, from, to, terminal});

@@ -30,7 +30,7 @@ static void restrict_edge(tks_network *network, uint32_t index, const tks_words 
     tks_expr own = scanned_node(network, index)->expr;
     tks_node *rest = tks_node_pattern(tree, tks_expr_and(exprs, own, tks_expr_not(exprs, taken)));
     uint32_t terminal;
-    tks_network_terminal(network, rest, TKS_DFA_MAX_STATES, &terminal);
+    tks_network_terminal(network, rest, TKS_ANY_STATES, &terminal);
     if (terminal != TKS_NO_TERMINAL) /* losing the edge could leave a dead end */
         network->edges.items[index].symbol = terminal;
 }

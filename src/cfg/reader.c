@@ -59,10 +59,9 @@ void tks_skip_space(tks_reader *reader, bool lines) {
 }
 
 void tks_nest(tks_reader *reader) {
-    if (++reader->depth > TKS_CFG_MAX_NESTING)
+    if (!tks_may_nest(reader->scope, ++reader->depth))
         tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, reader->at,
-                    "groups nest deeper than the limit on grammar nesting (%d)",
-                    TKS_CFG_MAX_NESTING);
+                    "groups nest" TKS_TOO_DEEP(reader->scope));
 }
 
 uint32_t tks_read_number(tks_reader *reader) {

@@ -1,5 +1,7 @@
 #include "cfg/recursion.h"
 
+enum { MAX_SPLIT_DEPTH = 100 };
+
 /* A node as `plain | beside rule`, or as `plain | rule beside`. */
 typedef struct split {
     tks_node *plain, *beside;
@@ -51,7 +53,7 @@ static split split_node(const splitter *job, tks_node *node, unsigned depth) {
     split whole = {node, tree->nothing};
     if (node == job->rule)
         return (split){tree->nothing, tree->empty};
-    if (node->is[TKS_REGULAR] || depth == TKS_CFG_MAX_NESTING)
+    if (node->is[TKS_REGULAR] || depth == MAX_SPLIT_DEPTH)
         return whole;
     if (node->kind == TKS_NODE_SEQUENCE)
         return split_sequence(job, node, depth + 1);

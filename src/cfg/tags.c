@@ -107,7 +107,7 @@ static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
         text = tks_node_at_most(tree, text, max_chars);
     if (max_tokens == TKS_UNBOUNDED || !max_chars)
         return text;
-    tks_language language = *tks_tree_language(tree, tks_node_expr(tree, text), TKS_DFA_MAX_STATES);
+    tks_language language = *tks_tree_language(tree, tks_node_expr(tree, text), TKS_ANY_STATES);
     language.min_length = 1;
     uint32_t record = tks_builder_add_counted_text(tree->builder, language, max_tokens);
     return tks_node_repeat(tree, tks_node_record(tree, TKS_NODE_RECORD, record), 0, 1);
@@ -424,15 +424,11 @@ static format_reader *reader_of(tks_tags *tags, const tks_json *format) {
 }
 
 static tks_node *read_format(tks_tags *tags, const tks_json *format) {
-    if (++tags->depth > TKS_CFG_MAX_NESTING)
-        tks_json_fail(tags->scope, TKS_ERROR_LIMIT, &tags->source, format,
-                      "formats nest deeper than the limit on grammar nesting (%d)",
-                      TKS_CFG_MAX_NESTING);
+    tks_check_stack(tags->scope); /* the JSON reader has bounded the nesting */
     tks_node *node = reader_of(tags, format)(tags, format);
     if (!node->is[TKS_FINISHES])
         tks_json_fail(tags->scope, TKS_ERROR_UNSATISFIABLE, &tags->source, format,
                       "no text fits the format");
-    tags->depth--;
     return node;
 }
 

@@ -9,7 +9,6 @@ typedef struct tks_tags {
     tks_tree *tree;
     tks_scope *scope;
     tks_json_source source;
-    unsigned depth;
     /* What ends the nearest enclosing tag. Free text and free tokens stop there. */
     tks_texts end_texts;
     tks_words end_tokens;

@@ -1,6 +1,7 @@
 #include "cfg/tree.h"
 
 #include "cfg/shape.h"
+#include "regex/part.h"
 
 struct tks_parent {
     struct tks_parent *next;
@@ -36,7 +37,7 @@ const tks_language *tks_tree_language(tks_tree *tree, tks_expr expr, uint32_t ma
     if (!job->language.dfa && job->max_states < max_states) {
         *job = (attempt){.exprs = tree->exprs, .expr = expr, .max_states = max_states};
         tks_status status = tks_try(scope, build_language, job);
-        bool optional = max_states < TKS_DFA_MAX_STATES;
+        bool optional = max_states < TKS_ANY_STATES;
         if (status && !(optional && status == TKS_ERROR_LIMIT && scope->work_left))
             tks_throw(scope);
     }
@@ -77,10 +78,7 @@ static tks_expr expr_of_parent(tks_tree *tree, const tks_node *node) {
 tks_expr tks_node_expr(tks_tree *tree, tks_node *node) {
     if (node->has_expr)
         return node->expr;
-    if (node->shape.depth > TKS_CFG_MAX_NESTING)
-        tks_fail(tree->scope, TKS_ERROR_LIMIT,
-                 "a terminal nests deeper than the limit on grammar nesting (%d)",
-                 TKS_CFG_MAX_NESTING);
+    tks_check_terminal_depth(tree->scope, node->shape.depth);
     node->expr = node->kind == TKS_NODE_TEXT ? tks_expr_text(tree->exprs, node->text, 0)
                                              : expr_of_parent(tree, node);
     node->has_expr = true;
@@ -90,7 +88,7 @@ tks_expr tks_node_expr(tks_tree *tree, tks_node *node) {
 /* ---- Facts ---- */
 
 static void become_pattern(tks_tree *tree, tks_node *node, tks_expr expr) {
-    const tks_language *language = tks_tree_language(tree, expr, TKS_DFA_MAX_STATES);
+    const tks_language *language = tks_tree_language(tree, expr, TKS_ANY_STATES);
     node->kind = TKS_NODE_PATTERN;
     node->count = 0;
     node->expr = expr;

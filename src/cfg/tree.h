@@ -6,9 +6,6 @@
 #include "grammar/builder.h"
 #include "regex/regex.h"
 
-/* How deep groups may nest in a grammar's source, and rules inside one automaton. */
-#define TKS_CFG_MAX_NESTING 100
-
 typedef enum tks_node_kind {
     TKS_NODE_TEXT,
     TKS_NODE_PATTERN,
@@ -101,7 +98,7 @@ tks_expr tks_node_expr(tks_tree *tree, tks_node *node);
 tks_expr tks_tree_any_text(tks_tree *tree);
 
 /* The language of an expression, made once. NULL if it takes more than `max_states`, or a fault if
- * that is TKS_DFA_MAX_STATES. */
+ * that is TKS_ANY_STATES. */
 const tks_language *tks_tree_language(tks_tree *tree, tks_expr expr, uint32_t max_states);
 
 static inline bool tks_node_is_leaf(const tks_node *node) {

@@ -1,14 +1,12 @@
 /* The public ways to make a grammar: checks the arguments, and picks the front end. */
 #include "base/utf8.h"
 #include "cfg/cfg.h"
+#include "compile/options.h"
 #include "grammar/recipe.h"
 #include "schema/schema.h"
 #include "vocab/vocab.h"
 
-enum { MAX_SOURCE_BYTES = 64 << 20, MAX_WHITESPACE = 65535 };
-
-static const tks_grammar_options defaults = {
-    .size = sizeof defaults, .max_work = 50000000, .max_whitespace = 64};
+enum { MAX_WHITESPACE = 65535 };
 
 typedef struct request {
     const tks_vocab *vocab;
@@ -17,10 +15,6 @@ typedef struct request {
     tks_grammar_options options;
     tks_grammar **grammar;
 } request;
-
-void tks_grammar_options_init(tks_grammar_options *options, size_t size) {
-    tks_options_write(options, size, &defaults, sizeof defaults);
-}
 
 static void check_separator(tks_scope *scope, const char *name, const char *text, char mark) {
     if (!text || text[0] != mark || text[1 + strspn(text + 1, " \t\r\n")])
@@ -38,8 +32,6 @@ static void check_options(tks_scope *scope, const tks_grammar_options *options) 
         check_separator(scope, "item_separator", options->item_separator, ',');
         check_separator(scope, "key_separator", options->key_separator, ':');
     }
-    if (options->document_count && !options->documents)
-        tks_fail(scope, TKS_ERROR_ARGUMENT, "documents is NULL, but document_count is not 0");
 }
 
 static uint32_t add_regex(tks_builder *builder, tks_bytes pattern) {
@@ -86,9 +78,9 @@ static void compile(tks_scope *scope, void *argument) {
     uint32_t root = 0;
     uint32_t rules = 0;
     check_options(scope, &r->options);
-    if (r->source.length > MAX_SOURCE_BYTES)
-        tks_fail(scope, TKS_ERROR_LIMIT, "the source has %zu bytes, past the limit of 64 MiB",
-                 r->source.length);
+    tks_scope_limit(scope,
+                    (tks_limits){r->options.max_work, r->options.max_memory, r->options.max_nesting,
+                                 r->options.max_states, "max_nesting"});
     switch (r->kind) {
     case TKS_GRAMMAR_JSON_SCHEMA:
         root = add_schema(&builder, r->source, &r->options);
@@ -111,7 +103,7 @@ static void compile(tks_scope *scope, void *argument) {
     default:
         tks_fail(scope, TKS_ERROR_ARGUMENT, "grammar kind %d is unknown", (int)r->kind);
     }
-    *r->grammar = tks_builder_finish(&builder, root, rules);
+    *r->grammar = tks_builder_finish(&builder, root, rules, &r->options);
 }
 
 tks_status tks_grammar_compile(const tks_vocab *vocab, tks_grammar_kind kind, const char *source,
@@ -119,8 +111,8 @@ tks_status tks_grammar_compile(const tks_vocab *vocab, tks_grammar_kind kind, co
                                tks_grammar **grammar, tks_error *error) {
     if (!vocab || !grammar || (length && !source))
         return tks_report(error, TKS_ERROR_ARGUMENT, "vocab, source and grammar must not be NULL");
-    request r = {vocab, kind, {source ? source : "", length}, defaults, grammar};
+    request r = {vocab, kind, {source ? source : "", length}, {0}, grammar};
     *grammar = NULL;
-    tks_status status = tks_options_read(&r.options, sizeof r.options, options, error);
+    tks_status status = tks_grammar_options_read(&r.options, options, r.source, error);
     return status ? status : tks_scope_run(r.options.max_work, compile, &r, error);
 }

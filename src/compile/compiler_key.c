@@ -1,6 +1,7 @@
 #include "compile/compiler_key.h"
 
 #include "base/error.h"
+#include "compile/options.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,10 +35,28 @@ static void put_request(writer *w, const tks_compiler_key *given, tks_compiler_k
     const tks_grammar_options *o = &given->options;
     /* Every field is listed in order, so that a new one draws a warning until it is in the key. */
     tks_grammar_options options = {
-        o->size,          o->max_work, o->key_order,      o->max_whitespace, o->item_separator,
-        o->key_separator, documents,   o->document_count, o->closed,         o->lenient};
-    uint64_t numbers[] = {given->kind,       o->max_work, o->key_order, o->max_whitespace,
-                          o->document_count, o->closed,   o->lenient};
+        o->size,          o->key_order,        o->max_whitespace,   o->item_separator,
+        o->key_separator, documents,           o->document_count,   o->closed,
+        o->lenient,       o->max_source_bytes, o->max_work,         o->max_memory,
+        o->max_nesting,   o->max_ref_depth,    o->max_alternatives, o->max_states,
+        o->max_stacks,    o->max_earley_items, o->max_step_work,    o->max_matcher_memory};
+    uint64_t numbers[] = {given->kind,
+                          o->key_order,
+                          o->max_whitespace,
+                          o->document_count,
+                          o->closed,
+                          o->lenient,
+                          o->max_source_bytes,
+                          o->max_work,
+                          o->max_memory,
+                          o->max_nesting,
+                          o->max_ref_depth,
+                          o->max_alternatives,
+                          o->max_states,
+                          o->max_stacks,
+                          o->max_earley_items,
+                          o->max_step_work,
+                          o->max_matcher_memory};
     put(w, numbers, sizeof numbers);
     options.item_separator = put_string(w, o->item_separator);
     options.key_separator = put_string(w, o->key_separator);
@@ -53,28 +72,11 @@ static void put_request(writer *w, const tks_compiler_key *given, tks_compiler_k
     copy->bytes = (tks_bytes){w->next, w->length};
 }
 
-static bool is_missing(tks_bytes bytes) {
-    return bytes.length && !bytes.data;
-}
-
-static tks_status check_pointers(const tks_compiler_key *given, tks_error *error) {
-    const tks_document *documents = given->options.documents;
-    if (is_missing(given->source))
-        return tks_report(error, TKS_ERROR_ARGUMENT, "source is NULL");
-    for (size_t i = 0; i < given->options.document_count; i++)
-        if (!documents || is_missing(documents[i].uri) || is_missing(documents[i].text))
-            return tks_report(error, TKS_ERROR_ARGUMENT, "documents[%zu] is NULL", i);
-    return TKS_OK;
-}
-
 tks_status tks_compiler_key_new(tks_grammar_kind kind, tks_bytes source,
                                 const tks_grammar_options *options, tks_compiler_key **key,
                                 tks_error *error) {
     tks_compiler_key given = {.kind = kind, .source = source};
-    tks_grammar_options_init(&given.options, sizeof given.options);
-    tks_status status = tks_options_read(&given.options, sizeof given.options, options, error);
-    if (!status)
-        status = check_pointers(&given, error);
+    tks_status status = tks_grammar_options_read(&given.options, options, source, error);
     if (status)
         return status;
     writer measure = {0};

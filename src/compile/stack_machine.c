@@ -40,7 +40,9 @@ static void compile(tks_scope *scope, void *argument) {
         tables[token] = ends ? TKS_UNBOUNDED : (uint32_t)r->min_depth[token];
         tables[record.count + token] = (uint32_t)(r->pushes[token] - r->pops[token]);
     }
-    *r->grammar = tks_builder_finish(&builder, root, 0);
+    tks_grammar_options options;
+    tks_grammar_options_init(&options, sizeof options);
+    *r->grammar = tks_builder_finish(&builder, root, 0, &options);
 }
 
 tks_status tks_grammar_stack_machine(const tks_vocab *vocab, const int32_t *pops,

@@ -57,6 +57,8 @@ tks_automaton *tks_automaton_for(tks_scope *scope, const tks_vocab *vocab, const
     static const tks_cache_kind kind = {enter_cache, leave_cache};
     /* The zeros set these keys apart from recipes, which start with a letter. */
     uint64_t key[2] = {0, tks_hash(content_of(dfa))};
+    /* Charged even if it is cached, so that the outcome does not depend on the cache. */
+    tks_spend_memory(scope, dfa->size + 2 * sizeof(tks_slice *) * dfa->state_count);
     tks_automaton *automaton = tks_cache_find(vocab->cache, cache_key_of(key));
     if (automaton) {
         tks_defer(scope, tks_automaton_release, automaton);

@@ -45,6 +45,7 @@ typedef struct tks_slice {
     tks_trie *tails;
     const tks_exit *exits;
     uint32_t exit_count;
+    uint32_t work; /* the steps that making it took */
     size_t bytes;
 } tks_slice;
 

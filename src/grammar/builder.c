@@ -108,7 +108,8 @@ uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, si
     return offset;
 }
 
-tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules) {
+tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules,
+                                const tks_grammar_options *options) {
     uint32_t values = tks_builder_append(builder, builder->values.items,
                                          builder->values.count * sizeof(uint32_t));
     uint32_t automata = builder->automata.count;
@@ -118,6 +119,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
         sizeof(tks_grammar) + (2 * (size_t)automata + drops) * sizeof(void *) + program_bytes;
     for (uint32_t i = 0; i < drops; i++)
         bytes += builder->drops.items[i].length + 1;
+    tks_spend_memory(builder->scope, bytes);
     tks_grammar *grammar = malloc(bytes);
     if (!grammar)
         tks_fail_no_memory(builder->scope);
@@ -129,6 +131,8 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                              .root = root,
                              .rules = rules,
                              .values = values,
+                             .limits = {options->max_step_work, options->max_matcher_memory,
+                                        options->max_stacks, options->max_earley_items},
                              .bytes = bytes};
     atomic_init(&grammar->references, 1);
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);

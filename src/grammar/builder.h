@@ -18,6 +18,8 @@ typedef struct tks_builder {
     tks_words words;
     TKS_VEC(struct tks_automaton *) automata; /* those that the program names, by index */
     tks_map automaton_indexes, recipes;
+    uint64_t work_before_recipe; /* what was left when the latest recipe was begun */
+    size_t memory_before_recipe;
     tks_words values; /* the offset of each value record */
     TKS_VEC(tks_bytes) drops;
 } tks_builder;
@@ -53,6 +55,7 @@ uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, si
                                 bool outside);
 
 /* The finished grammar. It starts in the terminal `root`, or else by the rule tables `rules`. */
-tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules);
+tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules,
+                                const tks_grammar_options *options);
 
 #endif

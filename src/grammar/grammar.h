@@ -4,6 +4,13 @@
 
 #include "grammar/automaton.h"
 
+/* Those of a grammar's options that its matchers keep to. */
+typedef struct tks_matcher_limits {
+    uint64_t step_work;
+    size_t memory;
+    uint32_t stacks, earley_items;
+} tks_matcher_limits;
+
 struct tks_grammar {
     atomic_size_t references;
     tks_vocab *vocab;
@@ -12,9 +19,10 @@ struct tks_grammar {
     const tks_dfa **dfas; /* each automaton's */
     const char **drops;
     uint32_t program_words, automaton_count, drop_count;
-    uint32_t root;                     /* the one terminal, or 0 if the grammar has rules */
-    uint32_t rules;                    /* the Earley parser's tables, or 0 */
-    uint32_t values;                   /* a list of the value records, which ends in 0 */
+    uint32_t root;   /* the one terminal, or 0 if the grammar has rules */
+    uint32_t rules;  /* the Earley parser's tables, or 0 */
+    uint32_t values; /* a list of the value records, which ends in 0 */
+    tks_matcher_limits limits;
     size_t bytes;                      /* of this block */
     _Atomic(struct tks_costs *) costs; /* made when a token budget first needs them; for free() */
 };

@@ -14,11 +14,15 @@ static void release(void *recipe) {
         free(recipe);
 }
 
+/* The key has the limits, as they decide whether the language can be made at all. */
 static tks_text start_key(tks_builder *builder, char letter, const void *detail, size_t length) {
+    tks_scope *scope = builder->scope;
+    uint32_t limits[] = {scope->limits.nesting, scope->limits.states};
     tks_text key = {0};
-    TKS_ROOM(builder->scope, key, length + 32);
-    TKS_PUSH(builder->scope, key, letter);
-    tks_text_append(builder->scope, &key, detail, length);
+    TKS_ROOM(scope, key, length + 40);
+    TKS_PUSH(scope, key, letter);
+    tks_text_append(scope, &key, limits, sizeof limits);
+    tks_text_append(scope, &key, detail, length);
     return key;
 }
 
@@ -34,24 +38,39 @@ static const tks_recipe *hold(tks_builder *builder, tks_text key, tks_recipe *re
     return recipe;
 }
 
-/* The builder's own table keeps one key to one recipe, even if the cache evicts it meanwhile. */
+/* The builder's own table keeps one key to one recipe, even if the cache evicts it meanwhile. A
+ * cached recipe costs what making it would, and one that is too dear is made again, to fail as it
+ * would without the cache. */
 static const tks_recipe *recall(tks_builder *builder, tks_text key) {
     const tks_map_entry *held = tks_map_find(&builder->recipes, key.items, key.count);
     if (held)
         return held->pointer;
+    tks_scope *scope = builder->scope;
     tks_recipe *recipe = tks_cache_find(builder->vocab->cache, (tks_bytes){key.items, key.count});
-    return recipe ? hold(builder, key, recipe) : NULL;
+    if (recipe && recipe->work <= scope->work_left && recipe->memory <= scope->memory_left) {
+        scope->work_left -= recipe->work;
+        scope->memory_left -= recipe->memory;
+        return hold(builder, key, recipe);
+    }
+    if (recipe)
+        release(recipe);
+    builder->work_before_recipe = scope->work_left;
+    builder->memory_before_recipe = scope->memory_left;
+    return NULL;
 }
 
 static const tks_recipe *remember(tks_builder *builder, tks_text key, tks_language language) {
     static const tks_cache_kind kind = {retain, release};
     size_t bytes = sizeof(tks_recipe) + language.dfa->size;
+    tks_spend_memory(builder->scope, bytes);
     tks_recipe *recipe = malloc(bytes);
     if (!recipe)
         tks_fail_no_memory(builder->scope);
     recipe->language = language;
     recipe->language.dfa = memcpy(recipe + 1, language.dfa, language.dfa->size);
     recipe->serial = tks_index_serial(builder->vocab->index);
+    recipe->work = builder->work_before_recipe - builder->scope->work_left;
+    recipe->memory = builder->memory_before_recipe - builder->scope->memory_left;
     atomic_init(&recipe->references, 1);
     tks_cache_add(builder->vocab->cache, (tks_bytes){key.items, key.count}, recipe, &kind, bytes);
     return hold(builder, key, recipe);

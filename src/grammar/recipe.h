@@ -10,6 +10,8 @@
 typedef struct tks_recipe {
     tks_language language;
     uint64_t serial; /* stands for the automaton in the recipes made from it */
+    uint64_t work;   /* what making it took, which every compilation that uses it pays */
+    size_t memory;
     _Atomic size_t references;
 } tks_recipe;
 

@@ -354,6 +354,10 @@ tks_status tks_costs_of(const tks_grammar *grammar, const tks_costs **costs, tks
     if (!known) {
         pricing p = {.grammar = grammar, .program = grammar->program};
         status = tks_scope_run(MAX_COST_WORK, make_costs, &p, error);
+        if (status == TKS_ERROR_LIMIT)
+            tks_report(error, status,
+                       "pricing the grammar for max_tokens passes the limit of %d steps",
+                       MAX_COST_WORK);
         if (status || !atomic_compare_exchange_strong(place, &known, p.costs))
             free(p.costs);
     }

@@ -63,6 +63,8 @@ static void fill_tokens(tks_filler *f, const tks_cursor *c) {
     const uint32_t *listed = TKS_AFTER(uint32_t, set);
     uint32_t *mask = tks_canvas_mask(&f->canvas);
     uint32_t i = 0;
+    if (!tks_reader_spend(f->reader, (set->count + set->outside * f->canvas.words) / 8))
+        return;
     for (uint32_t word = 0; set->outside && word < f->canvas.words; word++) {
         uint32_t bits = f->vocab->index->text[word];
         for (; i < set->count && listed[i] / 32 == word; i++)
@@ -85,7 +87,7 @@ static void fill_stack_machine(tks_filler *f, const tks_cursor *c) {
 
 static void fill_position(tks_filler *f, tks_position now) {
     const tks_cursor *cursors = f->matcher->cursors + now.first;
-    for (uint32_t i = 0; i < now.count; i++)
+    for (uint32_t i = 0; i < now.count && !tks_reader_failed(f->reader); i++)
         if (cursors[i].mode < TKS_MODE_END)
             fill_text(f, &cursors[i]);
     if (f->vocab->drops_leading_space && !now.tokens)
@@ -130,8 +132,7 @@ tks_status tks_matcher_fill(tks_matcher *matcher, uint32_t *mask, size_t words, 
                         .reader = reader,
                         .machine = &reader->machine,
                         .vocab = vocab,
-                        .canvas = {.mask = mask, .words = vocab->words},
-                        .steps_left = TKS_MAX_FILL_STEPS};
+                        .canvas = {.mask = mask, .words = vocab->words}};
         fill_position(&f, now);
     } while (tks_reader_retry(reader));
     tks_reader_discard(reader);

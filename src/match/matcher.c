@@ -7,6 +7,9 @@
 
 enum { FIRST_HISTORY = 16, LEAST_GARBAGE_WORDS = 192 };
 
+/* What each byte of a text adds to the limit on work, so that length alone never passes it. */
+enum { WORK_A_BYTE = 256 };
+
 static const tks_matcher_options defaults = {.size = sizeof defaults, .max_rollback = 64};
 
 void tks_matcher_options_init(tks_matcher_options *options, size_t size) {
@@ -21,9 +24,14 @@ static uint32_t cursor_count(const tks_matcher *m) {
     return m->position_count ? tks_matcher_now(m).first + tks_matcher_now(m).count : 0;
 }
 
+static size_t most_history(const tks_matcher *m) {
+    return tks_reader_share(&m->reader, 4, sizeof *m->cursors);
+}
+
 static bool make_room(tks_matcher *m, size_t positions, size_t cursors) {
     return tks_grow_array(&m->positions, &m->position_capacity, positions, sizeof *m->positions) &&
-           tks_grow_array(&m->cursors, &m->cursor_capacity, cursors, sizeof *m->cursors);
+           tks_grow_within(&m->cursors, &m->cursor_capacity, cursors, most_history(m),
+                           sizeof *m->cursors);
 }
 
 /* Appends a position whose cursors are in `cursors`, and whose room has been made. */
@@ -38,23 +46,37 @@ static void append(tks_matcher *m, const tks_cursor *cursors, tks_position posit
 /* Ends a call that has read up to `position`, by making that the current one. */
 static tks_status move_to(tks_matcher *m, tks_position position) {
     tks_reader *reader = &m->reader;
-    if (!make_room(m, m->position_count + (size_t)1, (size_t)cursor_count(m) + position.count)) {
+    size_t cursors = (size_t)cursor_count(m) + position.count;
+    bool allowed = cursors <= most_history(m);
+    if (!allowed || !make_room(m, m->position_count + (size_t)1, cursors)) {
         tks_reader_discard(reader);
-        return tks_report_no_memory(reader->error);
+        return allowed ? tks_report_no_memory(reader->error) : tks_reader_fail_no_room(reader);
     }
     append(m, reader->machine.cursors, position);
     return TKS_OK;
 }
 
-/* Without memory for the collector's scratch space, the garbage just stays for now. */
-static void collect(tks_matcher *m) {
+/* The scratch space is the heap's own spare room, unless the heap is near its limit. Without memory
+ * for it, the garbage just stays for now. */
+__attribute__((noinline)) static void collect_now(tks_matcher *m) {
     tks_heap *heap = &m->reader.machine.heap;
-    if (heap->used < m->collect_at ||
-        !tks_grow_array(&heap->words, &heap->capacity, 2 * (size_t)heap->used, sizeof *heap->words))
+    size_t used = heap->used;
+    size_t most = tks_reader_most_words(&m->reader);
+    uint32_t *apart = 2 * used > most ? malloc(used * sizeof *apart) : NULL;
+    if (!apart && (2 * used > most || !tks_reader_grow_heap(&m->reader, 2 * used)))
         return;
-    uint32_t *places = memset(heap->words + heap->used, 0, heap->used * sizeof *places);
-    tks_collect(heap, m->cursors, cursor_count(m), places);
-    m->collect_at = 2 * heap->used + LEAST_GARBAGE_WORDS;
+    tks_collect(heap, m->cursors, cursor_count(m),
+                memset(apart ? apart : heap->words + used, 0, used * sizeof *apart));
+    free(apart);
+    /* Near the limit it comes back sooner, so that garbage alone never fills the heap. */
+    size_t garbage = heap->used + (size_t)LEAST_GARBAGE_WORDS;
+    size_t spare = (most - heap->used) / 2;
+    m->reader.collect_at = heap->used + (uint32_t)(garbage < spare ? garbage : spare);
+}
+
+static void collect(tks_matcher *m) {
+    if (m->reader.machine.heap.used >= m->reader.collect_at)
+        collect_now(m);
 }
 
 /* Forgets what can no longer be undone, once that is more than what can. */
@@ -87,7 +109,7 @@ static tks_status start(tks_matcher *m, tks_error *error) {
     do
         position = tks_reader_start(&m->reader);
     while (tks_reader_retry(&m->reader));
-    m->collect_at = m->reader.machine.heap.used + LEAST_GARBAGE_WORDS;
+    m->reader.collect_at = m->reader.machine.heap.used + LEAST_GARBAGE_WORDS;
     tks_status status = m->reader.status;
     for (int copies = 0; copies < 2 && !status; copies++)
         status = move_to(m, position);
@@ -119,7 +141,7 @@ tks_status tks_matcher_assign(tks_matcher *m, const tks_matcher *model, tks_erro
     const tks_heap *model_heap = &model->reader.machine.heap;
     if (!make_room(m, model->position_count,
                    (size_t)cursor_count(model) + model->positions[0].count) ||
-        !tks_grow_array(&heap->words, &heap->capacity, model_heap->used, sizeof *heap->words))
+        !tks_reader_grow_heap(&m->reader, model_heap->used))
         return tks_report_no_memory(error);
     memmove(m->positions, model->positions, model->position_count * sizeof *m->positions);
     memmove(m->cursors, model->cursors, cursor_count(model) * sizeof *m->cursors);
@@ -129,7 +151,7 @@ tks_status tks_matcher_assign(tks_matcher *m, const tks_matcher *model, tks_erro
     m->costs = model->costs;
     m->position_count = model->position_count;
     m->undoable = model->undoable;
-    m->collect_at = model->collect_at;
+    m->reader.collect_at = model->reader.collect_at;
     return TKS_OK;
 }
 
@@ -221,6 +243,9 @@ tks_status tks_matcher_accept_text(tks_matcher *matcher, const char *text, size_
     size_t fitted;
     tks_reader_begin(reader, error);
     do {
+        if (__builtin_add_overflow(reader->work_left, (uint64_t)WORK_A_BYTE * length,
+                                   &reader->work_left))
+            reader->work_left = UINT64_MAX;
         next = tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
         fitted = tks_reader_read(reader, &next, bytes);
     } while (tks_reader_retry(reader));
@@ -258,7 +283,7 @@ void tks_matcher_reset(tks_matcher *matcher) {
         return;
     matcher->position_count = 1;
     matcher->undoable = 0;
-    matcher->collect_at = 0;
+    matcher->reader.collect_at = 0;
     /* The room for two copies of the start is always there. */
     append(matcher, matcher->cursors, matcher->positions[0]);
     collect(matcher);

@@ -15,7 +15,6 @@ struct tks_matcher {
     tks_cursor *cursors;
     uint32_t position_count, position_capacity, cursor_capacity;
     uint32_t undoable;
-    uint32_t collect_at; /* the size of heap at which to look for garbage */
 };
 
 static inline tks_position tks_matcher_now(const tks_matcher *matcher) {

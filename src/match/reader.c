@@ -2,20 +2,45 @@
 
 #include "base/array.h"
 #include "machine/merge.h"
+#include <inttypes.h>
 
-enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4 };
+enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4, COMPARISONS_A_STEP = 8 };
 
-#define MAX_HEAP_WORDS (1U << 26)
-#define MAX_STACK (1U << 21)
-
-static bool grow_stack(tks_reader *r, size_t needed) {
-    uint32_t capacity = r->machine.capacity;
-    return tks_grow_array(&r->stops, &capacity, needed, sizeof *r->stops) &&
-           tks_grow_array(&r->machine.cursors, &r->machine.capacity, needed, sizeof(tks_cursor));
+static size_t most_cursors(const tks_reader *r) {
+    return tks_reader_share(r, 8, sizeof(tks_cursor) + sizeof(tks_stop));
 }
 
-static bool grow_heap(tks_heap *heap, size_t needed) {
-    return tks_grow_array(&heap->words, &heap->capacity, needed, sizeof *heap->words);
+static bool grow_stack(tks_reader *r, size_t wanted) {
+    uint32_t capacity = r->machine.capacity;
+    size_t most = most_cursors(r);
+    size_t needed = wanted < most ? wanted : most;
+    return tks_grow_within(&r->stops, &capacity, needed, most, sizeof *r->stops) &&
+           tks_grow_within(&r->machine.cursors, &r->machine.capacity, needed, most,
+                           sizeof(tks_cursor));
+}
+
+bool tks_reader_grow_heap(tks_reader *r, size_t words) {
+    tks_heap *heap = &r->machine.heap;
+    size_t most = tks_reader_most_words(r);
+    return tks_grow_within(&heap->words, &heap->capacity, words < most ? words : most, most,
+                           sizeof *heap->words);
+}
+
+void tks_reader_fail_no_work(tks_reader *r) {
+    r->work_left = 0;
+    if (!tks_reader_failed(r))
+        r->status =
+            tks_report(r->error, TKS_ERROR_LIMIT,
+                       "matching takes more steps than the limit max_step_work (%" PRIu64 ")",
+                       r->grammar->limits.step_work);
+}
+
+tks_status tks_reader_fail_no_room(tks_reader *r) {
+    r->collect_at = 0; /* so that a rollback makes room at once */
+    return r->status = tks_report(r->error, TKS_ERROR_LIMIT,
+                                  "the text is so deep or ambiguous that it passes the limit "
+                                  "max_matcher_memory (%zu)",
+                                  r->grammar->limits.memory);
 }
 
 bool tks_reader_init(tks_reader *r, const tks_grammar *grammar) {
@@ -29,10 +54,10 @@ bool tks_reader_init(tks_reader *r, const tks_grammar *grammar) {
         r->parsing->earley = tks_earley_new(grammar->program, grammar->rules);
         if (!r->parsing->earley)
             return false;
+        tks_earley_limit(r->parsing->earley, grammar->limits.earley_items);
     }
     size_t scale = grammar->rules ? 16 : 1;
-    return grow_stack(r, FIRST_STACK * scale) &&
-           grow_heap(&r->machine.heap, FIRST_HEAP_WORDS * scale);
+    return grow_stack(r, FIRST_STACK * scale) && tks_reader_grow_heap(r, FIRST_HEAP_WORDS * scale);
 }
 
 void tks_reader_release(tks_reader *r) {
@@ -51,6 +76,7 @@ void tks_reader_begin(tks_reader *r, tks_error *error) {
     tks_machine *m = &r->machine;
     r->status = TKS_OK;
     r->error = error;
+    r->work_left = r->grammar->limits.step_work;
     r->heap_mark = m->heap.used;
     m->count = 0;
     m->crowded = m->too_long = m->heap.full = false;
@@ -71,12 +97,10 @@ bool tks_reader_retry(tks_reader *r) {
     tks_reader_discard(r);
     if (r->status)
         return false;
-    if ((m->heap.full && m->heap.capacity >= MAX_HEAP_WORDS) ||
-        (m->crowded && m->capacity >= MAX_STACK))
-        r->status = tks_report(r->error, TKS_ERROR_LIMIT,
-                               "the text is so deep or ambiguous that the matcher passes its limit "
-                               "of memory");
-    else if ((m->heap.full && !grow_heap(&m->heap, (size_t)m->heap.capacity * GROWTH)) ||
+    if ((m->heap.full && m->heap.capacity >= tks_reader_most_words(r)) ||
+        (m->crowded && m->capacity >= most_cursors(r)))
+        tks_reader_fail_no_room(r);
+    else if ((m->heap.full && !tks_reader_grow_heap(r, (size_t)m->heap.capacity * GROWTH)) ||
              (m->crowded && !grow_stack(r, (size_t)m->capacity * GROWTH)))
         r->status = tks_report_no_memory(r->error);
     else
@@ -91,6 +115,7 @@ static bool parse(tks_reader *r, const uint32_t *tickets, uint32_t count) {
         return false;
     r->status =
         tks_earley_advance(r->parsing->earley, &r->machine.heap, tickets, count, &next, r->error);
+    tks_reader_spend(r, next.work);
     for (uint32_t i = 0; !r->status && i < next.count; i++)
         tks_begin_terminal(&r->machine, next.expected[i].terminal, next.expected[i].ticket);
     return !r->status && next.complete;
@@ -123,6 +148,17 @@ static inline uint32_t take_ends(tks_reader *r, uint32_t first) {
     return ended;
 }
 
+/* Each cursor may be compared with all before it. If that is too much work, they are dropped. */
+static inline void merge(tks_reader *r, uint32_t first) {
+    uint64_t count = r->machine.count - first;
+    if (count < 2)
+        return;
+    if (tks_reader_spend(r, count * count / 2 / COMPARISONS_A_STEP))
+        tks_merge_cursors(&r->machine, first);
+    else
+        r->machine.count = first;
+}
+
 /* Turns the cursors from position->first up into a position: notes the terminals that end, goes on
  * to those that follow, and merges equal cursors. */
 static void settle(tks_reader *r, tks_position *position) {
@@ -131,14 +167,12 @@ static void settle(tks_reader *r, tks_position *position) {
     uint32_t ended = take_ends(r, position->first);
     position->complete =
         ended && (!parsing || parse(r, parsing->tickets + parsing->ticket_count, ended));
-    if (m->count - position->first > 1)
-        tks_merge_cursors(m, position->first);
+    merge(r, position->first);
     position->count = m->count - position->first;
-    if (position->count > TKS_MAX_CURSORS)
+    if (position->count > r->grammar->limits.stacks && !tks_reader_failed(r))
         r->status = tks_report(r->error, TKS_ERROR_LIMIT,
-                               "the text can be read in more ways than the limit of %u parallel "
-                               "stacks",
-                               TKS_MAX_CURSORS);
+                               "the text can be read in more ways than the limit max_stacks (%u)",
+                               r->grammar->limits.stacks);
 }
 
 tks_position tks_reader_start(tks_reader *r) {
@@ -184,7 +218,7 @@ size_t tks_reader_read(tks_reader *r, tks_position *position, tks_bytes text) {
     for (size_t at = 0; at < text.length; at++) {
         step_all(&r->machine, *position, (uint8_t)text.data[at]);
         settle(r, position);
-        if (!tks_position_is_live(*position) || tks_reader_failed(r))
+        if (!tks_reader_spend(r, 1 + position->count) || !tks_position_is_live(*position))
             return at;
     }
     return text.length;
@@ -232,7 +266,7 @@ tks_position tks_reader_read_token(tks_reader *r, const tks_cursor *cursors, tks
         tks_step_token(m, &cursors[from.first + i], token, is_text);
     if (m->count > by_id.first) {
         settle(r, &by_id);
-        tks_merge_cursors(m, by_text.first);
+        merge(r, by_text.first);
     }
     return (tks_position){by_text.first, m->count - by_text.first, from.tokens + 1,
                           by_text.complete || by_id.complete, false};
@@ -257,7 +291,7 @@ static tks_sequel *find_sequel(tks_reader *r, uint32_t count, bool *known) {
 void tks_reader_add_sequel(tks_reader *r, uint32_t first) {
     tks_machine *m = &r->machine;
     tks_parsing *parsing = r->parsing;
-    tks_merge_cursors(m, first);
+    merge(r, first);
     uint32_t ended = take_ends(r, first);
     if (!ended)
         return;
@@ -270,9 +304,11 @@ void tks_reader_add_sequel(tks_reader *r, uint32_t first) {
     first = m->count;
     parse(r, parsing->tickets + parsing->ticket_count, ended);
     uint32_t count = m->count - first;
-    if (tks_reader_failed(r) ||
-        !tks_grow_array(&parsing->cursors, &parsing->cursor_capacity,
-                        (size_t)parsing->cursor_count + count + 1, sizeof(tks_cursor)))
+    size_t needed = (size_t)parsing->cursor_count + count + 1;
+    size_t most = most_cursors(r);
+    if (tks_reader_failed(r) || needed + parsing->ticket_count > most ||
+        !tks_grow_within(&parsing->cursors, &parsing->cursor_capacity, needed, most,
+                         sizeof(tks_cursor)))
         return;
     memcpy(parsing->cursors + parsing->cursor_count, m->cursors + first,
            count * sizeof(tks_cursor));

@@ -10,11 +10,6 @@
 #include "grammar/grammar.h"
 #include "machine/hint.h"
 
-/* The most ways at once to read one text. */
-#define TKS_MAX_CURSORS 16384U
-/* The most steps in one mask. */
-#define TKS_MAX_FILL_STEPS 200000000U
-
 /* What a walk keeps beside each cursor on the stack. */
 typedef struct tks_stop {
     uint32_t node;
@@ -53,8 +48,10 @@ typedef struct tks_reader {
     const tks_grammar *grammar;
     tks_parsing *parsing; /* NULL for a grammar without rules */
     tks_status status;
-    tks_error *error;   /* the current call's */
-    uint32_t heap_mark; /* where the heap stood when the call began */
+    uint64_t work_left;  /* in this attempt at the call */
+    tks_error *error;    /* the current call's */
+    uint32_t heap_mark;  /* where the heap stood when the call began */
+    uint32_t collect_at; /* the size of heap at which to look for garbage */
 } tks_reader;
 
 /* False when memory runs out. Either way, tks_reader_release cleans up. */
@@ -67,6 +64,34 @@ void tks_reader_begin(tks_reader *reader, tks_error *error);
 static inline bool tks_reader_failed(const tks_reader *reader) {
     return reader->status || reader->machine.crowded || reader->machine.heap.full;
 }
+
+__attribute__((cold)) void tks_reader_fail_no_work(tks_reader *reader);
+__attribute__((cold)) tks_status tks_reader_fail_no_room(tks_reader *reader);
+
+/* Charges for work, at roughly ten nanoseconds a step. False if the attempt has failed. */
+static inline bool tks_reader_spend(tks_reader *reader, uint64_t steps) {
+    if (steps > reader->work_left)
+        tks_reader_fail_no_work(reader);
+    else
+        reader->work_left -= steps;
+    return !tks_reader_failed(reader);
+}
+
+/* How many items of `size` bytes fit one of `parts` equal parts of the matcher's memory. The heap,
+ * the collector's scratch and the history have a quarter each, and the stack and the sequels an
+ * eighth. So what passes the limit does not depend on how the arrays happened to grow. */
+static inline size_t tks_reader_share(const tks_reader *reader, size_t parts, size_t size) {
+    size_t items = reader->grammar->limits.memory / parts / size;
+    return items < 1 ? 1 : items < INT32_MAX ? items : INT32_MAX;
+}
+
+static inline size_t tks_reader_most_words(const tks_reader *reader) {
+    return tks_reader_share(reader, 4, sizeof(uint32_t));
+}
+
+/* Makes room for that many words in the heap, or as many as the limit allows. False when memory
+ * runs out. */
+bool tks_reader_grow_heap(tks_reader *reader, size_t words);
 
 /* Makes the room that an attempt lacked, and says whether to try again. If not, the outcome is in
  * reader->status. */

@@ -143,6 +143,7 @@ static void visit_children(slicer *s, place at) {
         may_end = false;
     }
     const tks_trie_node *node = &s->trie->nodes[at.node];
+    s->draft.work += node[1].first_child - node[0].first_child;
     for (uint32_t child = node[0].first_child; child < node[1].first_child; child++) {
         uint8_t byte = s->trie->labels[child];
         bool in_run = !at.node ? starts_run(&s->run, byte) : at.in_run;
@@ -208,6 +209,7 @@ static void start_from_run(slicer *s) {
     for (uint32_t i = top[0].first_item; i < top[1].first_item; i++)
         tks_bit_clear(mask, s->trie->items[i].token);
     s->mask = mask;
+    s->draft.work += (uint32_t)words;
     note_lengths(&s->draft, 1,
                  run->length < index->longest_below[0] ? run->length : index->longest_below[0],
                  run->most_shortest, run->least_longest);
@@ -278,6 +280,7 @@ static void make(tks_scope *scope, void *argument) {
              (place){key->node, key->state, key->pending, 0, 0, false, s->run.length});
     while (s->places.count)
         visit_children(s, s->places.items[--s->places.count]);
+    s->draft.work += s->tails.count;
     settle_lists(s);
     pack(s);
 }

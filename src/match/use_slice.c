@@ -43,7 +43,7 @@ static void recheck_obstructed(tks_filler *f, const tks_route *r, uint32_t start
     uint32_t base = m->count;
     f->canvas.last_added = NULL;
     tks_step_children(f, r, start, cursor);
-    while (m->count > base && !tks_reader_failed(f->reader)) {
+    while (m->count > base && tks_reader_spend(f->reader, 1)) {
         tks_cursor c = m->cursors[--m->count];
         uint32_t node = f->reader->stops[m->count].node;
         if (c.mode != TKS_MODE_LEXEME || !tks_is_obstructed(m, &c))
@@ -88,6 +88,8 @@ static void walk_exits(tks_filler *f, const tks_route *r, const tks_cursor *c,
 }
 
 bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *c) {
+    if (tks_reader_failed(f->reader))
+        return true;
     if (!may_use_slice(f, r, c))
         return false;
     const tks_lexeme_record *lexeme = tks_lexeme_of(f->machine, c);
@@ -112,7 +114,8 @@ bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_c
         if (tks_automaton_keep(automaton, f->vocab, own))
             own = NULL;
     }
-    bool used = allow_inside(f, c, slice);
+    /* A cached slice costs what making it would, so the outcome does not depend on the cache. */
+    bool used = !tks_reader_spend(f->reader, slice->work) || allow_inside(f, c, slice);
     if (used && f->matcher->costs && tks_is_obstructed(f->machine, c))
         recheck_obstructed(f, r, node, c);
     if (used && slice->tails)

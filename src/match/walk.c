@@ -9,6 +9,8 @@ enum {
 };
 
 bool tks_token_fits(tks_filler *f, uint32_t token) {
+    if (!tks_reader_spend(f->reader, tks_matcher_now(f->matcher).count))
+        return false;
     uint32_t heap_used = f->machine->heap.used;
     tks_position after = tks_matcher_read_token(f->matcher, token);
     f->machine->count = after.first;
@@ -102,19 +104,10 @@ static inline bool is_left_to_step(tks_filler *f, const tks_route *r, uint32_t n
     return (r->nesting || node) && tks_stop_inside(f->machine, &number, c);
 }
 
-static inline bool spend(tks_filler *f, uint32_t steps) {
-    if (steps > f->steps_left)
-        f->reader->status =
-            tks_report(f->reader->error, TKS_ERROR_LIMIT,
-                       "the mask takes more steps than the limit of %u", TKS_MAX_FILL_STEPS);
-    f->steps_left -= steps;
-    return !tks_reader_failed(f->reader);
-}
-
 /* Without rules, cursors seldom fork inside a token, so each goes its own way. */
 static void walk_apart(tks_filler *f, const tks_route *r, uint32_t base) {
     tks_machine *m = f->machine;
-    while (m->count > base && spend(f, 1)) {
+    while (m->count > base && tks_reader_spend(f->reader, 1)) {
         tks_cursor c = m->cursors[--m->count];
         tks_stop stop = f->reader->stops[m->count];
         m->heap.used = stop.heap_used; /* later cells belonged to finished branches */
@@ -158,7 +151,7 @@ static void walk_together(tks_filler *f, const tks_route *r, uint32_t base) {
         uint32_t first = m->count - 1;
         while (first > base && f->reader->stops[first - 1].node == stop.node)
             first--;
-        if (!spend(f, m->count - first))
+        if (!tks_reader_spend(f->reader, m->count - first))
             return;
         if (stop.arrived)
             allow_items(f, r, stop.node);

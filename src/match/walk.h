@@ -13,7 +13,6 @@ typedef struct tks_filler {
     tks_machine *machine;
     const tks_vocab *vocab;
     tks_canvas canvas;
-    uint32_t steps_left;
     uint32_t spaces_done;    /* the whitespace tokens up to this length are in the mask */
     bool recheck_unfinished; /* a token budget may forbid tokens that stop in mid-character */
 } tks_filler;

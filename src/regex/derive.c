@@ -297,6 +297,7 @@ static const tks_expr *row_of(deriver *self, tks_expr expr, tks_expr history) {
     uint32_t known = tks_node(self->exprs, key)->memo;
     if (known < self->memos.count && self->memos.items[known].key == key)
         return self->memos.items[known].row;
+    tks_check_stack(self->scope);
     if (++self->depth > TKS_REGEX_MAX_LOGIC_DEPTH)
         tks_fail(self->scope, TKS_ERROR_LIMIT,
                  "lookarounds, intersections and complements nest deeper than the limit "

@@ -151,7 +151,7 @@ static const format *find_format(tks_bytes name) {
 }
 
 static tks_language compile(tks_scope *scope, const char *pattern) {
-    return tks_regex_compile(scope, (tks_bytes){pattern, strlen(pattern)}, 0);
+    return tks_regex_compile(scope, (tks_bytes){pattern, strlen(pattern)}, TKS_REGEX_BUILT_IN);
 }
 
 tks_format_support tks_format_support_of(tks_bytes name) {

@@ -90,9 +90,8 @@ static uint32_t state_of(tks_table *table, pair_index *index, pair key) {
 /* The texts of `a` that `b` accepts too or, with `subtract`, does not. */
 static const tks_dfa *product(tks_scope *scope, const tks_dfa *a, const tks_dfa *b, bool subtract) {
     const pair *origins;
-    tks_table table =
-        tks_table_new(scope, shared_alphabet(scope, a, b, &origins), TKS_DFA_MAX_STATES,
-                      "a combination of patterns" TKS_TOO_MANY_STATES);
+    tks_table table = tks_table_new(scope, shared_alphabet(scope, a, b, &origins), TKS_ANY_STATES,
+                                    "a combination of patterns" TKS_TOO_MANY_STATES);
     pair_index index = new_pair_index(scope, a->state_count, b->state_count);
     state_of(&table, &index, (pair){a->start, b->start});
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
@@ -133,7 +132,7 @@ const tks_dfa *tks_dfa_of_texts(tks_scope *scope, const tks_bytes *texts, size_t
     tks_exprs *exprs = tks_exprs_new(scope);
     for (size_t i = 0; i < count; i++)
         tks_exprs_push(exprs, tks_expr_text(exprs, texts[i], 0));
-    return tks_expr_dfa(exprs, tks_expr_pop_list(exprs, TKS_EXPR_OR, 0), TKS_DFA_MAX_STATES);
+    return tks_expr_dfa(exprs, tks_expr_pop_list(exprs, TKS_EXPR_OR, 0), TKS_ANY_STATES);
 }
 
 /* One live state that loops on all but one class, and that class is just the surrogates. */
@@ -181,7 +180,7 @@ const tks_dfa *tks_dfa_at_least_within(tks_scope *scope, const tks_dfa *dfa, uin
 }
 
 const tks_dfa *tks_dfa_at_least(tks_scope *scope, const tks_dfa *dfa, uint32_t min_length) {
-    return tks_dfa_at_least_within(scope, dfa, min_length, TKS_DFA_MAX_STATES);
+    return tks_dfa_at_least_within(scope, dfa, min_length, TKS_ANY_STATES);
 }
 
 bool tks_language_contains(tks_language language, tks_bytes text) {

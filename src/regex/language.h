@@ -7,8 +7,8 @@
 #include "base/scope.h"
 #include "regex/dfa.h"
 
-/* Past this, building fails with TKS_ERROR_LIMIT. */
-#define TKS_DFA_MAX_STATES 250000
+/* As `max_states`: only the scope's limit counts. Past it, building fails with TKS_ERROR_LIMIT. */
+#define TKS_ANY_STATES UINT32_MAX
 
 /* The texts that `dfa` accepts and that have this many code points. */
 typedef struct tks_language {

@@ -287,16 +287,21 @@ const tks_dfa *tks_number_dfa(tks_scope *scope, const tks_number_set *set, bool 
                                       '4', '5', '6', '7', '8', '9', ':'};
     static const uint32_t classes[] = {0, 1, 2, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 0};
     if (!set->low.kind && !set->high.kind && !set->divisor_count && !set->integer && !canonical)
-        return tks_regex_compile(scope, TKS_LITERAL("-?(0|[1-9]\\d*)(\\.\\d+)?([eE][-+]?\\d+)?"), 0)
+        return tks_regex_compile(scope, TKS_LITERAL("-?(0|[1-9]\\d*)(\\.\\d+)?([eE][-+]?\\d+)?"),
+                                 TKS_REGEX_BUILT_IN)
             .dfa;
     reader self = {.set = set, .canonical = canonical};
     set_limits(&self, false, set->low, set->high);
     set_limits(&self, true, set->high, set->low);
     set_divisors(scope, &self);
     tks_alphabet alphabet = {firsts, classes, sizeof firsts / sizeof *firsts, CLASS_COUNT};
-    self.table = tks_table_new(scope, alphabet, TKS_NUMBER_MAX_STATES,
-                               "multipleOf needs more automaton states than the limit "
-                               "TKS_NUMBER_MAX_STATES");
+    /* A divisor's states are the dearest, and a hopeless one should be refused quickly. */
+    self.table =
+        set->divisor_count
+            ? tks_table_new(scope, alphabet, scope->limits.states / 5,
+                            "multipleOf needs more automaton states than a fifth of the "
+                            "limit max_states")
+            : tks_table_new(scope, alphabet, TKS_ANY_STATES, "the range" TKS_TOO_MANY_STATES);
     self.reading_bytes = sizeof(reading) + set->divisor_count * sizeof(debt);
     reading *scratch = tks_alloc(scope, self.reading_bytes, 1);
     begin_sign(&self, scratch, false);

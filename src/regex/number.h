@@ -5,9 +5,6 @@
 #include "base/decimal.h"
 #include "regex/language.h"
 
-/* Past this, building fails with TKS_ERROR_LIMIT. Bounds alone never come near it. */
-#define TKS_NUMBER_MAX_STATES 50000
-
 typedef enum tks_bound_kind { TKS_BOUND_NONE, TKS_BOUND_CLOSED, TKS_BOUND_OPEN } tks_bound_kind;
 
 typedef struct tks_bound {

@@ -150,10 +150,9 @@ static group_kind take_group_kind(tks_pattern_scan *scan, size_t start) {
 static tks_expr parse_group(tks_pattern_scan *scan, unsigned depth) {
     size_t start = scan->at++;
     unsigned outer_flags = scan->flags;
-    if (depth >= TKS_REGEX_MAX_DEPTH)
-        TKS_SCAN_FAIL(scan, TKS_ERROR_LIMIT, start,
-                      "groups nest deeper than the limit TKS_REGEX_MAX_DEPTH (%d)",
-                      TKS_REGEX_MAX_DEPTH);
+    tks_scope *scope = scan->exprs->scope;
+    if (!tks_may_nest(scope, depth + 1) && !(scan->flags & TKS_REGEX_BUILT_IN))
+        TKS_SCAN_FAIL(scan, TKS_ERROR_LIMIT, start, "groups nest" TKS_TOO_DEEP(scope));
     group_kind kind = tks_scan_take(scan, '?') ? take_group_kind(scan, start) : PLAIN_GROUP;
     if (kind == FLAGS_ONLY)
         return TKS_EMPTY_TEXT;
@@ -263,5 +262,5 @@ tks_expr tks_expr_parse(tks_exprs *exprs, tks_bytes pattern, unsigned flags) {
 
 tks_language tks_regex_compile(tks_scope *scope, tks_bytes pattern, unsigned flags) {
     tks_exprs *exprs = tks_exprs_new(scope);
-    return tks_expr_language(exprs, tks_expr_parse(exprs, pattern, flags), TKS_DFA_MAX_STATES);
+    return tks_expr_language(exprs, tks_expr_parse(exprs, pattern, flags), TKS_ANY_STATES);
 }

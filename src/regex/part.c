@@ -18,12 +18,16 @@ bool tks_part_needs_context(const tks_exprs *exprs, tks_expr part) {
     return tks_node(exprs, part)->flags & TKS_EXPR_LOOKS;
 }
 
+void tks_check_terminal_depth(tks_scope *scope, uint32_t depth) {
+    /* Lowering makes terminals of this depth out of grammars that are flat. */
+    enum { OWN_LEVELS = 64 };
+    if (!tks_may_nest(scope, depth) && depth > OWN_LEVELS)
+        tks_fail(scope, TKS_ERROR_LIMIT, "a terminal nests" TKS_TOO_DEEP(scope));
+}
+
 static void check_depth(tks_exprs *exprs, unsigned depth) {
     tks_spend(exprs->scope, 4);
-    if (depth > TKS_REGEX_MAX_DEPTH)
-        tks_fail(exprs->scope, TKS_ERROR_LIMIT,
-                 "a terminal nests deeper than the limit TKS_REGEX_MAX_DEPTH (%d)",
-                 TKS_REGEX_MAX_DEPTH);
+    tks_check_terminal_depth(exprs->scope, depth);
 }
 
 /* Whether a lookahead can come last, or a lookbehind first. Anchors and marks do not count. */

@@ -17,4 +17,7 @@ bool tks_parts_look_outside(tks_exprs *exprs, tks_expr joined);
  * nothing after it is an ordinary repeat. */
 tks_expr tks_parts_seal(tks_exprs *exprs, tks_expr joined);
 
+/* Fails if a terminal's tree is too deep to recurse over. */
+void tks_check_terminal_depth(tks_scope *scope, uint32_t depth);
+
 #endif

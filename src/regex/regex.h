@@ -4,8 +4,7 @@
 
 #include "regex/language.h"
 
-/* Groups inside one another, and the largest count of a repeat. */
-#define TKS_REGEX_MAX_DEPTH 200
+/* The largest count of a repeat. */
 #define TKS_REGEX_MAX_COUNT 2147483647
 
 enum {
@@ -14,8 +13,9 @@ enum {
     TKS_REGEX_DOT_ALL = 4,
     TKS_REGEX_MULTILINE = 8,
     TKS_REGEX_VERBOSE = 16,
-    TKS_REGEX_LARK = 32, /* where Python and Rust differ from ECMA-262, it is read as they do */
-    TKS_REGEX_PART = 64  /* see part.h */
+    TKS_REGEX_LARK = 32,     /* where Python and Rust differ from ECMA-262, it is read as they do */
+    TKS_REGEX_PART = 64,     /* see part.h */
+    TKS_REGEX_BUILT_IN = 128 /* the pattern is ours, so the limit on nesting does not apply */
 };
 
 /* Faults carry their line and column in `pattern`. */

@@ -10,7 +10,7 @@ enum { FIRST_STATES = 16, STEPS_PER_STATE = 24 };
 tks_table tks_table_new(tks_scope *scope, tks_alphabet alphabet, uint32_t max_states,
                         const char *too_large) {
     tks_table table = {.scope = scope, .alphabet = alphabet, .too_large = too_large};
-    table.max_states = max_states < TKS_DFA_MAX_STATES ? max_states : TKS_DFA_MAX_STATES;
+    table.max_states = max_states < scope->limits.states ? max_states : scope->limits.states;
     TKS_ROOM(scope, table.next, (size_t)FIRST_STATES * alphabet.class_count);
     TKS_ROOM(scope, table.accepts, (uint32_t)FIRST_STATES);
     tks_table_add_state(&table);
@@ -21,7 +21,8 @@ uint32_t tks_table_add_state(tks_table *table) {
     uint32_t state = tks_table_state_count(table);
     uint32_t width = table->alphabet.class_count;
     if (state > table->max_states)
-        tks_fail(table->scope, TKS_ERROR_LIMIT, "%s (%u)", table->too_large, table->max_states);
+        tks_fail(table->scope, TKS_ERROR_LIMIT, "%s (%u)", table->too_large,
+                 table->scope->limits.states);
     /* This pays for filling the row, and for the passes over it that finish the table. */
     tks_spend(table->scope, STEPS_PER_STATE + 2 * (uint64_t)width);
     TKS_ROOM(table->scope, table->next, width);

@@ -4,7 +4,7 @@
 
 #include "regex/language.h"
 
-#define TKS_TOO_MANY_STATES " needs more automaton states than the limit TKS_DFA_MAX_STATES"
+#define TKS_TOO_MANY_STATES " needs more automaton states than the limit max_states"
 
 /* All code points, cut into spans that each lie in one class. */
 typedef struct tks_alphabet {

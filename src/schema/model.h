@@ -9,11 +9,6 @@
 #include "grammar/recipe.h"
 #include "schema/document.h"
 
-/* The most shapes of one type in a set. */
-#define TKS_MAX_SHAPES 1024U
-/* The most schemas that apply to one value through one another, as by $ref or allOf. */
-#define TKS_MAX_SCHEMA_DEPTH 96U
-
 typedef struct tks_node tks_node;
 typedef struct tks_shape tks_shape;
 
@@ -167,8 +162,8 @@ typedef struct tks_compiler {
     tks_set *plain[TKS_ALL_TYPES + 1]; /* for each choice of types, their full shapes */
     tks_set *integers;
     const tks_recipe *any_text;
-    tks_node *expanding[TKS_MAX_SCHEMA_DEPTH];
-    uint32_t depth, probe_depth;
+    TKS_VEC(tks_node *) expanding; /* outermost first */
+    uint32_t probe_depth;
 } tks_compiler;
 
 /* ---- node.c ---- */

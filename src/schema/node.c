@@ -115,12 +115,14 @@ tks_set *tks_expand(tks_compiler *c, tks_node *node) {
     if (node->expanding)
         tks_fail(c->scope, TKS_ERROR_UNSUPPORTED,
                  "the schema applies itself to the same value, without end");
-    if (c->depth == TKS_MAX_SCHEMA_DEPTH)
-        tks_fail(c->scope, TKS_ERROR_LIMIT, "schemas apply one another deeper than the limit of %u",
-                 TKS_MAX_SCHEMA_DEPTH);
+    if (c->expanding.count > c->options->max_ref_depth)
+        tks_fail(c->scope, TKS_ERROR_LIMIT,
+                 "schemas apply one another deeper than the limit max_ref_depth (%u)",
+                 c->options->max_ref_depth);
+    tks_check_stack(c->scope);
     tks_blame outer = c->blame;
     c->blame = node->blame;
-    c->expanding[c->depth++] = node;
+    TKS_PUSH(c->scope, c->expanding, node);
     node->expanding = true;
     if (node->kind == TKS_NODE_SCHEMA)
         node->set = tks_read_schema(c, node->place, node->annotated);
@@ -131,7 +133,7 @@ tks_set *tks_expand(tks_compiler *c, tks_node *node) {
     else
         node->set = tks_set_subtract(c, c->any->set, tks_expand(c, node->negation));
     node->expanding = false;
-    c->depth--;
+    c->expanding.count--;
     c->blame = outer;
     return node->set;
 }
@@ -160,7 +162,7 @@ bool tks_is_hollow(tks_compiler *c, tks_node *node) {
     if (node->probed || node->probing || node->expanding || c->probe_depth == MAX_PROBE_DEPTH)
         return node->hollow;
     tks_blame blame = c->blame;
-    uint32_t depth = c->depth;
+    uint32_t depth = c->expanding.count;
     probe p = {c, node};
     node->probing = true;
     c->probe_depth++;
@@ -168,8 +170,8 @@ bool tks_is_hollow(tks_compiler *c, tks_node *node) {
     c->probe_depth--;
     node->probing = false;
     node->probed = true;
-    while (c->depth > depth)
-        c->expanding[--c->depth]->expanding = false;
+    while (c->expanding.count > depth)
+        c->expanding.items[--c->expanding.count]->expanding = false;
     c->blame = blame;
     if (status == TKS_ERROR_MEMORY || (status && !c->scope->work_left))
         tks_throw(c->scope);

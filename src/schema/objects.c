@@ -131,9 +131,10 @@ static void join_rules(tks_compiler *c, const tks_object_shape *a, const tks_obj
                          (tks_key_rule){keys, join_terms(c, a->rules[i].terms, b->rules[j].terms)});
         }
     }
-    if (rules.count > TKS_MAX_SHAPES)
-        tks_fail(c->scope, TKS_ERROR_LIMIT, "it sorts keys into more kinds than the limit of %u",
-                 TKS_MAX_SHAPES);
+    if (rules.count > c->options->max_alternatives)
+        tks_fail(c->scope, TKS_ERROR_LIMIT,
+                 "it sorts keys into more kinds than the limit max_alternatives (%u)",
+                 c->options->max_alternatives);
     both->rules = rules.items;
     both->rule_count = rules.count;
 }

@@ -164,7 +164,7 @@ void tks_plan_object(tks_planner *planner, tks_plan *plan, const tks_shape *shap
                 offer_undeclared(c, &waiting, o, witness, closed);
             }
         }
-        if (plan->objects.count + waiting.count > TKS_MAX_SHAPES)
+        if (plan->objects.count + waiting.count > c->options->max_alternatives)
             tks_fail_too_many_shapes(c);
         if (!waiting.count)
             return;

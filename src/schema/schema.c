@@ -3,9 +3,6 @@
 
 #include "schema/plan.h"
 
-/* Enough work to describe a fault, even if that fault is that there is none left. */
-enum { WORK_FOR_MESSAGE = 1 << 20 };
-
 typedef struct attempt {
     tks_compiler compiler;
     const tks_json_source *source;
@@ -33,15 +30,12 @@ static void run_attempt(tks_scope *scope, void *argument) {
 /* Completes the message in scope->error with the keyword and its place. */
 static void describe(tks_scope *scope, const attempt *a) {
     tks_blame blame = a->compiler.blame;
-    uint64_t work_left = scope->work_left;
-    scope->work_left = WORK_FOR_MESSAGE;
     if (blame.keyword && blame.keyword->key)
         tks_error_wrap(scope->error, "%.*s", TKS_SHOW(tks_json_key(blame.keyword)));
     if (blame.keyword && blame.source != a->source)
         tks_error_wrap(scope->error, "in a supplied document");
     tks_json_locate(scope, blame.keyword ? blame.source : a->source,
                     blame.keyword ? blame.keyword : a->schema);
-    scope->work_left = work_left;
 }
 
 /* With `lenient`, each keyword that cannot be enforced is struck out in turn, and the schema is

@@ -2,12 +2,13 @@
 #include "schema/model.h"
 
 void tks_fail_too_many_shapes(tks_compiler *c) {
-    tks_fail(c->scope, TKS_ERROR_LIMIT, "it splits into more alternatives than the limit of %u",
-             TKS_MAX_SHAPES);
+    tks_fail(c->scope, TKS_ERROR_LIMIT,
+             "it splits into more alternatives than the limit max_alternatives (%u)",
+             c->options->max_alternatives);
 }
 
 void tks_shapes_add(tks_compiler *c, tks_shapes *shapes, const tks_shape *shape) {
-    if (shapes->count == TKS_MAX_SHAPES)
+    if (shapes->count >= c->options->max_alternatives)
         tks_fail_too_many_shapes(c);
     TKS_PUSH(c->scope, *shapes, shape);
 }

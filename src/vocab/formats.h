@@ -9,6 +9,8 @@
 
 /* The most that is read of one file. Of a GGUF model, only the metadata counts. */
 #define TKS_MAX_TOKENIZER_BYTES (128U << 20)
+/* Nesting in a tokenizer's JSON files. */
+#define TKS_JSON_MAX_DEPTH 512
 
 void tks_read_tokenizer_json(tks_scope *scope, tks_bytes source, tks_listing *listing);
 void tks_read_tiktoken(tks_scope *scope, tks_bytes source, tks_listing *listing);

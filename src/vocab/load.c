@@ -175,6 +175,8 @@ static void load_and_explain(tks_scope *scope, void *argument) {
     enum { MAX_SHOWN_PATH = 256 };
     const loader *self = argument;
     tks_error *error = scope->error;
+    scope->limits.nesting = TKS_JSON_MAX_DEPTH;
+    scope->limits.nesting_name = "TKS_JSON_MAX_DEPTH";
     if (!tks_try(scope, load, argument))
         return;
     if (error->status == TKS_ERROR_SYNTAX)

@@ -157,13 +157,13 @@ static void a_long_array_keeps_its_order(void **state) {
 
 static void nesting_stops_at_its_limit(void **state) {
     (void)state;
-    char text[2 * (TKS_JSON_MAX_DEPTH + 1)];
+    char text[2 * (TKS_DEFAULT_MAX_NESTING + 1)];
     memset(text, '[', sizeof text / 2);
     memset(text + sizeof text / 2, ']', sizeof text / 2);
     tks_error error;
     assert_int_equal(read_both_ways((tks_bytes){text + 1, sizeof text - 2}, &error), TKS_OK);
     assert_int_equal(read_both_ways((tks_bytes){text, sizeof text}, &error), TKS_ERROR_LIMIT);
-    assert_non_null(strstr(error.message, "TKS_JSON_MAX_DEPTH"));
+    assert_non_null(strstr(error.message, "max_nesting"));
 }
 
 /* Fails at the last leaf, with no work left, as when a limit is the fault. */

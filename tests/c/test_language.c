@@ -6,7 +6,7 @@
 
 static const tks_dfa *dfa_of(tks_scope *scope, const char *pattern) {
     tks_exprs *exprs = tks_exprs_new(scope);
-    return tks_expr_dfa(exprs, tks_expr_parse(exprs, bytes_of(pattern), 0), TKS_DFA_MAX_STATES);
+    return tks_expr_dfa(exprs, tks_expr_parse(exprs, bytes_of(pattern), 0), TKS_ANY_STATES);
 }
 
 SCOPED_TEST(equal_languages_have_equal_bytes) {
@@ -184,7 +184,7 @@ SCOPED_TEST(random_expressions_agree_with_their_sets_of_texts) {
     uint64_t seed = 1;
     for (int round = 0; round < 600; round++) {
         model a = random_model(exprs, &seed, 1 + round % 3);
-        tks_language language = tks_expr_language(exprs, a.expr, TKS_DFA_MAX_STATES);
+        tks_language language = tks_expr_language(exprs, a.expr, TKS_ANY_STATES);
         check_model(&a, language);
         assert_true(tks_language_is_exact(language));
         assert_int_equal(tks_expr_matches_empty(exprs, a.expr), a.has[1]);

@@ -172,7 +172,7 @@ static void numbers_past_a_limit_are_refused_by_name(void **state) {
         {"1e999999999", NULL, TKS_ERROR_LIMIT, "TKS_DECIMAL_MAX_DIGITS"},
         {"1e1000", NULL, TKS_ERROR_LIMIT, "TKS_DECIMAL_MAX_DIGITS"},
         {"-1e-99999999999999999999999", NULL, TKS_ERROR_LIMIT, "TKS_DECIMAL_MAX_DIGITS"},
-        {NULL, "0.123456789", TKS_ERROR_LIMIT, "TKS_NUMBER_MAX_STATES"},
+        {NULL, "0.123456789", TKS_ERROR_LIMIT, "max_states"},
         {NULL, "1.000000000000000001", TKS_ERROR_UNSUPPORTED, "18 digits"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

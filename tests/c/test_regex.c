@@ -170,8 +170,8 @@ static void faults_name_their_cause_and_place(void **state) {
         {"a\\p{Klingon}", TKS_ERROR_UNSUPPORTED, 1, 2, "'Klingon'"},
         {"\\p{sc=Lu}", TKS_ERROR_UNSUPPORTED, 1, 1, "'sc=Lu'"},
         {"a{99999999999999999999}", TKS_ERROR_LIMIT, 1, 2, "TKS_REGEX_MAX_COUNT"},
-        {"(a|b)*a(a|b){30}", TKS_ERROR_LIMIT, 0, 0, "TKS_DFA_MAX_STATES"},
-        {"((a{1,100}b){1,100}c){1,100}", TKS_ERROR_LIMIT, 0, 0, "TKS_DFA_MAX_STATES"},
+        {"(a|b)*a(a|b){30}", TKS_ERROR_LIMIT, 0, 0, "max_states"},
+        {"((a{1,100}b){1,100}c){1,100}", TKS_ERROR_LIMIT, 0, 0, "max_states"},
         {"(a?b?){30000}", TKS_ERROR_LIMIT, 0, 0, "max_work"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -202,11 +202,11 @@ SCOPED_TEST(large_patterns_work_or_name_a_limit_on_a_small_stack) {
         int count;
         const char *limit;
     } cases[] = {
-        {"(", ")*b", TKS_REGEX_MAX_DEPTH, NULL},
-        {"(^b|", "$)", TKS_REGEX_MAX_DEPTH, NULL},
-        {"(", ")", 100000, "TKS_REGEX_MAX_DEPTH"},
+        {"(", ")*b", TKS_DEFAULT_MAX_NESTING, NULL},
+        {"(^b|", "$)", TKS_DEFAULT_MAX_NESTING, NULL},
+        {"(", ")", 100000, "max_nesting"},
         {"(?=", ")", 90, NULL},
-        {"(?=", ")", TKS_REGEX_MAX_DEPTH, "TKS_REGEX_MAX_LOGIC_DEPTH"},
+        {"(?=", ")", TKS_DEFAULT_MAX_NESTING, "TKS_REGEX_MAX_LOGIC_DEPTH"},
         {"(?<!", ")", 45, NULL},
         {"(?<!%d)", "", 100, "TKS_REGEX_MAX_LOOKBEHINDS"},
         {"b", "", 50000, NULL},

@@ -77,8 +77,10 @@ def test_version(run, ask):
     ],
 )
 def test_flags_keep_their_names(run, command, own_flags):
-    common = """inline kind max-work json help version vocab eos control key-order closed lenient
-        max-whitespace item-separator key-separator document"""
+    common = """inline kind json help version vocab eos control key-order closed lenient
+        max-whitespace item-separator key-separator document max-source-bytes max-work max-memory
+        max-nesting max-ref-depth max-alternatives max-states max-stacks max-earley-items
+        max-step-work max-matcher-memory"""
     assert command in run("--help")[1]
     code, out, _ = run(command, "--help")
     assert code == 0

@@ -116,7 +116,7 @@ def test_construct(name):
         ('root ::= "a"\0', "syntax", "U+0000", 1, 13),
         ('root ::= "a"{3,2}', "syntax", "above its maximum", 1, 13),
         ('root ::= "a"{99999999999}', "limit", "limit on counts", 1, 14),
-        ("root ::= " + "(" * 100_000, "limit", "grammar nesting", 1, 111),
+        ("root ::= " + "(" * 100_000, "limit", "max_nesting", 1, 267),
         ("root ::= <nope>", "syntax", "no token <nope>", 1, 10),
         ("root ::= <[99999]>", "syntax", "outside the vocabulary", 1, 12),
         ('root[max_tokens=3] ::= "a"', "unsupported", "'max_tokens'", 1, 6),
@@ -204,7 +204,7 @@ def test_long_texts_stay_within_the_limit_on_items(source, piece):
 
 def test_too_many_parses_is_a_named_limit():
     matcher = ts.Matcher(ts.Grammar.gbnf(VOCAB, 'root ::= "a" root root root "a"? | "a"'))
-    with pytest.raises(ts.Error, match="Earley items"):
+    with pytest.raises(ts.Error, match="max_earley_items"):
         matcher.accept_text("a" * 5000)
     assert matcher.accept_text("aaaa")
     assert matcher.is_complete

@@ -239,7 +239,7 @@ def test_error_names_cause_and_pointer(format_, status, words, pointer):
 
 def test_nesting_has_a_named_limit():
     check(compile_format(VOCAB, nested(99)), ["", "1"], ["11"])
-    assert "grammar nesting" in str(fault(compile_format, nested(100)))
+    assert "max_nesting" in str(fault(compile_format, nested(300)))
 
 
 def test_many_tools():
