@@ -18,8 +18,8 @@ SHARED = "libtoksieve.dylib" if ON_MAC else "libtoksieve.so"
 @pytest.fixture(scope="module")
 def built(build_folder):
     cache = (build_folder / "CMakeCache.txt").read_text()
-    if re.search(r"^TKS_SANITIZE:STRING=.", cache, re.MULTILINE):
-        pytest.skip("sanitizers add symbols and globals of their own")
+    if re.search(r"^(TKS_SANITIZE:STRING=.|CMAKE_C_FLAGS:.*--coverage)", cache, re.MULTILINE):
+        pytest.skip("sanitizers and counters add symbols and globals of their own")
     return build_folder
 
 

@@ -1,0 +1,10 @@
+# The soak test. `make soak` runs it at full length, and CTest a short form with small caches.
+add_executable(soak soak.c requests.c)
+target_include_directories(soak PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(soak PRIVATE toksieve_static)
+if(TKS_SANITIZE)
+  target_compile_definitions(soak PRIVATE SANITIZED)
+  add_test(NAME soak COMMAND soak 1500 1000 1)
+else()
+  add_test(NAME soak COMMAND soak 20000 4000 2)
+endif()
