@@ -27,6 +27,12 @@ tks_status tks_report_no_choice(const tks_row *row, tks_error *error) {
         "nothing can be chosen: each of the %zu logits is masked, banned, NaN or -inf", row->width);
 }
 
+tks_status tks_report_changed(tks_error *error) {
+    return tks_report(error, TKS_ERROR_ARGUMENT,
+                      "the logits or the mask changed during the call: is another thread writing "
+                      "to them?");
+}
+
 static tks_status start_job(tks_job *job, const tks_context *context, tks_workspace *work,
                             const tks_row *row, tks_error *error) {
     size_t generated = context->history.count - context->history.prompt_count;
@@ -45,12 +51,14 @@ static bool xtc_strikes(const tks_settings *settings, uint64_t step) {
 }
 
 /* Lists the tokens that the filters keep, with their weights in the draw, and returns the sum of
- * those. Returns 0, and lists nothing, if no filter is on. */
+ * those. Returns 0, and lists nothing, if no filter is on or the row has changed. */
 static uint64_t filter(tks_job *job, int32_t mu, uint64_t step) {
     const tks_settings *settings = job->settings;
     const tks_rules *rules = &settings->rules;
     if (rules->greedy) {
         settings->backend->method->list_best(job);
+        if ((job->changed = job->list.count == 0))
+            return 0;
         return job->list.weights[0] = tks_weight(0);
     }
     bool xtc = xtc_strikes(settings, step);
@@ -60,6 +68,8 @@ static uint64_t filter(tks_job *job, int32_t mu, uint64_t step) {
         return 0;
 
     settings->backend->method->list_kept(job);
+    if ((job->changed = !tks_list_fits_scan(job)))
+        return 0;
     if (settings->typical_p > 0)
         tks_filter_typical(job);
     if (xtc)
@@ -89,6 +99,7 @@ static uint64_t list_row(tks_job *job) {
         for (uint32_t i = first; i < list->count; i++)
             total += list->weights[i] = tks_mass(weights[list->ids[i] % TKS_GROUP], distance);
     }
+    job->changed |= total == 0;
     return total;
 }
 
@@ -101,7 +112,7 @@ static tks_status check_draft(const tks_request *request, tks_error *error) {
     unsigned bad = 0;
     for (size_t i = 0; i < request->row.width; i++)
         bad |= (unsigned)!(probabilities[i] >= 0) | (unsigned)(probabilities[i] > 1);
-    for (size_t i = 0; bad; i++)
+    for (size_t i = 0; bad && i < request->row.width; i++)
         if (!(probabilities[i] >= 0 && probabilities[i] <= 1))
             return tks_report(error, TKS_ERROR_ARGUMENT,
                               "draft_probabilities[%zu] must be from 0 to 1, not %g", i,
@@ -133,7 +144,7 @@ static uint32_t verify_draft(tks_job *job, uint64_t total, const tks_request *re
     for (uint32_t i = 0;; i++) {
         uint64_t residual =
             tks_residual(list->weights[i], tks_draft_weight(probabilities[list->ids[i]], total));
-        if (residual > target)
+        if (residual > target || i + 1 == list->count)
             return i;
         target -= residual;
     }
@@ -171,10 +182,13 @@ tks_status tks_choose(const tks_context *context, tks_workspace *work, const tks
     bool filtered = total > 0;
     if (!filtered && request->draft_probabilities)
         total = list_row(&job);
-    *choice = draw(&job, total, context->mu, request);
+    if (!job.changed)
+        *choice = draw(&job, total, context->mu, request);
+    if (job.changed)
+        return tks_report_changed(error);
 
     if (context->settings->options.logprobs == TKS_LOGPROBS_FILTERED)
-        tks_report_filtered(&job, filtered, request, choice);
+        return tks_report_filtered(&job, filtered, request, choice, error);
     if (context->settings->options.logprobs == TKS_LOGPROBS_RAW)
         return tks_report_raw(&job, request, choice, error);
     return TKS_OK;
@@ -188,7 +202,11 @@ tks_status tks_write_probabilities(const tks_context *context, tks_workspace *wo
     if (status != TKS_OK)
         return status;
     uint64_t total = filter(&job, context->mu, request->step);
-    double unit = 1 / (double)(total > 0 ? total : list_row(&job));
+    if (total == 0)
+        total = list_row(&job);
+    if (job.changed)
+        return tks_report_changed(error);
+    double unit = 1 / (double)total;
     memset(probabilities, 0, request->row.width * sizeof *probabilities);
     for (uint32_t i = 0; i < job.list.count; i++)
         probabilities[job.list.ids[i]] = (float)((double)(int64_t)job.list.weights[i] * unit);

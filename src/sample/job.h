@@ -1,4 +1,8 @@
-/* The work on one row, and the parts that the files of this folder share. */
+/* The work on one row, and the parts that the files of this folder share.
+ *
+ * The row is read more than once, and a careless caller's other thread may write to it meanwhile.
+ * So no index or loop may rest on two reads agreeing: where they don't, the job ends in an error.
+ */
 #ifndef TKS_SAMPLE_JOB_H
 #define TKS_SAMPLE_JOB_H
 
@@ -20,6 +24,7 @@ typedef struct tks_job {
     uint32_t top_k; /* as tks_top_k gives it */
     uint32_t top;   /* the row's largest key */
     tks_list list;
+    bool changed;    /* a later read of the row contradicted the scan */
     tks_list groups; /* as find_maxima lists them; their weights are their masses */
 } tks_job;
 
@@ -61,7 +66,10 @@ static inline const tks_kernels *tks_kernels_for(const tks_job *job, uint32_t to
 /* Applies bias, bans, penalties and DRY, in that order. False if memory runs out. */
 bool tks_apply_edits(tks_job *job, const tks_history *history, bool hold_back_eos);
 
-/* ---- list.c: each works on job->list, which must not be empty ---- */
+/* ---- list.c: each works on job->list ---- */
+
+/* Whether the list has the top that the scan found, and nothing above it. */
+bool tks_list_fits_scan(const tks_job *job);
 
 /* Weighs the tokens against the key `top`, and returns their sum. */
 uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale);
@@ -126,12 +134,14 @@ tks_status tks_write_probabilities(const tks_context *context, tks_workspace *wo
                                    const tks_request *request, float *probabilities,
                                    tks_error *error);
 tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
+tks_status tks_report_changed(tks_error *error);
 
 /* ---- logprobs.c ---- */
 
 /* Fills in the choice's log-probabilities. The filtered ones are those of a job whose list holds
  * the kept tokens and their weights, or, if `listed` is false, of its whole row. */
-void tks_report_filtered(tks_job *job, bool listed, const tks_request *request, tks_choice *choice);
+tks_status tks_report_filtered(tks_job *job, bool listed, const tks_request *request,
+                               tks_choice *choice, tks_error *error);
 tks_status tks_report_raw(tks_job *job, const tks_request *request, tks_choice *choice,
                           tks_error *error);
 

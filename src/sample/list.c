@@ -2,6 +2,12 @@
  * ranks, in time linear in the list, and leaves it in id order. */
 #include "sample/job.h"
 
+bool tks_list_fits_scan(const tks_job *job) {
+    const tks_list *list = &job->list;
+    return job->kernels->count_reaching(list->keys, list->count, job->top) > 0 &&
+           job->kernels->count_reaching(list->keys, list->count, job->top + 1) == 0;
+}
+
 uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale) {
     tks_list *list = &job->list;
     return tks_kernels_for(job, top)->weigh_keys(list->keys, list->count, top, scale,

@@ -16,6 +16,10 @@ static softmax softmax_of_row(tks_job *job, tks_scale scale) {
     return (softmax){job->top, total, scale};
 }
 
+static bool weighs_its_top(const softmax *of) {
+    return of->total >= tks_weight(0);
+}
+
 static float logprob_of(const softmax *of, uint32_t key) {
     if (key == TKS_NO_KEY || (of->top == TKS_INFINITE_KEY && key != of->top))
         return -INFINITY;
@@ -26,12 +30,14 @@ static float logprob_of(const softmax *of, uint32_t key) {
 }
 
 /* `listed` says whether the job's list holds the candidates, or they are the whole row. */
-static void report(tks_job *job, const softmax *of, bool listed, const tks_request *request,
-                   tks_choice *choice) {
+static tks_status report(tks_job *job, const softmax *of, bool listed, const tks_request *request,
+                         tks_choice *choice, tks_error *error) {
+    if (!weighs_its_top(of))
+        return tks_report_changed(error);
     uint32_t wanted = request->top ? job->settings->options.top_logprobs : 0;
     choice->logprob = logprob_of(of, tks_view_key(&job->view, (uint32_t)choice->token));
     if (wanted == 0)
-        return;
+        return TKS_OK;
     if (listed)
         tks_list_keep_best(job, wanted, TKS_LOWEST_KEY);
     else
@@ -44,17 +50,18 @@ static void report(tks_job *job, const softmax *of, bool listed, const tks_reque
             request->top[choice->top_count++] =
                 (tks_logprob){(int32_t)job->list.ids[order[rank]], logprob};
     }
+    return TKS_OK;
 }
 
-void tks_report_filtered(tks_job *job, bool listed, const tks_request *request,
-                         tks_choice *choice) {
+tks_status tks_report_filtered(tks_job *job, bool listed, const tks_request *request,
+                               tks_choice *choice, tks_error *error) {
     softmax of = {job->top, 0, job->settings->rules.draw_scale};
     if (listed)
         for (uint32_t i = 0; i < job->list.count; i++)
             of.total += job->list.weights[i];
     else
         of = softmax_of_row(job, of.scale);
-    report(job, &of, listed, request, choice);
+    return report(job, &of, listed, request, choice, error);
 }
 
 static tks_status open_unmasked(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
@@ -71,8 +78,7 @@ tks_status tks_report_raw(tks_job *job, const tks_request *request, tks_choice *
         return status;
     raw.settings = job->settings;
     softmax of = softmax_of_row(&raw, tks_scale_of(1));
-    report(&raw, &of, false, request, choice);
-    return TKS_OK;
+    return report(&raw, &of, false, request, choice, error);
 }
 
 tks_status tks_best_tokens(tks_workspace *work, const tks_row *row, bool renormalize,
@@ -95,6 +101,8 @@ tks_status tks_best_tokens(tks_workspace *work, const tks_row *row, bool renorma
         return TKS_OK;
     }
     tks_search_best(&job, *count < job.view.width ? *count : job.view.width);
+    if (!weighs_its_top(&of) || job.top > of.top || !tks_list_fits_scan(&job))
+        return tks_report_changed(error);
     tks_list_rank(&job.list, work->ranks);
     uint32_t top_surprise = tks_top_surprise(of.total);
     for (uint32_t rank = 0; rank < job.list.count; rank++) {

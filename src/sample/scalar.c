@@ -39,7 +39,7 @@ static void list_from(tks_job *job, uint32_t floor) {
 
 static void list_best(tks_job *job) {
     list_from(job, job->top);
-    job->list.count = 1;
+    job->list.count = job->list.count > 0;
 }
 
 /* Weighs each token of a group against the group's own top. */
@@ -72,10 +72,14 @@ static uint32_t draw_from_row(tks_job *job, tks_random random) {
     tks_scale scale = job->settings->rules.draw_scale;
     uint64_t *masses = job->work->masses;
     uint64_t total = weigh_row(job, scale, masses);
+    if ((job->changed = total == 0))
+        return 0;
     uint32_t group = tks_draw_index(masses, tks_target(total, random));
 
     uint64_t weights[TKS_GROUP];
     uint32_t sum = weigh_group(job, group, scale, weights);
+    if ((job->changed = sum == 0))
+        return 0;
     return group * TKS_GROUP + tks_draw_index(weights, tks_local_target(sum, random));
 }
 
@@ -116,7 +120,7 @@ static void list_kept(tks_job *job) {
         kept = job->top_k;
     if (rules->top_p > 0)
         kept = top_p_count(job, order, kept);
-    while (filter_distance(job, order[kept - 1]) > rules->max_distance)
+    while (kept > 0 && filter_distance(job, order[kept - 1]) > rules->max_distance)
         kept--;
 
     for (uint32_t rank = kept; rank < list->count; rank++)

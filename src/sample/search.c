@@ -24,7 +24,7 @@ static void list_best(tks_job *job) {
         at++;
     job->list.count = 0;
     job->kernels->gather(&job->view, &job->groups.ids[at], 1, job->top, &job->list);
-    job->list.count = 1;
+    job->list.count = job->list.count > 0;
 }
 
 /* ---- Top-k ---- */
@@ -138,10 +138,14 @@ static uint32_t draw_from_row(tks_job *job, tks_random random) {
     uint32_t at = TKS_UNBOUNDED;
     for (uint64_t doubt = FIRST_DOUBT; at == TKS_UNBOUNDED; doubt = sums.unknown / 8) {
         tighten_tally(job, &sums, doubt);
+        if ((job->changed = sums.known == 0))
+            return 0;
         at = certain_group(job, &sums, random);
     }
     uint32_t weights[TKS_GROUP];
     uint32_t sum = tks_weigh_group(job, at, sums.scale, weights);
+    if ((job->changed = sum == 0))
+        return 0;
     uint32_t index = 0;
     for (uint32_t left = tks_local_target(sum, random); weights[index] <= left; index++)
         left -= weights[index];
