@@ -18,7 +18,9 @@ PyObject *tks_py_handle_new(PyTypeObject *type, void *raw, void (*destroy)(void 
 void tks_py_handle_dealloc(PyObject *self) {
     tks_py_handle *handle = (tks_py_handle *)self;
     PyTypeObject *type = Py_TYPE(self);
-    handle->destroy(handle->raw);
+    /* Only a fork can leave a handle busy with no owner, and then it may be half changed. */
+    if (!handle->busy)
+        handle->destroy(handle->raw);
     Py_XDECREF(handle->parent);
     PyObject_Free(self);
     Py_DECREF((PyObject *)type);
