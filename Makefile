@@ -13,7 +13,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 C_FOLDERS := $(wildcard include src cli examples bench tests python integrations)
 C_FILES = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 C_UNITS = $(wildcard src/*/*.c cli/*.c examples/*.c bench/*.c tests/c/*.c python/native/*.c) \
-	$(wildcard src/gpu/webgpu/*.c tests/webgpu/*.c)
+	$(wildcard src/gpu/webgpu/*.c tests/webgpu/*.c tests/soak/*.c)
 PACKAGE_FILES = pyproject.toml CMakeLists.txt \
 	$(shell find $(wildcard cmake include src cli python) -type f ! -name '*.pyc')
 

@@ -12,7 +12,7 @@
     X(scan_f32, tks_call, tks_edit_memory, TKS_THREADS, 3)                                         \
     X(scan_f16, tks_call, tks_edit_memory, TKS_THREADS, 4)                                         \
     X(scan_bf16, tks_call, tks_edit_memory, TKS_THREADS, 4)                                        \
-    X(pick, tks_call, tks_pick_memory, TKS_PICK_THREADS, 1)                                        \
+    X(pick, tks_call, tks_pick_memory, TKS_PICK_THREADS, 2)                                        \
     X(commit, tks_call, uint32_t, TKS_LANES, 1)                                                    \
     X(advance, tks_call, tks_grammar_memory, TKS_THREADS, 2)                                       \
     X(offer, tks_beam_call, tks_pick_memory, TKS_PICK_THREADS, 1)                                  \

@@ -125,7 +125,12 @@ typedef struct tks_scale {
  * pass NaN or -inf: at a huge temperature the cap falls short of TKS_FAR, and they would weigh. */
 TKS_PORTABLE uint32_t tks_finite_distance(float logit, float top, tks_scale scale) {
     float gap = top * 0.5F - logit * 0.5F;
-    return (uint32_t)(int32_t)((gap < scale.max_gap ? gap : scale.max_gap) * scale.factor);
+#ifdef __CUDA_ARCH__ /* the same in one instruction */
+    gap = fminf(gap, scale.max_gap);
+#else
+    gap = gap < scale.max_gap ? gap : scale.max_gap;
+#endif
+    return (uint32_t)(int32_t)(gap * scale.factor);
 }
 
 /* For keys, `top` being the larger. It never falls as `key` falls. */
@@ -167,7 +172,11 @@ TKS_PORTABLE uint32_t tks_mantissa(uint32_t distance) {
 /* A token's weight at this distance from its group's largest logit. A group's sum fits 32 bits. */
 TKS_PORTABLE uint32_t tks_local_weight(uint32_t distance) {
     uint32_t shift = tks_octaves(distance) + 8;
+#ifdef __CUDA_ARCH__ /* the same, where nvcc would branch at every logit */
+    return __funnelshift_rc(tks_mantissa(distance), 0, shift);
+#else
     return shift < 32 ? tks_mantissa(distance) >> shift : 0;
+#endif
 }
 
 /* A group's mass, from the sum of its local weights and the distance of its largest logit from

@@ -18,6 +18,7 @@
 #define tks_admit_next() ((void)0)
 #define tks_await_previous() ((void)0)
 #define tks_prefetch(address) ((void)*(const volatile char *)(address))
+#define tks_same(a, b) ((a) == (b))
 #define tks_half(code) tks_float_of(tks_widen_f16(code))
 #define tks_lowest_bit(value) ((uint32_t)__builtin_ctzll(value))
 #define tks_acquire(word) (*(word))

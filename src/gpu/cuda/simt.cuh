@@ -110,6 +110,10 @@ TKS_DEVICE float tks_larger(float a, float b) {
     return fmaxf(a, b);
 }
 
+TKS_DEVICE bool tks_same(float a, float b) {
+    return a == b;
+}
+
 TKS_DEVICE float tks_half(uint32_t code) {
     return __half2float(__ushort_as_half((unsigned short)code));
 }

@@ -9,6 +9,7 @@
  *   tks_quad, tks_load_quad, tks_store_quad  16 aligned bytes
  *   tks_load_fresh_quad           the same, past any cache that other blocks do not see
  *   tks_larger                    the larger float, ignoring a NaN
+ *   tks_same                      whether two floats are equal, subnormals too
  *   tks_half, tks_bit_length, tks_lowest_bit, tks_prefetch
  *   tks_admit_next, tks_await_previous       for a device that can start a kernel early
  *

@@ -53,15 +53,24 @@ TKS_DEVICE uint32_t tks_first_id(uint32_t group) {
     return group * TKS_GROUP + tks_lane() * TKS_PER_LANE;
 }
 
-/* A bit for each of this lane's ids from `first` on. */
-TKS_DEVICE uint32_t tks_allowed_bits(const tks_device_view *view, uint32_t first) {
-    if (first >= view->width)
-        return 0;
-    uint32_t word = view->mask ? view->mask[first >> 5] : ~0U;
-    if (view->callers_mask)
-        word &= first >> 5 < view->callers_words ? view->callers_mask[first >> 5] : 0;
-    uint32_t inside = tks_least(view->width - first, TKS_PER_LANE);
-    return word >> (first & 31) & TKS_LANE_BITS >> (TKS_PER_LANE - inside);
+/* A bit for each of this lane's ids in `count` groups that lie in the masks. No load waits for
+ * another. */
+TKS_DEVICE void tks_load_allowed(const tks_device_view *view, uint32_t group, uint32_t count,
+                                 uint32_t allowed[]) {
+    uint32_t first = tks_first_id(group);
+    TKS_UNROLL
+    for (uint32_t i = 0; i < count; i++)
+        allowed[i] = view->mask ? (view->mask + first / 32)[i * TKS_GROUP_WORDS] : ~0U;
+    if (view->callers_mask) {
+        TKS_UNROLL
+        for (uint32_t i = 0; i < count; i++)
+            allowed[i] &= first / 32 + i * TKS_GROUP_WORDS < view->callers_words
+                              ? (view->callers_mask + first / 32)[i * TKS_GROUP_WORDS]
+                              : 0;
+    }
+    TKS_UNROLL
+    for (uint32_t i = 0; i < count; i++)
+        allowed[i] = allowed[i] >> first % 32 & TKS_LANE_BITS;
 }
 
 TKS_DEVICE uint32_t tks_logit_code(const tks_device_view *view, uint32_t id) {
@@ -75,31 +84,41 @@ TKS_DEVICE float tks_widen(uint32_t dtype, uint32_t code) {
     return tks_float_of(dtype == TKS_DTYPE_BF16 ? tks_widen_bf16(code) : code);
 }
 
+/* Whether the groups below `end` can be read in quads. */
+TKS_DEVICE bool tks_has_quads(const tks_device_view *view, uint32_t end) {
+    return TKS_PER_LANE >= 8 && end * TKS_GROUP <= view->width && (uintptr_t)view->logits % 16 == 0;
+}
+
 /* Only starts the loads, so that those of several groups can be in flight. */
-TKS_DEVICE void tks_load_raw(const tks_device_view *view, uint32_t first, tks_raw *raw) {
+TKS_DEVICE void tks_load_quads(const tks_device_view *view, uint32_t group, uint32_t later,
+                               tks_raw *raw) {
     uint32_t size = tks_logit_size(view->dtype);
-    const char *address = view->logits + (size_t)first * size;
-    if (TKS_PER_LANE >= 8 && first + TKS_PER_LANE <= view->width && (uintptr_t)address % 16 == 0) {
-        TKS_UNROLL
-        for (uint32_t i = 0; i < TKS_PER_LANE; i += 4) {
-            if (4 * i >= size * TKS_PER_LANE)
-                break;
-            tks_quad quad = tks_load_quad(address + 4 * i);
-            raw->words[i] = quad.x;
-            raw->words[i + 1] = quad.y;
-            raw->words[i + 2] = quad.z;
-            raw->words[i + 3] = quad.w;
-        }
-        return;
+    const char *address = view->logits + (size_t)tks_first_id(group) * size;
+    TKS_UNROLL
+    for (uint32_t i = 0; i < TKS_PER_LANE; i += 4) {
+        if (4 * i >= size * TKS_PER_LANE)
+            break;
+        tks_quad quad = tks_load_quad(address + (later * TKS_GROUP * size + 4 * i));
+        raw->words[i] = quad.x;
+        raw->words[i + 1] = quad.y;
+        raw->words[i + 2] = quad.z;
+        raw->words[i + 3] = quad.w;
     }
+}
+
+/* Returns a bit for each of this lane's ids that the row has. */
+TKS_DEVICE uint32_t tks_load_singly(const tks_device_view *view, uint32_t first, tks_raw *raw) {
+    uint32_t inside = 0;
     TKS_UNROLL
     for (uint32_t i = 0; i < TKS_PER_LANE; i++) {
         uint32_t code = first + i < view->width ? tks_logit_code(view, first + i) : 0;
-        if (size == 4)
+        inside |= (uint32_t)(first + i < view->width) << i;
+        if (view->dtype == TKS_DTYPE_F32)
             raw->words[i] = code;
         else
             raw->words[i / 2] = i % 2 ? raw->words[i / 2] | code << 16 : code;
     }
+    return inside;
 }
 
 TKS_DEVICE tks_values tks_values_of(const tks_device_view *view, uint32_t first, uint32_t allowed,
@@ -126,8 +145,14 @@ TKS_DEVICE tks_values tks_values_of(const tks_device_view *view, uint32_t first,
 TKS_DEVICE tks_values tks_read_group(const tks_device_view *view, uint32_t group) {
     uint32_t first = tks_first_id(group);
     tks_raw raw = {{0}};
-    tks_load_raw(view, first, &raw);
-    return tks_values_of(view, first, tks_allowed_bits(view, first), &raw);
+    uint32_t allowed[1];
+    uint32_t inside = TKS_LANE_BITS;
+    if (tks_has_quads(view, group + 1))
+        tks_load_quads(view, group, 0, &raw);
+    else
+        inside = tks_load_singly(view, first, &raw);
+    tks_load_allowed(view, group, 1, allowed);
+    return tks_values_of(view, first, allowed[0] & inside, &raw);
 }
 
 TKS_DEVICE uint32_t tks_key_of(float value) {

@@ -19,7 +19,10 @@ TKS_DEVICE bool tks_has_filters(const tks_rules *rules) {
 TKS_DEVICE tks_summary_kind tks_summary_kind_of(const tks_rules *rules) {
     bool filters = tks_has_filters(rules);
     bool sums = !filters || (rules->top_p && !rules->top_k);
-    tks_summary_kind kind = {TKS_SUMMARY_BEST, filters ? rules->filter_scale : rules->draw_scale};
+    tks_summary_kind kind = {TKS_SUMMARY_BEST, rules->draw_scale};
+    tks_scale filter_scale = rules->filter_scale;
+    if (filters)
+        kind.scale = filter_scale;
     if (!rules->greedy)
         kind.holds = sums ? TKS_SUMMARY_SUM : TKS_SUMMARY_TOP;
     return kind;
@@ -39,7 +42,7 @@ TKS_DEVICE void tks_summarize(const tks_device_view *view, uint32_t group, const
         uint32_t best = TKS_UNBOUNDED;
         TKS_UNROLL
         for (uint32_t i = TKS_PER_LANE; i > 0; i--)
-            if (values->of[i - 1] == tks_key_logit(summary.top))
+            if (tks_same(values->of[i - 1], tks_key_logit(summary.top)))
                 best = tks_first_id(group) + i - 1;
         summary.sum = ~tks_lanes_max(~best);
     }
@@ -64,25 +67,32 @@ TKS_DEVICE void tks_scan(const tks_call *call, uint32_t dtype, uint32_t groups,
     uint32_t allowed[MOST];
     tks_raw raw[MOST] = {{{0}}};
     bool running = call->memory.buffers.statuses[place.row] == TKS_ROW_RUNNING;
+    bool at_once = tks_has_quads(&view, group + each);
+    if (at_once) {
+        tks_load_allowed(&view, group, each, allowed);
+        TKS_UNROLL
+        for (uint32_t i = 0; i < each; i++)
+            if (groups == TKS_SCAN_GROUPS || (allowed[i] && running))
+                tks_load_quads(&view, group, i, &raw[i]);
+    }
     tks_summary_kind kind = tks_summary_kind_of(&row->settings.rules);
-    TKS_UNROLL
-    for (uint32_t i = 0; i < each; i++)
-        allowed[i] = tks_allowed_bits(&view, tks_first_id(group + i));
-    TKS_UNROLL
-    for (uint32_t i = 0; i < each; i++)
-        if (groups == TKS_SCAN_GROUPS || (allowed[i] && running))
-            tks_load_raw(&view, tks_first_id(group + i), &raw[i]);
+    bool edits = tks_view_edits(&view, &call->memory, row, place);
     if (!running)
         return;
-    if (tks_view_edits(&view, &call->memory, row, place))
+    if (edits)
         tks_edit_groups(call, place, &view, first_group, groups, TKS_THREADS,
                         tks_is_too_early(row, place.draft), shared);
-    TKS_UNROLL
-    for (uint32_t i = 0; i < each; i++) {
-        if (group + i >= call->memory.groups)
-            break;
-        tks_values values = tks_values_of(&view, tks_first_id(group + i), allowed[i], &raw[i]);
-        tks_summarize(&view, group + i, &values, kind);
+    if (at_once) {
+        TKS_UNROLL
+        for (uint32_t i = 0; i < each; i++) {
+            tks_values values = tks_values_of(&view, tks_first_id(group + i), allowed[i], &raw[i]);
+            tks_summarize(&view, group + i, &values, kind);
+        }
+        return;
+    }
+    for (uint32_t end = tks_least(group + each, call->memory.groups); group < end; group++) {
+        tks_values values = tks_read_group(&view, group);
+        tks_summarize(&view, group, &values, kind);
     }
 }
 
