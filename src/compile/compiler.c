@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "compile/compiler_key.h"
 #include "grammar/grammar.h"
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +16,8 @@ struct tks_compilation {
     tks_compiler *compiler;
     tks_compilation *next; /* among the pending */
     size_t references;     /* the callers', and one while it is pending */
-    stage stage;
+    _Atomic(stage) stage;
+    uint32_t era;          /* the compiler's, when it joined the pending */
     tks_compiler_key *key; /* while it is pending */
     tks_grammar *grammar;
     tks_error error; /* if it is done and has no grammar */
@@ -24,8 +26,9 @@ struct tks_compilation {
 struct tks_compiler {
     pthread_mutex_t lock;
     pthread_cond_t queued, done;
-    pid_t process;  /* the one that the threads run in */
-    size_t handles; /* that callers hold: the compiler's own, and its compilations' */
+    _Atomic pid_t process; /* the one that the threads run in; negated while it moves there */
+    uint32_t era;          /* counts those moves */
+    size_t handles;        /* that callers hold: the compiler's own, and its compilations' */
     tks_vocab *vocab;
     tks_cache *cache;
     tks_compilation *pending; /* oldest first */
@@ -41,18 +44,30 @@ void tks_compiler_options_init(tks_compiler_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-/* Takes the lock. In a new process, such as the child of a fork, there are no threads yet. */
-static void enter(tks_compiler *c) {
-    pid_t process = getpid();
-    pthread_mutex_lock(&c->lock);
-    if (c->process == process)
-        return;
-    c->process = process;
+/* A new process, such as the child of a fork, has none of the threads. One of them may have held
+ * the lock and left the pending list half changed, so all of that is made anew. */
+static void start_afresh(tks_compiler *c) {
+    c->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     c->queued = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     c->done = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     c->thread_count = 0;
-    for (tks_compilation *job = c->pending; job; job = job->next)
-        job->stage = QUEUED;
+    c->pending = NULL;
+    c->stats.pending = 0;
+    c->era++;
+}
+
+/* Takes the lock. */
+static void enter(tks_compiler *c) {
+    pid_t process = getpid();
+    for (pid_t seen; (seen = atomic_load(&c->process)) != process;) {
+        if (seen != -process && atomic_compare_exchange_strong(&c->process, &seen, -process)) {
+            start_afresh(c);
+            atomic_store(&c->process, process);
+        } else {
+            sched_yield();
+        }
+    }
+    pthread_mutex_lock(&c->lock);
 }
 
 static void leave(tks_compiler *c) {
@@ -91,6 +106,8 @@ static void finish(tks_compiler *c, tks_compilation *job) {
         tks_cache_add(c->cache, job->key->bytes, job->grammar, &kind, grammar_bytes(job->grammar));
     else
         c->stats.failures++;
+    /* First, so that after a fork any job that is not done still has its key. */
+    job->stage = DONE;
     tks_compilation **link = &c->pending;
     while (*link != job)
         link = &(*link)->next;
@@ -98,7 +115,6 @@ static void finish(tks_compiler *c, tks_compilation *job) {
     c->stats.pending--;
     free(job->key);
     job->key = NULL;
-    job->stage = DONE;
     pthread_cond_broadcast(&c->done);
 }
 
@@ -146,6 +162,25 @@ static void dispatch(tks_compiler *c, tks_compilation *job) {
     job->references--;
 }
 
+static void enqueue(tks_compiler *c, tks_compilation *job) {
+    tks_compilation **link = &c->pending;
+    while (*link)
+        link = &(*link)->next;
+    *link = job;
+    job->next = NULL;
+    job->stage = QUEUED;
+    job->era = c->era;
+    c->stats.pending++;
+}
+
+/* Queues a job again if a fork interrupted it, and says so. */
+static bool resume(tks_compiler *c, tks_compilation *job) {
+    bool interrupted = job->stage != DONE && job->era != c->era;
+    if (interrupted)
+        enqueue(c, job);
+    return interrupted;
+}
+
 /* The compilation for a key, which it takes over. NULL when memory runs out. */
 static tks_compilation *find_or_add(tks_compiler *c, tks_compiler_key *key) {
     tks_grammar *cached = tks_cache_find(c->cache, key->bytes);
@@ -163,10 +198,9 @@ static tks_compilation *find_or_add(tks_compiler *c, tks_compiler_key *key) {
         *job = (tks_compilation){.compiler = c, .references = 1, .stage = DONE, .grammar = cached};
         c->stats.hits++;
     } else {
-        *job = (tks_compilation){.compiler = c, .references = 2, .stage = QUEUED, .key = key};
-        *link = job;
+        *job = (tks_compilation){.compiler = c, .references = 2, .key = key};
+        enqueue(c, job);
         c->stats.misses++;
-        c->stats.pending++;
         return job;
     }
     free(key);
@@ -219,7 +253,6 @@ tks_status tks_compiler_new(const tks_vocab *vocab, const tks_compiler_options *
         free(c);
         return tks_report_no_memory(error);
     }
-    c->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     c->handles = 1;
     c->vocab = tks_vocab_retain(vocab);
     c->cache = cache;
@@ -283,8 +316,7 @@ bool tks_compilation_is_ready(tks_compilation *compilation) {
         return true;
     tks_compiler *c = compilation->compiler;
     enter(c);
-    /* After a fork, a job that is only polled needs a new thread. */
-    if (c->thread_count == 0)
+    if (resume(c, compilation))
         dispatch(c, compilation);
     bool ready = compilation->stage == DONE;
     leave(c);
@@ -297,6 +329,7 @@ tks_status tks_compilation_wait(tks_compilation *compilation, tks_grammar **gram
         return tks_report(error, TKS_ERROR_ARGUMENT, "compilation and grammar must not be NULL");
     tks_compiler *c = compilation->compiler;
     enter(c);
+    resume(c, compilation);
     if (compilation->stage == QUEUED) {
         run(c, compilation);
         compilation->references--;
