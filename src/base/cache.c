@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FIRST_BUCKETS = 64, PATIENCE_MILLISECONDS = 100 };
+enum { FIRST_BUCKETS = 64, MAX_CHAIN = 32, PATIENCE_MILLISECONDS = 100 };
 
 typedef struct entry {
     struct entry *chain; /* the next in its bucket */
@@ -102,6 +102,14 @@ static entry **link_to(const table *t, tks_bytes key, uint64_t hash) {
                      !tks_bytes_equal((tks_bytes){(*link)->key, (*link)->length}, key)))
         link = &(*link)->chain;
     return link;
+}
+
+/* The hash has no secret, so keys can be made to share a bucket. Only those get this far. */
+static bool is_crowded(const table *t, uint64_t hash) {
+    size_t length = 0;
+    for (const entry *item = t->buckets[hash & (t->bucket_count - 1)]; item; item = item->chain)
+        length++;
+    return length >= MAX_CHAIN;
 }
 
 static void unlist(table *t, const entry *item) {
@@ -209,7 +217,7 @@ void tks_cache_add(tks_cache *cache, tks_bytes key, void *object, const tks_cach
     memcpy(item->key, key.data, key.length);
     table *t = enter(cache);
     entry **link = t ? link_to(t, key, item->hash) : NULL;
-    if (!link || *link) {
+    if (!link || *link || is_crowded(t, item->hash)) {
         free(item);
     } else {
         kind->retain(object);

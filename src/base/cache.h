@@ -24,7 +24,7 @@ void tks_cache_clear(tks_cache *cache);
 void *tks_cache_find(tks_cache *cache, tks_bytes key);
 
 /* Offers an object; the caller keeps its own reference. Nothing is stored if the key is taken or
- * memory runs out. */
+ * collides with many others, or memory runs out. */
 void tks_cache_add(tks_cache *cache, tks_bytes key, void *object, const tks_cache_kind *kind,
                    size_t bytes);
 

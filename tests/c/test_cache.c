@@ -1,4 +1,4 @@
-/* The shared cache across a fork, with another thread inside it. */
+/* The shared cache with keys that collide, and across a fork with another thread inside it. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -71,9 +71,28 @@ static void a_child_keeps_an_idle_cache_and_replaces_a_locked_one(void **state) 
     tks_cache_free(cache);
 }
 
+static void keys_that_share_a_bucket_cannot_make_a_long_chain(void **state) {
+    (void)state;
+    gate open = {0};
+    tks_cache *colliding = tks_cache_new(SIZE_MAX, NULL);
+    tks_cache *ordinary = tks_cache_new(SIZE_MAX, NULL);
+    enum { KEYS = 100000 };
+    for (uint64_t number = 0; number < KEYS; number++) {
+        tks_bytes key = {(const char *)&number, sizeof number};
+        tks_cache_add(ordinary, key, &open, &gates, 1);
+        if (tks_hash(key) % 256 == 0)
+            tks_cache_add(colliding, key, &open, &gates, 1);
+    }
+    assert_int_equal(tks_cache_get_usage(ordinary).count, KEYS);
+    assert_int_equal(tks_cache_get_usage(colliding).count, 32);
+    tks_cache_free(ordinary);
+    tks_cache_free(colliding);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_keeps_an_idle_cache_and_replaces_a_locked_one),
+        cmocka_unit_test(keys_that_share_a_bucket_cannot_make_a_long_chain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
