@@ -258,6 +258,7 @@ static void settle_flags(const parser *in) {
     if (in->given[FLAG_ITEM_SEPARATOR] != in->given[FLAG_KEY_SEPARATOR])
         MISUSE(args, "give both --item-separator and --key-separator, or neither");
     args->exact = in->given[FLAG_EXACT];
+    args->has_kind = in->given[FLAG_KIND];
     args->has_seed = in->given[FLAG_SEED];
     args->options.closed = in->given[FLAG_CLOSED];
     args->options.lenient = in->given[FLAG_LENIENT];

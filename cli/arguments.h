@@ -18,6 +18,7 @@ typedef struct arguments {
     const char *grammar_path; /* "-" for standard input; NULL if the grammar is inline */
     const char *inline_grammar;
     tks_grammar_kind kind;
+    bool has_kind;               /* --kind was given */
     tks_grammar_options options; /* without the documents */
     const char **documents;      /* each URI=FILE */
     size_t document_count;

@@ -81,7 +81,7 @@ static void print_common_notes(void) {
     puts("\nGRAMMAR is a file, or - for standard input. Without --kind, a file's name tells its "
          "kind\n"
          "(.json, .regex, .gbnf, .lark, .tag.json, .choice.json), and any other grammar is a JSON\n"
-         "Schema.\n\n"
+         "Schema, unless its text says that it is a structural tag.\n\n"
          "Exit status: 0 for yes, 1 for no, 2 if the command could not answer.");
 }
 

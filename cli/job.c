@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "kind.h"
 #include "show.h"
 #include <errno.h>
 #include <stdlib.h>
@@ -116,6 +117,9 @@ static void warn_of_drops(const job *self) {
 
 bool job_load(job *self) {
     load_source(self);
+    if (!self->args.has_kind && self->args.kind == TKS_GRAMMAR_JSON_SCHEMA &&
+        is_structural_tag(self->source))
+        self->args.kind = TKS_GRAMMAR_STRUCTURAL_TAG;
     load_documents(self);
     load_vocab(self);
     tks_status status =

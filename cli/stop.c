@@ -1,5 +1,6 @@
 #include "stop.h"
 
+#include "base/utf8.h"
 #include "show.h"
 
 typedef struct {
@@ -114,6 +115,9 @@ static void report_in_json(const job *self, size_t offset, const expectation *ex
 }
 
 void report_stop(job *self, size_t offset) {
+    if (self->args.text_path && !self->args.exact && tks_has_utf16_mark(self->text))
+        give_up(self->args.json, TKS_ERROR_ARGUMENT, "%.400s: the text " TKS_SAVE_AS_UTF8,
+                self->args.text_path);
     expectation expected;
     expect_at(self, offset, &expected);
     if (self->args.json)

@@ -358,23 +358,18 @@ HOT void take_value(tks_json_reader *reader, bool keep) {
 
 /* ---- The interface ---- */
 
-static bool is_utf16(tks_bytes source) {
-    if (source.length < 2)
-        return false;
-    bool marked =
-        memcmp(source.data, "\xFF\xFE", 2) == 0 || memcmp(source.data, "\xFE\xFF", 2) == 0;
-    return marked || !source.data[0] != !source.data[1];
-}
-
 tks_json_reader tks_json_open(tks_scope *scope, tks_bytes source) {
     if (!source.length)
         source.data = "";
     if (source.length > UINT32_MAX)
         tks_fail(scope, TKS_ERROR_LIMIT, "a JSON text is longer than the limit of 4 GiB");
     tks_json_reader reader = {.scope = scope, .source = source, .end = source.data + source.length};
-    if (is_utf16(source))
-        fail(&reader, source.data, "the text is UTF-16; save it as UTF-8");
+    if (tks_looks_like_utf16(source))
+        fail(&reader, source.data, "the text " TKS_SAVE_AS_UTF8);
     reader.at = skip_space(&reader, source.data + tks_utf8_bom_length(source));
+    /* A leading comment is named even to a caller that only asks what kind of value is due. */
+    if (peek(&reader, reader.at) == '/')
+        fail_expecting(&reader, reader.at, "a value");
     return reader;
 }
 

@@ -57,6 +57,15 @@ size_t tks_utf8_bom_length(tks_bytes text) {
     return text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
+bool tks_has_utf16_mark(tks_bytes text) {
+    return text.length >= 2 &&
+           (memcmp(text.data, "\xFF\xFE", 2) == 0 || memcmp(text.data, "\xFE\xFF", 2) == 0);
+}
+
+bool tks_looks_like_utf16(tks_bytes text) {
+    return tks_has_utf16_mark(text) || (text.length >= 2 && !text.data[0] != !text.data[1]);
+}
+
 void tks_utf8_scrub(char *text) {
     size_t length = strlen(text);
     for (size_t at = 0;

@@ -25,6 +25,14 @@ size_t tks_utf8_count(tks_bytes text);
 /* 3 if the text starts with a byte-order mark, else 0. */
 size_t tks_utf8_bom_length(tks_bytes text);
 
+/* Whether the text starts with a byte-order mark of UTF-16, or of little-endian UTF-32. */
+bool tks_has_utf16_mark(tks_bytes text);
+
+/* The same, or it starts as ASCII does in UTF-16: for texts that cannot have a NUL there. */
+bool tks_looks_like_utf16(tks_bytes text);
+
+#define TKS_SAVE_AS_UTF8 "is UTF-16; save it as UTF-8"
+
 /* Replaces each malformed byte with '?', as after cutting a message short. */
 void tks_utf8_scrub(char *text);
 

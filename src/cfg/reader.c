@@ -12,8 +12,8 @@ tks_reader tks_reader_of(tks_tree *tree, tks_bytes source, bool lark) {
                          .lark = lark};
     tks_spend(tree->scope, source.length);
     size_t valid = tks_utf8_valid_length(source);
-    if (tks_eat(&reader, "\xFF\xFE") || tks_eat(&reader, "\xFE\xFF"))
-        TKS_SYNTAX(&reader, 0, "the grammar is UTF-16; save it as UTF-8");
+    if (tks_looks_like_utf16(source))
+        TKS_SYNTAX(&reader, 0, "the grammar " TKS_SAVE_AS_UTF8);
     if (valid < source.length)
         TKS_SYNTAX(&reader, valid, "the grammar is not valid UTF-8");
     return reader;

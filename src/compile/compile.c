@@ -1,8 +1,8 @@
 /* The public ways to make a grammar: checks the arguments, and picks the front end. */
-#include "base/utf8.h"
 #include "cfg/cfg.h"
 #include "compile/options.h"
 #include "grammar/recipe.h"
+#include "regex/regex.h"
 #include "schema/schema.h"
 #include "vocab/vocab.h"
 
@@ -35,11 +35,8 @@ static void check_options(tks_scope *scope, const tks_grammar_options *options) 
 }
 
 static uint32_t add_regex(tks_builder *builder, tks_bytes pattern) {
-    size_t valid = tks_utf8_valid_length(pattern);
-    if (valid < pattern.length)
-        tks_fail_at(builder->scope, TKS_ERROR_SYNTAX, pattern, valid, "the pattern is not UTF-8");
-    uint32_t root =
-        tks_builder_add_text(builder, tks_recipe_regex(builder, pattern, 0)->language, NULL);
+    const tks_recipe *recipe = tks_recipe_regex(builder, pattern, TKS_REGEX_SOURCE);
+    uint32_t root = tks_builder_add_text(builder, recipe->language, NULL);
     if (!root)
         tks_fail(builder->scope, TKS_ERROR_UNSATISFIABLE, "no text matches the pattern");
     return root;

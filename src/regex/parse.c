@@ -251,6 +251,10 @@ static tks_expr parse_choices(tks_pattern_scan *scan, unsigned depth) {
 tks_expr tks_expr_parse(tks_exprs *exprs, tks_bytes pattern, unsigned flags) {
     tks_pattern_scan scan = {.exprs = exprs, .text = pattern, .flags = flags};
     size_t valid = tks_utf8_valid_length(pattern);
+    if (flags & TKS_REGEX_SOURCE)
+        scan.at = tks_utf8_bom_length(pattern);
+    if (tks_has_utf16_mark(pattern))
+        TKS_SCAN_FAIL(&scan, TKS_ERROR_SYNTAX, 0, "the pattern " TKS_SAVE_AS_UTF8);
     if (valid < pattern.length)
         TKS_SCAN_FAIL(&scan, TKS_ERROR_SYNTAX, valid, "the pattern is not valid UTF-8");
     tks_expr expr = parse_choices(&scan, 0);

@@ -27,19 +27,25 @@ static tks_bytes read_whole(tks_scope *scope, tks_file *file) {
     return file->bytes;
 }
 
-/* UTF-16 counts, so that the JSON reader names it. */
+/* A comment counts, so that the JSON reader names it. */
 static bool starts_like_json(tks_bytes start) {
     size_t at = tks_utf8_bom_length(start);
     while (at < start.length && memchr(" \t\r\n", start.data[at], 4))
         at++;
-    return (at < start.length && start.data[at] == '{') ||
-           tks_bytes_start_with(start, TKS_LITERAL("\xFF\xFE")) ||
-           tks_bytes_start_with(start, TKS_LITERAL("\xFE\xFF"));
+    tks_bytes rest = {start.data + at, start.length - at};
+    return tks_bytes_start_with(rest, TKS_LITERAL("{")) ||
+           tks_bytes_start_with(rest, TKS_LITERAL("//")) ||
+           tks_bytes_start_with(rest, TKS_LITERAL("/*"));
 }
 
 static const char *describe_unknown(tks_bytes start) {
     if (!start.length)
         return "the file is empty";
+    /* Binary files have NULs too, so a second character must bear the guess out. */
+    if (tks_has_utf16_mark(start) ||
+        (tks_looks_like_utf16(start) && start.length > 2 &&
+         tks_looks_like_utf16((tks_bytes){start.data + 2, start.length - 2})))
+        return "the file " TKS_SAVE_AS_UTF8;
     if (tks_bytes_start_with(start, TKS_LITERAL("version https://git-lfs")))
         return "this is a Git LFS pointer; fetch the real file with `git lfs pull`";
     /* A protocol buffer whose first field is a piece, whose own first field is its text. */
