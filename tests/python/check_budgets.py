@@ -25,7 +25,7 @@ ECMA_SPACE = "\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 
 
 class EcmaPatterns:
-    """Stands in for `re` inside jsonschema, whose patterns are Python's and not the contract's."""
+    """Stands in for `re` inside jsonschema, whose patterns are Python's and not ECMA-262's."""
 
     @staticmethod
     def search(pattern, text):

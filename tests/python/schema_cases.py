@@ -1,4 +1,4 @@
-"""Seeded random schemas and values, and the validator that judges them as the contract does."""
+"""Seeded random schemas and values, and the validator that judges them as the manual does."""
 
 import json
 import os

@@ -1,5 +1,6 @@
 """Finishing within max_tokens. test_schema_oracle.py and test_masks.py add generated schemas."""
 
+import json
 import random
 import re
 
@@ -80,6 +81,24 @@ def test_stack_machines_reach_their_final_depth_in_time(seed):
             break
         depth += pushes[token] - pops[token]
     assert (matcher.terminated, depth) == (True, 1)
+
+
+@pytest.mark.parametrize("key_order", ["schema", "any"])
+def test_optional_keys_make_up_a_least_count_in_time(vocab, key_order):
+    properties = {"long name": {"const": "long"}, "a": {"const": 1}, "bb": {"type": "null"}}
+    schema = {"type": "object", "properties": properties, "minProperties": 2}
+    grammar = ts.Grammar.json_schema(vocab, schema, closed=True, key_order=key_order)
+    assert grammar.min_tokens == len('{"a":1,"bb":null}') + 1
+    for extra in range(30):
+        budget = grammar.min_tokens + extra
+        text = walk(random.Random(extra), ts.Matcher(grammar, max_tokens=budget), budget, haste=0)
+        assert len(json.loads(text)) >= 2
+
+
+def test_a_stack_machine_with_no_final_depth_can_always_end():
+    vocab = ts.Vocab(["end", "push"], eos_ids=[0])
+    matcher = ts.Matcher(ts.Grammar.stack_machine(vocab, [0, 0], [0, 1], [0, 0]), max_tokens=2)
+    assert matcher.accept(1) and allowed_tokens(matcher) == [0]
 
 
 def test_a_grammar_without_a_bound_is_refused_by_name(vocab):

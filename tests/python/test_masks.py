@@ -2,6 +2,7 @@
 
 import random
 from pathlib import Path
+from string import ascii_letters
 
 import pytest
 from schema_cases import SCALE, random_schema
@@ -122,6 +123,16 @@ def test_schemas_and_bounded_words_inside_rules(vocab):
     text: %json {"type": "string", "minLength": 1}
     """
     check_walks(random.Random(0), ts.Grammar.lark(vocab, source), walks=4)
+
+
+@pytest.mark.parametrize("first", [" +", " {2,3}", "[ ,]{1,300}", "(, )+"])
+def test_a_terminal_that_very_many_tokens_run_out_of(first):
+    """A real vocabulary has a space before every letter. Those are walked, not made tails."""
+    starts = [" ", "  ", "    ", ", "]
+    words = [start + letter + end for start in starts for letter in ascii_letters for end in " a;"]
+    vocab = ts.Vocab([*(bytes([byte]) for byte in range(256)), *words, ""], [256 + len(words)])
+    source = f'start: (GAP word)+\nword: WORD | "(" start ");"\nGAP: /{first}/\nWORD: /[a-yA-Y]a?/'
+    check_walks(random.Random(first), ts.Grammar.lark(vocab, source), walks=4)
 
 
 @pytest.mark.parametrize("pattern", [" ?[a-z]*", "[a-z]+", " +", ""])

@@ -1,4 +1,4 @@
-"""The contract's sections Vocabulary, Masks and Matcher."""
+"""What docs/matching.md promises of vocabularies, masks and matchers."""
 
 import random
 

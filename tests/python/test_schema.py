@@ -1,4 +1,4 @@
-"""JSON Schema, a sentence of the contract at a time. test_schema_oracle.py covers combinations."""
+"""JSON Schema, a sentence of the manual at a time. test_schema_oracle.py covers combinations."""
 
 import json
 from decimal import Decimal
