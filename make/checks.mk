@@ -1,4 +1,4 @@
-# The long checks, which CI leaves out. docs/testing.md has their methods and figures.
+# The soak test, coverage, and the pins. docs/testing.md has their methods and figures.
 
 .PHONY: soak coverage
 REQUESTS := 1000000
@@ -18,3 +18,8 @@ coverage: $(VENV)/.test ## Count the lines of src/ that the tests run, and fail 
 	$(BIN)/gcovr build/coverage --filter src/ --merge-mode-functions merge-use-line-min \
 		--merge-lines --gcov-suspicious-hits-threshold 0 -j $(JOBS) \
 		--txt build/coverage/lines.txt --print-summary --fail-under-line 90
+
+.PHONY: pins
+pins: $(VENV)/.test ## Add new public names to the lists that the compatibility tests hold fixed
+	$(call build,test,$(EVERYTHING))
+	PYTHONPATH=build/test/python:tests/python $(BIN)/python -m pins build/test

@@ -68,26 +68,6 @@ def test_version(run, ask):
 
 
 @pytest.mark.parametrize(
-    ("command", "own_flags"),
-    [
-        ("check", ""),
-        ("match", "text-file exact"),
-        ("mask", "text-file exact tokens limit"),
-        ("sample", "count seed max-tokens"),
-    ],
-)
-def test_flags_keep_their_names(run, command, own_flags):
-    common = """inline kind json help version vocab eos control key-order closed lenient
-        max-whitespace item-separator key-separator document max-source-bytes max-work max-memory
-        max-nesting max-ref-depth max-alternatives max-states max-stacks max-earley-items
-        max-step-work max-matcher-memory"""
-    assert command in run("--help")[1]
-    code, out, _ = run(command, "--help")
-    assert code == 0
-    assert set(re.findall(r"^  ....--(\S+)", out, re.M)) == {*common.split(), *own_flags.split()}
-
-
-@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("", "give a command"),

@@ -39,8 +39,9 @@ def declared_in(header):
 
 def test_the_shared_library_exports_the_headers_functions_and_no_more(built):
     exported = defined_symbols(built / SHARED, dynamic=True)
-    assert declared_in(HEADERS / "toksieve.h") - exported == set()
-    assert exported - set().union(*map(declared_in, HEADERS.glob("*.h"))) == set()
+    has_webgpu = "TKS_HAS_WEBGPU:INTERNAL=ON" in (built / "CMakeCache.txt").read_text()
+    headers = [path for path in HEADERS.glob("*.h") if has_webgpu or path.name != "webgpu.h"]
+    assert exported == set().union(*map(declared_in, headers))
     assert {name for name in exported if not name.startswith("tks_")} == set()
 
 
