@@ -1,6 +1,7 @@
 #include "sample/settings.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "sample/accelerator.h"
 #include <float.h>
 #include <math.h>
@@ -104,12 +105,6 @@ static tks_status check_lists(const tks_sampler_options *options, tks_error *err
     return TKS_OK;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    int32_t first = *(const int32_t *)a;
-    int32_t second = *(const int32_t *)b;
-    return (first > second) - (first < second);
-}
-
 static void *append(char **end, const void *items, size_t bytes) {
     void *copy = *end;
     if (bytes > 0)
@@ -131,14 +126,14 @@ static bool own_lists(tks_settings *settings) {
     options->banned_ids = append(&end, options->banned_ids, banned_bytes);
     options->eos_ids = append(&end, options->eos_ids, eos_bytes);
     int32_t *breakers = append(&end, options->dry_breaker_ids, breaker_bytes);
-    qsort(breakers, options->dry_breaker_count, sizeof *breakers, compare_ids);
+    qsort(breakers, options->dry_breaker_count, sizeof *breakers, tks_order_32);
     options->dry_breaker_ids = breakers;
     return true;
 }
 
 bool tks_is_dry_breaker(const tks_settings *settings, int32_t token) {
     return bsearch(&token, settings->options.dry_breaker_ids, settings->options.dry_breaker_count,
-                   sizeof token, compare_ids) != NULL;
+                   sizeof token, tks_order_32) != NULL;
 }
 
 tks_scale tks_scale_of(float temperature) {
