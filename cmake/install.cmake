@@ -27,5 +27,6 @@ install(FILES cmake/toksieve-config.cmake ${PROJECT_BINARY_DIR}/toksieve-config-
 # Relative paths keep the file right under any `cmake --install --prefix`.
 file(RELATIVE_PATH pkgconfig_to_headers
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+get_property(metal_libraries GLOBAL PROPERTY tks_metal_libraries)
 configure_file(cmake/toksieve.pc.in toksieve.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/toksieve.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

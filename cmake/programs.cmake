@@ -55,6 +55,7 @@ if(TKS_TESTS)
     add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   add_subdirectory(tests/soak)
+  add_subdirectory(tests/metal)
   add_subdirectory(tests/webgpu)
   # Apple's linker cannot reroute calls, so there the tests that watch allocations skip themselves.
   if(NOT APPLE)

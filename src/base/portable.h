@@ -12,6 +12,11 @@
 #define TKS_PORTABLE static inline
 #endif
 
+/* Metal has no pointer that reaches both a thread's variables and device memory. There, a pointer's
+ * type decides which it is (gpu/metal/source.cmake), unless one of these comes before the type. */
+#define TKS_PRIVATE
+#define TKS_STORED
+
 #define TKS_UNBOUNDED 0xFFFFFFFFU
 
 #endif

@@ -41,10 +41,10 @@ void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes) {
 }
 
 void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
-                        size_t most) {
+                           size_t most) {
     if (value < least || value > most)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s must be from %zu to %zu, not %zu", name, least,
-                       most, value);
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s must be from %zu to %zu, not %zu", name,
+                       least, most, value);
 }
 
 void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
@@ -52,7 +52,8 @@ void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *mem
     if (!memory)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is NULL", name);
     else if ((uintptr_t)memory % alignment)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is not aligned to %zu bytes", name, alignment);
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is not aligned to %zu bytes", name,
+                       alignment);
     else if (!queue->device->driver->reaches(queue->device, memory))
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is not in memory of this device", name);
 }
@@ -76,7 +77,8 @@ static tks_status write_rows(const tks_device *device, const tks_logit_rows *log
         tks_queue_check_pointer(&queue, "masks", masks->data, sizeof *masks->data);
     uint32_t blocks = (uint32_t)(logits->width + TKS_MASK_BLOCK - 1) / TKS_MASK_BLOCK;
     for (size_t row = 0; row < logits->rows; row += MOST_BLOCKS_Y) {
-        tks_mask_call call = {*logits, *masks, tks_encode_logit(forbidden, logits->dtype), additive};
+        tks_mask_call call = {*logits, *masks, tks_encode_logit(forbidden, logits->dtype),
+                              additive};
         call.logits.data = (char *)logits->data + (ptrdiff_t)(row * size) * logits->stride;
         if (masks->words)
             call.masks.data += (ptrdiff_t)row * masks->stride;

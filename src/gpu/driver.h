@@ -27,7 +27,7 @@ typedef struct tks_driver {
     /* Device memory that is aligned for any load, or NULL. */
     void *(*allocate)(tks_queue *queue, size_t bytes);
     void (*release)(tks_queue *queue, void *memory); /* even after a fault */
-    /* Host memory that the device reaches at the same address. */
+    /* Host memory that the device reaches, at the same address unless it has `address_of`. */
     void *(*allocate_mapped)(tks_queue *queue, size_t bytes);
     void (*release_mapped)(tks_queue *queue, void *memory);
 
@@ -48,7 +48,8 @@ typedef struct tks_driver {
 struct tks_device {
     const tks_driver *driver;
     atomic_size_t references;
-    uint32_t cores; /* that run blocks side by side */
+    uint32_t cores;                                              /* that run blocks side by side */
+    void *(*address_of)(const tks_device *device, void *mapped); /* may be NULL */
 };
 
 tks_device *tks_device_retain(const tks_device *device);
@@ -62,7 +63,7 @@ void tks_queue_launch(tks_queue *queue, tks_launch launch);
 void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes);
 
 void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
- size_t most);
+                           size_t most);
 
 /* Fails unless `memory` is aligned and the device can reach it. */
 void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,

@@ -32,13 +32,12 @@ static void mask_drafts(const tks_device_memory *memory, tks_hosted_row *row, tk
         if (fault == TKS_ERROR_REFUSED || tks_matcher_is_terminated(row->matcher))
             fault = TKS_SLOT_OPEN;
         if (!fault)
-            fault =
-                (int32_t)tks_matcher_fill(row->matcher, mail.masks + slot * words, words, NULL, NULL);
+            fault = (int32_t)tks_matcher_fill(row->matcher, mail.masks + slot * words, words, NULL,
+                                              NULL);
         mail.faults[slot] = fault;
     }
     tks_matcher_unprobe(row->matcher, probed);
 }
-
 
 static void answer(tks_device_batch *batch, bool drafts) {
     for (uint32_t index = 0; index < batch->rows; index++) {
@@ -60,7 +59,9 @@ static void answer_drafts(void *batch) {
 
 void tks_hosted_advance(tks_device_batch *batch, tks_queue *queue, const tks_call *call) {
     tks_call posted = *call;
-    posted.memory.mailboxes = batch->mailboxes;
+    const tks_device *device = queue->device;
+    posted.memory.mailboxes =
+        device->address_of ? device->address_of(device, batch->mailboxes) : batch->mailboxes;
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_post, call->row_count, 1, &posted, false});
     queue->device->driver->call_host(queue, call->slots > 1 ? answer_drafts : answer_tokens, batch);
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_collect_mail, call->row_count * call->slots, 1,
@@ -83,7 +84,8 @@ static void open_mailboxes(tks_device_batch *batch, tks_queue *queue) {
     size_t bytes = batch->rows * tks_mailbox_words(&batch->memory) * sizeof(uint32_t);
     if (!batch->hosted && !(batch->hosted = calloc(batch->rows, sizeof *batch->hosted)))
         tks_queue_fail(queue, TKS_ERROR_MEMORY, "out of memory");
-    if (!batch->mailboxes && (batch->mailboxes = queue->device->driver->allocate_mapped(queue, bytes)))
+    if (!batch->mailboxes &&
+        (batch->mailboxes = queue->device->driver->allocate_mapped(queue, bytes)))
         memset(batch->mailboxes, 0, bytes);
 }
 

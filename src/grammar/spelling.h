@@ -8,6 +8,15 @@ TKS_PORTABLE bool tks_needs_escape(uint32_t code_point) {
     return code_point < 0x20 || code_point == '"' || code_point == '\\';
 }
 
+TKS_PORTABLE uint8_t tks_escape_letter(uint32_t control) {
+    return control == '\b'   ? 'b'
+           : control == '\t' ? 't'
+           : control == '\n' ? 'n'
+           : control == '\f' ? 'f'
+           : control == '\r' ? 'r'
+                             : 'u';
+}
+
 /* Returns the length. */
 TKS_PORTABLE uint32_t tks_spell(uint32_t code_point, uint8_t out[6]) {
     if (code_point >= 0x80) {
@@ -21,14 +30,12 @@ TKS_PORTABLE uint32_t tks_spell(uint32_t code_point, uint8_t out[6]) {
     if (!tks_needs_escape(code_point))
         return 1;
     out[0] = '\\';
-    out[1] = code_point >= 0x20                         ? (uint8_t)code_point
-             : code_point >= '\b' && code_point <= '\r' ? (uint8_t) "btnufr"[code_point - '\b']
-                                                        : (uint8_t)'u';
+    out[1] = code_point >= 0x20 ? (uint8_t)code_point : tks_escape_letter(code_point);
     if (out[1] != 'u')
         return 2;
     out[2] = out[3] = '0';
     out[4] = (uint8_t)('0' + (code_point >> 4));
-    out[5] = (uint8_t) "0123456789abcdef"[code_point & 15];
+    out[5] = (uint8_t)((code_point & 15) + ((code_point & 15) < 10 ? '0' : 'a' - 10));
     return 6;
 }
 

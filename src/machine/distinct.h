@@ -61,20 +61,21 @@ TKS_PORTABLE uint32_t tks_rival_with(const tks_machine *m, uint32_t rival, uint3
 TKS_PORTABLE bool tks_can_part(const tks_machine *m, const tks_lexeme_record *lexeme,
                                uint32_t state, uint32_t length, uint32_t rival) {
     const tks_dfa *dfa = m->dfas[lexeme->automaton];
-    uint32_t taken[4] = {0, 0, 0, 0}; /* the ASCII that some rival goes on with */
+    uint64_t taken[2] = {0, 0}; /* the ASCII that some rival goes on with */
     bool may_end = tks_lexeme_accepts(lexeme, dfa, state, length);
     for (uint32_t cell = rival; cell; cell = tks_next_rival(m, cell, length)) {
         const tks_seen *seen = tks_seen_at(m, cell);
+        const uint32_t *next = TKS_AFTER(uint32_t, seen) + length;
         if (seen->length == length)
             may_end = false;
-        else if (TKS_AFTER(uint32_t, seen)[length] < 0x80)
-            tks_bit_set(taken, TKS_AFTER(uint32_t, seen)[length]);
+        else if (*next < 0x80)
+            taken[*next / 64] |= (uint64_t)1 << *next % 64;
     }
     for (uint32_t at = 0; !may_end; at++) {
         at = tks_first_live(lexeme, dfa, state, length, at, TKS_NO_CODE_POINT - 1);
         if (at == TKS_NO_CODE_POINT)
             return false;
-        if (at < 0x80 ? !tks_bit_test(taken, at) : !tks_rival_with(m, rival, length, at))
+        if (at < 0x80 ? !(taken[at / 64] >> at % 64 & 1) : !tks_rival_with(m, rival, length, at))
             break;
     }
     return true;

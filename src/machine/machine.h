@@ -67,7 +67,7 @@ typedef struct tks_machine {
     const uint32_t *program;
     const tks_dfa *const *dfas;
     tks_heap heap;
-    tks_cursor *cursors; /* steps append their results here */
+    TKS_STORED tks_cursor *cursors; /* steps append their results here */
     uint32_t count, capacity;
     bool crowded;  /* a result did not fit; like heap.full, this voids the call */
     bool too_long; /* a text that must be remembered is larger than a cell */
@@ -123,7 +123,7 @@ TKS_PORTABLE uint32_t tks_frame_copy(tks_machine *m, uint32_t original) {
 }
 
 /* Takes the first of the frames that *rest stands for, and leaves the others there, or 0. */
-TKS_PORTABLE uint32_t tks_next_frame(const tks_machine *m, uint32_t *rest) {
+TKS_PORTABLE uint32_t tks_next_frame(const tks_machine *m, TKS_PRIVATE uint32_t *rest) {
     uint32_t cell = *rest;
     const tks_frame *frame = tks_frame_at(m, cell);
     *rest = frame->record == TKS_FRAME_FORK ? frame->seen : 0;

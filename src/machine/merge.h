@@ -23,7 +23,8 @@ TKS_PORTABLE bool tks_frames_agree(const tks_machine *m, uint32_t a, uint32_t b)
     return tks_cells_agree(m, a, b, 1);
 }
 
-TKS_PORTABLE bool tks_registers_agree(const tks_cursor *a, const tks_cursor *b) {
+TKS_PORTABLE bool tks_registers_agree(const TKS_STORED tks_cursor *a,
+                                      const TKS_STORED tks_cursor *b) {
     return a->record == b->record && a->mode == b->mode && a->state == b->state &&
            a->length == b->length && a->pending == b->pending && a->guard == b->guard &&
            a->low == b->low && a->high == b->high && a->depth == b->depth &&
@@ -32,7 +33,8 @@ TKS_PORTABLE bool tks_registers_agree(const tks_cursor *a, const tks_cursor *b) 
 
 /* Makes `kept` stand for `other` too, if it can. Cursors that are about to read one value for
  * different frames become one, which returns to all those frames after the value. */
-TKS_PORTABLE bool tks_absorb(tks_machine *m, tks_cursor *kept, const tks_cursor *other) {
+TKS_PORTABLE bool tks_absorb(tks_machine *m, TKS_STORED tks_cursor *kept,
+                             const TKS_STORED tks_cursor *other) {
     if (!tks_registers_agree(kept, other))
         return false;
     for (uint32_t rest = kept->frame; rest;)

@@ -5,6 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <toksieve/cuda.h>
+#include <toksieve/metal.h>
+
+#ifdef RIG_METAL_MOCK
+#include "mock.h"
+#define HAS_ALL_SHIMS true
+#else
+#define HAS_ALL_SHIMS false
+#endif
 
 rig_backend backend;
 
@@ -31,39 +39,76 @@ int rig_run(const struct CMUnitTest *tests, size_t count) {
     return failures != 0;
 }
 #else
+/* A shim has `lanes`, and a real GPU has none. */
+typedef struct candidate {
+    const char *name;
+    tks_status (*open)(uint32_t lanes, tks_device **device, tks_error *error);
+    uint32_t lanes, effort;
+} candidate;
+
+static tks_status open_cuda(uint32_t lanes, tks_device **device, tks_error *error) {
+    if (!lanes)
+        return tks_cuda_open(0, device, error);
+    *device = tks_shim_open(lanes == 8    ? &tks_shim_8_lanes
+                            : lanes == 32 ? &tks_shim_32_lanes
+                                          : &tks_shim_64_lanes);
+    return TKS_OK;
+}
+
+static tks_status open_metal(uint32_t lanes, tks_device **device, tks_error *error) {
+#ifdef RIG_METAL_MOCK
+    tks_object mtl_device = mock_device_new(lanes);
+    tks_status status = lanes ? tks_metal_open(mtl_device, device, error)
+                              : tks_report(error, TKS_ERROR_BACKEND, "it needs a Mac");
+    SEND(mtl_device, "release");
+    return status;
+#else
+    return lanes ? tks_report(error, TKS_ERROR_BACKEND, "this build has no mock of Metal")
+                 : tks_metal_open(NULL, device, error);
+#endif
+}
+
+static bool is_listed(const char *name, const char *list) {
+    size_t length = strlen(name);
+    for (const char *at = list; (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+            return true;
+    return false;
+}
+
 int rig_run(const struct CMUnitTest *tests, size_t count) {
-    const struct {
-        const char *name;
-        const tks_shim_kernels *kernels;
-        uint32_t cores, effort;
-    } backends[] = {{"shim8", &tks_shim_8_lanes, 2, 100},
-                    {"shim32", &tks_shim_32_lanes, 4, 4},
-                    {"shim64", &tks_shim_64_lanes, 4, 4},
-                    {"cuda", NULL, 0, 100}};
+    const candidate candidates[] = {
+        {"shim8", open_cuda, 8, 100},        {"shim32", open_cuda, 32, 4},
+        {"shim64", open_cuda, 64, 4},        {"metal_shim8", open_metal, 8, 100},
+        {"metal_shim32", open_metal, 32, 4}, {"cuda", open_cuda, 0, 100},
+        {"metal", open_metal, 0, 100}};
     const char *named = getenv("TKS_DEVICES");
     int failures = 0;
+    size_t ran = 0;
 #ifdef __SANITIZE_THREAD__
-    named = ""; /* ThreadSanitizer cannot follow the shim's coroutines */
+    return 0; /* ThreadSanitizer cannot follow the shim's coroutines */
 #endif
-    for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
+    for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++) {
+        const candidate *c = &candidates[i];
         tks_error error;
-        if (named && !strstr(named, backends[i].name))
+        if (named && !is_listed(c->name, named))
             continue;
-        backend = (rig_backend){backends[i].name, NULL, backends[i].effort,
-                                .is_shim = backends[i].kernels};
-        if (backend.is_shim) {
-            backend.device = tks_shim_open(backends[i].kernels, backends[i].cores);
-        } else if (tks_cuda_open(0, &backend.device, &error)) {
-            printf("cuda did not run: %s\n", error.message);
-            failures += named != NULL;
+        backend = (rig_backend){c->name, NULL, c->effort, .is_shim = c->lanes != 0};
+        if (c->open(c->lanes, &backend.device, &error)) {
+            printf("%s did not run: %s\n", c->name, error.message);
+            failures += named || (c->lanes && HAS_ALL_SHIMS);
             continue;
         }
+        /* With few cores, small batches already take the bulk scan. */
+        if (backend.is_shim)
+            backend.device->cores = c->lanes == 8 ? 2 : 4;
         random_state = i;
         printf("Back end: %s\n", backend.name);
         failures += _cmocka_run_group_tests(backend.name, tests, count, NULL, NULL);
         tks_device_free(backend.device);
+        ran++;
     }
-    return failures != 0;
+    return failures || !ran;
 }
 #endif
 

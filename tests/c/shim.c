@@ -150,6 +150,40 @@ const uint32_t *tks_shim_exchange(uint32_t value, const char *site) {
     return values;
 }
 
+static void run_block(uint32_t threads) {
+    for (uint32_t i = 0; i < threads; i++)
+        gpu.ready[i] = i;
+    gpu.block_threads = gpu.live = gpu.ready_count = threads;
+    give_way(&gpu.host);
+    if (gpu.live)
+        fault("threads wait for others that never come");
+}
+
+void tks_shim_run(const tks_shim_grid *grid, void (*entry)(const void *arguments, void *shared),
+                  const void *arguments) {
+    uint32_t count = grid->blocks_x * grid->blocks_y;
+    uint32_t *order = calloc(count, sizeof *order);
+    gpu.shared = malloc(grid->shape.shared_bytes);
+    gpu.lanes = grid->lanes;
+    gpu.entry = entry;
+    gpu.arguments = arguments;
+    while (gpu.made < grid->shape.threads)
+        make_thread();
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = random_below(i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        gpu.block[0] = order[i] % grid->blocks_x;
+        gpu.block[1] = order[i] / grid->blocks_x;
+        memset(gpu.shared, GARBAGE, grid->shape.shared_bytes);
+        run_block(grid->shape.threads);
+    }
+    free(gpu.shared);
+    free(order);
+}
+
 /* ---- The driver ---- */
 
 typedef struct shim_device {
@@ -179,39 +213,12 @@ static void copy(tks_queue *queue, void *to, const void *from, size_t bytes) {
         memcpy(to, from, bytes);
 }
 
-static void run_block(uint32_t threads) {
-    for (uint32_t i = 0; i < threads; i++)
-        gpu.ready[i] = i;
-    gpu.block_threads = gpu.live = gpu.ready_count = threads;
-    give_way(&gpu.host);
-    if (gpu.live)
-        fault("threads wait for others that never come");
-}
-
 static void launch(tks_queue *queue, const tks_launch *launch) {
     const tks_shim_kernels *kernels = ((const shim_device *)queue->device)->kernels;
-    tks_kernel_shape shape = kernels->shapes[launch->kernel];
-    uint32_t count = launch->blocks_x * launch->blocks_y;
-    uint32_t *order = allocate(queue, count * sizeof *order);
-    gpu.shared = allocate(queue, shape.shared_bytes);
-    gpu.lanes = kernels->lanes;
-    gpu.entry = kernels->entries[launch->kernel];
-    gpu.arguments = launch->arguments;
-    while (gpu.made < shape.threads)
-        make_thread();
-    for (uint32_t i = 0; !queue->status && i < count; i++) {
-        uint32_t other = random_below(i + 1);
-        order[i] = order[other];
-        order[other] = i;
-    }
-    for (uint32_t i = 0; !queue->status && i < count; i++) {
-        gpu.block[0] = order[i] % launch->blocks_x;
-        gpu.block[1] = order[i] / launch->blocks_x;
-        memset(gpu.shared, GARBAGE, shape.shared_bytes);
-        run_block(shape.threads);
-    }
-    free(gpu.shared);
-    free(order);
+    tks_shim_grid grid = {kernels->lanes, kernels->shapes[launch->kernel], launch->blocks_x,
+                          launch->blocks_y};
+    if (!queue->status)
+        tks_shim_run(&grid, kernels->entries[launch->kernel], launch->arguments);
 }
 
 static void call_host(tks_queue *queue, void (*function)(void *), void *argument) {
@@ -238,11 +245,11 @@ static void destroy(tks_device *device) {
     free(device);
 }
 
-tks_device *tks_shim_open(const tks_shim_kernels *kernels, uint32_t cores) {
-    static const tks_driver driver = {allocate, release,   allocate,     release, clear,
-                                      copy,     copy,      launch,       call_host,
-                                      wait_for_all, reaches, is_capturing, destroy};
+tks_device *tks_shim_open(const tks_shim_kernels *kernels) {
+    static const tks_driver driver = {allocate, release,      allocate, release,   clear,
+                                      copy,     copy,         launch,   call_host, wait_for_all,
+                                      reaches,  is_capturing, destroy};
     shim_device *device = malloc(sizeof *device);
-    *device = (shim_device){{&driver, 1, cores}, kernels};
+    *device = (shim_device){{&driver, 1, 1, NULL}, kernels};
     return &device->base;
 }

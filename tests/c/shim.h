@@ -14,8 +14,18 @@ typedef struct tks_shim_kernels {
 
 extern const tks_shim_kernels tks_shim_8_lanes, tks_shim_32_lanes, tks_shim_64_lanes;
 
-/* For tks_device_free. With few `cores`, small batches already take the bulk scan. */
-tks_device *tks_shim_open(const tks_shim_kernels *kernels, uint32_t cores);
+/* For tks_device_free. */
+tks_device *tks_shim_open(const tks_shim_kernels *kernels);
+
+typedef struct tks_shim_grid {
+    uint32_t lanes;
+    tks_kernel_shape shape;
+    uint32_t blocks_x, blocks_y;
+} tks_shim_grid;
+
+/* Runs a kernel to its end. */
+void tks_shim_run(const tks_shim_grid *grid, void (*entry)(const void *arguments, void *shared),
+                  const void *arguments);
 
 /* ---- For the running thread ---- */
 

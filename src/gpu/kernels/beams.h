@@ -34,8 +34,9 @@ TKS_DEVICE int32_t tks_make_offer(const tks_beam_call *search, uint32_t beam,
         return -TKS_ERROR_NO_CHOICE;
     tks_barrier();
     tks_find_top(&softmax, shared->maxima);
-    uint64_t cost = tks_search_at(search->head, search->call.row_count, 0).live[beam].standing.cost +
-                    tks_top_surprise(tks_weigh_groups(&softmax, scale, &shared->select).prefix.total);
+    uint64_t cost =
+        tks_search_at(search->head, search->call.row_count, 0).live[beam].standing.cost +
+        tks_top_surprise(tks_weigh_groups(&softmax, scale, &shared->select).prefix.total);
     tks_list_best(&sieve, search->offer_size, &shared->select);
     TKS_SHARE(at, sieve.listed, TKS_PICK_THREADS) {
         tks_candidate c = shared->select.list[at];
@@ -80,7 +81,7 @@ TKS_DEVICE int32_t tks_check_offers(const tks_beam_call *search, tks_search_head
 /* The parent of the best continuation that is left, or TKS_UNBOUNDED. A lane has its own parents,
  * and takes the continuation from the one that wins. */
 TKS_DEVICE uint32_t tks_take_best(const tks_beam_call *search, uint32_t parents, uint32_t *taken,
-                                  tks_continuation *best) {
+                                  TKS_PRIVATE tks_continuation *best) {
     uint64_t cost = ~(uint64_t)0;
     uint32_t own = TKS_UNBOUNDED;
     TKS_SHARE(parent, parents, TKS_LANES) {
@@ -103,7 +104,7 @@ TKS_DEVICE uint32_t tks_take_best(const tks_beam_call *search, uint32_t parents,
 }
 
 TKS_DEVICE void tks_keep_finished(const tks_beam_call *search, tks_hypothesis *finished,
-                                  tks_search_head *head, tks_hypothesis beam) {
+                                  TKS_PRIVATE tks_search_head *head, tks_hypothesis beam) {
     beam.standing = tks_standing_of(beam.standing.cost, beam.length, search->exponent);
     uint32_t place = head->finished_count;
     for (; place > 0 && tks_standing_beats(beam.standing, finished[place - 1].standing); place--)

@@ -4,11 +4,16 @@
 
 #include "gpu/kernels/inside.h"
 
+/* A thread's own array, for TKS_STORED pointers. A back end may keep it in device memory. */
+#ifndef TKS_STORED_ARRAY
+#define TKS_STORED_ARRAY(type, name, count) type name[count]
+#endif
+
 /* The text tokens are found in stages. */
 enum {
     TKS_STAGE_TRIES,
     TKS_STAGE_SLICES,
-    TKS_STAGE_SPACE, /* a first token's leading space is not text: such tokens start over */
+    TKS_STAGE_SPACE,  /* a first token's leading space is not text: such tokens start over */
     TKS_STAGE_TOKENS, /* if memory ran out: each token is read by itself, a few at a time */
     TKS_STAGE_DONE
 };
@@ -39,9 +44,10 @@ TKS_DEVICE void tks_start_after_space(tks_walker *w, uint32_t words) {
         tks_allow(w->mask, trie->items[below.item + i].token);
     below.item = below.item_end;
     TKS_SHARE(origin, tks_head_of(w->shared->heap)->count, TKS_THREADS) {
-        uint32_t route = tks_route_new(w, trie, 0, 0, origin);
+        uint32_t route = tks_route_new(w, *trie, 0, 0, origin);
+        tks_cursor c = tks_cursors_of(w->shared->heap)[origin];
         if (route)
-            tks_push(w, TKS_TASK_CHILDREN, route, &tks_cursors_of(w->shared->heap)[origin], below);
+            tks_push(w, TKS_TASK_CHILDREN, route, &c, below);
     }
 }
 
@@ -78,7 +84,7 @@ TKS_DEVICE void tks_start_stage(tks_walker *w, const tks_progress *at, uint32_t 
 /* False if even one token alone takes more memory than there is. */
 TKS_DEVICE bool tks_fill_text(tks_walker *w, uint32_t width, uint32_t words) {
     enum { OWN_CURSORS = 4, TOKENS_AT_ONCE = 512 };
-    tks_cursor own[OWN_CURSORS];
+    TKS_STORED_ARRAY(tks_cursor, own, OWN_CURSORS);
     bool respaces = (tks_head_of(w->shared->heap)->flags & TKS_POSITION_FIRST) &&
                     w->vocab->drops_leading_space && w->vocab->space;
     tks_progress at = {TKS_STAGE_TRIES, 0, TOKENS_AT_ONCE};
@@ -93,7 +99,8 @@ TKS_DEVICE bool tks_fill_text(tks_walker *w, uint32_t width, uint32_t words) {
             if (!done && at.tokens == 1)
                 return false;
             at.token += done ? at.tokens : 0;
-            at.tokens = done ? tks_least(at.tokens + at.tokens / 8 + 1, TOKENS_AT_ONCE) : at.tokens / 2;
+            at.tokens =
+                done ? tks_least(at.tokens + at.tokens / 8 + 1, TOKENS_AT_ONCE) : at.tokens / 2;
             at.stage += at.token >= width;
         } else if (!done) {
             tks_fill_words(w->mask, 0, words);
@@ -109,7 +116,7 @@ TKS_DEVICE bool tks_fill_text(tks_walker *w, uint32_t width, uint32_t words) {
     return true;
 }
 
-TKS_DEVICE void tks_fill_listed(tks_walker *w, const tks_cursor *c, uint32_t words) {
+TKS_DEVICE void tks_fill_listed(tks_walker *w, const TKS_STORED tks_cursor *c, uint32_t words) {
     const tks_tokens_record *set = TKS_RECORD(tks_tokens_record, w->machine.program, c->record);
     const uint32_t *listed = TKS_AFTER(uint32_t, set);
     TKS_SHARE(i, set->outside ? 0 : set->count, TKS_THREADS)
@@ -123,7 +130,7 @@ TKS_DEVICE void tks_fill_listed(tks_walker *w, const tks_cursor *c, uint32_t wor
     }
 }
 
-TKS_DEVICE void tks_fill_by_depth(tks_walker *w, const tks_cursor *c) {
+TKS_DEVICE void tks_fill_by_depth(tks_walker *w, const TKS_STORED tks_cursor *c) {
     const tks_stack_record *table = TKS_RECORD(tks_stack_record, w->machine.program, c->record);
     TKS_SHARE(word, (table->count + 31) / 32, TKS_THREADS) {
         uint32_t bits = 0;
@@ -137,7 +144,7 @@ TKS_DEVICE void tks_fill_by_depth(tks_walker *w, const tks_cursor *c) {
 TKS_DEVICE bool tks_fill_mask(const tks_device_memory *memory, const tks_running_grammar *grammar,
                               size_t slot, tks_walk_memory *shared) {
     const tks_position_head *head = tks_head_of(shared->heap);
-    const tks_cursor *cursors = tks_cursors_of(shared->heap);
+    const TKS_STORED tks_cursor *cursors = tks_cursors_of(shared->heap);
     uint32_t words = tks_mask_stride(memory);
     tks_walker w = {tks_machine_on(grammar, shared->heap),
                     grammar,

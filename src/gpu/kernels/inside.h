@@ -43,16 +43,18 @@ TKS_DEVICE void tks_check_inside(tks_walker *w, const tks_inside_job *job, uint3
 
 TKS_DEVICE void tks_run_job(tks_walker *w, const tks_inside_job *job, uint32_t words) {
     const tks_machine *m = &w->machine;
-    const tks_cursor *c = &job->cursor;
-    const tks_lexeme_record *lexeme = tks_lexeme_of(m, c);
+    const TKS_STORED tks_cursor *c = &job->cursor;
+    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, m->program, c->record);
     const tks_device_slice *slice = (const tks_device_slice *)(job->pack + job->slice);
     const uint32_t *inside = job->pack + slice->inside;
-    uint32_t rival = c->guard && !tks_always_differs(m, lexeme) ? tks_guard_at(m, c->guard)->rival : 0;
+    uint32_t rival =
+        c->guard && !tks_always_differs(m, lexeme) ? tks_guard_at(m, c->guard)->rival : 0;
     uint32_t room = tks_most_more(lexeme, c->length);
     bool long_enough = tks_least_more(lexeme, c->length) <= slice->least_total;
     bool all_fit = long_enough && room >= slice->most_total;
     /* The vocabulary's lengths count quotes and escapes in full, so they are never too low. */
-    uint32_t sure_length = long_enough && room > slice->most_shortest ? room - slice->most_shortest : 0;
+    uint32_t sure_length =
+        long_enough && room > slice->most_shortest ? room - slice->most_shortest : 0;
     const uint32_t *sure = inside;
     const uint32_t *possible = inside;
     const uint32_t *escaped = inside;
@@ -73,7 +75,8 @@ TKS_DEVICE void tks_run_job(tks_walker *w, const tks_inside_job *job, uint32_t w
             if (bits[i])
                 tks_atomic_or(&w->mask[at + i], bits[i]);
     }
-    for (uint32_t at = 4 * tks_thread(); (rival || left_over) && at < words; at += 4 * TKS_THREADS) {
+    for (uint32_t at = 4 * tks_thread(); (rival || left_over) && at < words;
+         at += 4 * TKS_THREADS) {
         for (uint32_t word = at; word < at + 4; word++) {
             uint32_t fit = sure[word];
             uint32_t bits = inside[word] & (possible[word] | escaped[word]) & (rival ? ~0U : ~fit);

@@ -40,7 +40,7 @@ TKS_DEVICE const tks_position_head *tks_head_of(const uint32_t *position) {
     return (const tks_position_head *)position;
 }
 
-TKS_DEVICE const tks_cursor *tks_cursors_of(const uint32_t *position) {
+TKS_DEVICE const TKS_STORED tks_cursor *tks_cursors_of(const uint32_t *position) {
     return (const tks_cursor *)(position + tks_head_of(position)->cursors);
 }
 
@@ -114,14 +114,16 @@ TKS_DEVICE uint32_t tks_read_token(const tks_running_grammar *grammar, tks_machi
                                    const tks_device_vocab *vocab, uint32_t token,
                                    tks_token_head head) {
     const uint32_t *position = m->heap.words;
-    const tks_cursor *before = tks_cursors_of(position);
+    const TKS_STORED tks_cursor *before = tks_cursors_of(position);
     uint32_t count = tks_head_of(position)->count;
     bool was_complete = tks_head_of(position)->flags & TKS_POSITION_COMPLETE;
     bool complete = false;
     if (head.is_text && count && before[0].mode != TKS_MODE_DEPTH) {
         uint32_t at = tks_drops_space(vocab, position, head);
-        for (uint32_t i = 0; i < count; i++)
-            tks_emit(m, &before[i]);
+        for (uint32_t i = 0; i < count; i++) {
+            tks_cursor c = before[i];
+            tks_emit(m, &c);
+        }
         complete = was_complete;
         for (; at < head.length && (m->count || complete) && !tks_machine_failed(m); at++) {
             uint32_t stepped = m->count;
@@ -136,9 +138,12 @@ TKS_DEVICE uint32_t tks_read_token(const tks_running_grammar *grammar, tks_machi
         complete = was_complete && head.length == tks_drops_space(vocab, position, head);
     }
     uint32_t by_text = m->count;
-    for (uint32_t i = 0; i < count; i++)
-        if (before[i].mode >= TKS_MODE_TOKENS)
-            tks_step_token(m, &before[i], token, head.is_text);
+    for (uint32_t i = 0; i < count; i++) {
+        if (before[i].mode < TKS_MODE_TOKENS)
+            continue;
+        tks_cursor c = before[i];
+        tks_step_token(m, &c, token, head.is_text);
+    }
     if (m->count > by_text)
         complete |= tks_settle_cursors(grammar, m, by_text, by_text);
     if (m->count > by_text && by_text)
@@ -153,14 +158,15 @@ TKS_DEVICE bool tks_is_unmoved(const tks_machine *m, uint32_t flags) {
     const tks_position_head *head = tks_head_of(m->heap.words);
     bool same = head->flags == flags && head->count == m->count;
     for (uint32_t i = 0; same && i < m->count; i++) {
-        const tks_cursor *before = &tks_cursors_of(m->heap.words)[i];
+        const TKS_STORED tks_cursor *before = &tks_cursors_of(m->heap.words)[i];
         same = before->frame == m->cursors[i].frame && tks_registers_agree(before, &m->cursors[i]);
     }
     return same;
 }
 
 /* Copies a cell the first time that it is reached, and leaves its new offset in its header. */
-TKS_DEVICE uint32_t tks_move_cell(uint32_t *from, uint32_t cell, uint32_t *to, uint32_t *used) {
+TKS_DEVICE uint32_t tks_move_cell(uint32_t *from, uint32_t cell, uint32_t *to,
+                                  TKS_PRIVATE uint32_t *used) {
     if (!cell)
         return 0;
     uint32_t size = tks_cell_size(from[cell]);

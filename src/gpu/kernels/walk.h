@@ -16,10 +16,10 @@ typedef struct tks_route {
     const tks_trie_node *nodes;
     const tks_trie_item *items;
     const uint8_t *labels;
-    uint32_t least, most;      /* of an item's `skipped` */
-    uint32_t origin;           /* the position's cursor that the walk began with */
+    uint32_t least, most;           /* of an item's `skipped` */
+    uint32_t origin;                /* the position's cursor that the walk began with */
     uint32_t opening, opening_slot; /* a node at which a string has a slice, or 0 */
-    uint32_t doubts;           /* whether tokens with these leads must be read in full: */
+    uint32_t doubts;                /* whether tokens with these leads must be read in full: */
     uint32_t doubtful[TKS_BYTE_SET_WORDS];
 } tks_route;
 
@@ -65,13 +65,13 @@ typedef struct tks_walker {
     const tks_running_grammar *grammar;
     const tks_device_vocab *vocab;
     tks_walk_memory *shared;
-    tks_task *spilled;
+    TKS_STORED tks_task *spilled;
     uint32_t *mask;
     uint32_t base; /* tasks below those that this round pushes */
     uint32_t round, byte_steps;
 } tks_walker;
 
-TKS_DEVICE tks_task *tks_task_at(const tks_walker *w, uint32_t index) {
+TKS_DEVICE TKS_STORED tks_task *tks_task_at(const tks_walker *w, uint32_t index) {
     return index < TKS_SHARED_TASKS ? &w->shared->tasks[index]
                                     : &w->spilled[index - TKS_SHARED_TASKS];
 }
@@ -100,10 +100,10 @@ TKS_DEVICE tks_route *tks_route_at(const tks_walker *w, uint32_t route) {
 }
 
 /* A route with no opening and no doubts, or 0. */
-TKS_DEVICE uint32_t tks_route_new(tks_walker *w, const tks_device_trie *trie, uint32_t least,
+TKS_DEVICE uint32_t tks_route_new(tks_walker *w, tks_device_trie trie, uint32_t least,
                                   uint32_t most, uint32_t origin) {
     uint32_t route = tks_allocate(w, sizeof(tks_route) / 4);
-    tks_route made = {trie->nodes, trie->items, trie->labels, least, most, origin, 0, 0, 0, {0}};
+    tks_route made = {trie.nodes, trie.items, trie.labels, least, most, origin, 0, 0, 0, {0}};
     if (route)
         *tks_route_at(w, route) = made;
     return route;
@@ -119,7 +119,8 @@ TKS_DEVICE tks_below tks_below_node(const tks_trie_node *nodes, uint32_t node, b
 TKS_DEVICE void tks_push_token(tks_walker *w, uint32_t origin, uint32_t token, uint32_t skipped) {
     tks_token_head head = w->vocab->heads[token];
     tks_below bytes = {head.start + skipped, head.start + head.length, token, 0};
-    tks_push(w, TKS_TASK_CHILDREN, 0, &tks_cursors_of(w->shared->heap)[origin], bytes);
+    tks_cursor c = tks_cursors_of(w->shared->heap)[origin];
+    tks_push(w, TKS_TASK_CHILDREN, 0, &c, bytes);
 }
 
 /* ---- Slices ---- */
@@ -167,7 +168,7 @@ TKS_DEVICE bool tks_use_slice(tks_walker *w, const tks_cursor *c, uint32_t slot,
                              (const tks_trie_item *)(pack + slice->items),
                              (const uint8_t *)(pack + slice->labels), 0, 0};
     tks_below root = tks_below_node(tails.nodes, 0, true);
-    uint32_t route = tks_route_new(w, &tails, tks_least_more(lexeme, c->length),
+    uint32_t route = tks_route_new(w, tails, tks_least_more(lexeme, c->length),
                                    tks_most_more(lexeme, c->length), origin);
     if (route) {
         tks_note_doubts(&w->machine, c, tks_route_at(w, route));
@@ -184,7 +185,7 @@ TKS_DEVICE void tks_start_at_root(tks_walker *w, tks_cursor c, uint32_t origin, 
     uint32_t which = room ? TKS_TRIE_STRIPPED : TKS_TRIE_WHOLE;
     const tks_device_trie *trie = &w->vocab->tries[which];
     tks_below root = tks_below_node(trie->nodes, 0, true);
-    uint32_t route = tks_route_new(w, trie, 0, room, origin);
+    uint32_t route = tks_route_new(w, *trie, 0, room, origin);
     if (!route)
         return;
     if (tks_takes_whitespace(&c) && room >= trie->most_skipped) {
@@ -226,9 +227,9 @@ TKS_DEVICE void tks_land(tks_walker *w, uint32_t route, uint32_t node, const tks
         tks_push(w, TKS_TASK_SEQUEL, route, c, sequel);
     }
     const tks_route *r = tks_route_at(w, route);
-    if (c->mode >= TKS_MODE_END || (node && route && node == r->opening &&
-                                    c->mode == TKS_MODE_LEXEME &&
-                                    tks_use_slice(w, c, r->opening_slot, r->origin)))
+    if (c->mode >= TKS_MODE_END ||
+        (node && route && node == r->opening && c->mode == TKS_MODE_LEXEME &&
+         tks_use_slice(w, c, r->opening_slot, r->origin)))
         below.child_end = below.child;
     if (below.child < below.child_end || (route && below.item < below.item_end))
         tks_push(w, TKS_TASK_CHILDREN, route, c, below);

@@ -1,0 +1,249 @@
+/* Encoding into command buffers, and following them to their end. Every call first looks at the
+ * status of those before it, so the library needs no completion handler. */
+#include "gpu/metal/gpu.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <toksieve/metal.h>
+
+/* ---- Command buffers that are over ---- */
+
+/* A failed command buffer may never raise its events. Its functions run all the same, since they
+ * free memory, and must not run later than a wait. */
+static void run_stranded_functions(tks_metal *gpu, uint64_t ticket) {
+    for (uint32_t i = 0; i < gpu->signals.count; i++) {
+        tks_metal_signal signal = gpu->signals.items[i];
+        if (signal.ticket != ticket)
+            continue;
+        if (SEND_FOR_NUMBER(signal.event, "signaledValue") < signal.answer - 1)
+            SEND(signal.event, "setSignaledValue:", signal.answer - 1);
+        SEND(signal.event, "waitUntilSignaledValue:timeoutMS:", signal.answer, 60 * 1000);
+    }
+}
+
+static void tidy(tks_queue *queue) {
+    tks_metal *gpu = tks_metal_of(queue);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < gpu->pending.count; i++) {
+        tks_metal_pending pending = gpu->pending.items[i];
+        uintptr_t status = SEND_FOR_NUMBER(pending.commands, "status");
+        if (status < MTL_STATUS_COMPLETED) {
+            gpu->pending.items[kept++] = pending;
+            continue;
+        }
+        if (status == MTL_STATUS_ERROR && !gpu->failure[0])
+            snprintf(gpu->failure, sizeof gpu->failure, "a command buffer failed: %s",
+                     tks_metal_reason(SEND(pending.commands, "error")));
+        if (status == MTL_STATUS_ERROR)
+            run_stranded_functions(gpu, pending.ticket);
+        gpu->stations.items[pending.station].users--;
+        SEND(pending.commands, "release");
+    }
+    gpu->pending.count = kept;
+    tks_metal_tidy_buffers(gpu, kept ? gpu->pending.items[0].ticket : gpu->last_ticket + 1);
+    if (gpu->failure[0])
+        tks_queue_fail(queue, TKS_ERROR_BACKEND, "Metal: %s", gpu->failure);
+}
+
+/* Retains the first committed command buffer up to a ticket. */
+static tks_object first_committed(const tks_metal *gpu, uint64_t last_ticket) {
+    for (uint32_t i = 0; i < gpu->pending.count; i++) {
+        tks_metal_pending pending = gpu->pending.items[i];
+        if (pending.ticket <= last_ticket &&
+            SEND_FOR_NUMBER(pending.commands, "status") >= MTL_STATUS_COMMITTED)
+            return SEND(pending.commands, "retain");
+    }
+    return NULL;
+}
+
+void tks_metal_wait_for_all(tks_queue *queue) {
+    tks_metal *gpu = tks_metal_of(queue);
+    void *pool = tks_metal_enter(gpu);
+    uint64_t last_ticket = gpu->last_ticket;
+    tidy(queue);
+    for (tks_object commands; (commands = first_committed(gpu, last_ticket)); tidy(queue)) {
+        pthread_mutex_unlock(&gpu->lock);
+        SEND(commands, "waitUntilCompleted");
+        SEND(commands, "release");
+        pthread_mutex_lock(&gpu->lock);
+    }
+    tks_metal_leave(gpu, pool);
+}
+
+tks_status tks_metal_wait(const tks_device *device, tks_error *error) {
+    tks_queue queue = tks_metal_queue(device, error);
+    if (!queue.status)
+        tks_metal_wait_for_all(&queue);
+    return queue.status;
+}
+
+/* ---- Encoding ---- */
+
+/* The station that serves a command queue, or else one that is idle, or else a new one. */
+static uint32_t station_for(tks_queue *queue, tks_object command_queue) {
+    tks_metal *gpu = tks_metal_of(queue);
+    uint32_t idle = gpu->stations.count;
+    for (uint32_t i = gpu->stations.count; i-- > 0;) {
+        if (gpu->stations.items[i].users && gpu->stations.items[i].queue == command_queue)
+            return i;
+        idle = gpu->stations.items[i].users ? idle : i;
+    }
+    if (idle < gpu->stations.count || !TKS_METAL_ROOM(queue, gpu->stations))
+        return idle;
+    tks_object scratch = tks_metal_new_buffer(queue, TKS_SCRATCH_BUFFER_BYTES, MTL_STORAGE_PRIVATE);
+    tks_object fence = scratch ? SEND(gpu->device, "newFence") : NULL;
+    if (fence) {
+        gpu->stations.items[gpu->stations.count++] = (tks_metal_station){scratch, .fence = fence};
+    } else {
+        tks_queue_fail(queue, TKS_ERROR_MEMORY, "Metal: no fence is to be had");
+        SEND(scratch, "release");
+    }
+    return idle;
+}
+
+/* The stream's record, or NULL after a fault. */
+static const tks_metal_pending *begin(tks_queue *queue) {
+    tks_metal *gpu = tks_metal_of(queue);
+    tidy(queue);
+    if (queue->status)
+        return NULL;
+    tks_object commands = queue->stream ? queue->stream : SEND(gpu->own_queue, "commandBuffer");
+    if (!commands)
+        tks_queue_fail(queue, TKS_ERROR_BACKEND, "Metal: no command buffer is to be had");
+    else if (SEND(commands, "device") != gpu->device)
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT,
+                       "the command buffer belongs to another MTLDevice");
+    else if (SEND_FOR_NUMBER(commands, "status") >= MTL_STATUS_COMMITTED)
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "the command buffer is already committed");
+    for (uint32_t i = 0; !queue->status && i < gpu->pending.count; i++)
+        if (gpu->pending.items[i].commands == commands)
+            return &gpu->pending.items[i];
+    if (!TKS_METAL_ROOM(queue, gpu->pending))
+        return NULL;
+    tks_object command_queue = SEND(commands, "commandQueue");
+    uint32_t index = station_for(queue, command_queue);
+    if (queue->status)
+        return NULL;
+    tks_metal_station *station = &gpu->stations.items[index];
+    station->is_fenced &= station->users++ > 0;
+    station->queue = command_queue;
+    SEND(commands, "useResidencySet:", gpu->residency);
+    gpu->pending.items[gpu->pending.count] =
+        (tks_metal_pending){SEND(commands, "retain"), ++gpu->last_ticket, index};
+    return &gpu->pending.items[gpu->pending.count++];
+}
+
+static void end(const tks_queue *queue, const tks_metal_pending *pending) {
+    if (!queue->stream)
+        SEND(pending->commands, "commit");
+}
+
+static void encode(tks_queue *queue, const tks_metal_pending *pending, const tks_launch *launch) {
+    tks_metal *gpu = tks_metal_of(queue);
+    tks_metal_station *station = &gpu->stations.items[pending->station];
+    tks_metal_shape shape = gpu->shapes[launch->kernel];
+    uint32_t blocks = launch->blocks_x * launch->blocks_y;
+    uint32_t most = TKS_SCRATCH_BUFFER_BYTES / shape.scratch_bytes;
+    gpu->last_dispatch = gpu->last_dispatch % INT32_MAX + 1;
+    tks_grid grid = {launch->blocks_x, blocks, blocks < most ? blocks : most,
+                     2 * gpu->last_dispatch};
+    tks_object encoder = SEND(pending->commands, "computeCommandEncoder");
+    if (!encoder) {
+        tks_queue_fail(queue, TKS_ERROR_BACKEND, "Metal: no compute encoder is to be had");
+        return;
+    }
+    if (station->is_fenced)
+        SEND(encoder, "waitForFence:", station->fence);
+    tks_metal_use_buffers(gpu, encoder);
+    SEND(encoder, "setComputePipelineState:", gpu->pipelines[launch->kernel]);
+    SEND(encoder, "setBytes:length:atIndex:", launch->arguments, shape.call_bytes, TKS_METAL_CALL);
+    SEND(encoder, "setBytes:length:atIndex:", &grid, sizeof grid, TKS_METAL_GRID);
+    SEND(encoder, "setBuffer:offset:atIndex:", station->scratch, 0, TKS_METAL_SCRATCH);
+    SEND(encoder, "setThreadgroupMemoryLength:atIndex:", TKS_VOTE_WORDS * sizeof(uint32_t), 0);
+    tks_send_dispatch(encoder, grid.threadgroups, shape.threads);
+    SEND(encoder, "updateFence:", station->fence);
+    SEND(encoder, "endEncoding");
+    station->is_fenced = true;
+}
+
+void tks_metal_launch(tks_queue *queue, const tks_launch *launch) {
+    tks_metal *gpu = tks_metal_of(queue);
+    void *pool = tks_metal_enter(gpu);
+    const tks_metal_pending *pending = begin(queue);
+    if (pending) {
+        encode(queue, pending, launch);
+        end(queue, pending);
+    }
+    tks_metal_leave(gpu, pool);
+}
+
+/* ---- Calling the host from a command buffer ---- */
+
+typedef struct host_call {
+    tks_event_block block;
+    void (*function)(void *);
+    void *argument;
+    uint64_t answer;
+} host_call;
+
+static void run_host_call(tks_event_block *block, tks_object event, uint64_t value) {
+    const host_call *call = (const host_call *)block;
+    (void)value;
+    if (call->function)
+        call->function(call->argument);
+    SEND(event, "setSignaledValue:", call->answer);
+}
+
+/* Moves an event that has been answered, or a new one, to the end of the list. Each call has an
+ * event to itself, as queues may reach theirs in any order. */
+static tks_metal_signal *take_signal(tks_queue *queue) {
+    tks_metal *gpu = tks_metal_of(queue);
+    if (!TKS_METAL_ROOM(queue, gpu->signals))
+        return NULL;
+    tks_metal_signal *signal = gpu->signals.items;
+    tks_metal_signal *end = signal + gpu->signals.count;
+    while (signal < end && SEND_FOR_NUMBER(signal->event, "signaledValue") < signal->answer)
+        signal++;
+    if (signal < end) {
+        tks_metal_signal taken = *signal;
+        memmove(signal, signal + 1, (size_t)(--end - signal) * sizeof *signal);
+        *end = taken;
+        return end;
+    }
+    *end = (tks_metal_signal){.event = SEND(gpu->device, "newSharedEvent")};
+    if (!end->event) {
+        tks_queue_fail(queue, TKS_ERROR_MEMORY, "Metal: no shared event is to be had");
+        return NULL;
+    }
+    gpu->signals.count++;
+    return end;
+}
+
+/* Events order only the work of their own command buffer. An empty dispatch on each side ties them
+ * to the fence, and so to the command buffers before and after. */
+void tks_metal_call_host(tks_queue *queue, void (*function)(void *), void *argument) {
+    static const tks_block_descriptor descriptor = {0, sizeof(host_call)};
+    tks_metal *gpu = tks_metal_of(queue);
+    tks_launch empty = {(tks_kernel)TKS_KERNEL_copy, 1, 1, &(tks_copy_call){0}, false};
+    void *pool = tks_metal_enter(gpu);
+    const tks_metal_pending *pending = begin(queue);
+    if (pending)
+        encode(queue, pending, &empty);
+    tks_metal_signal *signal = take_signal(queue);
+    if (signal) {
+        uint64_t question = signal->answer + 1;
+        SEND(pending->commands, "encodeSignalEvent:value:", signal->event, question);
+        SEND(pending->commands, "encodeWaitForEvent:value:", signal->event, question + 1);
+        encode(queue, pending, &empty);
+        /* After a fault the caller frees the argument, so the GPU is only told to go on. */
+        host_call call = {{_NSConcreteStackBlock, 0, 0, run_host_call, &descriptor},
+                          queue->status ? NULL : function,
+                          argument,
+                          question + 1};
+        *signal = (tks_metal_signal){signal->event, call.answer, pending->ticket};
+        SEND(signal->event, "notifyListener:atValue:block:", gpu->listener, question, &call);
+    }
+    if (pending)
+        end(queue, pending);
+    tks_metal_leave(gpu, pool);
+}

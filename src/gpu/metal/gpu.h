@@ -1,0 +1,125 @@
+/* A Metal device's insides. */
+#ifndef TKS_GPU_METAL_GPU_H
+#define TKS_GPU_METAL_GPU_H
+
+#include "gpu/driver.h"
+#include "gpu/metal/calls.h"
+#include "gpu/metal/objc.h"
+#include <pthread.h>
+
+#define TKS_METAL_LIST(type)                                                                       \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        uint32_t count, capacity;                                                                  \
+    }
+
+/* A buffer that is let go of stays, with a ticket, until the work that may use it is over. */
+typedef struct tks_metal_buffer {
+    tks_object object;
+    char *address, *contents; /* the latter for mapped memory */
+    size_t bytes;
+    uint64_t ticket; /* the last command buffer's when it was let go of; until then TKS_IN_USE */
+} tks_metal_buffer;
+
+#define TKS_IN_USE UINT64_MAX
+
+typedef TKS_METAL_LIST(tks_metal_buffer) tks_metal_buffers;
+
+/* What the dispatches of one command queue use in turn. The fence puts them in order. */
+typedef struct tks_metal_station {
+    tks_object scratch, fence;
+    tks_object queue; /* that it serves while `users` is above 0 */
+    uint32_t users;   /* command buffers */
+    bool is_fenced;
+} tks_metal_station;
+
+/* A command buffer that has work of ours and was not yet seen to be over. */
+typedef struct tks_metal_pending {
+    tks_object commands;
+    uint64_t ticket;
+    uint32_t station;
+} tks_metal_pending;
+
+/* A shared event, which the GPU raises to `answer` - 1 for the host to run a function. */
+typedef struct tks_metal_signal {
+    tks_object event;
+    uint64_t answer, ticket;
+} tks_metal_signal;
+
+typedef struct tks_metal {
+    tks_device base;
+    tks_object device, own_queue, listener;
+    tks_object pipelines[TKS_METAL_KERNEL_COUNT];
+    tks_metal_shape shapes[TKS_METAL_KERNEL_COUNT];
+
+    pthread_mutex_t lock; /* for all below */
+    tks_object residency; /* the set of `owned` */
+    bool residency_changed, has_idle_buffers;
+    tks_metal_buffers owned, attached;
+    TKS_METAL_LIST(tks_metal_station) stations;
+    TKS_METAL_LIST(tks_metal_pending) pending; /* by rising ticket */
+    TKS_METAL_LIST(tks_metal_signal) signals;  /* in the order of their latest use */
+    uint64_t last_ticket;
+    uint32_t last_dispatch;
+    char failure[256]; /* of the first command buffer that failed */
+} tks_metal;
+
+static inline tks_metal *tks_metal_of(const tks_queue *queue) {
+    return (tks_metal *)queue->device;
+}
+
+/* Takes the lock, and opens the autorelease pool that `leave` is to drain. */
+static inline void *tks_metal_enter(tks_metal *gpu) {
+    pthread_mutex_lock(&gpu->lock);
+    return objc_autoreleasePoolPush();
+}
+
+static inline void tks_metal_leave(tks_metal *gpu, void *pool) {
+    objc_autoreleasePoolPop(pool);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+/* An NSError's text, which lasts as long as the pool. */
+static inline const char *tks_metal_reason(tks_object error) {
+    return error ? SEND(SEND(error, "localizedDescription"), "UTF8String") : "no reason was given";
+}
+
+/* ---- memory.c ---- */
+
+/* Makes room for one more item in a TKS_METAL_LIST, unless the queue has a fault. */
+#define TKS_METAL_ROOM(queue, list)                                                                \
+    tks_metal_room(queue, &(list).items, &(list).capacity, (list).count + 1, sizeof *(list).items)
+bool tks_metal_room(tks_queue *queue, void *items, uint32_t *capacity, size_t needed, size_t size);
+
+/* These need the lock. */
+tks_object tks_metal_new_buffer(tks_queue *queue, size_t bytes, uintptr_t storage);
+/* Drops the buffers that no work from that ticket on can use, and commits the residency set. */
+void tks_metal_tidy_buffers(tks_metal *gpu, uint64_t oldest_ticket);
+void tks_metal_use_buffers(tks_metal *gpu, tks_object encoder);
+
+void *tks_metal_allocate(tks_queue *queue, size_t bytes);
+void *tks_metal_allocate_mapped(tks_queue *queue, size_t bytes);
+void tks_metal_release(tks_queue *queue, void *memory);
+void tks_metal_release_mapped(tks_queue *queue, void *memory);
+void *tks_metal_address_of(const tks_device *device, void *mapped);
+bool tks_metal_reaches(const tks_device *device, const void *memory);
+
+/* Fails unless `device` is a Metal one. */
+tks_queue tks_metal_queue(const tks_device *device, tks_error *error);
+
+/* ---- commands.c ---- */
+
+/* Each station's. It bounds the threadgroups of a dispatch. */
+#define TKS_SCRATCH_BUFFER_BYTES (16U << 20)
+
+void tks_metal_launch(tks_queue *queue, const tks_launch *launch);
+void tks_metal_call_host(tks_queue *queue, void (*function)(void *), void *argument);
+void tks_metal_wait_for_all(tks_queue *queue);
+
+/* ---- copies.c ---- */
+
+void tks_metal_clear(tks_queue *queue, void *memory, size_t bytes);
+void tks_metal_upload(tks_queue *queue, void *to, const void *from, size_t bytes);
+void tks_metal_download(tks_queue *queue, void *to, const void *from, size_t bytes);
+
+#endif

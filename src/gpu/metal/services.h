@@ -1,0 +1,39 @@
+/* The kernels that only Metal's host layer launches. */
+#ifndef TKS_GPU_METAL_SERVICES_H
+#define TKS_GPU_METAL_SERVICES_H
+
+#include "gpu/kernels/kernels.h"
+#include "gpu/metal/calls.h"
+
+/* Unlike a blit, it takes addresses, of any alignment. */
+TKS_DEVICE void tks_copy_kernel(const tks_copy_call *call, const uint32_t *shared) {
+    (void)shared;
+    uint64_t first = (uint64_t)tks_block_x() * TKS_COPY_BLOCK;
+    uint64_t left = call->bytes - first;
+    uint32_t bytes = left < TKS_COPY_BLOCK ? (uint32_t)left : TKS_COPY_BLOCK;
+    uint8_t *to = call->to + first;
+    const uint8_t *from = call->from ? call->from + first : NULL;
+    uint32_t quads = ((uintptr_t)to | (uintptr_t)from) % 16 ? 0 : bytes / 16;
+    tks_quad zeros = {0, 0, 0, 0};
+    TKS_SHARE(at, quads, TKS_THREADS)
+        tks_store_quad(to + 16 * at, from ? tks_load_quad(from + 16 * at) : zeros);
+    TKS_SHARE(at, bytes - 16 * quads, TKS_THREADS)
+        to[16 * quads + at] = from ? from[16 * quads + at] : (uint8_t)0;
+}
+
+#define TKS_NOTE_SHAPE(name, arguments, memory, threads, blocks)                                   \
+    {                                                                                              \
+        tks_metal_shape shape = {threads, TKS_SCRATCH_BYTES(memory, threads), sizeof(arguments)};  \
+        call->exam->shapes[TKS_KERNEL_##name] = shape;                                             \
+    }
+
+TKS_DEVICE void tks_examine_kernel(const tks_examine_call *call, const uint32_t *shared) {
+    (void)shared;
+    TKS_SHARE(at, TKS_QUESTIONS, TKS_LANES)
+        call->exam->sheet[at].answers = tks_answers_to(call->exam->sheet[at].question, at);
+    if (tks_thread() == 0) {
+        TKS_METAL_KERNELS(TKS_NOTE_SHAPE)
+    }
+}
+
+#endif
