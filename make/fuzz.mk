@@ -1,15 +1,27 @@
-# Fuzzing, with libFuzzer.
+# Fuzzing, with libFuzzer under ASan and UBSan. An input that once found a fault is kept in
+# tests/fuzz/kept, and a new one is written to build/fuzz.
 
+FUZZERS ?= schema grammar tokenizer masks calls
+FUZZ_SECONDS ?= 600
 FUZZED := $(SANITIZED) -DTKS_TESTS=OFF -DTKS_EXAMPLES=OFF -DCMAKE_C_COMPILER=clang \
 	-DTKS_SANITIZE=address,undefined,fuzzer-no-link
 
-.PHONY: fuzz
-FUZZ_SECONDS ?= 600
-FUZZERS ?= json_schema regex gbnf lark structural_tag tokenizer
-fuzz: $(VENV)/.test ## Run each fuzzer for FUZZ_SECONDS, under ASan and UBSan (needs clang)
+# Called with a folder of corpora, and flags.
+run_fuzzers = for name in $(FUZZERS); do echo "==> Fuzzing $$name"; \
+	build/fuzz/tests/fuzz/fuzz_$$name $(1)/$$name -dict=$(1)/$$name.dict -max_len=2000 -timeout=20 \
+	-verbosity=0 -artifact_prefix=build/fuzz/$$name- $(2) || exit; done
+
+.PHONY: fuzzers test-fuzz fuzz
+fuzzers: $(VENV)/.test
+	@sh scripts/setup.sh fuzz build/fuzz
+	$(call build,fuzz,$(FUZZED)) --target fuzzers
+
+test-fuzz: fuzzers ## Replay the fuzzers' kept inputs, and run each for a short seeded pass
+	rm -rf build/seeds
+	$(BIN)/python tests/fuzz/seeds.py build/seeds
+	@$(call run_fuzzers,build/seeds,-seed=1 -runs=1500)
+
+fuzz: fuzzers ## Run each fuzzer for FUZZ_SECONDS, and keep its corpus in build/corpus
 	$(call build,test,$(EVERYTHING))
-	PYTHONPATH=build/test/python $(BIN)/python tests/fuzz/seeds.py build/corpus
-	$(call build,fuzz,$(FUZZED))
-	for name in $(FUZZERS); do build/fuzz/tests/fuzz/fuzz_$$name build/corpus/$$name -verbosity=0 \
-		-dict=build/corpus/$$name.dict -max_len=2000 -timeout=20 -max_total_time=$(FUZZ_SECONDS) \
-		-print_final_stats=1 -artifact_prefix=build/fuzz/ || exit; done
+	PYTHONPATH=build/test/python $(BIN)/python tests/fuzz/seeds.py build/corpus --from-tests
+	@$(call run_fuzzers,build/corpus,-max_total_time=$(FUZZ_SECONDS) -print_final_stats=1)

@@ -57,6 +57,14 @@ if [ "$group" = arm ]; then
     exit
 fi
 
+# Apple's clang has no libFuzzer, and Debian's keeps it in a package of its own.
+if [ "$group" = fuzz ]; then
+    echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+        clang -fsanitize=fuzzer,address,undefined -x c - -o /dev/null 2>/dev/null ||
+        install_system "clang with libFuzzer" "clang libclang-rt-dev llvm" ""
+    exit
+fi
+
 if [ "$group" = install ]; then
     has pkg-config || install_system pkg-config pkg-config pkgconf
     has "${CXX:-c++}" || install_system "a C++ compiler" g++ ""

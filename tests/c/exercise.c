@@ -11,11 +11,12 @@ static uint32_t below(uint64_t *state, uint32_t bound) {
     return (uint32_t)(*state >> 32) % bound;
 }
 
-tks_status exercise_vocab(size_t cache_bytes, tks_vocab **vocab, tks_error *error) {
+static tks_status make_vocab(tks_bytes text, uint64_t state, size_t cache_bytes, tks_vocab **vocab,
+                             tks_error *error) {
     static const char alphabet[] = "\"\"\"  ,:{}[]\\\\un0011.-aabbcdefgst\n\xC3\xA9";
     char texts[TOKENS][8];
     tks_bytes pieces[TOKENS];
-    uint64_t state = 1;
+    bool drops_space = state >> 20 & 1;
     for (uint32_t token = 0; token < TOKENS; token++) {
         pieces[token] = (tks_bytes){texts[token], token < 256 ? 1 : 2 + below(&state, 4)};
         for (size_t at = 0; at < pieces[token].length; at++)
@@ -23,6 +24,12 @@ tks_status exercise_vocab(size_t cache_bytes, tks_vocab **vocab, tks_error *erro
                 (char)(token < 256        ? (char)token
                        : !at && token % 2 ? "\" a"[token % 3]
                                           : alphabet[below(&state, sizeof alphabet - 1)]);
+        if (token >= 256 && text.length && below(&state, 2)) {
+            uint32_t start = below(&state, (uint32_t)text.length);
+            size_t length = 2 + below(&state, 10);
+            pieces[token] = (tks_bytes){
+                text.data + start, length < text.length - start ? length : text.length - start};
+        }
     }
     pieces[EOS - 1] = TKS_LITERAL("<c>");
     tks_vocab_options options;
@@ -31,7 +38,16 @@ tks_status exercise_vocab(size_t cache_bytes, tks_vocab **vocab, tks_error *erro
     options.control_ids = (const int32_t[]){EOS - 1};
     options.eos_count = options.control_count = 1;
     options.cache_bytes = cache_bytes;
+    options.leading_space = drops_space ? TKS_LEADING_SPACE_DROP : TKS_LEADING_SPACE_KEEP;
     return tks_vocab_new(pieces, TOKENS, &options, vocab, error);
+}
+
+tks_status exercise_vocab(size_t cache_bytes, tks_vocab **vocab, tks_error *error) {
+    return make_vocab(TKS_LITERAL(""), 1, cache_bytes, vocab, error);
+}
+
+tks_status exercise_vocab_from(tks_bytes text, uint64_t seed, tks_vocab **vocab, tks_error *error) {
+    return make_vocab(text, seed, 1 << 20, vocab, error);
 }
 
 typedef struct session {
@@ -43,9 +59,11 @@ typedef struct session {
 
 static tks_status check_mask(session *s, const uint32_t *mask) {
     for (uint32_t token = 0; token < TOKENS; token++) {
-        tks_status status = tks_matcher_accept(s->matcher, (int32_t)token, s->error);
+        tks_status status =
+            tks_matcher_accept(s->matcher, (int32_t)token, NULL); /* no message: quicker */
         if (status && status != TKS_ERROR_REFUSED)
-            return status;
+            return tks_report(s->error, status, "token %u gives the error %s", token,
+                              tks_status_name(status));
         if (!status) {
             s->undoable -= s->undoable == UNDO;
             tks_matcher_rollback(s->matcher, 1, s->error);

@@ -1,4 +1,7 @@
-"""Writes a starting corpus and a dictionary for each fuzzer: python tests/fuzz/seeds.py FOLDER"""
+"""Writes a starting corpus and a dictionary for each fuzzer: python tests/fuzz/seeds.py FOLDER
+
+With --from-tests it adds the Python tests' grammars, which needs the package.
+"""
 
 import json
 import random
@@ -7,12 +10,15 @@ import struct
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
 sys.path.insert(0, str(ROOT / "tests/python"))
 import schema_cases  # noqa: E402
-import test_masks  # noqa: E402
-import test_schema  # noqa: E402
-import test_structural_tags  # noqa: E402
+
+WORDS = r"""
+    | (?= (?! (?<= (?<! (?i) (?x) (?m) (?s: \b \p{L} \u{ \x {2,9} *? +? ^ $ [^ ::= <[ ]> !< -> ~ &
+    [lazy] [max_chars=3] %json %regex %import %ignore %declare %extend %override %llguidance common.
+"""
 
 
 def examples(pattern):
@@ -43,38 +49,66 @@ def tokenizers():
         for decoder in ({"type": "ByteLevel"}, {"type": "Metaspace", "replacement": "▁"}, sequence):
             yield {"added_tokens": added, "model": model, "decoder": decoder}
     yield from ("YQ== 0\nw6k= 1\n", gguf())
+    config = {"added_tokens_decoder": {"2": {"content": "<e>", "special": True}}}
+    for named in ({"eos_token": {"content": "<e>"}}, {"text_config": {"eos_token_id": [1, 2]}}):
+        for pad in ("", " "):  # the length decides whether the caller names an EOS
+            yield "\f\f".join(["YQ== 0\nw6k= 1\n", json.dumps(config), json.dumps(named) + pad])
+
+
+def as_bytes(seed):
+    text = seed if isinstance(seed, str | bytes) else json.dumps(seed, default=float)
+    return text if isinstance(text, bytes) else text.encode()
+
+
+def requests(letters):
+    """Inputs as support.h describes them."""
+    rng = random.Random(0)
+    sources = {
+        "S": [
+            *(schema_cases.random_schema(random.Random(seed)) for seed in range(300)),
+            '{"items":{"$ref":"d#x"}}\0{"$defs":{"a":{"$anchor":"x","format":"date"}}}',
+        ],
+        "C": [["a", "ab", "é"]],
+        "R": [r"(?i)\ba(?<=a)(?=.{2,9}$)[^\W\d]\u{e9}|(?P<x>\p{Lu}){12}?", r'[a-c"]+(, \d{1,3})*'],
+        "G": [
+            *examples("*.gbnf"),
+            'root ::= <c> !<[1]> ("a" root | [^b]{2,9})* x?\nx ::= x "b" | .',
+        ],
+        "L": [
+            *examples("*.lark"),
+            'start: (A | "b"i)~2..9 <c> %json {}\nA: /a+/ & ~"aa"\n%ignore " "',
+            'start: t{B} r\nt{x}: x | "(" t{x} ")"\nB: "a" /(?!b).*?/ "c"\nr[lazy]: /.*/ "!"',
+        ],
+        "T": examples("*.json"),
+    }
+    if "--from-tests" in sys.argv:
+        import test_masks
+        import test_schema
+        import test_structural_tags
+
+        sources["S"] += [*(case[0] for case in test_schema.CASES.values()), *test_masks.SCHEMAS]
+        sources["R"] += test_masks.PATTERNS
+        sources["T"] += [{"format": case[0]} for case in test_structural_tags.FORMATS.values()]
+    for letter in letters:
+        for source in sources[letter]:
+            yield f"{letter}{chr(64 + rng.randrange(64))}@".encode() + as_bytes(source)
 
 
 CORPORA = {
-    "json_schema": [
-        *(schema_cases.random_schema(random.Random(seed)) for seed in range(300)),
-        *(case[0] for case in test_schema.CASES.values()),
-        *test_masks.SCHEMAS,
-    ],
-    "regex": [*test_masks.PATTERNS, r"(?i)\ba(?<=a)(?=.{2,9}$)[^\W\d]\u{e9}|(?P<x>\p{Lu}){12}?"],
-    "gbnf": [
-        *examples("*.gbnf"),
-        'root ::= <c> !<[1]> ("a" root | [^b]{2,9})* x?\nx ::= x "b" | .',
-    ],
-    "lark": [
-        *examples("*.lark"),
-        'start: (A | "b"i)~2..9 <c> %json {}\nA: /a+/ & ~"aa"\n%ignore " "',
-    ],
-    "structural_tag": [
-        {"type": "structural_tag", "format": case[0]}
-        for case in test_structural_tags.FORMATS.values()
-    ],
-    "tokenizer": list(tokenizers()),
+    "schema": requests("SC"),
+    "grammar": requests("RGLT"),
+    "tokenizer": tokenizers(),
+    "masks": requests("SRGLTC"),
+    "calls": (random.Random(seed).randbytes(400) for seed in range(100)),
 }
 
 for name, seeds in CORPORA.items():
     folder = Path(sys.argv[1]) / name
     folder.mkdir(parents=True, exist_ok=True)
-    words = set()
-    for index, seed in enumerate(seeds):
-        text = seed if isinstance(seed, str | bytes) else json.dumps(seed, default=float)
-        data = text if isinstance(text, bytes) else text.encode()
+    kept = [path.read_bytes() for path in sorted((HERE / "kept").glob(f"{name}-*"))]
+    words = set(WORDS.encode().split() if name in ("grammar", "masks") else [b"|"])
+    for index, data in enumerate([*map(as_bytes, seeds), *kept]):
         (folder / f"seed{index}").write_bytes(data)
-        words.update(re.findall(rb'"[$\w]{2,24}":|%\w+', data))
-    entries = ('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in [b"|", *words])
+        words.update(re.findall(rb'"[$\w]{2,24}":', data))
+    entries = ('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in words)
     folder.with_suffix(".dict").write_text("".join(sorted(entries)))
