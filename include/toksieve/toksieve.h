@@ -170,7 +170,7 @@ typedef struct tks_grammar_options {
     /* Limits on each matcher of the grammar. */
     uint32_t max_stacks;       /* ways to read the text at once; default 16,384 */
     uint32_t max_earley_items; /* tried at one place in the text; default 262,144 */
-    uint64_t max_step_work;    /* steps for one mask or one token; default 200 million */
+    uint64_t max_step_work;    /* steps for one mask or one token; default 50 million */
     size_t max_matcher_memory; /* bytes; default 256 MiB */
 } tks_grammar_options;
 

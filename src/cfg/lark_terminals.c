@@ -185,6 +185,7 @@ static void report_outward_look(tks_reader *reader, size_t offset) {
         TKS_REFUSE(reader, offset, "%s", fault);
     tks_error drop = {0};
     tks_report(&drop, TKS_ERROR_UNSUPPORTED, "%s", fault);
+    tks_spend(scope, offset / 4);
     tks_error_locate(&drop, reader->source, offset);
     TKS_PUSH(scope, reader->tree->builder->drops, tks_format(scope, "%s", drop.message));
 }

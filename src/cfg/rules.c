@@ -105,6 +105,12 @@ void tks_definition_attach(tks_reader *reader, tks_definition *definition) {
                    &(attachment){reader->tree, definition});
 }
 
+/* A Lark terminal with lookarounds is judged where it is used, with its parts joined. */
+static bool may_finish(const tks_definition *definition) {
+    const tks_node *rule = definition->rule;
+    return rule->is[TKS_FINISHES] || (rule->is[TKS_REGULAR] && rule->shape.needs_context);
+}
+
 /* Follows what cannot finish down from a rule, to the last named rule that is itself at fault. */
 static const tks_definition *culprit(tks_reader *reader, const tks_definition *suspect) {
     uint32_t count = reader->tree->nodes.count;
@@ -139,7 +145,7 @@ tks_node *tks_reader_finish(tks_reader *reader, const char *root) {
     }
     for (uint32_t i = 0; i < reader->definitions.count; i++) {
         const tks_definition *definition = reader->definitions.items[i];
-        if (definition->rule->is[TKS_FINISHES])
+        if (may_finish(definition))
             continue;
         definition = culprit(reader, definition);
         tks_fail_at(reader->scope, TKS_ERROR_UNSATISFIABLE, reader->source, definition->offset,

@@ -8,7 +8,7 @@
 enum { FIRST_HISTORY = 16, LEAST_GARBAGE_WORDS = 192 };
 
 /* What each byte of a text adds to the limit on work, so that length alone never passes it. */
-enum { WORK_A_BYTE = 256 };
+enum { WORK_A_BYTE = 64 };
 
 static const tks_matcher_options defaults = {.size = sizeof defaults, .max_rollback = 64};
 

@@ -4,7 +4,7 @@
 #include "machine/merge.h"
 #include <inttypes.h>
 
-enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4, COMPARISONS_A_STEP = 8 };
+enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4, COMPARISONS_A_STEP = 4 };
 
 static size_t most_cursors(const tks_reader *r) {
     return tks_reader_share(r, 8, sizeof(tks_cursor) + sizeof(tks_stop));
@@ -201,22 +201,26 @@ tks_position tks_reader_load(tks_reader *r, const tks_cursor *cursors, tks_posit
 }
 
 /* Replaces the position's cursors with what they become after `byte`. */
-static void step_all(tks_machine *m, tks_position position, uint8_t byte) {
+static void step_all(tks_reader *r, tks_position position, uint8_t byte) {
+    tks_machine *m = &r->machine;
     uint32_t end = position.first + position.count;
     if (position.count == 1) {
         tks_cursor only = m->cursors[--m->count];
+        tks_reader_spend_on_guard(r, &only);
         tks_step(m, &only, byte);
         return;
     }
-    for (uint32_t i = position.first; i < end; i++)
+    for (uint32_t i = position.first; i < end && !r->status; i++) {
+        tks_reader_spend_on_guard(r, &m->cursors[i]);
         tks_step(m, &m->cursors[i], byte);
+    }
     memmove(m->cursors + position.first, m->cursors + end, (m->count - end) * sizeof(tks_cursor));
     m->count -= position.count;
 }
 
 size_t tks_reader_read(tks_reader *r, tks_position *position, tks_bytes text) {
     for (size_t at = 0; at < text.length; at++) {
-        step_all(&r->machine, *position, (uint8_t)text.data[at]);
+        step_all(r, *position, (uint8_t)text.data[at]);
         settle(r, position);
         if (!tks_reader_spend(r, 1 + position->count) || !tks_position_is_live(*position))
             return at;

@@ -77,6 +77,12 @@ static inline bool tks_reader_spend(tks_reader *reader, uint64_t steps) {
     return !tks_reader_failed(reader);
 }
 
+/* A text that must be distinct may be compared with every one before it, which are in the heap. */
+static inline void tks_reader_spend_on_guard(tks_reader *reader, const tks_cursor *cursor) {
+    if (cursor->guard && tks_guard_at(&reader->machine, cursor->guard)->rival)
+        tks_reader_spend(reader, reader->machine.heap.used / 32);
+}
+
 /* How many items of `size` bytes fit one of `parts` equal parts of the matcher's memory. The heap,
  * the collector's scratch and the history have a quarter each, and the stack and the sequels an
  * eighth. So what passes the limit does not depend on how the arrays happened to grow. */

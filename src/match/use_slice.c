@@ -71,9 +71,11 @@ static bool allow_inside(tks_filler *f, const tks_cursor *c, const tks_slice *sl
     tks_inside_verdict verdict =
         f->matcher->costs ? tks_budget_for_inside(f->matcher, c, slice) : TKS_INSIDE_ALL;
     f->recheck_unfinished |= verdict == TKS_INSIDE_WHOLE;
-    return verdict == TKS_INSIDE_NONE ||
-           (verdict != TKS_INSIDE_UNKNOWN &&
-            tks_allow_inside(&f->canvas, f->vocab, f->machine, c, slice));
+    f->canvas.bytes_read = 0;
+    bool settled = verdict == TKS_INSIDE_NONE ||
+                   (verdict != TKS_INSIDE_UNKNOWN &&
+                    tks_allow_inside(&f->canvas, f->vocab, f->machine, c, slice));
+    return !tks_reader_spend(f->reader, f->canvas.bytes_read) || settled;
 }
 
 static void walk_exits(tks_filler *f, const tks_route *r, const tks_cursor *c,

@@ -7,6 +7,9 @@
 
 enum { FIRST_NODES = 64, FIRST_SLOTS = 256, FIRST_WORDS = 64, STEPS_PER_LOOKUP = 4 };
 
+/* Longer searches are charged, as a pattern can be made for its hashes to collide. */
+enum { FREE_PROBES = 8 };
+
 static uint32_t at_least(uint64_t length) {
     return length < TKS_UNBOUNDED ? (uint32_t)length : TKS_UNBOUNDED - 1;
 }
@@ -119,6 +122,7 @@ tks_expr tks_expr_make(tks_exprs *exprs, tks_expr_kind kind, uint32_t a, uint32_
         const tks_expr_node *node = tks_node(exprs, *slot);
         if (node->a == a && node->b == b && node->c == c && node->kind == kind)
             return *slot;
+        tks_spend(exprs->scope, at - hash > FREE_PROBES);
     }
     tks_expr_node *node = add_node(exprs, slot, kind, hash);
     node->a = a;
@@ -144,6 +148,7 @@ static tks_expr make_list(tks_exprs *exprs, tks_expr_kind kind, uint32_t base) {
         if (node->hash == hash && node->kind == kind && node->b == count &&
             memcmp(exprs->pool.items + node->a, words, count * sizeof *words) == 0)
             return *slot;
+        tks_spend(exprs->scope, at - hash > FREE_PROBES);
     }
     TKS_ROOM(exprs->scope, exprs->pool, count);
     tks_expr_node *node = add_node(exprs, slot, kind, hash);

@@ -41,13 +41,16 @@ void tks_read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
 void tks_read_strings(const tks_keywords *k, tks_shapes *out) {
     tks_compiler *c = k->compiler;
     tks_texts texts = {NULL, tks_take_count(k, TKS_KW_MIN_LENGTH, 0), 0};
+    tks_blame min_blame = texts.min ? c->blame : (tks_blame){0};
+    uint32_t stated_min = texts.min;
     texts.max = tks_take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED);
     const tks_json *pattern = tks_take_kind(k, TKS_KW_PATTERN, TKS_JSON_STRING);
     if (pattern)
         texts = tks_texts_intersect(
             c, texts,
             tks_texts_of(tks_recipe_regex(c->builder, tks_json_text(pattern), TKS_REGEX_SEARCH)));
-    tks_string_shape shape = {.sure = texts, .cover = texts};
+    tks_string_shape shape = {
+        .sure = texts, .cover = texts, .min_blame = texts.min > stated_min ? c->blame : min_blame};
     const tks_json *format = tks_take_kind(k, TKS_KW_FORMAT, TKS_JSON_STRING);
     tks_format_support support =
         format ? tks_format_support_of(tks_json_text(format)) : TKS_FORMAT_UNKNOWN;

@@ -18,12 +18,11 @@ static void add_object(tks_compiler *c, tks_shapes *out, const tks_json *value) 
     tks_object_shape object = {.max = TKS_UNBOUNDED};
     tks_property *properties = tks_reserve(c->scope, value->count, sizeof *properties);
     object.properties = properties;
-    tks_spend(c->scope, (uint64_t)value->count * value->count / 8);
     for (uint32_t i = value->count; i--;) {
         tks_terms terms = {.value = tks_node_constant(c, &value->items[i]), .stated = true};
-        tks_property property = tks_property_named(tks_json_key(&value->items[i]), terms);
+        tks_property property = tks_property_named(c, tks_json_key(&value->items[i]), terms);
         property.required = true;
-        if (!tks_object_find(&object, &property))
+        if (!tks_object_find(c, &object, &property))
             properties[object.property_count++] = property;
     }
     tks_object_rule_on(c, &object, TKS_ANY_TEXT, (tks_terms){.value = c->none});

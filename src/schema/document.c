@@ -42,11 +42,13 @@ static tks_bytes id_of(const tks_json *schema, tks_draft draft) {
 }
 
 static tks_place begin_resource(tks_scope *scope, tks_resource resource) {
+    tks_spend(scope, text_of(resource.root, "$schema").length);
     resource.draft = draft_of(resource.root, resource.draft);
     return (tks_place){resource.root, tks_clone(scope, &resource, 1, sizeof resource)};
 }
 
 tks_place tks_place_enter(tks_scope *scope, tks_resource *around, const tks_json *schema) {
+    tks_spend(scope, schema->kind == TKS_JSON_OBJECT ? schema->count / 4 : 0);
     tks_bytes id = schema == around->root ? (tks_bytes){0} : id_of(schema, around->draft);
     if (!id.length || id.data[0] == '#')
         return (tks_place){schema, around};
@@ -228,6 +230,13 @@ static const tks_json *step_into(tks_library *library, const tks_json *value, tk
                : NULL;
 }
 
+/* Spares a look through every member of a wide object that many pointers pass. */
+static bool may_have_id(tks_library *library, tks_place place) {
+    bool old = place.resource->draft == TKS_DRAFT_4;
+    return place.json->kind == TKS_JSON_OBJECT &&
+           find_member(library, place.json, old ? TKS_LITERAL("id") : TKS_LITERAL("$id"));
+}
+
 /* The place has no value if the pointer leads nowhere. */
 static tks_place follow_pointer(tks_library *library, tks_place place, tks_bytes pointer) {
     char *step = tks_reserve(library->scope, pointer.length, 1);
@@ -243,7 +252,7 @@ static tks_place follow_pointer(tks_library *library, tks_place place, tks_bytes
         }
         place.json = step_into(library, place.json, (tks_bytes){step, length});
         among_names = !among_names && holds_named_schemas((tks_bytes){step, length});
-        if (place.json && !among_names)
+        if (place.json && !among_names && may_have_id(library, place))
             place = tks_place_enter(library->scope, place.resource, place.json);
     }
     return place;

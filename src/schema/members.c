@@ -7,16 +7,17 @@ static tks_terms evaluated_by(const tks_keywords *k, const tks_json *schema) {
 }
 
 static void read_properties(const tks_keywords *k, tks_object_shape *object) {
+    tks_compiler *c = k->compiler;
     const tks_json *declared = tks_take_kind(k, TKS_KW_PROPERTIES, TKS_JSON_OBJECT);
     if (!declared)
         return;
-    tks_property *properties = tks_reserve(k->compiler->scope, declared->count, sizeof *properties);
+    tks_property *properties = tks_reserve(c->scope, declared->count, sizeof *properties);
     object->properties = properties;
-    tks_spend(k->compiler->scope, (uint64_t)declared->count * declared->count / 16);
     for (uint32_t i = 0; i < declared->count; i++) {
         const tks_json *member = &declared->items[i];
-        tks_property property = tks_property_named(tks_json_key(member), evaluated_by(k, member));
-        const tks_property *twin = tks_object_find(object, &property);
+        tks_property property =
+            tks_property_named(c, tks_json_key(member), evaluated_by(k, member));
+        const tks_property *twin = tks_object_find(c, object, &property);
         property.ordered = true;
         properties[twin ? (size_t)(twin - properties) : object->property_count++] = property;
     }
@@ -62,8 +63,8 @@ static tks_object_shape objects_keyed_by(tks_compiler *c, tks_shapes names) {
         if (shape->doubtful || (!shape->literals && !tks_texts_equal(shape->sure, shape->cover)))
             object.partial = c->blame;
         for (uint32_t j = 0; j < shape->literal_count && !shape->doubtful; j++) {
-            tks_property property = tks_property_named(shape->literals[j], allowed);
-            if (i == 0 || !tks_object_find(&object, &property))
+            tks_property property = tks_property_named(c, shape->literals[j], allowed);
+            if (i == 0 || !tks_object_find(c, &object, &property))
                 TKS_PUSH(c->scope, properties, property);
             object.properties = properties.items;
             object.property_count = properties.count;
@@ -92,11 +93,10 @@ tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object,
     if (object.property_count)
         memcpy(properties, object.properties, object.property_count * sizeof *properties);
     object.properties = properties;
-    tks_spend(c->scope, (uint64_t)names->count * object.property_count / 16);
     for (uint32_t i = 0; i < names->count; i++) {
         tks_expect_kind(k, &names->items[i], TKS_JSON_STRING);
-        tks_property named = tks_property_named(tks_json_text(&names->items[i]), (tks_terms){0});
-        const tks_property *own = tks_object_find(&object, &named);
+        tks_property named = tks_property_named(c, tks_json_text(&names->items[i]), (tks_terms){0});
+        const tks_property *own = tks_object_find(c, &object, &named);
         size_t index = own ? (size_t)(own - properties) : object.property_count;
         if (!own) {
             properties[index] = tks_object_lookup(c, &object, &named);

@@ -46,6 +46,7 @@ typedef struct tks_string_shape {
     uint32_t literal_count;
     bool doubtful; /* the literals only may belong */
     tks_texts sure, cover;
+    tks_blame min_blame; /* the keyword that gave sure.min, if that is known */
 } tks_string_shape;
 
 typedef struct tks_number_shape {
@@ -233,10 +234,11 @@ static inline tks_node *tks_array_item(const tks_array_shape *array, uint32_t in
 }
 
 /* An optional, floating property. */
-tks_property tks_property_named(tks_bytes name, tks_terms terms);
+tks_property tks_property_named(tks_compiler *c, tks_bytes name, tks_terms terms);
 
 /* NULL if the object does not declare a key of that property's name. */
-const tks_property *tks_object_find(const tks_object_shape *object, const tks_property *like);
+const tks_property *tks_object_find(tks_compiler *c, const tks_object_shape *object,
+                                    const tks_property *like);
 
 /* The object's own property of that name, or else one made from its rules. */
 tks_property tks_object_lookup(tks_compiler *c, const tks_object_shape *object,

@@ -1,22 +1,28 @@
 /* Object shapes. */
 #include "schema/model.h"
 
-tks_property tks_property_named(tks_bytes name, tks_terms terms) {
+tks_property tks_property_named(tks_compiler *c, tks_bytes name, tks_terms terms) {
+    tks_spend(c->scope, name.length / 16);
     return (tks_property){.name = name, .hash = (uint32_t)tks_hash(name), .terms = terms};
 }
 
-const tks_property *tks_object_find(const tks_object_shape *object, const tks_property *like) {
-    for (uint32_t i = 0; i < object->property_count; i++)
-        if (object->properties[i].hash == like->hash &&
-            tks_bytes_equal(object->properties[i].name, like->name))
+const tks_property *tks_object_find(tks_compiler *c, const tks_object_shape *object,
+                                    const tks_property *like) {
+    tks_spend(c->scope, object->property_count / 8);
+    for (uint32_t i = 0; i < object->property_count; i++) {
+        if (object->properties[i].hash != like->hash)
+            continue;
+        tks_spend(c->scope, 1 + like->name.length / 64);
+        if (tks_bytes_equal(object->properties[i].name, like->name))
             return &object->properties[i];
+    }
     return NULL;
 }
 
 tks_property tks_object_lookup(tks_compiler *c, const tks_object_shape *object,
                                const tks_property *like) {
-    tks_spend(c->scope, 1 + object->property_count / 8);
-    const tks_property *own = tks_object_find(object, like);
+    tks_spend(c->scope, 1 + object->rule_count / 8);
+    const tks_property *own = tks_object_find(c, object, like);
     if (own)
         return *own;
     uint32_t i = 0;
@@ -26,7 +32,7 @@ tks_property tks_object_lookup(tks_compiler *c, const tks_object_shape *object,
 }
 
 tks_object_shape tks_object_with(tks_compiler *c, tks_object_shape object, tks_property property) {
-    const tks_property *own = tks_object_find(&object, &property);
+    const tks_property *own = tks_object_find(c, &object, &property);
     tks_property *properties =
         tks_reserve(c->scope, object.property_count + (size_t)1, sizeof property);
     if (object.property_count)
@@ -63,7 +69,7 @@ void tks_objects_add(tks_compiler *c, tks_shapes *out, tks_object_shape shape) {
 }
 
 bool tks_witness_covers(tks_compiler *c, const tks_witness *witness, const tks_property *property) {
-    return !tks_object_find(witness->excluded, property) &&
+    return !tks_object_find(c, witness->excluded, property) &&
            tks_texts_contain(c, witness->keys, property->name);
 }
 
@@ -80,6 +86,7 @@ static bool can_have(tks_compiler *c, const tks_object_shape *object, const tks_
 }
 
 bool tks_object_is_hollow(tks_compiler *c, const tks_object_shape *object) {
+    tks_spend(c->scope, object->property_count / 8);
     for (uint32_t i = 0; i < object->property_count; i++)
         if (object->properties[i].required && tks_is_hollow(c, object->properties[i].terms.value))
             return true;
@@ -112,7 +119,7 @@ static void join_all_properties(tks_compiler *c, const tks_object_shape *a,
     }
     for (uint32_t i = 0; i < b->property_count; i++) {
         const tks_property *own = &b->properties[i];
-        const tks_property *other = tks_object_find(a, own);
+        const tks_property *other = tks_object_find(c, a, own);
         if (!other || (own->ordered && !other->ordered))
             properties[count++] = join_properties(c, tks_object_lookup(c, a, own), *own);
     }

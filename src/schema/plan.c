@@ -32,7 +32,9 @@ static void fill_in(tks_planner *planner, tks_plan *plan) {
             plan->inhabited |= !shape->doubtful;
             continue;
         }
+        c->blame = shape->min_blame.keyword ? shape->min_blame : plan->blame;
         tks_language language = tks_exact_language(c, shape->sure);
+        c->blame = plan->blame;
         if (!tks_language_is_empty(language)) {
             TKS_PUSH(c->scope, plan->strings, language);
             plan->inhabited = true;

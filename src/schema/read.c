@@ -160,12 +160,12 @@ static tks_set *apply_if(const merging *m, const tks_json *condition) {
     return tks_set_union(c, ways, 2, k->annotated);
 }
 
-static bool requires_all(const tks_object_shape *object, const tks_json *names) {
+static bool requires_all(tks_compiler *c, const tks_object_shape *object, const tks_json *names) {
     for (uint32_t i = 0; i < names->count; i++) {
         if (names->items[i].kind != TKS_JSON_STRING)
             return false;
-        tks_property named = tks_property_named(tks_json_text(&names->items[i]), (tks_terms){0});
-        const tks_property *own = tks_object_find(object, &named);
+        tks_property named = tks_property_named(c, tks_json_text(&names->items[i]), (tks_terms){0});
+        const tks_property *own = tks_object_find(c, object, &named);
         if (!own || !own->required)
             return false;
     }
@@ -176,14 +176,14 @@ static bool requires_all(const tks_object_shape *object, const tks_json *names) 
 static tks_set *apply_dependency(const merging *m, tks_set *set, const tks_json *dependency) {
     tks_compiler *c = m->compiler;
     bool names_only = dependency->kind == TKS_JSON_ARRAY;
-    tks_property key = tks_property_named(tks_json_key(dependency), (tks_terms){0});
+    tks_property key = tks_property_named(c, tks_json_key(dependency), (tks_terms){0});
     tks_shapes objects = set->of[TKS_TYPE_OBJECT];
     tks_set *ways[] = {tks_clone(c->scope, set, 1, sizeof *set), TKS_NEW(c->scope, tks_set, 1)};
     tks_shapes *without = &ways[0]->of[TKS_TYPE_OBJECT];
     *without = (tks_shapes){0};
     for (uint32_t i = 0; i < objects.count; i++) {
         const tks_object_shape *object = &objects.items[i]->object;
-        if (names_only && requires_all(object, dependency)) {
+        if (names_only && requires_all(c, object, dependency)) {
             tks_shapes_add(c, without, objects.items[i]);
             continue;
         }

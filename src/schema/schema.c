@@ -61,6 +61,7 @@ uint32_t tks_schema_add(tks_builder *builder, const tks_json_source *source, con
             (status != TKS_ERROR_UNSUPPORTED && status != TKS_ERROR_LIMIT) ||
             tks_map_add(scope, &dropped, &keyword, sizeof(void *))->number++)
             tks_throw(scope);
+        tks_spend(scope, scope->error->offset / 4); /* for finding its line */
         TKS_PUSH(scope, builder->drops, tks_format(scope, "%s", scope->error->message));
     }
 }

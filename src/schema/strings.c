@@ -68,7 +68,8 @@ void tks_strings_add_literals(tks_compiler *c, tks_shapes *out, tks_bytes *liter
                               uint32_t count) {
     if (!count)
         return;
-    tks_spend(c->scope, 16 * (uint64_t)count);
+    for (uint32_t i = 0; i < count; i++)
+        tks_spend(c->scope, 16 + literals[i].length / 8);
     qsort(literals, count, sizeof *literals, compare_literals);
     uint32_t kept = 1;
     for (uint32_t i = 1; i < count; i++)
@@ -84,7 +85,7 @@ static membership membership_of(tks_compiler *c, const tks_string_shape *shape, 
         return tks_texts_contain(c, shape->sure, text)    ? INSIDE
                : tks_texts_contain(c, shape->cover, text) ? PERHAPS
                                                           : OUTSIDE;
-    tks_spend(c->scope, 4);
+    tks_spend(c->scope, 4 + text.length / 8);
     if (!bsearch(&text, shape->literals, shape->literal_count, sizeof text, compare_literals))
         return OUTSIDE;
     return shape->doubtful ? PERHAPS : INSIDE;
@@ -112,10 +113,12 @@ static void filter(tks_compiler *c, const tks_shape *listed, const tks_string_sh
 }
 
 static void add_overlap(tks_compiler *c, const tks_string_shape *a, tks_texts sure, tks_texts cover,
-                        tks_shapes *out) {
-    tks_strings_add(c, out,
-                    (tks_string_shape){.sure = tks_texts_intersect(c, a->sure, sure),
-                                       .cover = tks_texts_intersect(c, a->cover, cover)});
+                        tks_blame min_blame, tks_shapes *out) {
+    tks_strings_add(
+        c, out,
+        (tks_string_shape){.sure = tks_texts_intersect(c, a->sure, sure),
+                           .cover = tks_texts_intersect(c, a->cover, cover),
+                           .min_blame = sure.min > a->sure.min ? min_blame : a->min_blame});
 }
 
 void tks_strings_intersect(tks_compiler *c, const tks_shape *a, const tks_shape *b,
@@ -126,7 +129,7 @@ void tks_strings_intersect(tks_compiler *c, const tks_shape *a, const tks_shape 
     else if (a->string.literals)
         filter(c, a, &b->string, INSIDE, out);
     else
-        add_overlap(c, &a->string, b->string.sure, b->string.cover, out);
+        add_overlap(c, &a->string, b->string.sure, b->string.cover, b->string.min_blame, out);
 }
 
 static void subtract_literals(tks_compiler *c, const tks_shape *a, const tks_string_shape *b,
@@ -141,7 +144,7 @@ static void subtract_literals(tks_compiler *c, const tks_shape *a, const tks_str
     }
     tks_texts others = tks_texts_of(tks_recipe_complement(
         c->builder, tks_recipe_texts(c->builder, inside.items, inside.count)));
-    add_overlap(c, &a->string, others, b->doubtful ? TKS_ANY_TEXT : others, out);
+    add_overlap(c, &a->string, others, b->doubtful ? TKS_ANY_TEXT : others, c->blame, out);
 }
 
 void tks_strings_subtract(tks_compiler *c, const tks_shape *a, const tks_shape *b,
@@ -161,9 +164,10 @@ void tks_strings_subtract(tks_compiler *c, const tks_shape *a, const tks_shape *
         bool paired =
             b->string.sure.min == b->string.cover.min && b->string.sure.max == b->string.cover.max;
         for (int part = 0; part < 3; part++) {
-            add_overlap(c, &a->string, sure[part], paired ? cover[part] : sure[part], out);
+            add_overlap(c, &a->string, sure[part], paired ? cover[part] : sure[part], c->blame,
+                        out);
             if (!paired)
-                add_overlap(c, &a->string, no_text, cover[part], out);
+                add_overlap(c, &a->string, no_text, cover[part], c->blame, out);
         }
     }
 }

@@ -1,5 +1,5 @@
-/* Fails each allocation in turn, from loading to the last mask. Each must give an error or be done
- * without, and leave what is shared usable. Under ASan, nothing may leak. */
+/* Fails each allocation in turn, from loading to a batch's steps. Each must give an error or be
+ * done without, and leave what is shared usable. Under ASan, nothing may leak. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -8,8 +8,12 @@
 #include <cmocka.h>
 
 #include "allocations.h"
+#include "base/bytes.h"
+#include "decode_support.h"
 #include "exercise.h"
-#include <string.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static const struct {
     tks_grammar_kind kind;
@@ -48,29 +52,69 @@ static tks_status use_grammar(const tks_vocab *vocab, size_t index, tks_error *e
     return status;
 }
 
-static void test_loading(void **state) {
-    (void)state;
-    static const char file[] =
-        "{\"added_tokens\":[{\"id\":0,\"content\":\"<e>\",\"special\":true}],"
-        "\"decoder\":{\"type\":\"ByteLevel\"},"
-        "\"model\":{\"type\":\"BPE\",\"vocab\":{\"<e>\":0,\"a\":1}}}";
+#define U32(byte) byte "\0\0\0"
+#define U64(byte) byte "\0\0\0\0\0\0\0"
+#define BYTES(text)                                                                                \
+    { text, sizeof(text) - 1 }
+
+static const tks_bytes tokenizers[] = {
+    BYTES("{\"added_tokens\":[{\"id\":0,\"content\":\"<e>\",\"special\":true}],"
+          "\"decoder\":{\"type\":\"ByteLevel\"},"
+          "\"model\":{\"type\":\"BPE\",\"vocab\":{\"<e>\":0,\"a\":1}}}"),
+    BYTES("PGU+ 0\nYQ== 1\n"),
+    // clang-format off
+    BYTES("GGUF" U32("\3") U64("\0") U64("\2")
+          U64("\x14") "tokenizer.ggml.model" U32("\x08") U64("\4") "gpt2"
+          U64("\x15") "tokenizer.ggml.tokens" U32("\x09") U32("\x08") U64("\2")
+          U64("\3") "<e>" U64("\1") "a")};
+// clang-format on
+
+/* From a folder if there is a path, else from the file's bytes, or from pieces if it has none. */
+static tks_status load(const char *path, tks_bytes file, tks_vocab **vocab) {
+    static const tks_bytes pieces[] = {BYTES("<e>"), BYTES("a")};
     tks_vocab_options options;
     tks_vocab_options_init(&options, sizeof options);
     options.eos_ids = (const int32_t[]){0};
-    options.eos_count = 1;
-    need_to_watch();
-    for (size_t nth = 1;; nth++) {
+    options.eos_count = !path;
+    return path          ? tks_vocab_from_file(path, &options, vocab, NULL)
+           : file.length ? tks_vocab_from_memory(file.data, file.length, &options, vocab, NULL)
+                         : tks_vocab_new(pieces, 2, &options, vocab, NULL);
+}
+
+static void check_loading(const char *path, tks_bytes file) {
+    bool failed = true;
+    for (size_t nth = 1; failed; nth++) {
         tks_vocab *vocab = NULL;
         fail_allocation(nth);
-        tks_status status = tks_vocab_from_memory(file, sizeof file - 1, &options, &vocab, NULL);
-        bool failed = stop_failing_allocations();
-        tks_vocab_free(vocab);
+        tks_status status = load(path, file, &vocab);
+        failed = stop_failing_allocations();
         assert_int_equal(status, failed ? TKS_ERROR_MEMORY : TKS_OK);
-        if (!failed) {
-            assert_true(nth > 5);
-            return;
-        }
+        assert_true(failed ? !vocab : nth > 5 && tks_bytes_is(tks_vocab_piece(vocab, 1), "a"));
+        tks_vocab_free(vocab);
     }
+}
+
+static void write_file(const char *path, tks_bytes bytes) {
+    FILE *file = fopen(path, "wb");
+    assert_true(file && fwrite(bytes.data, 1, bytes.length, file) == bytes.length && !fclose(file));
+}
+
+static void test_loading(void **state) {
+    (void)state;
+    need_to_watch();
+    char folder[] = "/tmp/toksieve-test-XXXXXX";
+    char tokenizer[64], config[64];
+    assert_non_null(mkdtemp(folder));
+    (void)snprintf(tokenizer, sizeof tokenizer, "%s/tokenizer.json", folder);
+    (void)snprintf(config, sizeof config, "%s/tokenizer_config.json", folder);
+    write_file(config, TKS_LITERAL("{\"eos_token_id\":[0]}"));
+    check_loading(NULL, (tks_bytes){0});
+    for (size_t i = 0; i < sizeof tokenizers / sizeof *tokenizers; i++) {
+        write_file(tokenizer, tokenizers[i]);
+        check_loading(NULL, tokenizers[i]);
+        check_loading(folder, tokenizers[i]);
+    }
+    assert_false(unlink(tokenizer) || unlink(config) || rmdir(folder));
 }
 
 static void test_compiling_and_matching(void **state) {
@@ -93,8 +137,100 @@ static void test_compiling_and_matching(void **state) {
     }
 }
 
+/* Makes a call again if it ran out of memory, which must have changed nothing. */
+#define RETRY(call)                                                                                \
+    do {                                                                                           \
+        tks_status first = (call);                                                                 \
+        assert_int_equal(first == TKS_ERROR_MEMORY ? (call) : first, TKS_OK);                      \
+    } while (0)
+
+static tks_status accept_in_batch(tks_batch *batch, tks_matcher *matcher, int32_t token) {
+    tks_status own = TKS_OK;
+    tks_sequences row = {.size = sizeof row, .count = 1, .matchers = &matcher};
+    tks_results results = {.size = sizeof results, .statuses = &own};
+    tks_status status = tks_batch_accept(batch, &row, &token, 1, &results, NULL);
+    return status ? status : own;
+}
+
+/* Opens enough brackets for every array to grow, and closes as many. */
+static void go_down_and_up(tks_batch *batch, tks_matcher *matcher) {
+    enum { ROUNDS = 3, RUN = 300 };
+    char text[RUN];
+    uint32_t masks[2][DECODE_WORDS];
+    bool allowed[256];
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        const int32_t bracket = round < ROUNDS ? '[' : ']';
+        RETRY(tks_matcher_accept_text(matcher, memset(text, bracket, RUN), RUN, NULL));
+        RETRY(tks_matcher_fill_drafts(matcher, &bracket, NULL, 1, masks[0], DECODE_WORDS, NULL));
+        RETRY(tks_matcher_next_bytes(matcher, allowed, NULL));
+        assert_true(allowed[bracket] && masks[1][bracket / 32] >> bracket % 32 & 1);
+        RETRY(tks_matcher_accept(matcher, bracket, NULL));
+        assert_false(tks_matcher_is_complete(matcher));
+        RETRY(accept_in_batch(batch, matcher, bracket));
+    }
+    assert_true(tks_matcher_is_complete(matcher));
+}
+
+static void test_a_failed_call_can_be_made_again(void **state) {
+    (void)state;
+    static const decode_source sources[] = {{TKS_GRAMMAR_JSON_SCHEMA, "{}"},
+                                            {TKS_GRAMMAR_GBNF, "root ::= \"[\" root* \"]\""}};
+    static const int32_t zeros[DECODE_WIDTH];
+    need_to_watch();
+    bool failed = true;
+    for (size_t nth = 1; failed; nth++) {
+        tks_vocab *vocab = decode_vocab_new(1 << 20);
+        tks_batch *batch;
+        tks_grammar *grammar;
+        tks_matcher *matcher;
+        fail_allocation(nth);
+        RETRY(tks_batch_new(NULL, &batch, NULL));
+        for (const decode_source *s = sources; s < sources + 2; s++) {
+            RETRY(tks_grammar_compile(vocab, s->kind, s->text, strlen(s->text), NULL, &grammar,
+                                      NULL));
+            RETRY(tks_matcher_new(grammar, NULL, &matcher, NULL));
+            go_down_and_up(batch, matcher);
+            tks_matcher_free(matcher);
+            tks_grammar_free(grammar);
+        }
+        RETRY(
+            tks_grammar_stack_machine(vocab, zeros, zeros, zeros, DECODE_WIDTH, 0, &grammar, NULL));
+        failed = stop_failing_allocations();
+        tks_grammar_free(grammar);
+        tks_batch_free(batch);
+        tks_vocab_free(vocab);
+    }
+}
+
+/* The caches are cold, and the same batch and rows serve after the failure. */
+static void test_steps(void **state) {
+    (void)state;
+    need_to_watch();
+    uint64_t wanted = 0, hash = 0;
+    bool failed = true;
+    for (size_t nth = 0; failed; nth++) {
+        tks_vocab *vocab = decode_vocab_new(1 << 20);
+        tks_compiler *compiler;
+        tks_batch *batch;
+        decode_group group;
+        assert_int_equal(tks_compiler_new(vocab, NULL, &compiler, NULL), TKS_OK);
+        assert_int_equal(tks_batch_new(NULL, &batch, NULL), TKS_OK);
+        assert_int_equal(decode_group_init(&group, compiler), TKS_OK);
+        fail_allocation(nth);
+        RETRY(decode_group_run(&group, batch, &hash));
+        failed = stop_failing_allocations();
+        wanted = nth ? wanted : hash;
+        assert_int_equal(hash, wanted);
+        decode_group_free(&group);
+        tks_batch_free(batch);
+        tks_compiler_free(compiler);
+        tks_vocab_free(vocab);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_loading),
-                                       cmocka_unit_test(test_compiling_and_matching)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_loading), cmocka_unit_test(test_compiling_and_matching),
+        cmocka_unit_test(test_a_failed_call_can_be_made_again), cmocka_unit_test(test_steps)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

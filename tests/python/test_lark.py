@@ -217,6 +217,13 @@ def test_terminal_of_several_parts_matches_as_larks_one_regex():
             assert ours == bool(match and match.group() == text), (source, text)
 
 
+def test_a_part_may_match_nothing_on_its_own():
+    grammar = ts.Grammar.lark(VOCAB, 'start: T\nT: "a" /(?=a)/ /[ab]/ BEHIND "c"\nBEHIND: /(?<=a)/')
+    check(grammar, ["aac"], ["abc", "ac"])
+    with pytest.raises(ts.GrammarError, match="'start' can never finish"):
+        ts.Grammar.lark(VOCAB, 'start: T\nT: "a" /(?=a)/ "b"')
+
+
 def test_lenient_lists_a_lookaround_that_cannot_see_its_neighbours():
     grammar = ts.Grammar.lark(VOCAB, 'start: /a+(?!1)/ "1"?', lenient=True)
     assert ["line 1, column 8" in drop for drop in grammar.drops] == [True]

@@ -163,6 +163,24 @@ def test_lenient_drops_nothing_for_want_of_work_or_memory(vocab, limit):
     assert limit in outcome(vocab, "json_schema", PATTERNS, "", lenient=True, **{limit: 30_000})
 
 
+@pytest.mark.parametrize(
+    ("parts", "pointer"),
+    [
+        ({"pattern": "^(ab)*$", "minLength": 999}, "/minLength"),
+        (
+            {"pattern": "^(ab)*$", "allOf": [{"minLength": 999}, {"minLength": 5}]},
+            "/allOf/0/minLength",
+        ),
+    ],
+)
+def test_a_length_that_needs_too_many_states_is_blamed(vocab, parts, pointer):
+    schema = {"items": {**parts, "maxLength": 1000}}
+    with pytest.raises(ts.GrammarError, match=r"^minLength: .* max_states") as caught:
+        ts.Grammar.json_schema(vocab, schema, max_states=500)
+    assert caught.value.pointer == "/items" + pointer
+    assert len(ts.Grammar.json_schema(vocab, schema, max_states=500, lenient=True).drops) == 1
+
+
 def test_a_matcher_goes_on_after_a_limit(vocab):
     matcher = ts.Matcher(ts.Grammar.json_schema(vocab, "{}", max_matcher_memory=200_000))
     depths = []
