@@ -36,10 +36,12 @@ $(GPU_VENV)/.gpu: pyproject.toml scripts/setup.sh
 	@PYTHON='$(PYTHON)' CC='$(CC)' sh scripts/setup.sh gpu $(@D)
 	@touch $@
 
-# Only the kernel that walks grammars may spill.
-check-cuda: $(VENV)/.build ## Compile the CUDA kernels, and fail if a sampling kernel spills registers
-	$(call build,cuda,-DTKS_TESTS=OFF -DTKS_CUDA=ON) --target toksieve_cuda \
-		examples/cuda/CMakeFiles/example_decode_loop.dir/decode_loop.cu.o
+# This builds on top of `make test`. Only the kernel that walks grammars may spill.
+STAND_IN := LD_LIBRARY_PATH=$(CURDIR)/build/test/tests/cuda TKS_DEVICES=cuda TKS_CUDA_STAND_IN=1
+check-cuda: $(VENV)/.test ## Check CUDA with nvcc alone: no spills, and the host's side on a stand-in
+	$(call build,test,$(EVERYTHING) -DTKS_CUDA=ON)
 	@awk '/Function properties for/ { name = $$NF } \
 		/spill stores/ { seen++; if (name != "tks_advance" && $$5 + $$9) { print name, $$0; bad++ } } \
-		END { print seen + 0, "kernels checked"; exit bad || !seen }' build/cuda/src/gpu/cuda/resources.txt
+		END { print seen + 0, "kernels checked"; exit bad || !seen }' build/test/src/gpu/cuda/resources.txt
+	$(STAND_IN) $(call ctest,test) -R '^test_device_(grammars|beams)$$'
+	$(STAND_IN) $(call pytest,test) tests/python/test_cuda.py

@@ -1,7 +1,10 @@
-"""The CUDA binding, with PyTorch and CuPy tensors. These need a GPU: `make test-gpu` runs them."""
+"""The CUDA binding. `make test-gpu` runs these on a GPU, with PyTorch and CuPy tensors, and
+`make check-cuda` runs what it can on a stand-in for the driver, with NumPy arrays."""
 
 import json
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,6 +33,15 @@ def torch(device):
     return pytest.importorskip("torch")
 
 
+@pytest.fixture(scope="module")
+def put(device, request):
+    """Copies a list or an array to the device."""
+    if os.environ.get("TKS_CUDA_STAND_IN"):
+        return np.array
+    torch = request.getfixturevalue("torch")
+    return lambda *values: torch.from_numpy(np.array(*values)).cuda()
+
+
 def on_cpu(grammar, sampler, logits):
     matcher, mask, tokens = ts.Matcher(grammar), VOCAB.new_mask(), []
     for row in logits:
@@ -42,16 +54,47 @@ def on_cpu(grammar, sampler, logits):
     return tokens + [PAD] * (len(logits) - len(tokens))
 
 
-def torch_batch(device, torch, rows, **options):
-    tokens = torch.zeros(rows, STEPS, dtype=torch.int32, device="cuda")
-    positions, statuses = tokens.new_zeros(2, rows)
+def open_batch(device, put, rows, **options):
+    tokens = put(np.zeros((rows, STEPS), np.int32))
+    positions, statuses = put(np.zeros((2, rows), np.int32))
     batch = ts.DeviceBatch(device, tokens, positions, statuses, vocab=VOCAB, pad_id=PAD, **options)
     return batch, tokens, positions, statuses
 
 
+def test_rows_of_each_kind_write_the_cpus_tokens(device, put):
+    batch, tokens, _, statuses = open_batch(device, put, 3)
+    history = np.random.default_rng(0).normal(size=(STEPS, 3, 257)).astype(np.float16)
+    grammars = [
+        ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0),
+        ts.Grammar.gbnf(VOCAB, NESTED),
+    ]
+    samplers = [ts.Sampler(top_k=9, repetition_penalty=1.2, seed=seed) for seed in range(2)]
+    for row in range(3):
+        batch.set_row(row, grammars[row % 2], samplers[row % 2])
+    batch.clear_row(2)
+    for logits in put(history):
+        batch.sample(logits)
+        batch.advance()
+    for row in range(2):
+        assert tokens[row].tolist() == on_cpu(grammars[row], samplers[row], history[:, row])
+    assert statuses.tolist() == [ts.RowStatus.FINISHED] * 2 + [ts.RowStatus.EMPTY]
+
+
+def test_the_callers_masks_apply_in_a_step_and_alone(device, put):
+    batch, tokens, _, _ = open_batch(device, put, 1)
+    logits, mask = put(np.arange(257, dtype=np.float32)[None]), put([5], np.int32)
+    batch.set_row(0, None, ts.Sampler(temperature=0))
+    batch.step(logits, mask)
+    assert tokens[0, 0].item() == 2
+    device.apply_mask(logits, mask)
+    assert logits[0].tolist() == [0, -np.inf, 2] + [-np.inf] * 254
+    device.additive_mask(logits, mask, -9)
+    assert logits[0].tolist() == [0, -9, 0] + [-9] * 254
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
-def test_one_graph_serves_request_after_request(device, torch, dtype):
-    batch, tokens, _, statuses = torch_batch(device, torch, 2)
+def test_one_graph_serves_request_after_request(device, torch, put, dtype):
+    batch, tokens, _, statuses = open_batch(device, put, 2)
     schema = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
     grammars = [schema, ts.Grammar.gbnf(VOCAB, NESTED)]
     assert [batch.load(grammar).resident for grammar in grammars] == [True, False]
@@ -76,8 +119,8 @@ def test_one_graph_serves_request_after_request(device, torch, dtype):
         assert statuses.tolist() == [ts.RowStatus.FINISHED] * 2
 
 
-def test_a_graph_without_the_round_trip_fails_a_row_that_needs_it(device, torch):
-    batch, _, _, statuses = torch_batch(device, torch, 1)
+def test_a_graph_without_the_round_trip_fails_a_row_that_needs_it(device, torch, put):
+    batch, _, _, statuses = open_batch(device, put, 1)
     logits = torch.zeros(1, 257, device="cuda")
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -90,8 +133,8 @@ def test_a_graph_without_the_round_trip_fails_a_row_that_needs_it(device, torch)
     assert statuses.item() == ts.RowStatus.ARGUMENT
 
 
-def test_the_grammar_advances_on_a_second_stream(device, torch):
-    batch, tokens, _, _ = torch_batch(device, torch, 1)
+def test_the_grammar_advances_on_a_second_stream(device, torch, put):
+    batch, tokens, _, _ = open_batch(device, put, 1)
     grammar = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
     history = torch.randn(STEPS, 1, 257, device="cuda")
     side = torch.cuda.Stream()
@@ -105,20 +148,20 @@ def test_the_grammar_advances_on_a_second_stream(device, torch):
     assert tokens[0].tolist() == on_cpu(grammar, ts.Sampler(seed=1), history[:, 0].cpu())
 
 
-def test_drafts_are_masked_verified_and_undone(device, torch):
-    batch, tokens, positions, _ = torch_batch(device, torch, 1, max_drafts=2)
+def test_drafts_are_masked_verified_and_undone(device, put):
+    batch, tokens, positions, _ = open_batch(device, put, 1, max_drafts=2)
     grammar = ts.Grammar.regex(VOCAB, "ab[c-z]+")
-    drafts = tokens.new_tensor([list(b"ab")])
-    masks = tokens.new_zeros(1, 3, 9)
+    drafts = put([list(b"ab")], np.int32)
+    masks = put(np.zeros((1, 3, 9), np.int32))
     expected = np.zeros((3, 9), np.int32)
     batch.set_row(0, grammar, ts.Sampler(temperature=0), [7])
     batch.fill(masks, drafts)
     ts.Matcher(grammar).fill_drafts(expected, list(b"ab"))
     assert masks[0].tolist() == expected.tolist()
-    batch.verify(torch.zeros(1, 3, 257, device="cuda"), drafts)
+    batch.verify(put(np.zeros((1, 3, 257), np.float32)), drafts)
     assert tokens[0, :4].tolist() == [7, *b"abc"]
-    batch.rollback(tokens.new_tensor([1]))
-    batch.accept(tokens.new_tensor([ord("z")]))
+    batch.rollback(put([1], np.int32))
+    batch.accept(put([ord("z")], np.int32))
     assert (tokens[0, :4].tolist(), positions.item()) == ([7, *b"abz"], 3)
 
 
@@ -132,23 +175,28 @@ def test_buffers_may_be_mapped_host_memory(device, torch):
     assert (tokens[0, :2].tolist(), positions.item()) == ([1, 2], 1)
 
 
-def test_wrong_tensors_are_named(device, torch):
-    batch, tokens, _, _ = torch_batch(device, torch, 1)
+def test_wrong_tensors_are_named(device, put):
+    batch, tokens, _, _ = open_batch(device, put, 1)
     for logits, words in [
-        (torch.zeros(1, 257), "logits is not in memory of this device"),
-        (np.zeros((1, 257), np.float32), "logits is not in memory of this device"),
-        (torch.zeros(1, 257, device="cuda", dtype=torch.float64), "logits must hold"),
-        (torch.zeros(1, 256, device="cuda"), "256 wide"),
-        (torch.zeros(2, 257, device="cuda"), "2 rows"),
+        (np.zeros((1, 257)), "logits must hold"),
+        (np.zeros((1, 256), np.float32), "256 wide"),
+        (np.zeros((2, 257), np.float32), "2 rows"),
     ]:
         with pytest.raises(ts.ArgumentError, match=words):
-            batch.step(logits)
+            batch.step(put(logits))
     with pytest.raises(ts.ArgumentError, match="positions must have 1 items"):
         ts.DeviceBatch(device, tokens, tokens, tokens, width=3)
     with pytest.raises(ts.Error, match="typical_p"):
         batch.set_row(0, None, ts.Sampler(typical_p=0.5))
     with pytest.raises(ts.BackendError, match="cuDeviceGet"):
         ts.CudaDevice(1000)
+
+
+def test_unmapped_host_memory_is_refused(device, torch, put):
+    batch, *_ = open_batch(device, put, 1)
+    for logits in torch.zeros(1, 257), np.zeros((1, 257), np.float32):
+        with pytest.raises(ts.ArgumentError, match="logits is not in memory of this device"):
+            batch.step(logits)
 
 
 def test_cupy_arrays_work_on_cupys_current_stream(device):
@@ -171,3 +219,9 @@ def test_cupy_arrays_work_on_cupys_current_stream(device):
         assert logits.get()[0, :4].tolist() == [0, -9, 0, -9]
     assert written == on_cpu(grammar, ts.Sampler(seed=2), history[:, 0])
     assert 3 <= len(json.loads(bytes(written[: written.index(256)]))) <= 5
+
+
+def test_the_manuals_example_runs(torch):
+    page = (Path(__file__).parents[2] / "docs/gpu.md").read_text(encoding="utf-8")
+    [example] = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    exec(example, {})
