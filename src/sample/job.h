@@ -24,8 +24,8 @@ typedef struct tks_job {
     uint32_t top_k; /* as tks_top_k gives it */
     uint32_t top;   /* the row's largest key */
     tks_list list;
-    bool changed;    /* a later read of the row contradicted the scan */
     tks_list groups; /* as find_maxima lists them; their weights are their masses */
+    bool changed;    /* a later read of the row contradicted the scan */
 } tks_job;
 
 /* ---- workspace.c ---- */
@@ -46,15 +46,19 @@ struct tks_workspace {
     size_t match_capacity;
 };
 
+/* False if memory runs out. */
+bool tks_workspace_widen(tks_workspace *work, uint32_t width);
+bool tks_workspace_need_counts(tks_workspace *work);
+bool tks_workspace_need_matches(tks_workspace *work, size_t count);
+
+/* ---- job.c ---- */
+
 /* Checks a row and opens its view. The job is left without settings. */
 tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
                         const tks_row *row, tks_error *error);
 
 /* Where to edit a token's logit, or NULL if the token is masked or past the row. */
 uint32_t *tks_job_edit(tks_job *job, int32_t token);
-
-bool tks_workspace_need_counts(tks_workspace *work);
-bool tks_workspace_need_matches(tks_workspace *work, size_t count);
 
 /* Only the portable kernels weigh against +inf. */
 static inline const tks_kernels *tks_kernels_for(const tks_job *job, uint32_t top) {

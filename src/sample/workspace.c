@@ -1,6 +1,5 @@
-/* A job's memory, and the opening and patching of its view. The arrays are sized for the worst
- * row, but a usual one touches only their first pages. */
-#include "base/error.h"
+/* A job's memory. The arrays are sized for the worst row, but a usual one touches only their first
+ * pages. */
 #include "sample/job.h"
 #include <stdlib.h>
 
@@ -25,7 +24,7 @@ static void *carve(char **next, size_t count, size_t size) {
     return array;
 }
 
-static bool make_room(tks_workspace *work, uint32_t width) {
+bool tks_workspace_widen(tks_workspace *work, uint32_t width) {
     size_t group_count = (width + TKS_GROUP - 1) / TKS_GROUP;
     size_t tokens = group_count * TKS_GROUP + TKS_SLACK;
     size_t groups = (group_count + 15) / 16 * 16 + TKS_SLACK;
@@ -74,75 +73,10 @@ bool tks_workspace_need_matches(tks_workspace *work, size_t count) {
 }
 
 void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model) {
-    if (model->width > work->width && !make_room(work, model->width))
+    if (model->width > work->width && !tks_workspace_widen(work, model->width))
         return;
     if (model->counts)
         (void)tks_workspace_need_counts(work);
     if (model->match_capacity > work->match_capacity)
         (void)resize_matches(work, model->match_capacity);
-}
-
-tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error) {
-    if ((unsigned)dtype > TKS_DTYPE_BF16)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "dtype %d is not f32, f16 or bf16", dtype);
-    if (width > TKS_MAX_WIDTH)
-        return tks_report(error, TKS_ERROR_LIMIT, "width %zu is more than TKS_MAX_WIDTH (%d)",
-                          width, TKS_MAX_WIDTH);
-    if (!data && width > 0)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "logits is NULL");
-    if ((uintptr_t)data & (tks_dtype_size(dtype) - 1))
-        return tks_report(error, TKS_ERROR_ARGUMENT, "logits are not aligned to their %zu bytes",
-                          tks_dtype_size(dtype));
-    return TKS_OK;
-}
-
-static uint32_t *add_patch(tks_view *view, uint32_t group) {
-    view->patch_of[group] = ++view->patch_count;
-    return tks_view_patch(view, group);
-}
-
-static void pad_last_group(tks_view *view) {
-    uint32_t last = view->group_count - 1;
-    uint32_t count = view->width % TKS_GROUP;
-    tks_group group = tks_row_group(&view->row, last);
-    uint32_t *patch = add_patch(view, last);
-    for (uint32_t i = 0; i < count; i++)
-        patch[i] = tks_group_logit(group, i);
-    for (uint32_t i = count; i < TKS_GROUP; i++)
-        patch[i] = TKS_MINUS_INFINITY;
-}
-
-tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
-                        const tks_row *row, tks_error *error) {
-    tks_status status = tks_check_logits(row->logits, row->dtype, row->width, error);
-    if (status != TKS_OK)
-        return status;
-    if (row->width == 0)
-        return tks_report(error, TKS_ERROR_NO_CHOICE, "nothing can be chosen: the row is empty");
-    if (row->width > work->width && !make_room(work, (uint32_t)row->width))
-        return tks_report_no_memory(error);
-
-    bool short_mask = row->mask && row->mask_words < (row->width + 31) / 32;
-    uint32_t width = (uint32_t)(short_mask ? row->mask_words * 32 : row->width);
-    uint32_t group_count = (width + TKS_GROUP - 1) / TKS_GROUP;
-    *job = (tks_job){.kernels = kernels,
-                     .work = work,
-                     .view = {*row, width, group_count, 0, work->patch_of, work->patches},
-                     .list = {0, work->ids, work->keys, work->weights},
-                     .groups = {0, work->groups, work->maxima, work->masses}};
-    memset(work->patch_of, 0, group_count * sizeof *work->patch_of);
-    if (width % TKS_GROUP != 0)
-        pad_last_group(&job->view);
-    return TKS_OK;
-}
-
-uint32_t *tks_job_edit(tks_job *job, int32_t token) {
-    tks_view *view = &job->view;
-    uint32_t id = (uint32_t)token;
-    if (id >= view->width || !tks_mask_allows(view->row.mask, id))
-        return NULL;
-    uint32_t group = id / TKS_GROUP;
-    if (!view->patch_of[group])
-        job->kernels->decode(tks_row_group(&view->row, group), add_patch(view, group));
-    return tks_view_patch(view, group) + id % TKS_GROUP;
 }
