@@ -132,7 +132,8 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                              .rules = rules,
                              .values = values,
                              .limits = {options->max_step_work, options->max_matcher_memory,
-                                        options->max_stacks, options->max_earley_items},
+                                        options->max_memory, options->max_stacks,
+                                        options->max_earley_items},
                              .bytes = bytes};
     atomic_init(&grammar->references, 1);
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);

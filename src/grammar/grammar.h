@@ -7,7 +7,7 @@
 /* Those of a grammar's options that its matchers keep to. */
 typedef struct tks_matcher_limits {
     uint64_t step_work;
-    size_t memory;
+    size_t memory, slice_memory;
     uint32_t stacks, earley_items;
 } tks_matcher_limits;
 
@@ -23,7 +23,8 @@ struct tks_grammar {
     uint32_t rules;  /* the Earley parser's tables, or 0 */
     uint32_t values; /* a list of the value records, which ends in 0 */
     tks_matcher_limits limits;
-    size_t bytes;                      /* of this block */
+    atomic_size_t slice_bytes; /* that its matchers gave to its automata, which it keeps alive */
+    size_t bytes;              /* of this block */
     _Atomic(struct tks_costs *) costs; /* made when a token budget first needs them; for free() */
 };
 

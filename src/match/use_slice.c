@@ -89,6 +89,16 @@ static void walk_exits(tks_filler *f, const tks_route *r, const tks_cursor *c,
             tks_walk(f, &onward, exit->node, &after, true);
 }
 
+/* Hands a slice to its automaton, unless the grammar holds too many already. */
+static bool keep(const tks_filler *f, tks_automaton *automaton, tks_slice *slice) {
+    tks_grammar *grammar = f->matcher->grammar;
+    if (atomic_load(&grammar->slice_bytes) + slice->bytes > grammar->limits.slice_memory ||
+        !tks_automaton_keep(automaton, f->vocab, slice))
+        return false;
+    atomic_fetch_add(&grammar->slice_bytes, slice->bytes);
+    return true;
+}
+
 bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *c) {
     if (tks_reader_failed(f->reader))
         return true;
@@ -113,7 +123,7 @@ bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_c
         slice = own = tks_slice_new(f->vocab, automaton->dfa, r->trie, &key);
         if (!own)
             return false;
-        if (tks_automaton_keep(automaton, f->vocab, own))
+        if (keep(f, automaton, own))
             own = NULL;
     }
     /* A cached slice costs what making it would, so the outcome does not depend on the cache. */
