@@ -12,8 +12,10 @@ BIN := $(CURDIR)/$(VENV)/bin
 
 C_FOLDERS := $(wildcard include src cli examples bench tests python integrations)
 C_FILES = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-C_UNITS = $(wildcard src/*/*.c cli/*.c examples/*.c bench/*.c tests/c/*.c python/native/*.c) \
-	$(wildcard src/gpu/webgpu/*.c tests/webgpu/*.c tests/soak/*.c)
+# Some need the headers of llama.cpp or CUDA, and those are left out where that is not built.
+C_UNITS = $(filter-out $(if $(wildcard build/test/tests/cuda),,src/gpu/cuda/driver.c tests/cuda/%) \
+	$(if $(wildcard build/test/integrations),,integrations/% tests/integrations/%), \
+	$(filter %.c,$(C_FILES)))
 PACKAGE_FILES = pyproject.toml CMakeLists.txt \
 	$(shell find $(wildcard cmake include src cli python) -type f ! -name '*.pyc')
 

@@ -14,11 +14,13 @@ test-gpu bench-gpu: BIN := $(or $(READY_BIN),$(CURDIR)/$(GPU_VENV)/bin)
 test-gpu bench-gpu: $(if $(READY_BIN),,$(GPU_VENV)/.gpu)
 
 GPU := $(if $(filter Darwin,$(shell uname)),metal,cuda)
-GPU_TESTS := test_device_sampling test_device_grammars test_device_beams
+GPU_TESTS := $(strip test_device_sampling test_device_grammars test_device_beams \
+	$(if $(filter metal,$(GPU)),test_metal))
 GPU_FLAGS := $(EVERYTHING) -DTKS_WEBGPU=OFF -DCMOCKA_INCLUDE_DIR=$(CURDIR)/tests/bare \
 	-DCMOCKA_LIBRARY=m $(if $(filter cuda,$(GPU)),-DTKS_CUDA=ON,-DTKS_METAL=ON)
 
 test-gpu: export TKS_DEVICES := $(GPU)
+test-gpu: export MTL_DEBUG_LAYER := 1
 test-gpu: ## Test this machine's GPU against the CPU: CUDA, or Metal on a Mac
 	$(call build,gpu,$(GPU_FLAGS)) --target $(GPU_TESTS)
 	$(call ctest,gpu) -R '^($(subst $() ,|,$(GPU_TESTS)))$$'

@@ -148,8 +148,8 @@ static bool open_dlpack(tks_py_array *array, PyObject *object, const char *name,
     const tks_dl_tensor *tensor = tensor_in(array->capsule, &found->read_only);
     if (!tensor)
         return tks_py_raise_argument("%s gave no DLPack tensor of a known version", name);
-    if (!found->on_device && tensor->device_type != TKS_DL_CPU && tensor->device_type != TKS_DL_CUDA_HOST &&
-        tensor->device_type != TKS_DL_ROCM_HOST)
+    if (!found->on_device && tensor->device_type != TKS_DL_CPU &&
+        tensor->device_type != TKS_DL_CUDA_HOST && tensor->device_type != TKS_DL_ROCM_HOST)
         return tks_py_raise_argument("%s must be in CPU memory, not on DLPack device type %d", name,
                                      (int)tensor->device_type);
     array->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
@@ -167,8 +167,9 @@ static bool open_dlpack(tks_py_array *array, PyObject *object, const char *name,
 /* ---- Checks ---- */
 
 static bool describe(tks_py_array *array, PyObject *object, const char *name, layout *found) {
-    bool is_buffer = PyObject_CheckBuffer(object) &&
-                     !(found->on_device && PyObject_HasAttrString(object, "__cuda_array_interface__"));
+    bool is_buffer =
+        PyObject_CheckBuffer(object) &&
+        !(found->on_device && PyObject_HasAttrString(object, "__cuda_array_interface__"));
     bool opened = is_buffer && open_buffer(array, object, found);
     if (opened && found->element != ELEMENT_OTHER)
         return true;

@@ -1,5 +1,6 @@
 /* toksieve.BeamSearch. A step runs without the GIL. */
-#include "arguments.h"
+#include "beam_search.h"
+
 #include "arrays.h"
 #include "handle.h"
 
@@ -13,25 +14,10 @@ typedef struct step_arguments {
     PyObject *batch;
 } step_arguments;
 
-/* The live beams, or the finished ones. */
-typedef struct beam_list {
-    const tks_beams *beams;
-    tks_status (*describe)(const tks_beams *beams, size_t index, tks_beam *beam, int32_t *tokens,
-                           size_t capacity, tks_error *error);
-} beam_list;
-
-#define OPTION(name, read) TKS_PY_FIELD(#name, read, search_arguments, options.name)
-
 static const tks_py_field new_fields[] = {
     TKS_PY_FIELD("start", tks_py_read_object, search_arguments, start),
-    OPTION(beams, tks_py_read_uint32),
-    OPTION(n_best, tks_py_read_uint32),
-    OPTION(max_tokens, tks_py_read_uint32),
-    OPTION(length_penalty, tks_py_read_float),
-    OPTION(renormalize, tks_py_read_bool),
-    OPTION(early_stopping, tks_py_read_bool),
-    TKS_PY_LIST("eos_ids", tks_py_read_int32s, search_arguments, options.eos_ids,
-                options.eos_count),
+    TKS_PY_FIELD("beams", tks_py_read_uint32, search_arguments, options.beams),
+    TKS_PY_BEAM_FIELDS(search_arguments),
     {0},
 };
 
@@ -105,29 +91,39 @@ static PyObject *search_step(PyObject *self, TKS_PY_ARGUMENTS) {
 }
 
 static PyObject *beam_at(const void *context, size_t index) {
-    const beam_list *list = context;
+    const tks_py_beam_list *list = context;
     tks_beam beam;
-    (void)list->describe(list->beams, index, &beam, NULL, 0, NULL);
+    list->describe(list, index, &beam, NULL, 0);
     int32_t *tokens = PyMem_Calloc(beam.length, sizeof *tokens);
     if (!tokens)
         return PyErr_NoMemory();
-    (void)list->describe(list->beams, index, &beam, tokens, beam.length, NULL);
+    list->describe(list, index, &beam, tokens, beam.length);
     PyObject *result = tks_py_call(TKS_PY_RESULTS_MODULE, "Beam", "(Ndd)",
                                    tks_py_int_list(tokens, beam.length), beam.logprob, beam.score);
     PyMem_Free(tokens);
     return result;
 }
 
-static PyObject *list_beams(PyObject *self, bool live) {
-    beam_list list = {tks_py_exclusive(self), live ? tks_beams_live : tks_beams_finished};
-    if (!list.beams)
-        return NULL;
-    size_t count = live ? tks_beams_live_count(list.beams) : tks_beams_finished_count(list.beams);
+PyObject *tks_py_beams(const tks_py_beam_list *list) {
     /* Making objects can let another thread run. */
-    ((tks_py_handle *)self)->busy = true;
-    PyObject *result = tks_py_tuple(count, beam_at, &list);
-    ((tks_py_handle *)self)->busy = false;
+    ((tks_py_handle *)list->search)->busy = true;
+    PyObject *result = tks_py_tuple(list->count, beam_at, list);
+    ((tks_py_handle *)list->search)->busy = false;
     return result;
+}
+
+static void describe(const tks_py_beam_list *list, size_t index, tks_beam *beam, int32_t *tokens,
+                     size_t capacity) {
+    (void)(list->live ? tks_beams_live : tks_beams_finished)(tks_py_shared(list->search), index,
+                                                             beam, tokens, capacity, NULL);
+}
+
+static PyObject *list_beams(PyObject *self, bool live) {
+    const tks_beams *beams = tks_py_exclusive(self);
+    if (!beams)
+        return NULL;
+    size_t count = live ? tks_beams_live_count(beams) : tks_beams_finished_count(beams);
+    return tks_py_beams(&(tks_py_beam_list){self, live, count, describe});
 }
 
 static PyObject *search_live(PyObject *self, void *Py_UNUSED(unused)) {

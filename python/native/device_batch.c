@@ -33,29 +33,6 @@ static void destroy(void *batch) {
     tks_device_batch_free(batch);
 }
 
-/* The handle in an argument of one of our types, or NULL if that is absent or wrong. */
-static void *handle_of(tks_py_device_call *call, PyTypeObject *peer, tks_py_type type,
-                       PyObject *object, const char *name) {
-    call->failed = call->failed || (object && !tks_py_check_type(peer, type, object, name));
-    return object && !call->failed ? tks_py_shared(object) : NULL;
-}
-
-static PyObject *wrap(PyTypeObject *type, tks_device_batch *batch, const arguments *given) {
-    PyObject *buffers = Py_BuildValue("(OOOO)", given->tokens, given->positions, given->statuses,
-                                      given->next_tokens ? given->next_tokens : Py_None);
-    if (!buffers) {
-        destroy(batch);
-        return NULL;
-    }
-    batch_object *made = (batch_object *)tks_py_handle_new(type, batch, destroy, buffers);
-    Py_DECREF(buffers);
-    if (made) {
-        made->rows = given->options.rows;
-        made->max_drafts = given->options.max_drafts;
-    }
-    return (PyObject *)made;
-}
-
 static PyObject *batch_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     static const tks_py_field fields[] = {OBJECT(device),
                                           OBJECT(tokens),
@@ -78,8 +55,8 @@ static PyObject *batch_new(PyTypeObject *type, PyObject *args, PyObject *keyword
     tks_device_batch_options_init(&given.options, sizeof given.options);
     if (!tks_py_parse_tuple(&signature, args, keywords, &given, NULL))
         return NULL;
-    handle_of(&call, type, TKS_PY_CUDA_DEVICE, given.device, "device");
-    const tks_vocab *vocab = handle_of(&call, type, TKS_PY_VOCAB, given.vocab, "vocab");
+    tks_py_device_handle(&call, type, TKS_PY_CUDA_DEVICE, given.device, "device");
+    const tks_vocab *vocab = tks_py_device_handle(&call, type, TKS_PY_VOCAB, given.vocab, "vocab");
     const tks_py_array *tokens = tks_py_device_array(&call, given.tokens, "tokens",
                                                      TKS_PY_WORDS | TKS_PY_WRITABLE | TKS_PY_DENSE);
     size_t rows = given.options.rows = tokens->rows;
@@ -91,22 +68,22 @@ static PyObject *batch_new(PyTypeObject *type, PyObject *args, PyObject *keyword
         tks_py_device_ints(&call, given.next_tokens, "next_tokens", rows, TKS_PY_WRITABLE);
     const tks_device *device = tks_py_device_enter(&call, given.device, false, NULL, Py_None);
     tks_device_batch *batch = NULL;
-    PyObject *none =
-        tks_py_device_leave(&call, device ? tks_device_batch_new(device, vocab, &given.options,
-                                                                 &buffers, &batch, &call.error)
-                                          : TKS_OK);
-    Py_XDECREF(none);
-    return none ? wrap(type, batch, &given) : NULL;
-}
-
-static tks_device_batch *enter(tks_py_device_call *call, PyObject *self, const arguments *given) {
-    PyObject *tokens = PyTuple_GetItem(((tks_py_handle *)self)->parent, 0);
-    return tks_py_device_enter(call, self, true, given->stream, tokens);
+    tks_status status =
+        device ? tks_device_batch_new(device, vocab, &given.options, &buffers, &batch, &call.error)
+               : TKS_OK;
+    batch_object *made = (batch_object *)tks_py_device_wrap(
+        &call, status, type, batch, destroy,
+        (PyObject *[4]){given.tokens, given.positions, given.statuses, given.next_tokens});
+    if (made) {
+        made->rows = rows;
+        made->max_drafts = given.options.max_drafts;
+    }
+    return (PyObject *)made;
 }
 
 /* Ends a method with a call of the library, unless its arguments were wrong. */
 #define RUN(function, ...)                                                                         \
-    tks_py_device_leave(&call, (batch = enter(&call, self, &given))                                \
+    tks_py_device_leave(&call, (batch = tks_py_device_enter_own(&call, self, given.stream))        \
                                    ? function(batch, __VA_ARGS__, call.stream, &call.error)        \
                                    : TKS_OK)
 
@@ -115,7 +92,7 @@ static PyObject *batch_load(PyObject *self, TKS_PY_ARGUMENTS) {
     tks_device_batch *batch;
     tks_device_grammar_info info = {0};
     const tks_grammar *grammar =
-        handle_of(&call, Py_TYPE(self), TKS_PY_GRAMMAR, given.grammar, "grammar");
+        tks_py_device_handle(&call, Py_TYPE(self), TKS_PY_GRAMMAR, given.grammar, "grammar");
     PyObject *none = RUN(tks_device_load, grammar, &info);
     Py_XDECREF(none);
     return none ? tks_py_call("toksieve._device", "GrammarInfo", "(Nn)",
@@ -146,9 +123,10 @@ static PyObject *batch_set_row(PyObject *self, TKS_PY_ARGUMENTS) {
     if (!call.failed && given.row.prompt && given.prompt_length)
         call.failed = !tks_py_raise_argument("give prompt or prompt_length, not both");
     given.row.prompt_length += given.prompt_length;
-    given.row.grammar = handle_of(&call, Py_TYPE(self), TKS_PY_GRAMMAR, given.grammar, "grammar");
+    given.row.grammar =
+        tks_py_device_handle(&call, Py_TYPE(self), TKS_PY_GRAMMAR, given.grammar, "grammar");
     /* A copy, since another thread may use the sampler once the GIL is released. */
-    if (handle_of(&call, Py_TYPE(self), TKS_PY_SAMPLER, given.sampler, "sampler")) {
+    if (tks_py_device_handle(&call, Py_TYPE(self), TKS_PY_SAMPLER, given.sampler, "sampler")) {
         const tks_sampler *sampler = tks_py_exclusive(given.sampler);
         if (sampler && tks_sampler_copy(sampler, &copy, &call.error))
             tks_py_raise(&call.error);

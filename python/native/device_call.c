@@ -20,6 +20,12 @@ int32_t *tks_py_device_ints(tks_py_device_call *call, PyObject *object, const ch
     return array->data;
 }
 
+void *tks_py_device_handle(tks_py_device_call *call, PyTypeObject *peer, tks_py_type type,
+                           PyObject *object, const char *name) {
+    call->failed = call->failed || (object && !tks_py_check_type(peer, type, object, name));
+    return object && !call->failed ? tks_py_shared(object) : NULL;
+}
+
 void *tks_py_device_enter(tks_py_device_call *call, PyObject *self, bool exclusive,
                           PyObject *stream, PyObject *like) {
     PyObject *handle = call->failed ? NULL
@@ -35,9 +41,33 @@ void *tks_py_device_enter(tks_py_device_call *call, PyObject *self, bool exclusi
     return raw;
 }
 
+void *tks_py_device_enter_own(tks_py_device_call *call, PyObject *self, PyObject *stream) {
+    PyObject *first = PyTuple_GetItem(((tks_py_handle *)self)->parent, 0);
+    return tks_py_device_enter(call, self, true, stream, first);
+}
+
 PyObject *tks_py_device_leave(tks_py_device_call *call, tks_status status) {
     tks_py_attach(call->self, call->thread);
     while (call->count)
         tks_py_array_close(&call->arrays[--call->count]);
     return call->failed ? NULL : tks_py_none_or_raise(status, &call->error);
+}
+
+static PyObject *buffer_at(const void *buffers, size_t index) {
+    PyObject *buffer = ((PyObject *const *)buffers)[index];
+    return Py_NewRef(buffer ? buffer : Py_None);
+}
+
+PyObject *tks_py_device_wrap(tks_py_device_call *call, tks_status status, PyTypeObject *type,
+                             void *raw, void (*destroy)(void *raw), PyObject *const buffers[4]) {
+    PyObject *none = tks_py_device_leave(call, status);
+    PyObject *kept = none ? tks_py_tuple(4, buffer_at, (const void *)buffers) : NULL;
+    Py_XDECREF(none);
+    if (!kept) {
+        destroy(raw);
+        return NULL;
+    }
+    PyObject *made = tks_py_handle_new(type, raw, destroy, kept);
+    Py_DECREF(kept);
+    return made;
 }

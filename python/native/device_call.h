@@ -28,12 +28,24 @@ const tks_py_array *tks_py_device_array(tks_py_device_call *call, PyObject *obje
 int32_t *tks_py_device_ints(tks_py_device_call *call, PyObject *object, const char *name,
                             size_t count, unsigned needs);
 
+/* The handle in an argument of one of our types, or NULL if that is absent or wrong. */
+void *tks_py_device_handle(tks_py_device_call *call, PyTypeObject *peer, tks_py_type type,
+                           PyObject *object, const char *name);
+
 /* Settles the stream, which by default is the current one of the framework that `like` is from.
  * Then takes the handle of `self` and releases the GIL, or returns NULL after a fault. */
 void *tks_py_device_enter(tks_py_device_call *call, PyObject *self, bool exclusive,
                           PyObject *stream, PyObject *like);
 
+/* The same for an object from tks_py_device_wrap, whose first buffer names the framework. */
+void *tks_py_device_enter_own(tks_py_device_call *call, PyObject *self, PyObject *stream);
+
 /* Ends the call, whether or not it was entered, and returns None or raises. */
 PyObject *tks_py_device_leave(tks_py_device_call *call, tks_status status);
+
+/* Ends a call that made `raw`, and returns its object, which keeps the caller's buffers alive.
+ * Some of those may be NULL. */
+PyObject *tks_py_device_wrap(tks_py_device_call *call, tks_status status, PyTypeObject *type,
+                             void *raw, void (*destroy)(void *raw), PyObject *const buffers[4]);
 
 #endif

@@ -10,11 +10,17 @@ typedef struct module_state {
 } module_state;
 
 static PyType_Spec *const type_specs[TKS_PY_TYPE_COUNT] = {
-    [TKS_PY_VOCAB] = &tks_py_vocab_spec,       [TKS_PY_GRAMMAR] = &tks_py_grammar_spec,
-    [TKS_PY_MATCHER] = &tks_py_matcher_spec,   [TKS_PY_SAMPLER] = &tks_py_sampler_spec,
-    [TKS_PY_COMPILER] = &tks_py_compiler_spec, [TKS_PY_COMPILATION] = &tks_py_compilation_spec,
-    [TKS_PY_BATCH] = &tks_py_batch_spec,       [TKS_PY_BEAM_SEARCH] = &tks_py_beam_search_spec,
-    [TKS_PY_CUDA_DEVICE] = &tks_py_cuda_device_spec, [TKS_PY_DEVICE_BATCH] = &tks_py_device_batch_spec,
+    [TKS_PY_VOCAB] = &tks_py_vocab_spec,
+    [TKS_PY_GRAMMAR] = &tks_py_grammar_spec,
+    [TKS_PY_MATCHER] = &tks_py_matcher_spec,
+    [TKS_PY_SAMPLER] = &tks_py_sampler_spec,
+    [TKS_PY_COMPILER] = &tks_py_compiler_spec,
+    [TKS_PY_COMPILATION] = &tks_py_compilation_spec,
+    [TKS_PY_BATCH] = &tks_py_batch_spec,
+    [TKS_PY_BEAM_SEARCH] = &tks_py_beam_search_spec,
+    [TKS_PY_CUDA_DEVICE] = &tks_py_cuda_device_spec,
+    [TKS_PY_DEVICE_BATCH] = &tks_py_device_batch_spec,
+    [TKS_PY_DEVICE_BEAMS] = &tks_py_device_beams_spec,
 };
 
 PyTypeObject *tks_py_type_of(PyTypeObject *peer, tks_py_type type) {

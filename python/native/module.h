@@ -17,6 +17,7 @@ typedef enum tks_py_type {
     TKS_PY_BEAM_SEARCH,
     TKS_PY_CUDA_DEVICE,
     TKS_PY_DEVICE_BATCH,
+    TKS_PY_DEVICE_BEAMS,
     TKS_PY_TYPE_COUNT
 } tks_py_type;
 
@@ -30,6 +31,7 @@ extern PyType_Spec tks_py_batch_spec;
 extern PyType_Spec tks_py_beam_search_spec;
 extern PyType_Spec tks_py_cuda_device_spec;
 extern PyType_Spec tks_py_device_batch_spec;
+extern PyType_Spec tks_py_device_beams_spec;
 extern PyMethodDef tks_py_logits_functions[];
 
 #define TKS_PY_RESULTS_MODULE "toksieve._results"

@@ -1,6 +1,7 @@
 #include "gpu/row.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "sample/sample.h"
 #include <math.h>
 #include <stdlib.h>
@@ -54,12 +55,6 @@ static tks_status check_sampler(const tks_settings *settings, uint32_t max_edits
     return TKS_OK;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    uint64_t first = *(const uint64_t *)a;
-    uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 static tks_logit_bias bias_at(const tks_sampler_options *options, size_t index) {
     if (index < options->logit_bias_count)
         return options->logit_bias[index];
@@ -72,7 +67,7 @@ static tks_logit_bias *sorted_biases(const tks_sampler_options *options, size_t 
     if (biases) {
         for (size_t i = 0; i < count; i++)
             order[i] = (uint64_t)bias_at(options, i).token << 32 | i;
-        qsort(order, count, sizeof *order, compare_numbers);
+        qsort(order, count, sizeof *order, tks_order_64);
         for (size_t i = 0; i < count; i++)
             biases[i] = bias_at(options, (uint32_t)order[i]);
     }

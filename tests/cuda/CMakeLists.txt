@@ -1,3 +1,4 @@
+find_package(CUDAToolkit REQUIRED)
 add_library(cuda_stand_in MODULE stand_in.c)
 set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
 target_include_directories(cuda_stand_in SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

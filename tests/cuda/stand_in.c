@@ -113,7 +113,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void
 static tks_device *shim;
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-    shim = shim ? shim : tks_shim_open(kernels, 2);
+    shim = shim ? shim : tks_shim_open(kernels);
     *module = (CUmodule)shim;
     return in_context();
 }

@@ -165,6 +165,27 @@ def test_drafts_are_masked_verified_and_undone(device, put):
     assert (tokens[0, :4].tolist(), positions.item()) == ([7, *b"abz"], 3)
 
 
+def test_beams_equal_the_cpus_search_after_search(device, put):
+    grammar = ts.Grammar.json_schema(VOCAB, SCHEMA, max_whitespace=0)
+    options = {"n_best": 2, "max_tokens": 30}
+    next_tokens, parents = put(np.zeros((2, 5), np.int32))
+    status = put([0], np.int32)
+    beams = ts.DeviceBeams(device, next_tokens, parents, status, grammar, **options)
+    for history in np.random.default_rng(1).normal(size=(2, 30, 5, 257)).astype(np.float32):
+        expected = ts.BeamSearch(ts.Matcher(grammar), beams=5, **options)
+        for logits in history:
+            beams.step(put(logits))
+            if live := expected.live_count:
+                chosen, kept = expected.step(logits[:live])
+                assert next_tokens[: len(chosen)].tolist() == chosen
+                assert parents[: len(kept)].tolist() == kept
+                assert beams.read() == (expected.live, expected.finished)
+        assert (len(expected.finished), status.item()) == (2, ts.RowStatus.FINISHED)
+        beams.reset()
+    with pytest.raises(ts.ArgumentError, match="parents must have 5 items"):
+        ts.DeviceBeams(device, next_tokens, status, status, grammar, **options)
+
+
 def test_buffers_may_be_mapped_host_memory(device, torch):
     tokens = torch.zeros(1, 4, dtype=torch.int32).pin_memory()
     positions, statuses = torch.zeros(2, 1, dtype=torch.int32).pin_memory()
