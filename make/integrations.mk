@@ -8,11 +8,25 @@ test-install: test-wheel ## Install by CMake and by pip outside the checkout, an
 
 # PyPI's MLX would load the system's C++ library, which is too old for conda-forge's PyTorch.
 ENGINES := $(CURDIR)/build/engines
-test-integrations: $(VENV)/.test $(ENGINES)/model.gguf ## Test the adapters on real engines (needs micromamba)
+# The servers take too long for CI.
+SERVERS ?= $(if $(CI),,vllm vllm-legacy sglang)
+test-integrations: $(VENV)/.test $(ENGINES)/model.gguf $(SERVERS:%=test-server-%) ## Test the adapters on real engines (needs micromamba)
 	$(call build,test,$(EVERYTHING) -DTKS_LLAMA=ON -DLLAMA_ROOT=$(ENGINES)/llama.cpp)
 	THREADS=1 LD_PRELOAD=$(ENGINES)/python/lib/libstdc++.so.6 PYTHONPATH=$(CURDIR)/build/test/python \
-		$(ENGINES)/python/bin/python -m pytest -q $(PYTEST_FLAGS) tests/integrations
+		$(ENGINES)/python/bin/python -m pytest -q $(PYTEST_FLAGS) tests/integrations \
+		--ignore tests/integrations/servers
 
 $(ENGINES)/model.gguf: scripts/setup-engines.sh integrations/llama.cpp/convert.py
 	@sh scripts/setup-engines.sh $(ENGINES)
 	$(ENGINES)/python/bin/python integrations/llama.cpp/convert.py HuggingFaceTB/SmolLM2-135M-Instruct $@
+
+# SGLang finds its plug-in by the wheel's entry point. pytest exits with 5 if -k selects nothing.
+test-server-%: $(ENGINES)/%/.installed test-wheel
+	$(ENGINES)/$*/bin/uv pip install --quiet --python $(ENGINES)/$*/bin/python --reinstall dist/*.whl
+	PYTHONDONTWRITEBYTECODE= $(ENGINES)/$*/bin/python -m pytest -q $(PYTEST_FLAGS) \
+		tests/integrations/servers/test_$(*:-legacy=)*.py || [ $$? = 5 ]
+
+.PRECIOUS: $(ENGINES)/%/.installed
+$(ENGINES)/%/.installed: scripts/setup-engines.sh integrations/vllm/build_cpu_kernels.py
+	@PYTHON='$(PYTHON)' sh scripts/setup-engines.sh $(ENGINES) $*
+	@touch $@

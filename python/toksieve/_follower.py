@@ -2,7 +2,7 @@
 
 Such an engine never says that a request began, that rows moved, or that tokens were taken back. But
 each row that it shows is a prompt, or else a row that it showed lately plus one token. So the
-follower remembers the positions of recent rows, by a digest of their tokens.
+follower remembers the positions of recent rows, by a digest of their tokens and their call.
 """
 
 from collections import OrderedDict
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from toksieve._calls import number_of
 from toksieve._errors import ArgumentError, RefusedError, TokenizerError
 from toksieve._native import Grammar, Matcher, mask_words
 
@@ -52,16 +53,17 @@ class Follower:
         self._memory.clear()
 
     def masks(
-        self, rows: npt.NDArray[Any], width: int, *, may_stray: bool = False
+        self, rows: npt.NDArray[Any], width: int, *, call: object = None, may_stray: bool = False
     ) -> tuple[Masks, list[bool]]:
         """The mask after each row of tokens, and whether the row is over, and may only write EOS.
 
-        A row that holds a refused token is over if `may_stray`, and otherwise an error.
+        A row that holds a refused token is over if `may_stray`, and otherwise an error. A row
+        continues only rows of the same `call`, an object that lives as long as the engine's call.
         """
         self._check_width(width)
         masks = np.zeros((len(rows), mask_words(max(width, self.vocab.width))), np.int32)
         over = []
-        for row, mask, position in zip(rows, masks, self._positions(rows), strict=True):
+        for row, mask, position in zip(rows, masks, self._positions(rows, call), strict=True):
             matcher = position.matcher
             if not matcher and not may_stray:
                 raise RefusedError(
@@ -86,14 +88,15 @@ class Follower:
                 "make it from this model and its tokenizer, with load_vocab"
             )
 
-    def _positions(self, rows: npt.NDArray[Any]) -> list[_Position]:
+    def _positions(self, rows: npt.NDArray[Any], call: object) -> list[_Position]:
         rows = np.ascontiguousarray(rows, np.int32)
         run, rest = divmod(len(rows), len(self._starts))
         if rest:
             raise ArgumentError(f"{len(self._starts)} grammars cannot share {len(rows)} rows")
-        keys, parents = [], []
+        keys, parents, salt = [], [], number_of(call).to_bytes(8)
         for index, row in enumerate(rows):
-            digest = sha256(row[:-1].data)
+            digest = sha256(salt)
+            digest.update(row[:-1].data)
             parent = self._memory.get((index // run, digest.digest()))
             if parent and len(row):
                 parents.append(parent)

@@ -15,14 +15,19 @@ def eos_ids_of(*holders: object) -> list[int]:
     return list(dict.fromkeys(ids))
 
 
-def from_transformers(tokenizer: Any, model: Any = None, **options: Any) -> Vocab:
-    """The body of `Vocab.from_transformers`."""
+def _backend_of(tokenizer: Any) -> Any:
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
     if not hasattr(backend, "to_str"):
         raise TokenizerError(
             f"{type(tokenizer).__name__} is not backed by the tokenizers library: "
             "load its fast version, or give its pieces to Vocab"
         )
+    return backend
+
+
+def from_transformers(tokenizer: Any, model: Any = None, **options: Any) -> Vocab:
+    """The body of `Vocab.from_transformers`."""
+    backend = _backend_of(tokenizer)
     if options.get("eos_ids") is None:
         options["eos_ids"] = eos_ids_of(tokenizer, getattr(model, "generation_config", None))
     if options.get("width") is None and model is not None:
@@ -32,6 +37,7 @@ def from_transformers(tokenizer: Any, model: Any = None, **options: Any) -> Voca
 
 def matching_vocab(tokenizer: Any, width: int, model_eos_ids: list[int]) -> Vocab:
     """The vocabulary for a model with `width` logits, unless the tokenizer is plainly another's."""
+    _backend_of(tokenizer)
     eos_ids = list(dict.fromkeys([*eos_ids_of(tokenizer), *model_eos_ids]))
     mismatch = "the tokenizer does not match the model"
     added = tokenizer.get_added_vocab().values()

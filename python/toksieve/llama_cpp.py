@@ -1,21 +1,20 @@
 """llama-cpp-python: a logits processor, with a way for errors to get past the engine's callback."""
 
+from toksieve._versions import require
+
+require("llama-cpp-python", "0.3.16")
+
 from typing import Any, Self
 
 import llama_cpp
 import numpy as np
 import numpy.typing as npt
 
-from toksieve._errors import ArgumentError, BackendError, NoChoiceError, TokenizerError
+from toksieve._errors import ArgumentError, NoChoiceError, TokenizerError
 from toksieve._follower import Follower
 from toksieve._native import Grammar, Vocab, apply_mask
 
 __all__ = ["LogitsProcessor", "load_vocab"]
-
-if not hasattr(llama_cpp, "llama_model_get_vocab"):
-    raise BackendError(
-        f"toksieve needs llama-cpp-python 0.3.16 or later, not {llama_cpp.__version__}"
-    )
 
 _Scores = npt.NDArray[np.float32]
 
@@ -45,7 +44,7 @@ class LogitsProcessor:
             raise TokenizerError("the grammar is for another model: use load_vocab(llm)")
         if llm.draft_model is not None:
             raise ArgumentError("with a draft_model, the engine hides which token a row is for")
-        self._follower = Follower([grammar], max_tokens)
+        self._llm, self._follower = llm, Follower([grammar], max_tokens)
         self._error: BaseException | None = None
         self._was_called = False
 
@@ -76,7 +75,8 @@ class LogitsProcessor:
         return ending
 
     def _masked(self, input_ids: npt.NDArray[np.intc], scores: _Scores) -> _Scores:
-        masks, _ = self._follower.masks(input_ids[None], len(scores))
+        # The engine makes a sampler for each request.
+        masks, _ = self._follower.masks(input_ids[None], len(scores), call=self._llm._sampler)
         result = np.array(scores, np.float32)  # the engine's are 12 bytes apart
         apply_mask(result, masks[0])
         if not result.max() > -np.inf:

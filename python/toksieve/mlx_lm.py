@@ -1,5 +1,9 @@
 """mlx-lm: a logits processor that holds a grammar, and a sampler."""
 
+from toksieve._versions import require
+
+require("mlx-lm", "0.32")
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +12,7 @@ import numpy as np
 from mlx_lm.models.cache import make_prompt_cache
 
 from toksieve import _native
+from toksieve._calls import frames_of
 from toksieve._follower import Follower
 from toksieve._native import Grammar, Vocab
 from toksieve._transformers import matching_vocab
@@ -24,6 +29,17 @@ def load_vocab(model: Any, tokenizer: Any) -> Vocab:
     return matching_vocab(tokenizer, width, sorted(eos_ids) if isinstance(eos_ids, set) else [])
 
 
+def _current_call() -> object:
+    """What mlx-lm made for this sequence alone: a batch's token buffer, or a generator's step."""
+    for frame in frames_of("mlx_lm.generate"):
+        names = frame.f_locals
+        if frame.f_code.co_name.endswith("generate_step"):
+            return names.get("_step")
+        if hasattr(names.get("self"), "_token_context") and "e" in names:
+            return names["self"]._token_context[names["e"]]
+    return None
+
+
 class LogitsProcessor:
     """Keeps each reply inside a grammar. With `max_tokens`, it ends within that many, EOS included.
 
@@ -34,12 +50,12 @@ class LogitsProcessor:
         self._follower = Follower([grammar], max_tokens)
 
     def reset(self) -> None:
-        """Forgets earlier calls, so that a prompt made of their output starts a new text."""
+        """Starts new texts. Only a decoding loop of your own needs it, before its next prompts."""
         self._follower.reset()
 
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
         width = logits.shape[-1]
-        masks, [over] = self._follower.masks(np.asarray(tokens)[None], width)
+        masks, [over] = self._follower.masks(np.asarray(tokens)[None], width, call=_current_call())
         # Only the packed words reach the device, and nothing here waits for the logits.
         bits = mx.array(masks)[..., None] >> mx.arange(32) & 1
         allowed = bits.reshape(1, -1)[:, :width]

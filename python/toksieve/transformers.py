@@ -1,5 +1,9 @@
 """Hugging Face transformers: a logits processor, and one call from a prompt to a typed object."""
 
+from toksieve._versions import require
+
+require("transformers", "5")
+
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -7,15 +11,14 @@ from weakref import WeakKeyDictionary
 import torch
 import transformers
 
-from toksieve._errors import ArgumentError, BackendError, Error, NoChoiceError
-from toksieve._follower import Follower, Masks
-from toksieve._native import Compiler, Grammar, Vocab, apply_mask
+from toksieve._calls import frames_of
+from toksieve._errors import ArgumentError, Error, NoChoiceError
+from toksieve._follower import Follower
+from toksieve._native import Compiler, Grammar, Vocab
+from toksieve._torch import mask_in_place
 from toksieve._transformers import eos_ids_of, matching_vocab
 
 __all__ = ["LogitsProcessor", "OutputError", "generate", "load_vocab"]
-
-if int(transformers.__version__.partition(".")[0]) < 5:
-    raise BackendError(f"toksieve needs transformers 5 or later, not {transformers.__version__}")
 
 _Output = TypeVar("_Output")
 
@@ -45,19 +48,11 @@ def load_vocab(model: Any, tokenizer: Any) -> Vocab:
     return _compiler_of(model, tokenizer).vocab
 
 
-def _masked_by_torch(scores: torch.Tensor, masks: Masks) -> torch.Tensor:
-    """Works on any device. Only the packed words travel to it."""
-    words = torch.from_numpy(masks).to(scores.device)
-    bits = words.unsqueeze(-1) >> torch.arange(32, dtype=torch.int32, device=scores.device) & 1
-    return scores.masked_fill(bits.flatten(1)[:, : scores.shape[-1]] == 0, -torch.inf)
-
-
-def _masked(scores: torch.Tensor, masks: Masks) -> torch.Tensor:
-    if not scores.is_cpu or scores.dtype == torch.float64 or scores.requires_grad:
-        return _masked_by_torch(scores, masks)
-    result = scores.clone(memory_format=torch.contiguous_format)
-    apply_mask(result, masks)
-    return result
+def _current_call() -> object:
+    """The config that `generate` copied for itself. An assistant's `generate` runs inside it."""
+    frames = frames_of("transformers.generation.utils")
+    calls = [frame for frame in frames if frame.f_code.co_name == "generate"]
+    return calls[-1].f_locals.get("generation_config") if calls else None
 
 
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
@@ -75,18 +70,20 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         )
 
     def reset(self) -> None:
-        """Forgets earlier calls, so that a prompt made of their output starts a new text."""
+        """Starts new texts. Only a decoding loop of your own needs it, before its next prompts."""
         self._follower.reset()
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         # Beams that ran out of allowed tokens, and wrong drafts, stray. The engine drops them.
         masks, over = self._follower.masks(
-            input_ids.cpu().numpy(), scores.shape[-1], may_stray=True
+            input_ids.cpu().numpy(), scores.shape[-1], call=_current_call(), may_stray=True
         )
         if any(over):
             # The engine still draws for these rows, even if another processor has banned EOS.
             scores = scores.masked_fill(torch.tensor(over, device=scores.device)[:, None], 0)
-        scores = _masked(scores, masks)
+        else:
+            scores = scores.clone(memory_format=torch.contiguous_format)
+        mask_in_place(scores, torch.from_numpy(masks))
         if not (scores.amax(-1) > -torch.inf).all():
             raise NoChoiceError(
                 "each token that the grammar allows is banned or NaN: check settings such as "

@@ -52,6 +52,20 @@ def test_an_empty_prompt_and_a_reset():
     assert follower.masks(np.array([[1, 3]]), 5)[0][0, 0] == allowed_after([])
 
 
+def test_a_row_continues_only_its_own_call():
+    follower, calls = Follower([GRAMMAR], None), [{"first"}, {"second"}]
+    for call, row, reply in [
+        (0, [4], []),
+        (0, [4, 1], [1]),
+        (1, [4, 1], []),
+        (0, [4, 1, 3], [1, 3]),
+    ]:
+        assert follower.masks(np.array([row]), 5, call=calls[call])[0] == allowed_after(reply)
+    for length in range(1, 20):  # each of these calls takes the address of the one before
+        row = [4] + [1] * length
+        assert follower.masks(np.array([row]), 5, call={length})[0] == allowed_after([])
+
+
 def test_grammars_must_fit_the_rows():
     with pytest.raises(ts.ArgumentError, match="cannot share 3 rows"):
         Follower([GRAMMAR] * 2, None).masks(np.ones((3, 1), int), 5)

@@ -34,6 +34,14 @@ def test_fifty_of_fifty(llm, vocab, prompt, schema):
             check(choice["message"]["content"], schema)
 
 
+def test_a_prompt_made_of_an_earlier_reply_starts_a_new_text(llm, vocab):
+    with LogitsProcessor(llm, ts.Grammar.regex(vocab, "[0-9]{3}")) as processor:
+        first = llm("Count: ", logits_processor=[processor])["choices"][0]["text"]
+        for length in (1, 2, 3):
+            [again] = llm("Count: " + first[:length], logits_processor=[processor])["choices"]
+            assert len(again["text"]) == 3 and again["text"].isdigit()
+
+
 def test_a_fault_ends_the_reply_and_is_raised(llm, vocab):
     processor = LogitsProcessor(llm, ts.Grammar.regex(vocab, "[0-9]{4}"))
 

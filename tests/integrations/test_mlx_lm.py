@@ -1,5 +1,6 @@
 """The mlx-lm adapter, on a real model."""
 
+import re
 import subprocess
 import sys
 
@@ -74,6 +75,18 @@ def test_drafts_leave_the_greedy_reply_as_it_was(loaded, processor_of):
     check(plain, schema)
     for _ in range(2):
         assert run(loaded, prompt, processor, draft_model=draft_model, num_draft_tokens=3) == plain
+
+
+def test_a_prompt_made_of_an_earlier_reply_starts_a_new_text(loaded):
+    model, tokenizer = loaded
+    processor = LogitsProcessor(ts.Grammar.regex(load_vocab(*loaded), "[0-9]{3}"))
+    prompt = tokenizer.encode("Count: ")
+    reply = [*tokenizer.encode(run(loaded, prompt, processor)), tokenizer.eos_token_id]
+    prompts = [prompt + reply[:length] for length in range(len(reply) + 1)]
+    texts = [run(loaded, each, processor) for each in prompts]
+    options = {"logits_processors": [processor], "max_tokens": 8, "prefill_batch_size": 1}
+    texts += mlx_lm.batch_generate(model, tokenizer, prompts, **options).texts
+    assert len(texts) == 10 and all(re.fullmatch("[0-9]{3}", text) for text in texts)
 
 
 @pytest.mark.parametrize("dtype", [mx.float32, mx.float16, mx.bfloat16])

@@ -1,10 +1,10 @@
 """The transformers adapter, on a real model."""
 
+import re
 import subprocess
 import sys
 from typing import Literal
 
-import numpy as np
 import pydantic
 import pytest
 import torch
@@ -12,7 +12,6 @@ from engine_cases import BUDGET, CASES, MODEL, OTHER_MODEL, ROOT, SEEDS, chat, c
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import toksieve as ts
-from toksieve import transformers as adapter
 from toksieve.transformers import LogitsProcessor, OutputError, generate, load_vocab
 
 PROMPT, SCHEMA = CASES[0]
@@ -97,6 +96,22 @@ def test_one_processor_serves_calls_in_turn(tokenizer, run, processor_of):
         check(*run([later], processor), schema)
 
 
+@pytest.mark.parametrize("has_drafts", [False, True])
+def test_a_prompt_made_of_an_earlier_reply_starts_a_new_text(
+    model, tokenizer, assistant, has_drafts
+):
+    processor = LogitsProcessor(ts.Grammar.regex(load_vocab(model, tokenizer), "[0-9]{3}"))
+    options = {
+        "logits_processor": [processor],
+        "assistant_model": assistant if has_drafts else None,
+    }
+    prompt = tokenizer("Count: ", return_tensors="pt").input_ids
+    first = model.generate(prompt, max_new_tokens=8, **options)
+    for length in range(prompt.shape[1] + 1, first.shape[1] + 1):
+        again = model.generate(first[:, :length], max_new_tokens=8, **options)
+        assert re.fullmatch("[0-9]{3}", tokenizer.decode(again[0, length:], True))
+
+
 def test_a_conflicting_setting_is_an_error(run, processor_of):
     with pytest.raises(ts.NoChoiceError, match="min_new_tokens"):
         run(["1 + 1 = "], processor_of({"const": 2}), min_new_tokens=5)
@@ -112,15 +127,6 @@ def test_another_models_tokenizer_is_an_error(model, tokenizer, run):
     grammar = ts.Grammar.json_schema(load_vocab(other_model, other), SCHEMA)
     with pytest.raises(ts.TokenizerError, match="49152 logits"):
         run([PROMPT], LogitsProcessor(grammar))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_the_path_for_devices_masks_as_the_library_does(dtype):
-    masks = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 4)).astype(np.int32)
-    scores = torch.randn(3, 101, dtype=dtype)
-    before = scores.clone()
-    assert torch.equal(adapter._masked_by_torch(scores, masks), adapter._masked(scores, masks))
-    assert torch.equal(scores, before)
 
 
 class Story(pydantic.BaseModel):

@@ -1,0 +1,90 @@
+"""What the adapters refuse before any engine runs: old versions, and malformed requests."""
+
+import importlib
+import tomllib
+from pathlib import Path
+
+import pydantic
+import pytest
+
+import toksieve as ts
+from toksieve._requests import constraint_of, request_args
+from toksieve._versions import require
+
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def install(package, version):
+        folder = tmp_path / f"{package.replace('-', '_')}-{version}.dist-info"
+        folder.mkdir()
+        (folder / "METADATA").write_text(f"Name: {package}\nVersion: {version}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("adapter", "extra", "package", "version"),
+    [
+        ("transformers", "transformers", "transformers", "4.57.1"),
+        ("llama_cpp", "llama-cpp", "llama-cpp-python", "0.3.9"),
+        ("mlx_lm", "mlx", "mlx-lm", "0.31.3"),
+        ("vllm", "vllm", "vllm", "0.10.2+cpu"),
+        ("sglang", "sglang", "sglang", "0.5.23"),
+    ],
+)
+def test_an_engine_older_than_its_extra_asks_for_is_refused(
+    install, adapter, extra, package, version
+):
+    install(package, version)
+    [oldest] = [
+        requirement.removeprefix(f"{package}>=")
+        for requirement in PROJECT["optional-dependencies"][extra]
+        if requirement.startswith(f"{package}>=")
+    ]
+    with pytest.raises(ts.BackendError) as caught:
+        importlib.import_module(f"toksieve.{adapter}")
+    assert str(caught.value) == f"toksieve needs {package} {oldest} or later, not {version}"
+
+
+@pytest.mark.parametrize("version", ["0.32", "0.32.0", "0.33.1rc1.dev5+g12ab", "0.100.0", "1.0"])
+def test_later_versions_pass(install, version):
+    install("engine", version)
+    require("engine", "0.32")
+
+
+def test_a_request_survives_flat_arguments():
+    class Point(pydantic.BaseModel):
+        x: int
+
+    arguments = request_args("json_schema", Point, separators=(",", ":"), close_in_time=False)
+    assert {type(value) for value in arguments.values()} == {str, int}
+    kind, source, options, closes_in_time = constraint_of(arguments | {"another_plugins": 1})
+    vocab = ts.Vocab([bytes([byte]) for byte in range(256)] + [b""], [256])
+    grammar = ts.Compiler(vocab).compile(kind, source, **options)
+    texts = ['{"x":1}', '{"x": 1}', '{"x":1,"y":2}']
+    assert [ts.Matcher(grammar).accept_text(text) for text in texts] == [True, False, False]
+    assert not closes_in_time and constraint_of(request_args("choice", ("a", "b"))).closes_in_time
+    assert constraint_of(None) is constraint_of({"another_plugins": 1}) is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"toksieve": "a"}, "exactly one"),
+        ({"TokSieve_regex": "a"}, "exactly one"),
+        ({"toksieve_options": "{}"}, "exactly one"),
+        ({"toksieve_regex": "a", "toksieve_choice": ["a"]}, "exactly one"),
+        ({"toksieve_json_schema": {}}, "a string, not dict"),
+        ({"toksieve_choice": "ab"}, "a list of strings"),
+        ({"toksieve_regex": "a", "toksieve_options": "{"}, "JSON text"),
+        ({"toksieve_regex": "a", "toksieve_options": "[" * 100_000}, "JSON text"),
+        ({"toksieve_regex": "a", "toksieve_options": '{"max_work": 1e18}'}, "an object of"),
+        ({"toksieve_regex": "a", "toksieve_close_in_time": "no"}, "0 or 1"),
+    ],
+)
+def test_a_malformed_request_is_never_a_free_one(arguments, cause):
+    with pytest.raises(ts.ArgumentError, match=cause):
+        constraint_of(arguments)
