@@ -148,19 +148,20 @@ static void step(runner *self, const char *prompt) {
 
 int main(int argc, char **argv) {
     if (argc != 4)
-        die("usage: [THREADS=1 [CPU_TIME=1]] llama-bench-samplers MODEL.gguf GRAMMAR.gbnf PROMPT",
-            "");
+        die("usage: [TOKENS=256] [THREADS=1 [CPU_TIME=1]] ",
+            "llama-bench-samplers MODEL.gguf GRAMMAR.gbnf PROMPT");
+    int tokens = count_in_environment("TOKENS", TOKENS);
     char *gbnf = read_text(argv[2]);
     runner runners[KINDS];
     for (int kind = 0; kind < KINDS; kind++)
         runners[kind] = new_runner(kind, argv[1], gbnf);
-    for (int token = 0; token < TOKENS; token++)
+    for (int token = 0; token < tokens; token++)
         for (int turn = 0; turn < KINDS; turn++)
             step(&runners[(token + turn) % KINDS], argv[3]);
     puts("| Sampler | Tokens a second | Sampling, µs a token |\n|---|---|---|");
     for (runner *each = runners; each < runners + KINDS; each++) {
-        printf("| %s | %.1f | %.0f |\n", names[each->kind], TOKENS / each->seconds,
-               each->sampling_seconds / TOKENS * 1e6);
+        printf("| %s | %.1f | %.0f |\n", names[each->kind], tokens / each->seconds,
+               each->sampling_seconds / tokens * 1e6);
         llama_sampler_free(each->sampler);
         llama_sampler_free(each->grammar);
         close_model(each->context);

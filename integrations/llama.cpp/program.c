@@ -30,6 +30,14 @@ static void log_errors(enum ggml_log_level level, const char *text, void *unused
         fputs(text, stderr);
 }
 
+int count_in_environment(const char *name, int otherwise) {
+    const char *text = getenv(name);
+    long count = text ? strtol(text, NULL, 10) : otherwise;
+    if (count < 1 || count > INT32_MAX)
+        die("this variable must be a positive number: ", name);
+    return (int)count;
+}
+
 struct llama_context *open_model(const char *path) {
     llama_log_set(log_errors, NULL);
     ggml_backend_load_all();
@@ -38,9 +46,7 @@ struct llama_context *open_model(const char *path) {
         die("cannot load the model ", path);
     struct llama_context_params params = llama_context_default_params();
     params.n_ctx = params.n_batch = CONTEXT_TOKENS;
-    const char *threads = getenv("THREADS");
-    if (threads && (params.n_threads = (int32_t)strtol(threads, NULL, 10)) < 1)
-        die("THREADS must be a positive number, not ", threads);
+    params.n_threads = count_in_environment("THREADS", params.n_threads);
     params.n_threads_batch = params.n_threads;
     struct llama_context *context = llama_init_from_model(model, params);
     if (!context)

@@ -12,6 +12,8 @@ _Noreturn void die(const char *message, const char *subject);
 /* The file's text, ending in NUL. The caller frees it. */
 char *read_text(const char *path);
 
+int count_in_environment(const char *name, int otherwise);
+
 /* Loads a model. It runs on $THREADS threads, or llama.cpp's default. */
 struct llama_context *open_model(const char *path);
 void close_model(struct llama_context *context);

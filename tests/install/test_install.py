@@ -110,6 +110,51 @@ def test_the_c_manual_runs(libraries):
     assert run("./program", **libraries) in ("yes\n", "no\n")
 
 
+def test_the_c_manuals_commands_install(tmp_path):
+    [commands] = snippets("docs/c.md", "sh")
+    for entry in ROOT.iterdir():
+        if entry.name != "build":
+            Path(entry.name).symlink_to(entry)
+    # An unoptimized build keeps it short.
+    run("sh", "-ec", commands, HOME=tmp_path, CMAKE_BUILD_TYPE="Debug", CMAKE_GENERATOR="Ninja")
+    assert run(".local/bin/toksieve", "--version").startswith("toksieve")
+
+
+# What the manual's C fragments take from the engine around them.
+ENGINES_NAMES = {
+    "docs/decoding.md": """
+        extern size_t n, width, stride; extern void *data; extern int32_t *tokens;
+        extern tks_matcher **matchers; extern tks_sampler **samplers; extern tks_status *statuses;
+        extern tks_batch *batch;
+        int fail_all(const char *); void fail_request(size_t, const char *);""",
+    "docs/webgpu.md": """
+        #include <toksieve/webgpu.h>
+        extern WGPUInstance instance; extern WGPUDevice device; extern WGPUCommandEncoder encoder;
+        extern WGPUBuffer tokens, positions, statuses, next_tokens, parents, logit_buffer,
+            record_buffer;
+        extern uint32_t capacity, width, prompt_length; extern int32_t *prompt;
+        extern tks_vocab *vocab; extern tks_grammar *regex, *grammar; extern tks_sampler *sampler;
+        extern tks_webgpu *gpu; extern tks_webgpu_logits logits; extern tks_beam_options options;
+        extern tks_webgpu_record *record; extern tks_beam best;
+        void record_model(WGPUCommandEncoder);""",
+}
+
+
+@pytest.mark.parametrize("page", ENGINES_NAMES)
+def test_the_c_fragments_compile(prefix, page):
+    cache = (ROOT / "build/test/CMakeCache.txt").read_text()
+    webgpu = re.search("^TKS_WEBGPU_INCLUDE_DIR:PATH=(.*)", cache, re.MULTILINE)[1]
+    if "webgpu" in page and webgpu.endswith("NOTFOUND"):
+        pytest.skip("webgpu.h is not installed")
+    # Each fragment may hide a name of the engine's behind one of its own.
+    bodies = [f"{{ {text} }}" for text in snippets(page, "c")]
+    source = (
+        f"#include <toksieve/toksieve.h>\n{ENGINES_NAMES[page]}\nint f(void) {{ tks_error error;"
+    )
+    Path("unit.c").write_text(f"{source}{''.join(bodies)} return 0; }}\n")
+    run(*CC, "-std=c11", "-Werror", "-fsyntax-only", f"-I{prefix}/include", f"-I{webgpu}", "unit.c")
+
+
 def test_go(libraries, tokenizer):
     folder = shutil.copytree(ROOT / "examples/go", "go")
     assert not run("gofmt", "-l", folder)
@@ -160,10 +205,13 @@ def test_the_wheel_has_types_adapters_and_extras():
     with zipfile.ZipFile(wheel()) as archive:
         names = archive.namelist()
         metadata = archive.read(next(name for name in names if name.endswith("/METADATA"))).decode()
-    files = ["py.typed", "_native.pyi", "transformers.py", "llama_cpp.py", "mlx_lm.py"]
+        plugins = archive.read(next(name for name in names if name.endswith("/entry_points.txt")))
+    assert b"[sglang.srt.plugins]\ntoksieve = toksieve.sglang:register" in plugins
+    adapters = ["transformers", "llama_cpp", "mlx_lm", "vllm", "sglang"]
+    files = ["py.typed", "_native.pyi", *(f"{adapter}.py" for adapter in adapters)]
     assert {f"toksieve/{file}" for file in files} <= set(names)
     extras = re.findall("^Provides-Extra: (.*)", metadata, re.MULTILINE)
-    assert {"transformers", "llama-cpp", "mlx"} <= set(extras)
+    assert {"transformers", "llama-cpp", "mlx", "vllm", "sglang"} <= set(extras)
     assert all("extra ==" in line for line in re.findall("^Requires-Dist.*", metadata, re.M))
 
 

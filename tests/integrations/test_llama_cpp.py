@@ -41,6 +41,26 @@ def test_bad_input_is_an_error_with_no_output(example):
         assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr
 
 
+def test_the_manuals_commands_run(gguf_model, llama_programs, tmp_path):
+    building, measuring = snippets("llama-cpp.md", "sh")
+    for entry in ROOT.iterdir():
+        if entry.name != "build":
+            (tmp_path / entry.name).symlink_to(entry)
+    (tmp_path / "model.gguf").symlink_to(gguf_model)
+    prefix = ROOT / "build/engines/llama.cpp"
+    # An unoptimized build and a few tokens keep it short.
+    short = {"CMAKE_BUILD_TYPE": "Debug", "CMAKE_BUILD_PARALLEL_LEVEL": "2", "TOKENS": "2"}
+    options = {"env": os.environ | short, "text": True}
+    building = building.replace("/where/llama.cpp/is/installed", str(prefix))
+    printed = subprocess.check_output(["sh", "-ec", building], cwd=tmp_path, **options)
+    check(printed[printed.index("\n{") :], json.loads((ROOT / "demo/schema.json").read_text()))
+    measuring = measuring.replace("build/test/integrations/llama.cpp", str(llama_programs))
+    table = subprocess.check_output(["sh", "-ec", measuring], cwd=ROOT, **options)
+    page = (ROOT / "docs/llama-cpp.md").read_text(encoding="utf-8")
+    rows = [line.split("|")[1] for line in table.splitlines()]
+    assert len(rows) == 7 and all(f"\n|{row}|" in page for row in rows)
+
+
 def test_the_manual_runs(llama_programs, gguf_model, tmp_path):
     [function] = snippets("llama-cpp.md", "c")
     (tmp_path / "manual.c").write_text(
