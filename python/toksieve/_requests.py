@@ -21,13 +21,15 @@ class Constraint(NamedTuple):
     closes_in_time: bool
 
 
-def request_args(kind: str, source: Any, *, close_in_time: bool = True, **options: Any) -> Any:
+def request_args(
+    kind: str, source: Any, *, close_in_time: bool = True, **options: Any
+) -> dict[str, Any]:
     """The `extra_args` or `vllm_xargs` of a request. The arguments are `Compiler.compile`'s."""
     if is_model(source):
         options.setdefault("closed", True)
     if not isinstance(source, str):
         source = list(source) if kind == "choice" else json_text(source)
-    arguments = {_PREFIX + kind: source}
+    arguments: dict[str, Any] = {_PREFIX + kind: source}
     if options:
         arguments[_PREFIX + "options"] = json_text(options)
     if not close_in_time:

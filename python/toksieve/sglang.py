@@ -24,7 +24,7 @@ from toksieve._native import Batch, Grammar, Matcher, Vocab
 from toksieve._torch import mask_in_place, new_masks
 from toksieve._transformers import matching_vocab
 
-__all__ = ["GrammarBackend", "register"]
+__all__ = ["register"]
 
 _MAX_ROLLBACK = 200  # what SGLang gives its own back end, for the deepest tree of drafts
 _ANY_JSON = "$$ANY$$"
@@ -41,7 +41,7 @@ def _create_backend(
 ) -> Any:
     serving = get_serving()
     vocab = matching_vocab(tokenizer, width, sorted(eos_ids or ()))
-    backend = GrammarBackend(vocab, _json_options(serving))
+    backend = _GrammarBackend(vocab, _json_options(serving))
     # SGLang holds a grammar back while the model thinks, but only for the back ends that it ships.
     if serving.reasoning_parser:
         parser = ReasoningParser(
@@ -160,7 +160,7 @@ class _GrammarObject(_Masks, base.BaseGrammarObject):  # type: ignore[misc]
         mask.view("uint32")[eos // 32] = 1 << eos % 32
 
 
-class GrammarBackend(_Masks, base.BaseGrammarBackend):  # type: ignore[misc]
+class _GrammarBackend(_Masks, base.BaseGrammarBackend):  # type: ignore[misc]
     """SGLang compiles on its own threads and caches the results. `options` are `Grammar`'s."""
 
     is_support_token_filter = True

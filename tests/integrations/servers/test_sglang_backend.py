@@ -13,7 +13,7 @@ from sglang.srt.sampling.grammar_mask import build_grammar_mask, traverse_tree
 from transformers import AutoTokenizer
 
 import toksieve as ts
-from toksieve.sglang import GrammarBackend
+from toksieve.sglang import _GrammarBackend
 
 EOS, WIDTH = 256, 300
 VOCAB = ts.Vocab([bytes([byte]) for byte in range(256)] + [b""], [EOS], width=WIDTH)
@@ -21,7 +21,7 @@ FREE = list(range(WIDTH))
 
 
 def compiled(kind, source, backend=None, reasoning=False):
-    backend = backend or GrammarBackend(VOCAB)
+    backend = backend or _GrammarBackend(VOCAB)
     return backend.get_cached_or_future_value((kind, source), reasoning)[0].result()
 
 
@@ -72,7 +72,7 @@ def test_refused_tokens_change_nothing():
 
 
 def test_a_mask_that_fails_aborts_its_request_alone():
-    backend = GrammarBackend(ts.Vocab([b"", b"a", b"c"], [0]))
+    backend = _GrammarBackend(ts.Vocab([b"", b"a", b"c"], [0]))
     stuck, fine = compiled("regex", "ab|c", backend), compiled("regex", "c", backend)
     stuck.accept_token(1)
     assert allowed([stuck, fine], 3) == [[0], [2]]
