@@ -1,5 +1,5 @@
-"""Rewrites the tables and the plot of docs/benchmarks.md from the figures in bench/results. A table
-stands between the comments `<!-- NAME -->` and `<!-- end -->`, and the prose stays as it is."""
+"""Rewrites the tables and the plot of docs/benchmarks.md, and the README's headline, from the
+figures in bench/results. A table stands between the comments `<!-- NAME -->` and `<!-- end -->`."""
 
 import json
 import re
@@ -24,6 +24,15 @@ def setups(records: tables.Figures) -> str:
     return "\n".join(f"- {', '.join(names)}: {setup}." for setup, names in parts.items())
 
 
+def rewrite(page: Path, blocks: dict[str, str]) -> None:
+    text = re.sub(
+        rf"(?s)<!-- ({'|'.join(blocks)}) -->.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n\n{blocks[found[1]]}\n\n<!-- end -->",
+        page.read_text(encoding="utf-8"),
+    )
+    page.write_text(text, encoding="utf-8")
+
+
 def write_page() -> str:
     """Returns the tables, to show."""
     records = {path.stem: json.loads(path.read_bytes()) for path in sorted(RESULTS.glob("*.json"))}
@@ -43,11 +52,7 @@ def write_page() -> str:
         "targets": verdicts.targets(saved),
         "losses": verdicts.losses(saved),
     }
-    text = re.sub(
-        rf"(?s)<!-- ({'|'.join(blocks)}) -->.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n\n{blocks[found[1]]}\n\n<!-- end -->",
-        PAGE.read_text(encoding="utf-8"),
-    )
-    PAGE.write_text(text, encoding="utf-8")
+    rewrite(PAGE, blocks)
+    rewrite(ROOT / "README.md", {"headline": tables.headline(saved["schemas"], saved["sampling"])})
     plot.draw(saved["peers"]["engines"], PAGE.with_name("latency.svg"))
     return "\n\n".join(blocks.values())

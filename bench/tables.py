@@ -57,6 +57,26 @@ def race_table(race: Figures) -> str:
     )
 
 
+def headline(race: Figures, sampling: Figures) -> str:
+    ours, peer = race["engines"][OURS], race["engines"]["llguidance"]
+    contests = [
+        (what, ours[metric][mark], "llguidance", peer[metric][mark])
+        for what, metric, mark in [
+            ("From a schema to its first mask, mean", "first mask", "mean"),
+            ("A mask and an accept, mean", "step", "mean"),
+            ("A mask and an accept, p99", "step", "p99"),
+        ]
+    ]
+    for setting in ("temperature 0.8", "top-k 40, top-p 0.95"):
+        row = sampling["widths"][USUAL_WIDTH][setting]
+        contests.append((f"Sampling, {setting}", row["no mask"], "llama.cpp", row["llama.cpp"]))
+    rows = (
+        [what, number(own), f"{name}: {number(other)}", times(other, own)]
+        for what, own, name, other in contests
+    )
+    return table(["µs", OURS, "Peer", "Lead"], rows)
+
+
 def vocabularies(races: Figures) -> str:
     def cell(race: Figures, metric: str, mark: str) -> str:
         values = {name: engine[metric][mark] for name, engine in race["engines"].items()}
