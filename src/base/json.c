@@ -30,6 +30,11 @@ const tks_json *tks_json_get(const tks_json *object, const char *key) {
     return tks_json_find(object, (tks_bytes){key, strlen(key)});
 }
 
+const tks_json *tks_json_given(const tks_json *object, const char *key) {
+    const tks_json *value = tks_json_get(object, key);
+    return value && value->kind != TKS_JSON_NULL ? value : NULL;
+}
+
 const char *tks_json_kind_name(tks_json_kind kind) {
     static const char names[][12] = {"null",     "a boolean", "a boolean", "a number",
                                      "a string", "an array",  "an object"};
@@ -85,14 +90,6 @@ static void put_pointer(bounded_text *text, const tks_json *root, const tks_json
                 digits, (size_t)snprintf(digits, sizeof digits, "%td", item - root->items)};
         put_segment(text, segment);
     }
-}
-
-tks_bytes tks_json_pointer(tks_scope *scope, const tks_json *root, const tks_json *value) {
-    bounded_text measure = {0};
-    put_pointer(&measure, root, value);
-    bounded_text text = {tks_alloc(scope, measure.length + 1, 1), measure.length, 0};
-    put_pointer(&text, root, value);
-    return (tks_bytes){text.data, text.length};
 }
 
 /* Allocates nothing, as the fault may be that memory or work ran out. */

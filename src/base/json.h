@@ -43,11 +43,11 @@ const tks_json *tks_json_parse(tks_scope *scope, tks_bytes source);
 const tks_json *tks_json_find(const tks_json *object, tks_bytes key);
 const tks_json *tks_json_get(const tks_json *object, const char *key);
 
+/* The same, and NULL too for a member that is null. */
+const tks_json *tks_json_given(const tks_json *object, const char *key);
+
 /* "a string", "an object" and so on, for messages. */
 const char *tks_json_kind_name(tks_json_kind kind);
-
-/* The JSON Pointer, NUL-terminated, of a value inside `root`. */
-tks_bytes tks_json_pointer(tks_scope *scope, const tks_json *root, const tks_json *value);
 
 /* A parsed source, which is what it takes to name a value's place. */
 typedef struct tks_json_source {

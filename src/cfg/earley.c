@@ -7,6 +7,7 @@
  *
  * A call never holds an item that would only end its own rule, but what that leads to, so right
  * recursion runs in constant time and space. */
+#include "base/order.h"
 #include "cfg/cfg.h"
 
 #include "cfg/tables.h"
@@ -214,15 +215,9 @@ static uint32_t symbol_of(const uint32_t *cell) {
     return cell[tks_cell_size(cell[0]) - 1];
 }
 
-static int compare_items(const void *left, const void *right) {
-    item a = *(const item *)left;
-    item b = *(const item *)right;
-    return (a > b) - (a < b);
-}
-
 static void sort_items(item *items, uint32_t count) {
     if (count > SHORT_LIST) {
-        qsort(items, count, sizeof *items, compare_items);
+        qsort(items, count, sizeof *items, tks_order_64);
         return;
     }
     for (uint32_t i = 1; i < count; i++) {

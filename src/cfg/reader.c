@@ -84,10 +84,10 @@ static uint32_t read_hex(tks_reader *reader, int digits) {
     size_t start = reader->at;
     uint32_t value = 0;
     for (; digits > 0; digits--, reader->at++) {
-        char byte = tks_peek(reader, 0);
-        if (!tks_is_digit(byte) && ((byte | 32) < 'a' || (byte | 32) > 'f'))
+        int digit = tks_hex_digit_value(tks_peek(reader, 0));
+        if (digit < 0)
             tks_fail_expected(reader, "a hexadecimal digit");
-        value = value << 4 | (uint32_t)(tks_is_digit(byte) ? byte - '0' : (byte | 32) - 'a' + 10);
+        value = value << 4 | (uint32_t)digit;
     }
     if (value > TKS_LAST_CODE_POINT)
         TKS_SYNTAX(reader, start - 2, "the escape is past U+10FFFF");

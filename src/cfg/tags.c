@@ -55,7 +55,7 @@ static tks_node *read_regex(tks_tags *tags, const tks_json *format) {
 }
 
 static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
-    const tks_json *syntax = tks_field_or_null(format, "syntax");
+    const tks_json *syntax = tks_json_given(format, "syntax");
     tks_bytes name = syntax ? tks_string_field(tags, format, "syntax") : TKS_LITERAL("ebnf");
     if (!tks_bytes_is(name, "ebnf") && !tks_bytes_is(name, "lark"))
         TKS_MALFORMED(tags, syntax, "\"syntax\" must be \"ebnf\" or \"lark\"");
@@ -72,7 +72,7 @@ static tks_node *schema_node(tks_tags *tags, const tks_json *schema,
 }
 
 static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
-    const tks_json *style = tks_field_or_null(format, "style");
+    const tks_json *style = tks_json_given(format, "style");
     if (style && !tks_bytes_is(tks_string_field(tags, format, "style"), "json"))
         REFUSE(tags, style, "the style \"%.*s\" is not supported", TKS_SHOW(tks_json_text(style)));
     if (tks_excluded_texts(tags, format, &(tks_texts){0}).count)
@@ -80,7 +80,7 @@ static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
     tks_grammar_options options = *tags->tree->options;
     if (tks_flag_field(tags, format, "any_order", false))
         options.key_order = TKS_KEY_ORDER_ANY;
-    const tks_json *whitespace = tks_field_or_null(format, "max_whitespace_cnt");
+    const tks_json *whitespace = tks_json_given(format, "max_whitespace_cnt");
     if (whitespace)
         options.max_whitespace = tks_as_count(tags, whitespace);
     if (whitespace && options.max_whitespace > UINT16_MAX)
@@ -216,7 +216,7 @@ static tks_node *read_content(tks_tags *tags, const tks_json *tag) {
 }
 
 static tks_node *read_tag(tks_tags *tags, const tks_json *tag) {
-    if (tks_field_or_null(tag, "type") && !tks_bytes_is(tks_string_field(tags, tag, "type"), "tag"))
+    if (tks_json_given(tag, "type") && !tks_bytes_is(tks_string_field(tags, tag, "type"), "tag"))
         TKS_MALFORMED(tags, tag, "expected a format of type \"tag\"");
     const tks_json *begin = tks_field(tags, tag, "begin");
     tks_texts outer_texts = tags->end_texts;
@@ -408,7 +408,7 @@ static bool has_token_rules(const tks_json *format) {
 }
 
 static format_reader *reader_of(tks_tags *tags, const tks_json *format) {
-    const tks_json *type = tks_field_or_null(tks_as_kind(tags, format, TKS_JSON_OBJECT), "type");
+    const tks_json *type = tks_json_given(tks_as_kind(tags, format, TKS_JSON_OBJECT), "type");
     if (!type && has_token_rules(format))
         return read_token_dispatch;
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
@@ -435,10 +435,10 @@ static tks_node *read_format(tks_tags *tags, const tks_json *format) {
 tks_node *tks_tags_read(tks_tree *tree, tks_bytes source) {
     const tks_json *root = tks_json_parse(tree->scope, source);
     tks_tags tags = {.tree = tree, .scope = tree->scope, .source = {source, root}};
-    const tks_json *type = tks_field_or_null(root, "type");
+    const tks_json *type = tks_json_given(root, "type");
     if (type && !tks_bytes_is(tks_string_field(&tags, root, "type"), "structural_tag"))
         TKS_MALFORMED(&tags, type, "the root's type must be \"structural_tag\"");
-    if (!tks_field_or_null(root, "format") && tks_json_get(root, "triggers"))
+    if (!tks_json_given(root, "format") && tks_json_get(root, "triggers"))
         return triggered_tags(&tags, root, tks_json_get(root, "tags") ? "tags" : "structures");
     return read_format(&tags, tks_field(&tags, root, "format"));
 }

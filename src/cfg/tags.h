@@ -17,8 +17,6 @@ typedef struct tks_tags {
 #define TKS_MALFORMED(tags, value, ...)                                                            \
     tks_json_fail((tags)->scope, TKS_ERROR_SYNTAX, &(tags)->source, value, __VA_ARGS__)
 
-/* NULL if the field is absent or null. */
-const tks_json *tks_field_or_null(const tks_json *object, const char *key);
 const tks_json *tks_field(tks_tags *tags, const tks_json *object, const char *key);
 
 /* `value`, once it is checked to be of that kind. */

@@ -3,11 +3,6 @@
 #include "base/decimal.h"
 #include "cfg/tokens.h"
 
-const tks_json *tks_field_or_null(const tks_json *object, const char *key) {
-    const tks_json *value = tks_json_get(object, key);
-    return value && value->kind != TKS_JSON_NULL ? value : NULL;
-}
-
 const tks_json *tks_field(tks_tags *tags, const tks_json *object, const char *key) {
     const tks_json *value = tks_json_get(tks_as_kind(tags, object, TKS_JSON_OBJECT), key);
     if (!value)
@@ -27,7 +22,7 @@ tks_bytes tks_string_field(tks_tags *tags, const tks_json *object, const char *k
 }
 
 bool tks_flag_field(tks_tags *tags, const tks_json *object, const char *key, bool otherwise) {
-    const tks_json *value = tks_field_or_null(object, key);
+    const tks_json *value = tks_json_given(object, key);
     if (value && value->kind != TKS_JSON_TRUE && value->kind != TKS_JSON_FALSE)
         TKS_MALFORMED(tags, value, "expected true or false, but found %s",
                       tks_json_kind_name(value->kind));
@@ -56,7 +51,7 @@ uint32_t tks_as_count(tks_tags *tags, const tks_json *value) {
 }
 
 uint32_t tks_bound_field(tks_tags *tags, const tks_json *object, const char *key) {
-    const tks_json *value = tks_field_or_null(object, key);
+    const tks_json *value = tks_json_given(object, key);
     return value ? tks_as_count(tags, value) : TKS_UNBOUNDED;
 }
 
@@ -80,7 +75,7 @@ tks_texts tks_excluded_texts(tks_tags *tags, const tks_json *object, const tks_t
     tks_texts texts = {0};
     for (uint32_t i = 0; i < also->count; i++)
         TKS_PUSH(tags->scope, texts, also->items[i]);
-    const tks_json *list = tks_field_or_null(object, "excludes");
+    const tks_json *list = tks_json_given(object, "excludes");
     for (uint32_t i = 0; list && i < tks_as_kind(tags, list, TKS_JSON_ARRAY)->count; i++)
         TKS_PUSH(tags->scope, texts, tks_as_trigger(tags, &list->items[i]));
     return texts;
@@ -90,7 +85,7 @@ tks_words tks_excluded_tokens(tks_tags *tags, const tks_json *object, const tks_
     tks_words tokens = {0};
     for (uint32_t i = 0; i < also->count; i++)
         TKS_PUSH(tags->scope, tokens, also->items[i]);
-    const tks_json *list = tks_field_or_null(object, "exclude_tokens");
+    const tks_json *list = tks_json_given(object, "exclude_tokens");
     for (uint32_t i = 0; list && i < tks_as_kind(tags, list, TKS_JSON_ARRAY)->count; i++)
         TKS_PUSH(tags->scope, tokens, tks_as_token(tags, &list->items[i]));
     return tokens;

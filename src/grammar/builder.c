@@ -1,5 +1,6 @@
 #include "grammar/builder.h"
 
+#include "base/order.h"
 #include "grammar/grammar.h"
 #include <stdlib.h>
 
@@ -50,13 +51,6 @@ uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
     return tks_builder_append(builder, &record, sizeof record);
 }
 
-bool tks_language_is_empty(tks_language language) {
-    const tks_dfa *dfa = language.dfa;
-    return !dfa->start || language.min_length > language.max_length ||
-           tks_dfa_shortest(dfa, dfa->start) > language.max_length ||
-           tks_dfa_longest(dfa, dfa->start) < language.min_length;
-}
-
 uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
                               const tks_byte_set *follow) {
     if (!tks_language_is_empty(language) && !tks_language_is_exact(language)) {
@@ -80,17 +74,11 @@ uint32_t tks_builder_add_counted_text(tks_builder *builder, tks_language languag
     return offset;
 }
 
-static int compare_tokens(const void *a, const void *b) {
-    uint32_t left = *(const uint32_t *)a;
-    uint32_t right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
 uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, size_t count,
                                 bool outside) {
     const tks_vocab *vocab = builder->vocab;
     uint32_t *sorted = tks_clone(builder->scope, tokens, count, sizeof *tokens);
-    qsort(sorted, count, sizeof *sorted, compare_tokens);
+    qsort(sorted, count, sizeof *sorted, tks_order_32);
     tks_tokens_record record = {TKS_RECORD_TOKENS, outside, 0};
     uint32_t text_count = 0;
     for (size_t i = 0; i < count && sorted[i] < vocab->width && sorted[i] < vocab->count; i++) {

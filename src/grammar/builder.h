@@ -35,9 +35,6 @@ uint32_t tks_builder_append(tks_builder *builder, const void *bytes, size_t leng
 uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
                                 tks_lexeme_record record);
 
-/* Whether an exact language has no text. */
-bool tks_language_is_empty(tks_language language);
-
 /* A terminal for the language's texts as plain UTF-8, or 0 if it has none. `follow` holds every
  * byte that can come after it in the grammar, and NULL means none: tokens that run past the
  * terminal's end with any other byte are left out of its cached masks. */

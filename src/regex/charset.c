@@ -1,6 +1,7 @@
 /* Sorting, joining and inverting ranges of code points. */
 #include "regex/charset.h"
 
+#include "base/order.h"
 #include "base/utf8.h"
 #include <stdlib.h>
 
@@ -22,13 +23,6 @@ void tks_charset_add_all(tks_scope *scope, tks_charset *set, const tks_char_rang
         set->items[set->count++] = (tks_char_range){next, TKS_LAST_CODE_POINT};
 }
 
-/* Also orders ranges, which start with their first code point. */
-static int compare_words(const void *a, const void *b) {
-    uint32_t left = *(const uint32_t *)a;
-    uint32_t right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
 static void sort_ranges(tks_scope *scope, tks_char_range *ranges, uint32_t count) {
     uint32_t sorted = 1;
     while (sorted < count && ranges[sorted - 1].first <= ranges[sorted].first)
@@ -36,7 +30,8 @@ static void sort_ranges(tks_scope *scope, tks_char_range *ranges, uint32_t count
     tks_spend(scope, count);
     if (sorted + SHORT_LIST / 4 < count) {
         tks_spend(scope, (uint64_t)count * QSORT_STEPS_PER_ITEM);
-        qsort(ranges, count, sizeof *ranges, compare_words);
+        /* A range starts with its first code point. */
+        qsort(ranges, count, sizeof *ranges, tks_order_32);
         return;
     }
     for (; sorted < count; sorted++) {
@@ -64,7 +59,7 @@ void tks_charset_tidy(tks_scope *scope, tks_charset *set) {
 uint32_t tks_sort_unique(tks_scope *scope, uint32_t *words, uint32_t count) {
     tks_spend(scope, (uint64_t)count * (count > SHORT_LIST ? QSORT_STEPS_PER_ITEM : 2));
     if (count > SHORT_LIST)
-        qsort(words, count, sizeof *words, compare_words);
+        qsort(words, count, sizeof *words, tks_order_32);
     for (uint32_t i = 1; i < count; i++) {
         uint32_t word = words[i];
         uint32_t at = i;

@@ -33,6 +33,9 @@ static inline bool tks_language_is_exact(tks_language language) {
            language.max_length - language.min_length >= language.dfa->state_count;
 }
 
+/* Whether an exact language has no text. */
+bool tks_language_is_empty(tks_language language);
+
 /* The automaton's texts of at least `min_length` code points: the cure for an inexact language. */
 const tks_dfa *tks_dfa_at_least(tks_scope *scope, const tks_dfa *dfa, uint32_t min_length);
 

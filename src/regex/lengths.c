@@ -114,7 +114,7 @@ static tks_expr fold_whole(tks_exprs *exprs, tks_expr expr, tks_language *langua
     return folded;
 }
 
-static bool has_no_room(tks_language language) {
+bool tks_language_is_empty(tks_language language) {
     const tks_dfa *dfa = language.dfa;
     return !dfa->start || language.min_length > language.max_length ||
            tks_dfa_shortest(dfa, dfa->start) > language.max_length ||
@@ -129,12 +129,12 @@ tks_language tks_expr_language(tks_exprs *exprs, tks_expr expr, uint32_t max_sta
         tks_exprs_push(
             exprs, fold_whole(exprs, several ? tks_list_item(exprs, expr, i) : expr, &language));
     language.dfa = tks_expr_dfa(exprs, tks_expr_pop_list(exprs, TKS_EXPR_AND, base), max_states);
-    if (!has_no_room(language) && !tks_language_is_exact(language)) {
+    if (!tks_language_is_empty(language) && !tks_language_is_exact(language)) {
         language.dfa =
             tks_dfa_at_least_within(exprs->scope, language.dfa, language.min_length, max_states);
         language.min_length = 0;
     }
-    if (has_no_room(language))
+    if (tks_language_is_empty(language))
         return (tks_language){tks_expr_dfa(exprs, TKS_NOTHING, max_states), 0, TKS_UNBOUNDED};
     return language;
 }

@@ -1,15 +1,11 @@
 /* What the config files in a Hugging Face model's folder say about its tokens. */
 #include "vocab/formats.h"
 
-static const tks_json *present(const tks_json *object, const char *key) {
-    const tks_json *member = tks_json_get(object, key);
-    return member && member->kind != TKS_JSON_NULL ? member : NULL;
-}
-
 /* A token is written as a string, or as an object with "content". */
 static tks_bytes token_content(tks_scope *scope, const tks_json_source *config,
                                const tks_json *token) {
-    const tks_json *content = token->kind == TKS_JSON_OBJECT ? present(token, "content") : token;
+    const tks_json *content =
+        token->kind == TKS_JSON_OBJECT ? tks_json_given(token, "content") : token;
     if (!content || content->kind != TKS_JSON_STRING)
         tks_json_fail(scope, TKS_ERROR_TOKENIZER, config, token,
                       "expected a string, or an object with \"content\"");
@@ -17,13 +13,13 @@ static tks_bytes token_content(tks_scope *scope, const tks_json_source *config,
 }
 
 void tks_read_config_tokens(tks_scope *scope, const tks_json_source *config, tks_listing *listing) {
-    const tks_json *added = present(config->root, "added_tokens_decoder");
+    const tks_json *added = tks_json_given(config->root, "added_tokens_decoder");
     if (!added || added->kind != TKS_JSON_OBJECT)
         return;
     uint32_t known = tks_listing_id_count(listing);
     for (uint32_t i = 0; i < added->count; i++) {
         const tks_json *token = &added->items[i];
-        const tks_json *special = present(token, "special");
+        const tks_json *special = tks_json_given(token, "special");
         uint32_t id;
         if (!tks_parse_token_id(tks_json_key(token), &id))
             tks_json_fail(scope, TKS_ERROR_TOKENIZER, config, token, TKS_BAD_TOKEN_ID);
@@ -55,12 +51,12 @@ static bool read_eos_ids(tks_scope *scope, const tks_json_source *config, const 
 }
 
 bool tks_read_config_eos(tks_scope *scope, const tks_json_source *config, tks_listing *listing) {
-    const tks_json *ids = present(config->root, "eos_token_id");
+    const tks_json *ids = tks_json_given(config->root, "eos_token_id");
     if (!ids) /* a multimodal model keeps its language model's settings apart */
-        ids = present(present(config->root, "text_config"), "eos_token_id");
+        ids = tks_json_given(tks_json_given(config->root, "text_config"), "eos_token_id");
     if (ids)
         return read_eos_ids(scope, config, ids, listing);
-    const tks_json *token = present(config->root, "eos_token");
+    const tks_json *token = tks_json_given(config->root, "eos_token");
     if (token && !tks_listing_name_eos(scope, listing, token_content(scope, config, token)))
         tks_json_fail(scope, TKS_ERROR_TOKENIZER, config, token,
                       "the tokenizer has no such EOS token");

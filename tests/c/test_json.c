@@ -103,6 +103,12 @@ static void every_proper_prefix_is_refused(void **state) {
     assert_int_equal(read_both_ways(TKS_LITERAL(document), &error), TKS_OK);
 }
 
+static const char *pointer_of(tks_scope *scope, const tks_json *root, const tks_json *value) {
+    scope->error->message[0] = '\0';
+    tks_json_locate(scope, &(tks_json_source){.root = root}, value);
+    return scope->error->pointer;
+}
+
 static void check_tree(tks_scope *scope, void *unused) {
     (void)unused;
     const tks_json *root = tks_json_parse(scope, TKS_LITERAL(document));
@@ -120,10 +126,9 @@ static void check_tree(tks_scope *scope, void *unused) {
     assert_int_equal(list->items[2].offset, strstr(document, "-1.5") - document);
     assert_true(
         tks_bytes_equal(tks_json_text(&list->items[3]), TKS_LITERAL("\xF0\x9F\x98\x80\n\0")));
-    assert_true(
-        tks_bytes_equal(tks_json_pointer(scope, root, &list->items[3]), TKS_LITERAL("/a\0~1~0/3")));
-    assert_string_equal(tks_json_pointer(scope, root, root).data, "");
-    assert_string_equal(tks_json_pointer(scope, root, tks_json_get(root, "")).data, "/");
+    assert_memory_equal(pointer_of(scope, root, &list->items[3]), "/a\0~1~0/3", 10);
+    assert_string_equal(pointer_of(scope, root, root), "");
+    assert_string_equal(pointer_of(scope, root, tks_json_get(root, "")), "/");
 }
 
 static void a_tree_keeps_numbers_nuls_and_offsets(void **state) {
@@ -145,8 +150,7 @@ static void check_long_array(tks_scope *scope, void *unused) {
     for (int i = 0; i < COUNT; i++) {
         const tks_json *number = root->items[i].items;
         assert_true(tks_bytes_equal(tks_json_text(number), tks_format(scope, "%d", i)));
-        assert_string_equal(tks_json_pointer(scope, root, number).data,
-                            tks_format(scope, "/%d/0", i).data);
+        assert_string_equal(pointer_of(scope, root, number), tks_format(scope, "/%d/0", i).data);
     }
 }
 
