@@ -2,6 +2,7 @@
  * a Mac this runs on its GPU, and elsewhere on the mock. */
 #include "engine.h"
 
+#include "gpu/batch.h"
 #include "shim.h"
 
 #ifdef RIG_METAL_MOCK
@@ -170,6 +171,29 @@ static void threadgroups_take_turns_at_a_large_batch(void **state) {
     engine_close(&e);
 }
 
+static bool was_walked(const rig *r, size_t row) {
+    return rig_int((const int32_t *)&r->batch->memory.rows[row].byte_steps) > 0;
+}
+
+/* Metal does not promise that one threadgroup sees another's writes before the dispatch is over. */
+static void cached_masks_serve_only_later_dispatches(void **state) {
+    (void)state;
+    engine e = engine_open(mtl_device, device);
+    backend.device = device;
+    rig r = rig_open(e.vocab, rig_options(ROWS, 0), STEPS);
+    tks_device_row row = rig_row(e.grammars[0], e.sampler);
+    tks_logit_rows same = {e.gpu->logits, TKS_DTYPE_F32, ROWS, WIDTH, 0};
+    for (size_t request = 0; request < 2; request++) {
+        for (size_t index = 0; index < ROWS; index++)
+            rig_ok(tks_device_set_row(r.batch, index, &row, NULL, &error));
+        rig_ok(tks_device_step(r.batch, &same, NULL, NULL, &error));
+        for (size_t index = 0; index < ROWS; index++)
+            assert_int_equal(was_walked(&r, index), request == 0);
+    }
+    rig_close(&r);
+    engine_close(&e);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_whole_text_is_decoded_in_one_command_buffer),
@@ -179,6 +203,7 @@ int main(void) {
         cmocka_unit_test(beams_are_read_once_their_command_buffer_is_committed),
         cmocka_unit_test(subnormal_logits_keep_their_order),
         cmocka_unit_test(threadgroups_take_turns_at_a_large_batch),
+        cmocka_unit_test(cached_masks_serve_only_later_dispatches),
     };
     mtl_device = NEW_MTL_DEVICE();
     rig_ok(tks_metal_open(mtl_device, &device, &error));

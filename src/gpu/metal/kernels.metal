@@ -5,6 +5,8 @@
  * struct that holds those. */
 #include <metal_stdlib>
 
+using namespace metal;
+
 #undef NULL
 #define NULL nullptr
 #define uintptr_t uint64_t
@@ -20,11 +22,10 @@
 #include "machine/merge.h"
 
 struct tks_block {
-    uint32_t tks_thread_index, tks_warps, tks_x, tks_y;
-    uint32_t tks_dispatch_serial;
-    uint32_t tks_vote_round;
+    uint32_t tks_thread_index, tks_warps, tks_dispatch_serial;
     threadgroup uint32_t *tks_votes;
     device uint8_t *tks_own_memory;
+    uint32_t tks_x, tks_y, tks_vote_round;
 
 #include "gpu/metal/simt.metal"
 
@@ -53,8 +54,8 @@ struct tks_block {
         uint32_t group [[threadgroup_position_in_grid]],                                           \
         uint32_t warp [[simdgroup_index_in_threadgroup]],                                          \
         uint32_t lane [[thread_index_in_simdgroup]]) {                                             \
-        tks_block block = {                                                                        \
-            warp * TKS_LANES + lane, (threads) / TKS_LANES, 0, 0, grid->serial, 0, votes, scratch}; \
+        uint32_t index = warp * TKS_LANES + lane;                                                  \
+        tks_block block = {index, (threads) / TKS_LANES, grid->serial, votes, scratch, 0, 0, 0};   \
         block.run_##name(call, *grid, scratch, group);                                             \
     }
 TKS_METAL_KERNELS(TKS_ENTRY)

@@ -27,13 +27,13 @@ TKS_DEVICE uint32_t tks_block_y() {
 }
 
 TKS_DEVICE void tks_barrier() {
-    metal::threadgroup_barrier(metal::mem_flags::mem_device | metal::mem_flags::mem_threadgroup);
+    threadgroup_barrier(mem_flags::mem_device | mem_flags::mem_threadgroup);
 }
 
 /* Rounds alternate, as a fast warp may vote again before a slow one has counted. */
 TKS_DEVICE bool tks_barrier_any(bool vote) {
     threadgroup uint32_t *votes = tks_votes + tks_vote_round++ % 2 * (TKS_VOTE_WORDS / 2);
-    uint32_t any = metal::simd_any(vote);
+    uint32_t any = simd_any(vote);
     if (tks_thread() % TKS_LANES == 0)
         votes[tks_thread() / TKS_LANES] = any;
     tks_barrier();
@@ -43,26 +43,25 @@ TKS_DEVICE bool tks_barrier_any(bool vote) {
 }
 
 TKS_DEVICE uint32_t tks_lanes_max(uint32_t value) {
-    return metal::simd_max(value);
+    return simd_max(value);
 }
 
 TKS_DEVICE uint32_t tks_lanes_sum(uint32_t value) {
-    return metal::simd_sum(value);
+    return simd_sum(value);
 }
 
 TKS_DEVICE uint32_t tks_lanes_before(uint32_t value) {
-    return metal::simd_prefix_exclusive_sum(value);
+    return simd_prefix_exclusive_sum(value);
 }
 
 /* The bits past the SIMD width are undefined. */
 TKS_DEVICE uint64_t tks_lanes_ballot(bool vote) {
-    uint64_t votes = (metal::simd_vote::vote_t)metal::simd_ballot(vote);
+    uint64_t votes = (simd_vote::vote_t)simd_ballot(vote);
     return votes & ~(uint64_t)0 >> (64 - TKS_LANES);
 }
 
 #define TKS_ATOMIC(operation, word, value)                                                         \
-    metal::atomic_##operation##_explicit((device metal::atomic_uint *)(word), value,               \
-                                         metal::memory_order_relaxed)
+    atomic_##operation##_explicit((device metal::atomic_uint *)(word), value, memory_order_relaxed)
 
 TKS_DEVICE uint32_t tks_atomic_add(device uint32_t *word, uint32_t value) {
     return TKS_ATOMIC(fetch_add, word, value);
@@ -119,7 +118,8 @@ TKS_DEVICE void tks_prefetch(const device void *) {}
 TKS_DEVICE float tks_larger(float a, float b) {
     uint32_t x = as_type<uint32_t>(a);
     uint32_t y = as_type<uint32_t>(b);
-    return as_type<float>(tks_key(x) > tks_key(y) || (y & ~TKS_SIGN_BIT) > TKS_PLUS_INFINITY ? x : y);
+    bool b_is_nan = (y & ~TKS_SIGN_BIT) > TKS_PLUS_INFINITY;
+    return as_type<float>(tks_key(x) > tks_key(y) || b_is_nan ? x : y);
 }
 
 TKS_DEVICE bool tks_same(float a, float b) {
@@ -132,12 +132,12 @@ TKS_DEVICE float tks_half(uint32_t code) {
 
 TKS_DEVICE uint32_t tks_bit_length(uint64_t value) {
     uint32_t high = (uint32_t)(value >> 32);
-    return high ? 64 - metal::clz(high) : 32 - metal::clz((uint32_t)value);
+    return high ? 64 - clz(high) : 32 - clz((uint32_t)value);
 }
 
 TKS_DEVICE uint32_t tks_lowest_bit(uint64_t value) {
     uint32_t low = (uint32_t)value;
-    return low ? metal::ctz(low) : 32 + metal::ctz((uint32_t)(value >> 32));
+    return low ? ctz(low) : 32 + ctz((uint32_t)(value >> 32));
 }
 
 TKS_DEVICE void tks_await_previous() {}
