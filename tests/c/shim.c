@@ -1,5 +1,5 @@
 /* The shim's coroutines and its driver. A coroutine starts through makecontext and then switches by
- * _longjmp, which makes no system call. */
+ * a long jump, which makes no system call. */
 #undef _FORTIFY_SOURCE /* its longjmp refuses to change stacks */
 #define _XOPEN_SOURCE 600
 #include "shim.h"
@@ -16,6 +16,16 @@
 #define __sanitizer_start_switch_fiber(saved, bottom, size) ((void)(saved))
 #define __sanitizer_finish_switch_fiber(saved, bottom, size) ((void)(saved))
 #endif
+
+/* At each of the C library's jumps, ASan makes a system call and forgets the stack's red zones. */
+#if defined(__x86_64__) || !defined(__clang__)
+#define SET_JUMP(place) __builtin_setjmp((void **)(place))
+#define LONG_JUMP(place) __builtin_longjmp((void **)(place), 1)
+#else
+#define SET_JUMP(place) _setjmp(place)
+#define LONG_JUMP(place) _longjmp(place, 1)
+#endif
+#define UNCHECKED __attribute__((noinline, no_sanitize("address")))
 
 enum { MOST_THREADS = 512, MOST_LANES = 64, STACK_BYTES = 128 << 10, GARBAGE = 0xCD };
 
@@ -58,11 +68,15 @@ static uint32_t random_below(uint32_t count) {
     return (uint32_t)((gpu.random >> 32) * count >> 32);
 }
 
-static void switch_to(fiber *from, fiber *to) {
+UNCHECKED static void jump_to(fiber *to) {
+    LONG_JUMP(to->place);
+}
+
+UNCHECKED static void switch_to(fiber *from, fiber *to) {
     void *saved = NULL;
-    if (!_setjmp(from->place)) {
+    if (!SET_JUMP(from->place)) {
         __sanitizer_start_switch_fiber(&saved, to->stack, to->stack_bytes);
-        _longjmp(to->place, 1);
+        jump_to(to);
     }
     __sanitizer_finish_switch_fiber(saved, NULL, NULL);
 }
@@ -91,7 +105,7 @@ static void thread_main(void) {
     }
 }
 
-static void make_thread(void) {
+UNCHECKED static void make_thread(void) {
     fiber *made = &gpu.threads[gpu.made];
     ucontext_t context;
     void *saved = NULL;
@@ -100,7 +114,7 @@ static void make_thread(void) {
     made->stack = context.uc_stack.ss_sp;
     made->stack_bytes = STACK_BYTES;
     makecontext(&context, thread_main, 0);
-    if (!_setjmp(gpu.host.place)) {
+    if (!SET_JUMP(gpu.host.place)) {
         __sanitizer_start_switch_fiber(&saved, made->stack, STACK_BYTES);
         setcontext(&context);
     }

@@ -14,7 +14,7 @@ if(NOT APPLE AND NOT TKS_SANITIZE MATCHES thread) # which cannot follow the shim
   set(flags -std=c++14 -O1 -fPIC -fno-exceptions -fno-rtti -fno-strict-aliasing -ffp-contract=off
     -Wall -Wno-attributes -Wno-unknown-pragmas -Wno-unused-function -Werror=narrowing)
   if(TKS_SANITIZE)
-    list(APPEND flags -fsanitize=${TKS_SANITIZE} -fno-sanitize-recover=all -g1)
+    list(APPEND flags -fsanitize=${TKS_SANITIZE} -fno-sanitize-recover=all -g1 -Og)
   endif()
   foreach(lanes 8 32)
     add_custom_command(

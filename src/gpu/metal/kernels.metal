@@ -40,7 +40,8 @@ struct tks_block {
             tks_x = block % grid.blocks_x;                                                         \
             tks_y = block / grid.blocks_x;                                                         \
             tks_##name##_kernel((const device arguments *)call, (device memory *)scratch);         \
-            tks_barrier();                                                                         \
+            if (block + grid.threadgroups < grid.blocks)                                           \
+                tks_barrier();                                                                     \
         }                                                                                          \
     }
     TKS_METAL_KERNELS(TKS_RUN)
