@@ -9,6 +9,11 @@
 #include "machine/machine.h"
 #include "machine/reach.h"
 
+/* A host defines this first, to count work: see match/tally.h. */
+#ifndef TKS_TALLY
+#define TKS_TALLY(m, comparisons)
+#endif
+
 /* Its code points follow. */
 typedef struct tks_seen {
     uint32_t header, next;
@@ -33,6 +38,7 @@ TKS_PORTABLE uint32_t tks_next_rival(const tks_machine *m, uint32_t rival, uint3
     const tks_seen *model = tks_seen_at(m, rival);
     for (uint32_t cell = model->next; cell; cell = tks_seen_at(m, cell)->next) {
         const tks_seen *other = tks_seen_at(m, cell);
+        TKS_TALLY(m, 2 + length / 4);
         if (other->quoted != model->quoted || other->length < length)
             continue;
         uint32_t same = 0;
@@ -61,21 +67,24 @@ TKS_PORTABLE uint32_t tks_rival_with(const tks_machine *m, uint32_t rival, uint3
 TKS_PORTABLE bool tks_can_part(const tks_machine *m, const tks_lexeme_record *lexeme,
                                uint32_t state, uint32_t length, uint32_t rival) {
     const tks_dfa *dfa = m->dfas[lexeme->automaton];
-    uint64_t taken[2] = {0, 0}; /* the ASCII that some rival goes on with */
+    uint64_t low = 0, high = 0; /* the ASCII that some rival goes on with */
     bool may_end = tks_lexeme_accepts(lexeme, dfa, state, length);
     for (uint32_t cell = rival; cell; cell = tks_next_rival(m, cell, length)) {
         const tks_seen *seen = tks_seen_at(m, cell);
         const uint32_t *next = TKS_AFTER(uint32_t, seen) + length;
         if (seen->length == length)
             may_end = false;
+        else if (*next < 0x40)
+            low |= (uint64_t)1 << *next;
         else if (*next < 0x80)
-            taken[*next / 64] |= (uint64_t)1 << *next % 64;
+            high |= (uint64_t)1 << (*next - 0x40);
     }
     for (uint32_t at = 0; !may_end; at++) {
         at = tks_first_live(lexeme, dfa, state, length, at, TKS_NO_CODE_POINT - 1);
         if (at == TKS_NO_CODE_POINT)
             return false;
-        if (at < 0x80 ? !(taken[at / 64] >> at % 64 & 1) : !tks_rival_with(m, rival, length, at))
+        if (at < 0x80 ? !((at < 0x40 ? low : high) >> at % 64 & 1)
+                      : !tks_rival_with(m, rival, length, at))
             break;
     }
     return true;

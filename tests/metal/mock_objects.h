@@ -50,7 +50,7 @@ void *mock_as(const mock_class *class, void *object); /* aborts if it is of anot
 /* Both autoreleased. */
 void *mock_string(const char *first, const char *second);
 void *mock_error(const char *reason);
-const char *mock_text(void *string);
+const char *mock_text(void *object);
 
 /* A list of pointers. */
 typedef struct mock_list {

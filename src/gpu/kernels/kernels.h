@@ -13,6 +13,8 @@
  *   tks_half, tks_bit_length, tks_lowest_bit, tks_prefetch
  *   tks_admit_next, tks_await_previous       for a device that can start a kernel early
  *
+ * Metal also needs to know each pointer's address space: see gpu/metal/source.cmake.
+ *
  * A step is three kernels: `scan` summarizes each group of logits, `pick` chooses and writes each
  * row's token, and `advance` moves each grammar on and makes the mask for the next step. */
 #ifndef TKS_GPU_KERNELS_KERNELS_H
