@@ -25,7 +25,13 @@
 #define SET_JUMP(place) _setjmp(place)
 #define LONG_JUMP(place) _longjmp(place, 1)
 #endif
-#define UNCHECKED __attribute__((noinline, no_sanitize("address")))
+
+/* Other threads run inside these functions, so their callers must assume nothing of them. */
+#ifdef __clang__
+#define UNCHECKED __attribute__((noinline, optnone, no_sanitize("address")))
+#else
+#define UNCHECKED __attribute__((noipa, no_sanitize("address")))
+#endif
 
 enum { MOST_THREADS = 512, MOST_LANES = 64, STACK_BYTES = 128 << 10, GARBAGE = 0xCD };
 
