@@ -29,11 +29,11 @@ static void check_options(tks_queue *queue, const tks_device_batch_options *opti
     tks_queue_check_range(queue, "max_rollback", options->max_rollback, 0, MOST_ROLLBACK);
     tks_queue_check_range(queue, "max_edits", options->max_edits, 0, TKS_MAX_WIDTH);
     tks_queue_check_range(queue, "capacity", buffers->capacity, 1, INT32_MAX);
-    tks_queue_check_pointer(queue, "tokens", buffers->tokens, sizeof(int32_t));
-    tks_queue_check_pointer(queue, "positions", buffers->positions, sizeof(int32_t));
-    tks_queue_check_pointer(queue, "statuses", buffers->statuses, sizeof(int32_t));
+    tks_queue_check_words(queue, "tokens", buffers->tokens, options->rows * buffers->capacity);
+    tks_queue_check_words(queue, "positions", buffers->positions, options->rows);
+    tks_queue_check_words(queue, "statuses", buffers->statuses, options->rows);
     if (buffers->next_tokens)
-        tks_queue_check_pointer(queue, "next_tokens", buffers->next_tokens, sizeof(int32_t));
+        tks_queue_check_words(queue, "next_tokens", buffers->next_tokens, options->rows);
 }
 
 void *tks_carve(tks_carving *carving, size_t count, size_t size) {

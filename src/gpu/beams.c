@@ -39,9 +39,9 @@ static void check_search(tks_queue *queue, const tks_beam_options *options,
     if (grammar && grammar->rules)
         tks_queue_fail(queue, TKS_ERROR_UNSUPPORTED,
                        "beam search on a device does not take GBNF, Lark or structural tags");
-    tks_queue_check_pointer(queue, "next_tokens", buffers->next_tokens, sizeof(int32_t));
-    tks_queue_check_pointer(queue, "parents", buffers->parents, sizeof(int32_t));
-    tks_queue_check_pointer(queue, "status", buffers->status, sizeof(int32_t));
+    tks_queue_check_words(queue, "next_tokens", buffers->next_tokens, options->beams);
+    tks_queue_check_words(queue, "parents", buffers->parents, options->beams);
+    tks_queue_check_words(queue, "status", buffers->status, 1);
 }
 
 static tks_status open_batch(tks_device_beams *b, size_t width, tks_error *error) {

@@ -47,15 +47,33 @@ void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, siz
                        least, most, value);
 }
 
-void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
-                             size_t alignment) {
+static bool holds(const tks_device *device, const void *memory, tks_extent extent) {
+    size_t step = extent.stride < 0 ? 0 - (size_t)extent.stride : (size_t)extent.stride;
+    size_t last_row, elements, bytes;
+    if (!device->driver->holds || !extent.rows)
+        return true;
+    return !__builtin_mul_overflow(extent.rows - 1, step, &last_row) &&
+           !__builtin_add_overflow(last_row, extent.width, &elements) &&
+           !__builtin_mul_overflow(elements, extent.size, &bytes) &&
+           device->driver->holds(
+               device, (uintptr_t)memory - (extent.stride < 0 ? last_row * extent.size : 0), bytes);
+}
+
+void tks_queue_check_rows(tks_queue *queue, const char *name, const void *memory,
+                          tks_extent extent) {
     if (!memory)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is NULL", name);
-    else if ((uintptr_t)memory % alignment)
+    else if ((uintptr_t)memory % extent.size)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is not aligned to %zu bytes", name,
-                       alignment);
+                       extent.size);
     else if (!queue->device->driver->reaches(queue->device, memory))
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s is not in memory of this device", name);
+    else if (!holds(queue->device, memory, extent))
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "%s does not fit in its buffer", name);
+}
+
+void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, size_t count) {
+    tks_queue_check_rows(queue, name, memory, (tks_extent){sizeof(uint32_t), 1, count, 0});
 }
 
 void tks_queue_forbid_capture(tks_queue *queue, const char *call) {
@@ -72,9 +90,12 @@ static tks_status write_rows(const tks_device *device, const tks_logit_rows *log
     if (queue.status || !logits->rows || !logits->width)
         return queue.status;
     size_t size = tks_dtype_size(logits->dtype);
-    tks_queue_check_pointer(&queue, "logits", logits->data, size);
+    tks_queue_check_rows(&queue, "logits", logits->data,
+                         (tks_extent){size, logits->rows, logits->width, logits->stride});
     if (masks->words)
-        tks_queue_check_pointer(&queue, "masks", masks->data, sizeof *masks->data);
+        tks_queue_check_rows(
+            &queue, "masks", masks->data,
+            (tks_extent){sizeof *masks->data, logits->rows, masks->words, masks->stride});
     uint32_t blocks = (uint32_t)(logits->width + TKS_MASK_BLOCK - 1) / TKS_MASK_BLOCK;
     for (size_t row = 0; row < logits->rows; row += MOST_BLOCKS_Y) {
         tks_mask_call call = {*logits, *masks, tks_encode_logit(forbidden, logits->dtype),

@@ -42,14 +42,17 @@ typedef struct tks_driver {
     bool (*reaches)(const tks_device *device, const void *memory);
     bool (*is_capturing)(const tks_queue *queue);
     void (*destroy)(tks_device *device);
+
+    /* These may be NULL. */
+    void *(*address_of)(const tks_device *device, void *mapped);
+    bool (*holds)(const tks_device *device, uintptr_t first, size_t bytes); /* in one buffer */
 } tks_driver;
 
 /* The start of a back end's own struct. */
 struct tks_device {
     const tks_driver *driver;
     atomic_size_t references;
-    uint32_t cores;                                              /* that run blocks side by side */
-    void *(*address_of)(const tks_device *device, void *mapped); /* may be NULL */
+    uint32_t cores; /* that run blocks side by side */
 };
 
 tks_device *tks_device_retain(const tks_device *device);
@@ -65,9 +68,19 @@ void *tks_queue_copy(tks_queue *queue, const void *from, size_t bytes);
 void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
                            size_t most);
 
-/* Fails unless `memory` is aligned and the device can reach it. */
-void tks_queue_check_pointer(tks_queue *queue, const char *name, const void *memory,
-                             size_t alignment);
+/* In elements of `size` bytes. */
+typedef struct tks_extent {
+    size_t size, rows, width;
+    ptrdiff_t stride;
+} tks_extent;
+
+/* Fails unless `memory` is aligned and the device can reach it: all of it, if the driver can tell.
+ */
+void tks_queue_check_rows(tks_queue *queue, const char *name, const void *memory,
+                          tks_extent extent);
+
+/* The same for an array of 32-bit words. */
+void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, size_t count);
 
 /* Fails if the stream is being captured, for a call that cannot be. */
 void tks_queue_forbid_capture(tks_queue *queue, const char *call);

@@ -59,11 +59,11 @@ static void answer_drafts(void *batch) {
 
 void tks_hosted_advance(tks_device_batch *batch, tks_queue *queue, const tks_call *call) {
     tks_call posted = *call;
-    const tks_device *device = queue->device;
+    const tks_driver *driver = queue->device->driver;
     posted.memory.mailboxes =
-        device->address_of ? device->address_of(device, batch->mailboxes) : batch->mailboxes;
+        driver->address_of ? driver->address_of(queue->device, batch->mailboxes) : batch->mailboxes;
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_post, call->row_count, 1, &posted, false});
-    queue->device->driver->call_host(queue, call->slots > 1 ? answer_drafts : answer_tokens, batch);
+    driver->call_host(queue, call->slots > 1 ? answer_drafts : answer_tokens, batch);
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_collect_mail, call->row_count * call->slots, 1,
                                          &posted, false});
 }

@@ -38,7 +38,9 @@ void tks_batch_take_logits(const tks_device_batch *batch, tks_queue *queue, tks_
     if (!queue->status && logits->rows)
         queue->status = tks_check_logits(logits->data, logits->dtype, logits->width, queue->error);
     if (logits->rows)
-        tks_queue_check_pointer(queue, "logits", logits->data, 1);
+        tks_queue_check_rows(queue, "logits", logits->data,
+                             (tks_extent){tks_dtype_size(logits->dtype), logits->rows,
+                                          logits->width, logits->stride});
 }
 
 static void take_masks(tks_queue *queue, tks_call *call, const tks_mask_rows *masks) {
@@ -48,13 +50,16 @@ static void take_masks(tks_queue *queue, tks_call *call, const tks_mask_rows *ma
     if (masks->words > tks_mask_stride(&call->memory))
         call->masks.words = tks_mask_stride(&call->memory);
     if (masks->words)
-        tks_queue_check_pointer(queue, "masks", masks->data, sizeof *masks->data);
+        tks_queue_check_rows(
+            queue, "masks", masks->data,
+            (tks_extent){sizeof *masks->data, call->row_count, call->masks.words, masks->stride});
     else /* forbids everything, where NULL would allow it */
         call->masks = (tks_mask_rows){(const uint32_t *)call->memory.faults, 0, 0};
 }
 
 static void take_values(tks_queue *queue, tks_call *call, const char *name, const int32_t *values) {
-    tks_queue_check_pointer(queue, name, values, sizeof *values);
+    size_t each = call->slots > 1 ? call->slots - 1 : 1;
+    tks_queue_check_words(queue, name, values, call->row_count * each);
     call->values = values;
 }
 
@@ -152,7 +157,8 @@ tks_status tks_device_fill(tks_device_batch *batch, size_t rows, const int32_t *
     if (words < needed || words > INT32_MAX)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "a mask has %zu words, but %u logits need %zu",
                        words, batch->memory.width, needed);
-    tks_queue_check_pointer(&queue, "masks", masks, sizeof *masks);
+    tks_queue_check_words(&queue, "masks", masks,
+                          rows * (drafts ? batch->memory.slots : 1) * words);
     if (drafts)
         mask_drafts(batch, &queue, &call, drafts);
     call.out = masks;

@@ -266,10 +266,20 @@ static void destroy(tks_device *device) {
 }
 
 tks_device *tks_shim_open(const tks_shim_kernels *kernels) {
-    static const tks_driver driver = {allocate, release,      allocate, release,   clear,
-                                      copy,     copy,         launch,   call_host, wait_for_all,
-                                      reaches,  is_capturing, destroy};
+    static const tks_driver driver = {.allocate = allocate,
+                                      .release = release,
+                                      .allocate_mapped = allocate,
+                                      .release_mapped = release,
+                                      .clear = clear,
+                                      .upload = copy,
+                                      .download = copy,
+                                      .launch = launch,
+                                      .call_host = call_host,
+                                      .wait = wait_for_all,
+                                      .reaches = reaches,
+                                      .is_capturing = is_capturing,
+                                      .destroy = destroy};
     shim_device *device = malloc(sizeof *device);
-    *device = (shim_device){{&driver, 1, 1, NULL}, kernels};
+    *device = (shim_device){{&driver, 1, 1}, kernels};
     return &device->base;
 }

@@ -95,6 +95,36 @@ static void what_metal_would_abort_on_is_refused(void **state) {
     engine_close(&e);
 }
 
+static void what_does_not_fit_in_its_buffer_is_refused(void **state) {
+    (void)state;
+    engine e = engine_open(mtl_device, device);
+    int32_t *last = &e.gpu->statuses[ROWS - 1];
+    float *first = e.gpu->logits[0][0];
+    const ptrdiff_t strides[] = {(ptrdiff_t)STEPS * ROWS * WIDTH, -WIDTH, PTRDIFF_MAX, PTRDIFF_MIN};
+    for (size_t i = 0; i < sizeof strides / sizeof *strides; i++) {
+        tks_logit_rows logits = {first, TKS_DTYPE_F32, ROWS, WIDTH, strides[i]};
+        assert_refused(tks_device_step(e.batch, &logits, NULL, NULL, &error), TKS_ERROR_ARGUMENT,
+                       "logits does not fit");
+    }
+    tks_logit_rows upward = {first + WIDTH, TKS_DTYPE_F32, ROWS, WIDTH, -WIDTH};
+    tks_mask_rows masks = {(uint32_t *)last, 1, 0};
+    rig_ok(tks_device_step(e.batch, &upward, &masks, NULL, &error));
+    masks.stride = 1;
+    assert_refused(tks_device_step(e.batch, &upward, &masks, NULL, &error), TKS_ERROR_ARGUMENT,
+                   "masks does not fit");
+    assert_refused(tks_device_apply_mask(device, &upward, &masks, NULL, &error), TKS_ERROR_ARGUMENT,
+                   "masks does not fit");
+    assert_refused(tks_device_fill(e.batch, 1, NULL, (uint32_t *)last, WIDTH, NULL, &error),
+                   TKS_ERROR_ARGUMENT, "masks does not fit");
+    assert_refused(tks_device_accept(e.batch, ROWS, last, NULL, &error), TKS_ERROR_ARGUMENT,
+                   "tokens does not fit");
+    tks_device_batch *batch;
+    tks_device_buffers buffers = {last, 2, last, last, NULL};
+    assert_refused(tks_device_batch_new(device, e.vocab, NULL, &buffers, &batch, &error),
+                   TKS_ERROR_ARGUMENT, "tokens does not fit");
+    engine_close(&e);
+}
+
 static void beams_are_read_once_their_command_buffer_is_committed(void **state) {
     (void)state;
     engine e = engine_open(mtl_device, device);
@@ -200,6 +230,7 @@ int main(void) {
         cmocka_unit_test(queues_may_run_in_another_order_than_they_were_filled),
         cmocka_unit_test(each_step_may_have_a_command_buffer_and_logits_of_its_own),
         cmocka_unit_test(what_metal_would_abort_on_is_refused),
+        cmocka_unit_test(what_does_not_fit_in_its_buffer_is_refused),
         cmocka_unit_test(beams_are_read_once_their_command_buffer_is_committed),
         cmocka_unit_test(subnormal_logits_keep_their_order),
         cmocka_unit_test(threadgroups_take_turns_at_a_large_batch),

@@ -102,6 +102,7 @@ void *tks_metal_allocate_mapped(tks_queue *queue, size_t bytes);
 void tks_metal_release(tks_queue *queue, void *memory);
 void tks_metal_release_mapped(tks_queue *queue, void *memory);
 void *tks_metal_address_of(const tks_device *device, void *mapped);
+bool tks_metal_holds(const tks_device *device, uintptr_t first, size_t bytes);
 bool tks_metal_reaches(const tks_device *device, const void *memory);
 
 /* Fails unless `device` is a Metal one. */

@@ -80,22 +80,26 @@ void *tks_metal_address_of(const tks_device *device, void *mapped) {
     return address;
 }
 
-static bool holds(const tks_metal_buffers *buffers, const void *memory) {
+static bool holds(const tks_metal_buffers *buffers, uintptr_t first, size_t bytes) {
     for (uint32_t i = 0; i < buffers->count; i++) {
         const tks_metal_buffer *buffer = &buffers->items[i];
-        if (buffer->ticket == TKS_IN_USE &&
-            (uintptr_t)memory - (uintptr_t)buffer->address < buffer->bytes)
+        if (buffer->ticket == TKS_IN_USE && bytes <= buffer->bytes &&
+            first - (uintptr_t)buffer->address <= buffer->bytes - bytes)
             return true;
     }
     return false;
 }
 
-bool tks_metal_reaches(const tks_device *device, const void *memory) {
+bool tks_metal_holds(const tks_device *device, uintptr_t first, size_t bytes) {
     tks_metal *gpu = (tks_metal *)device;
     pthread_mutex_lock(&gpu->lock);
-    bool found = holds(&gpu->attached, memory) || holds(&gpu->owned, memory);
+    bool found = holds(&gpu->attached, first, bytes) || holds(&gpu->owned, first, bytes);
     pthread_mutex_unlock(&gpu->lock);
     return found;
+}
+
+bool tks_metal_reaches(const tks_device *device, const void *memory) {
+    return tks_metal_holds(device, (uintptr_t)memory, 1);
 }
 
 static void drop_from(tks_metal *gpu, tks_metal_buffers *buffers, uint64_t oldest_ticket) {

@@ -180,7 +180,9 @@ tks_status tks_metal_open(void *mtl_device, tks_device **device, tks_error *erro
                                       .wait = tks_metal_wait_for_all,
                                       .reaches = tks_metal_reaches,
                                       .is_capturing = is_capturing,
-                                      .destroy = destroy};
+                                      .destroy = destroy,
+                                      .address_of = tks_metal_address_of,
+                                      .holds = tks_metal_holds};
     if (!device)
         return tks_report(error, TKS_ERROR_ARGUMENT, "device is NULL");
     tks_metal *gpu = calloc(1, sizeof *gpu);
@@ -190,7 +192,6 @@ tks_status tks_metal_open(void *mtl_device, tks_device **device, tks_error *erro
     }
     gpu->base.driver = &driver;
     gpu->base.cores = USUAL_CORES;
-    gpu->base.address_of = tks_metal_address_of;
     atomic_init(&gpu->base.references, 1);
     tks_queue queue = {&gpu->base, NULL, TKS_OK, error};
     void *pool = objc_autoreleasePoolPush();
