@@ -107,6 +107,9 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
         sizeof(tks_grammar) + (2 * (size_t)automata + drops) * sizeof(void *) + program_bytes;
     for (uint32_t i = 0; i < drops; i++)
         bytes += builder->drops.items[i].length + 1;
+    /* No call lasts that long, and the matcher can count without overflow. */
+    uint64_t step_work =
+        options->max_step_work < INT64_MAX / 16 ? options->max_step_work : INT64_MAX / 16;
     tks_spend_memory(builder->scope, bytes);
     tks_grammar *grammar = malloc(bytes);
     if (!grammar)
@@ -119,7 +122,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                              .root = root,
                              .rules = rules,
                              .values = values,
-                             .limits = {options->max_step_work, options->max_matcher_memory,
+                             .limits = {(int64_t)step_work, options->max_matcher_memory,
                                         options->max_memory, options->max_stacks,
                                         options->max_earley_items},
                              .bytes = bytes};

@@ -6,7 +6,7 @@
 
 /* Those of a grammar's options that its matchers keep to. */
 typedef struct tks_matcher_limits {
-    uint64_t step_work;
+    int64_t step_work;
     size_t memory, slice_memory;
     uint32_t stacks, earley_items;
 } tks_matcher_limits;

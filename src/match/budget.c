@@ -1,4 +1,6 @@
 /* The cost of finishing from a cursor, and what that allows. */
+#include "match/tally.h"
+
 #include "match/budget.h"
 
 #include "match/costs.h"
@@ -7,6 +9,10 @@
 enum { LONGEST_CODE_POINT = 12 };
 
 static uint64_t own_cost(const tks_costs *costs, const tks_machine *m, const tks_frame *frame) {
+    if (!tks_frame_is_object(m, frame))
+        TKS_TALLY(m, tks_array_of(m, frame)->prefix_count);
+    else if (frame->missing || frame->count < tks_object_of(m, frame)->min_count)
+        TKS_TALLY(m, m->program[tks_object_of(m, frame)->keys]);
     return tks_missing_cost(costs, m->program, frame) + frame->outer;
 }
 
@@ -234,10 +240,13 @@ static uint64_t mode_cost(const tks_costs *costs, tks_machine *m, const tks_curs
 
 static uint64_t cursor_cost(tks_matcher *matcher, tks_cursor c) {
     tks_machine *m = &matcher->reader.machine;
+    if (!tks_reader_spend(&matcher->reader, 1 + (c.high - c.low) / TKS_COMPARISONS_A_STEP))
+        return TKS_NEVER;
     uint32_t heap_used = m->heap.used;
     bool padded = c.mode == TKS_MODE_PAD;
     uint64_t cost = mode_cost(matcher->costs, m, &c, padded ? c.low : c.mode);
     m->heap.used = heap_used;
+    tks_reader_spend(&matcher->reader, 0); /* what was tallied */
     return cost + (padded ? tks_pad_length(m->program, c.state) : 0);
 }
 

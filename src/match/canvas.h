@@ -11,7 +11,6 @@ typedef struct tks_canvas {
     uint32_t words;
     bool written;
     const uint32_t *last_added; /* whole; the cursors of an ambiguous text often add the same */
-    size_t bytes_read;          /* of the tokens that had to be read one by one */
 } tks_canvas;
 
 static inline uint32_t *tks_canvas_mask(tks_canvas *canvas) {

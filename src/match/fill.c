@@ -1,4 +1,6 @@
 /* Filling a mask: the walk that each kind of cursor needs, and the tokens that are not text. */
+#include "match/tally.h"
+
 #include "match/budget.h"
 #include "match/walk.h"
 
@@ -87,7 +89,7 @@ static void fill_stack_machine(tks_filler *f, const tks_cursor *c) {
 
 static void fill_position(tks_filler *f, tks_position now) {
     const tks_cursor *cursors = f->matcher->cursors + now.first;
-    for (uint32_t i = 0; i < now.count && !tks_reader_failed(f->reader); i++)
+    for (uint32_t i = 0; i < now.count; i++)
         if (cursors[i].mode < TKS_MODE_END)
             fill_text(f, &cursors[i]);
     if (f->vocab->drops_leading_space && !now.tokens)

@@ -1,3 +1,5 @@
+#include "match/tally.h"
+
 #include "match/inside.h"
 
 typedef struct job {
@@ -5,14 +7,13 @@ typedef struct job {
     tks_machine *machine;
     tks_cursor cursor;
     uint32_t *mask;
-    tks_canvas *canvas;
 } job;
 
 /* For a token that is known to stay inside, but for the length. */
 static void allow_if_short_enough(const job *j, uint32_t token) {
     tks_bytes piece = tks_piece(j->vocab, token);
     tks_cursor c = j->cursor;
-    j->canvas->bytes_read += piece.length;
+    TKS_TALLY(j->machine, 4 * (int64_t)piece.length);
     bool quoted = tks_lexeme_of(j->machine, &c)->flags & TKS_LEXEME_QUOTED;
     for (size_t at = 0; at < piece.length; at++) {
         c.pending = tks_read(c.pending, (uint8_t)piece.data[at], quoted);
@@ -69,7 +70,7 @@ bool tks_allow_inside(tks_canvas *canvas, const tks_vocab *vocab, tks_machine *m
         /* With no token sure to fit, the bound prunes a walk sooner than it would sort a list. */
         if (slice->most_shortest && window.most <= slice->most_shortest)
             return false;
-        job j = {vocab, m, *cursor, NULL, canvas};
+        job j = {vocab, m, *cursor, NULL};
         j.cursor.guard = j.cursor.low = j.cursor.high = 0;
         allow_within(&j, canvas, slice, window.most);
     } else if (slice->dense) {

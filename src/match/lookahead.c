@@ -1,4 +1,6 @@
 /* What a matcher can tell about the next bytes, whatever the vocabulary. */
+#include "match/tally.h"
+
 #include "match/matcher.h"
 
 /* Lists the bytes that the position on top of the stack takes, stopping after `most` of them. */

@@ -43,17 +43,23 @@ static void append(tks_matcher *m, const tks_cursor *cursors, tks_position posit
     m->positions[m->position_count++] = position;
 }
 
+__attribute__((noinline)) static tks_status grow_history(tks_matcher *m, size_t cursors) {
+    tks_reader *reader = &m->reader;
+    bool allowed = cursors <= FIRST_HISTORY || cursors <= most_history(m);
+    if (allowed && make_room(m, m->position_count + (size_t)1, cursors))
+        return TKS_OK;
+    tks_reader_discard(reader);
+    return allowed ? tks_report_no_memory(reader->error) : tks_reader_fail_no_room(reader);
+}
+
 /* Ends a call that has read up to `position`, by making that the current one. */
 static tks_status move_to(tks_matcher *m, tks_position position) {
-    tks_reader *reader = &m->reader;
     size_t cursors = (size_t)cursor_count(m) + position.count;
-    bool allowed = cursors <= most_history(m);
-    if (!allowed || !make_room(m, m->position_count + (size_t)1, cursors)) {
-        tks_reader_discard(reader);
-        return allowed ? tks_report_no_memory(reader->error) : tks_reader_fail_no_room(reader);
-    }
-    append(m, reader->machine.cursors, position);
-    return TKS_OK;
+    bool fits = m->position_count < m->position_capacity && cursors <= m->cursor_capacity;
+    tks_status status = fits ? TKS_OK : grow_history(m, cursors);
+    if (!status)
+        append(m, m->reader.machine.cursors, position);
+    return status;
 }
 
 /* The scratch space is the heap's own spare room, unless the heap is near its limit. Without memory
@@ -241,18 +247,18 @@ tks_status tks_matcher_accept_text(tks_matcher *matcher, const char *text, size_
     tks_bytes bytes = {text, length};
     tks_position next;
     size_t fitted;
+    bool allowed;
     tks_reader_begin(reader, error);
     do {
-        if (__builtin_add_overflow(reader->work_left, (uint64_t)WORK_A_BYTE * length,
-                                   &reader->work_left))
-            reader->work_left = UINT64_MAX;
+        reader->work_left += (int64_t)length * WORK_A_BYTE * TKS_COMPARISONS_A_STEP;
         next = tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
         fitted = tks_reader_read(reader, &next, bytes);
+        next.tokens += length > 0;
+        allowed = fitted == length && (!matcher->costs || tks_budget_allows(matcher, next));
     } while (tks_reader_retry(reader));
     if (reader->status)
         return reader->status;
-    next.tokens += length > 0;
-    if (fitted < length || (matcher->costs && !tks_budget_allows(matcher, next))) {
+    if (!allowed) {
         tks_reader_discard(reader);
         tks_report(error, TKS_ERROR_REFUSED,
                    fitted < length ? "the text leaves the grammar"

@@ -1,10 +1,12 @@
+#include "match/tally.h"
+
 #include "match/reader.h"
 
 #include "base/array.h"
 #include "machine/merge.h"
 #include <inttypes.h>
 
-enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4, COMPARISONS_A_STEP = 4 };
+enum { FIRST_HEAP_WORDS = 512, FIRST_STACK = 32, GROWTH = 4 };
 
 static size_t most_cursors(const tks_reader *r) {
     return tks_reader_share(r, 8, sizeof(tks_cursor) + sizeof(tks_stop));
@@ -31,7 +33,7 @@ void tks_reader_fail_no_work(tks_reader *r) {
     if (!tks_reader_failed(r))
         r->status =
             tks_report(r->error, TKS_ERROR_LIMIT,
-                       "matching takes more steps than the limit max_step_work (%" PRIu64 ")",
+                       "matching takes more steps than the limit max_step_work (%" PRId64 ")",
                        r->grammar->limits.step_work);
 }
 
@@ -76,7 +78,7 @@ void tks_reader_begin(tks_reader *r, tks_error *error) {
     tks_machine *m = &r->machine;
     r->status = TKS_OK;
     r->error = error;
-    r->work_left = r->grammar->limits.step_work;
+    r->work_left = r->grammar->limits.step_work * TKS_COMPARISONS_A_STEP;
     r->heap_mark = m->heap.used;
     m->count = 0;
     m->crowded = m->too_long = m->heap.full = false;
@@ -149,11 +151,9 @@ static inline uint32_t take_ends(tks_reader *r, uint32_t first) {
 }
 
 /* Each cursor may be compared with all before it. If that is too much work, they are dropped. */
-static inline void merge(tks_reader *r, uint32_t first) {
+static void merge(tks_reader *r, uint32_t first) {
     uint64_t count = r->machine.count - first;
-    if (count < 2)
-        return;
-    if (tks_reader_spend(r, count * count / 2 / COMPARISONS_A_STEP))
+    if (tks_reader_spend(r, count * count / 2 / TKS_COMPARISONS_A_STEP))
         tks_merge_cursors(&r->machine, first);
     else
         r->machine.count = first;
@@ -167,7 +167,8 @@ static void settle(tks_reader *r, tks_position *position) {
     uint32_t ended = take_ends(r, position->first);
     position->complete =
         ended && (!parsing || parse(r, parsing->tickets + parsing->ticket_count, ended));
-    merge(r, position->first);
+    if (m->count - position->first > 1)
+        merge(r, position->first);
     position->count = m->count - position->first;
     if (position->count > r->grammar->limits.stacks && !tks_reader_failed(r))
         r->status = tks_report(r->error, TKS_ERROR_LIMIT,
@@ -201,19 +202,16 @@ tks_position tks_reader_load(tks_reader *r, const tks_cursor *cursors, tks_posit
 }
 
 /* Replaces the position's cursors with what they become after `byte`. */
-static void step_all(tks_reader *r, tks_position position, uint8_t byte) {
+__attribute__((flatten)) static void step_all(tks_reader *r, tks_position position, uint8_t byte) {
     tks_machine *m = &r->machine;
     uint32_t end = position.first + position.count;
     if (position.count == 1) {
         tks_cursor only = m->cursors[--m->count];
-        tks_reader_spend_on_guard(r, &only);
         tks_step(m, &only, byte);
         return;
     }
-    for (uint32_t i = position.first; i < end && !r->status; i++) {
-        tks_reader_spend_on_guard(r, &m->cursors[i]);
+    for (uint32_t i = position.first; i < end && tks_reader_spend(r, 1); i++)
         tks_step(m, &m->cursors[i], byte);
-    }
     memmove(m->cursors + position.first, m->cursors + end, (m->count - end) * sizeof(tks_cursor));
     m->count -= position.count;
 }
@@ -222,7 +220,7 @@ size_t tks_reader_read(tks_reader *r, tks_position *position, tks_bytes text) {
     for (size_t at = 0; at < text.length; at++) {
         step_all(r, *position, (uint8_t)text.data[at]);
         settle(r, position);
-        if (!tks_reader_spend(r, 1 + position->count) || !tks_position_is_live(*position))
+        if (!tks_reader_spend(r, 1) || !tks_position_is_live(*position))
             return at;
     }
     return text.length;

@@ -31,7 +31,7 @@ typedef struct tks_sequel {
     uint32_t first, count;
 } tks_sequel;
 
-enum { TKS_SEQUEL_SLOTS = 256 };
+enum { TKS_SEQUEL_SLOTS = 256, TKS_COMPARISONS_A_STEP = 4 };
 
 typedef struct tks_parsing {
     tks_earley *earley;
@@ -44,15 +44,17 @@ typedef struct tks_parsing {
 
 typedef struct tks_reader {
     tks_machine machine;
+    int64_t work_left; /* for this attempt at the call, in comparisons */
     tks_stop *stops;
     const tks_grammar *grammar;
     tks_parsing *parsing; /* NULL for a grammar without rules */
     tks_status status;
-    uint64_t work_left;  /* in this attempt at the call */
     tks_error *error;    /* the current call's */
     uint32_t heap_mark;  /* where the heap stood when the call began */
     uint32_t collect_at; /* the size of heap at which to look for garbage */
 } tks_reader;
+
+_Static_assert(offsetof(tks_reader, work_left) == sizeof(tks_machine), "tally.h needs this");
 
 /* False when memory runs out. Either way, tks_reader_release cleans up. */
 bool tks_reader_init(tks_reader *reader, const tks_grammar *grammar);
@@ -68,19 +70,11 @@ static inline bool tks_reader_failed(const tks_reader *reader) {
 __attribute__((cold)) void tks_reader_fail_no_work(tks_reader *reader);
 __attribute__((cold)) tks_status tks_reader_fail_no_room(tks_reader *reader);
 
-/* Charges for work, at roughly ten nanoseconds a step. False if the attempt has failed. */
+/* Charges for work, at 10 to 30 ns a step. False if the attempt has failed. */
 static inline bool tks_reader_spend(tks_reader *reader, uint64_t steps) {
-    if (steps > reader->work_left)
+    if ((reader->work_left -= (int64_t)steps * TKS_COMPARISONS_A_STEP) < 0)
         tks_reader_fail_no_work(reader);
-    else
-        reader->work_left -= steps;
     return !tks_reader_failed(reader);
-}
-
-/* A text that must be distinct may be compared with every one before it, which are in the heap. */
-static inline void tks_reader_spend_on_guard(tks_reader *reader, const tks_cursor *cursor) {
-    if (cursor->guard && tks_guard_at(&reader->machine, cursor->guard)->rival)
-        tks_reader_spend(reader, reader->machine.heap.used / 32);
 }
 
 /* How many items of `size` bytes fit one of `parts` equal parts of the matcher's memory. The heap,

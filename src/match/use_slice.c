@@ -1,4 +1,6 @@
 /* Putting a slice to use in a walk. */
+#include "match/tally.h"
+
 #include "match/budget.h"
 #include "match/slice.h"
 #include "match/walk.h"
@@ -71,11 +73,9 @@ static bool allow_inside(tks_filler *f, const tks_cursor *c, const tks_slice *sl
     tks_inside_verdict verdict =
         f->matcher->costs ? tks_budget_for_inside(f->matcher, c, slice) : TKS_INSIDE_ALL;
     f->recheck_unfinished |= verdict == TKS_INSIDE_WHOLE;
-    f->canvas.bytes_read = 0;
-    bool settled = verdict == TKS_INSIDE_NONE ||
-                   (verdict != TKS_INSIDE_UNKNOWN &&
-                    tks_allow_inside(&f->canvas, f->vocab, f->machine, c, slice));
-    return !tks_reader_spend(f->reader, f->canvas.bytes_read) || settled;
+    return verdict == TKS_INSIDE_NONE ||
+           (verdict != TKS_INSIDE_UNKNOWN &&
+            tks_allow_inside(&f->canvas, f->vocab, f->machine, c, slice));
 }
 
 static void walk_exits(tks_filler *f, const tks_route *r, const tks_cursor *c,
@@ -100,8 +100,6 @@ static bool keep(const tks_filler *f, tks_automaton *automaton, tks_slice *slice
 }
 
 bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_cursor *c) {
-    if (tks_reader_failed(f->reader))
-        return true;
     if (!may_use_slice(f, r, c))
         return false;
     const tks_lexeme_record *lexeme = tks_lexeme_of(f->machine, c);
@@ -120,6 +118,8 @@ bool tks_use_slice(tks_filler *f, const tks_route *r, uint32_t node, const tks_c
     const tks_slice *slice = tks_automaton_find(automaton, &key);
     tks_slice *own = NULL;
     if (!slice) {
+        if (tks_reader_failed(f->reader))
+            return true;
         slice = own = tks_slice_new(f->vocab, automaton->dfa, r->trie, &key);
         if (!own)
             return false;

@@ -1,3 +1,5 @@
+#include "match/tally.h"
+
 #include "match/walk.h"
 
 #include "match/budget.h"
@@ -60,7 +62,6 @@ static inline void note_stops(tks_filler *f, uint32_t first, uint32_t node, bool
 __attribute__((noinline, flatten)) static void step_to(tks_filler *f, const tks_cursor *c,
                                                        uint8_t byte, uint32_t child) {
     uint32_t first = f->machine->count;
-    tks_reader_spend_on_guard(f->reader, c);
     tks_step(f->machine, c, byte);
     note_stops(f, first, child, true);
 }

@@ -6,16 +6,22 @@ tks_property tks_property_named(tks_compiler *c, tks_bytes name, tks_terms terms
     return (tks_property){.name = name, .hash = (uint32_t)tks_hash(name), .terms = terms};
 }
 
+/* Not inlined, which keeps the search for a hash tight. */
+__attribute__((noinline)) static bool has_name(tks_compiler *c, const tks_property *property,
+                                               tks_bytes name) {
+    tks_spend(c->scope, 1 + name.length / 64);
+    return tks_bytes_equal(property->name, name);
+}
+
 const tks_property *tks_object_find(tks_compiler *c, const tks_object_shape *object,
                                     const tks_property *like) {
-    tks_spend(c->scope, object->property_count / 8);
-    for (uint32_t i = 0; i < object->property_count; i++) {
-        if (object->properties[i].hash != like->hash)
-            continue;
-        tks_spend(c->scope, 1 + like->name.length / 64);
-        if (tks_bytes_equal(object->properties[i].name, like->name))
-            return &object->properties[i];
-    }
+    const tks_property *properties = object->properties;
+    uint32_t count = object->property_count;
+    uint32_t hash = like->hash;
+    tks_spend(c->scope, count / 8);
+    for (uint32_t i = 0; i < count; i++)
+        if (properties[i].hash == hash && has_name(c, &properties[i], like->name))
+            return &properties[i];
     return NULL;
 }
 

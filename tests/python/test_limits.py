@@ -58,6 +58,10 @@ EXACT = {
 AMBIGUOUS = 'root ::= root root | "a" | "(" root ")"'
 PALINDROMES = 'root ::= "a" root "a" | "b" root "b" | ""'
 PATTERNS = json.dumps({"pattern": "^(a|b)*a(a|b){7}$", "format": "hostname", "minLength": 12})
+UNIQUE = json.dumps(
+    {"uniqueItems": True, "items": {"type": "integer", "minimum": 0, "maximum": 999}}
+)
+NUMBERS = "[" + "".join(f"{n}," for n in range(110))
 # The setting, a grammar and a text that ordinary settings take, and a value that does not.
 LOWERED = {
     "work": ("max_work", "json_schema", PATTERNS, "", 10_000),
@@ -67,6 +71,7 @@ LOWERED = {
     "Earley items": ("max_earley_items", "gbnf", PALINDROMES, "a" * 99, 50),
     "work in a parser": ("max_step_work", "gbnf", PALINDROMES, "a" * 400, 1000),
     "work in a mask": ("max_step_work", "json_schema", "{}", '["', 500),
+    "work on distinct items": ("max_step_work", "json_schema", UNIQUE, NUMBERS, 20_000),
     "a matcher's heap": ("max_matcher_memory", "json_schema", "{}", "[" * 2000, 100_000),
     "a matcher's history": ("max_matcher_memory", "json_schema", arrays(40), "[" + " " * 60, 10**5),
 }
@@ -204,6 +209,18 @@ def test_garbage_does_not_count_as_memory(vocab):
 def test_length_alone_does_not_pass_the_limit_on_work(vocab):
     matcher = ts.Matcher(ts.Grammar.gbnf(vocab, AMBIGUOUS, max_step_work=100))
     assert matcher.accept_text("(a)" * 10_000)
+
+
+def test_a_token_budget_counts_as_work(vocab):
+    keys = [f"{n:x}" for n in range(300)]
+    schema = {"type": "object", "required": keys}
+    grammar = ts.Grammar.json_schema(vocab, schema, max_step_work=5000)
+    assert ts.Matcher(grammar).accept(ord("{"))
+    matcher = ts.Matcher(grammar, max_tokens=10_000)
+    with pytest.raises(ts.LimitError, match="max_step_work"):
+        matcher.accept_text('{"')
+    with pytest.raises(ts.LimitError, match="max_step_work"):
+        allowed_tokens(matcher)
 
 
 def test_a_limit_in_one_row_leaves_the_others(vocab):
