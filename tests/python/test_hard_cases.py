@@ -146,10 +146,10 @@ TEXTS = {
 }
 ENDLESS_TEXTS = {
     "open brackets": ("json_schema", "{}", "[" * 10**7),
-    "distinct keys": (
+    "distinct items": (
         "json_schema",
-        '{"minProperties": 100000}',
-        "{" + "".join(f'"k{n}":1,' for n in range(50_000)),
+        '{"uniqueItems": true, "items": {"type": "integer", "minimum": 0, "maximum": 9999}}',
+        "[" + "".join(f"{n}," for n in range(9000)),
     ),
     "thousands of stacks": (
         "json_schema",
@@ -301,7 +301,10 @@ def test_texts_past_a_limit(mask, name):
 
 
 def test_names_that_were_made_to_collide(mask):
-    schema = {"$defs": dict.fromkeys(colliding_names(30), True), "$ref": "#/$defs/x"}
+    schema = {
+        "$defs": dict.fromkeys([*colliding_names(12), *"abcdefghijklmnop"], True),
+        "$ref": "#/$defs/x",
+    }
     assert "collide past the limit" in mask("json_schema", schema)["error"]["message"]
 
 

@@ -149,7 +149,7 @@ def test_the_command_has_each_setting(cli, limit, kind, source, text, low):
 
 
 def test_the_manual_lists_every_setting():
-    listed = re.findall(r"^\| `(max_\w+)`", MANUAL.read_text(), re.M)
+    listed = re.findall(r"^\| `(max_\w+)`", MANUAL.read_text().split("## Fixed")[0], re.M)
     assert set(listed) == {case[0] for case in CASES.values()}
 
 
