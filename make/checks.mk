@@ -1,9 +1,9 @@
-# The soak test, coverage, and the pins. docs/testing.md has their methods and figures.
+# The soak test, coverage and the pins, which docs/testing.md describes.
 
 .PHONY: soak coverage
 REQUESTS := 1000000
 soak: $(VENV)/.test ## Send REQUESTS new schemas through one compiler, and check that memory is flat
-	$(call build,test,$(EVERYTHING))
+	$(call build,test,$(EVERYTHING)) --target soak
 	build/test/tests/soak/soak $(REQUESTS) 128000 64
 
 # Threads share the counters. Counts add up from run to run, so the old ones go first.
