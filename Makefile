@@ -25,6 +25,7 @@ build = $(BIN)/cmake -S . -B build/$(1) -G Ninja --log-level=WARNING \
 	&& $(BIN)/cmake --build build/$(1) -j $(JOBS)
 ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error
 pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
+SPREAD = -n $(JOBS) --maxprocesses 8 --dist loadfile
 EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON -DTKS_LLAMA=OFF
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DTKS_TESTS=ON
 ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
@@ -54,7 +55,7 @@ demo: $(DEMO_VENV)/.toksieve ## Have a small model write JSON (MODEL=name PROMPT
 test: $(VENV)/.test ## Run the C and Python tests
 	$(call build,test,$(EVERYTHING))
 	$(call ctest,test)
-	$(call pytest,test)
+	$(call pytest,test) $(SPREAD)
 
 test-wheel: $(VENV)/.test ## Build the wheel in dist, install it in build/wheel and run it
 	rm -rf dist build/wheel

@@ -16,7 +16,10 @@ enum { OLDEST_RELEASE = 29 };
 #define ADVICE "; install wgpu-native 29 or later: pip install wgpu"
 
 #define OPENING_FUNCTIONS(X)                                                                       \
-    X(CreateInstance) X(InstanceRequestAdapter) X(AdapterRequestDevice) X(AdapterRelease)
+    X(CreateInstance)                                                                              \
+    X(InstanceRequestAdapter)                                                                      \
+    X(AdapterRequestDevice)                                                                        \
+    X(AdapterRelease)
 
 typedef struct loader {
     void *library;
