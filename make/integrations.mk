@@ -13,6 +13,7 @@ SERVERS ?= $(if $(CI),,vllm vllm-legacy sglang)
 test-integrations: $(VENV)/.test $(ENGINES)/model.gguf $(SERVERS:%=test-server-%) ## Test the adapters on real engines (needs micromamba)
 	$(call build,test,$(EVERYTHING) -DTKS_LLAMA=ON -DLLAMA_ROOT=$(ENGINES)/llama.cpp)
 	THREADS=1 LD_PRELOAD=$(ENGINES)/python/lib/libstdc++.so.6 PYTHONPATH=$(CURDIR)/build/test/python \
+		PATH="$(BIN):$$PATH" \
 		$(ENGINES)/python/bin/python -m pytest -q $(PYTEST_FLAGS) tests/integrations \
 		--ignore tests/integrations/servers
 

@@ -38,7 +38,8 @@ install_server() {
 install_vllm() {
     install_server "vllm==$1" setuptools-rust setuptools-scm wheel
     echo "==> Compiling vLLM's CPU kernels from its source package"
-    VLLM_TARGET_DEVICE=empty "$prefix/bin/python" -m pip download --quiet --dest "$prefix" \
+    VLLM_TARGET_DEVICE=empty VLLM_VERSION_OVERRIDE=$1 \
+        "$prefix/bin/python" -m pip download --quiet --dest "$prefix" \
         --disable-pip-version-check --no-deps --no-build-isolation --no-binary vllm "vllm==$1"
     tar -xzf "$prefix/vllm-$1.tar.gz" -C "$prefix" "vllm-$1/csrc"
     "$prefix/bin/python" integrations/vllm/build_cpu_kernels.py "$prefix/vllm-$1"

@@ -18,6 +18,7 @@ CC = shlex.split(os.environ.get("CC", "cc"))
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic-errors", "-Werror"]
 EOS = "256"
+QUICK = ROOT / "tests/install/quick.cmake"
 
 
 def run(*command, cwd=None, **variables):
@@ -115,8 +116,7 @@ def test_the_c_manuals_commands_install(tmp_path):
     for entry in ROOT.iterdir():
         if entry.name != "build":
             Path(entry.name).symlink_to(entry)
-    # An unoptimized build keeps it short.
-    run("sh", "-ec", commands, HOME=tmp_path, CMAKE_BUILD_TYPE="Debug", CMAKE_GENERATOR="Ninja")
+    run("sh", "-ec", commands, HOME=tmp_path, CMAKE_TOOLCHAIN_FILE=QUICK, CMAKE_GENERATOR="Ninja")
     assert run(".local/bin/toksieve", "--version").startswith("toksieve")
 
 
@@ -130,7 +130,8 @@ ENGINES_NAMES = {
     "docs/webgpu.md": """
         #include <toksieve/webgpu.h>
         extern WGPUInstance instance; extern WGPUDevice device; extern WGPUCommandEncoder encoder;
-        extern WGPUBuffer tokens, positions, statuses, next_tokens, parents, logit_buffer,
+        extern void *tokens; /* a buffer in one fragment, and an array in the other */
+        extern WGPUBuffer positions, statuses, next_tokens, parents, logit_buffer,
             record_buffer;
         extern uint32_t capacity, width, prompt_length; extern int32_t *prompt;
         extern tks_vocab *vocab; extern tks_grammar *regex, *grammar; extern tks_sampler *sampler;

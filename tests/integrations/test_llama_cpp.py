@@ -48,9 +48,8 @@ def test_the_manuals_commands_run(gguf_model, llama_programs, tmp_path):
             (tmp_path / entry.name).symlink_to(entry)
     (tmp_path / "model.gguf").symlink_to(gguf_model)
     prefix = ROOT / "build/engines/llama.cpp"
-    # An unoptimized build and a few tokens keep it short.
-    short = {"CMAKE_BUILD_TYPE": "Debug", "CMAKE_BUILD_PARALLEL_LEVEL": "2", "TOKENS": "2"}
-    options = {"env": os.environ | short, "text": True}
+    quick = {"CMAKE_TOOLCHAIN_FILE": str(ROOT / "tests/install/quick.cmake"), "TOKENS": "2"}
+    options = {"env": os.environ | quick | {"CMAKE_GENERATOR": "Ninja"}, "text": True}
     building = building.replace("/where/llama.cpp/is/installed", str(prefix))
     printed = subprocess.check_output(["sh", "-ec", building], cwd=tmp_path, **options)
     check(printed[printed.index("\n{") :], json.loads((ROOT / "demo/schema.json").read_text()))

@@ -83,9 +83,6 @@ def test_the_command_prints_what_its_page_shows(cli):
         printed = subprocess.run(shell, env={"PATH": path}, capture_output=True, text=True).stdout
         if "--vocab" in command:  # the page's tokens are Llama 3's
             assert re.match(r'\d+ of \d+ tokens allowed\n +\d+  "n"\n', printed)
-        elif " sample " in command:
-            ages = [json.loads(line)["age"] for line in printed.splitlines()]
-            assert len(ages) == shown.count("\n") and min(ages) >= 0
         else:
             assert printed == shown
 

@@ -10,7 +10,6 @@ import pytest
 from engine_cases import MODEL, OTHER_MODEL
 
 os.environ |= {
-    "CUDA_VISIBLE_DEVICES": "",
     "DO_NOT_TRACK": "1",
     "GLOO_SOCKET_IFNAME": "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -26,7 +25,8 @@ if vllm := find_spec("vllm"):
     if (Path(vllm.origin).parent / "v1/sample/logits_processor").exists():
         os.environ["VLLM_USE_V2_MODEL_RUNNER"] = "0"
     else:  # the V2 runner is written in Triton, whose compiler for CPUs is not on PyPI
-        os.environ["TRITON_INTERPRET"] = "1"
+        # With no devices listed, vLLM keeps a Triton that has found no GPU.
+        os.environ |= {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
 @pytest.fixture(scope="session", autouse=True)

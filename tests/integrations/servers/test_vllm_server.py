@@ -67,7 +67,10 @@ def test_a_reply_that_is_cut_short_says_so(server):
     ("fields", "cause"),
     [
         ({"vllm_xargs": {"toksieve_shema": "{}"}}, "exactly one of"),
-        ({"vllm_xargs": {"toksieve_regex": "a", "toksieve_options": '{"closed": []}'}}, "closed"),
+        (
+            {"vllm_xargs": {"toksieve_regex": "a", "toksieve_options": '{"key_order": 1}'}},
+            "key_order",
+        ),
         ({"vllm_xargs": {"toksieve_choice": [1]}}, "toksieve"),
         ({"vllm_xargs": {"toksieve_lark": "start: <|im_start|>"}}, "im_start"),
         ({"min_tokens": 3}, "min_tokens"),
