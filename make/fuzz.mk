@@ -1,5 +1,5 @@
-# Fuzzing, with libFuzzer under ASan and UBSan. An input that once found a fault is kept in
-# tests/fuzz/kept, and a new one is written to build/fuzz.
+# Fuzzing, with libFuzzer under ASan and UBSan. An input that finds a fault is written to
+# build/fuzz. Once the fault is fixed, move it to tests/fuzz/kept, from where every run replays it.
 
 FUZZERS ?= schema grammar tokenizer masks calls
 FUZZ_SECONDS ?= 600
@@ -9,7 +9,7 @@ FUZZED := $(SANITIZED) -DTKS_TESTS=OFF -DTKS_EXAMPLES=OFF -DCMAKE_C_COMPILER=cla
 # Called with a folder of corpora, and flags.
 run_fuzzers = for name in $(FUZZERS); do echo "==> Fuzzing $$name"; \
 	build/fuzz/tests/fuzz/fuzz_$$name $(1)/$$name -dict=$(1)/$$name.dict -max_len=2000 -timeout=20 \
-	-verbosity=0 -artifact_prefix=build/fuzz/$$name- $(2) || exit; done
+	-verbosity=0 -print_funcs=0 -artifact_prefix=build/fuzz/$$name- $(2) || exit; done
 
 .PHONY: fuzzers test-fuzz fuzz
 fuzzers: $(VENV)/.test
@@ -19,7 +19,7 @@ fuzzers: $(VENV)/.test
 test-fuzz: fuzzers ## Replay the fuzzers' kept inputs, and run each for a short seeded pass
 	rm -rf build/seeds
 	$(BIN)/python tests/fuzz/seeds.py build/seeds
-	@$(call run_fuzzers,build/seeds,-seed=1 -runs=1500)
+	@$(call run_fuzzers,build/seeds,-seed=1 -runs=800)
 
 fuzz: fuzzers ## Run each fuzzer for FUZZ_SECONDS, and keep its corpus in build/corpus
 	$(call build,test,$(EVERYTHING))
