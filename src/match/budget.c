@@ -240,7 +240,8 @@ static uint64_t mode_cost(const tks_costs *costs, tks_machine *m, const tks_curs
 
 static uint64_t cursor_cost(tks_matcher *matcher, tks_cursor c) {
     tks_machine *m = &matcher->reader.machine;
-    if (!tks_reader_spend(&matcher->reader, 1 + (c.high - c.low) / TKS_COMPARISONS_A_STEP))
+    uint32_t keys = c.high > c.low ? c.high - c.low : 0; /* in padding, `low` holds a mode */
+    if (!tks_reader_spend(&matcher->reader, 1 + keys / TKS_COMPARISONS_A_STEP))
         return TKS_NEVER;
     uint32_t heap_used = m->heap.used;
     bool padded = c.mode == TKS_MODE_PAD;

@@ -229,3 +229,11 @@ def test_a_limit_in_one_row_leaves_the_others(vocab):
     results = ts.Batch().fill(masks, [ts.Matcher(grammar) for grammar in grammars])
     assert {row: error.status for row, error in results.errors.items()} == {1: "limit"}
     assert masks[0].any() and (masks[0] == masks[2]).all()
+
+
+def test_fixed_separators_cost_a_budget_little_work(vocab):
+    schema = {"type": "object", "required": ["a", "b"]}
+    grammar = ts.Grammar.json_schema(vocab, schema, separators=(", ", ": "), max_step_work=10**5)
+    matcher = ts.Matcher(grammar, max_tokens=100)
+    for byte in b'{"a": 1, "b": 2}':
+        assert byte in allowed_tokens(matcher) and matcher.accept(byte)
