@@ -3,9 +3,9 @@
  *
  * - Objective-C objects pass as `void *`, through __bridge, Unmanaged or a metal-cpp pointer.
  * - A `stream` is an id<MTLCommandBuffer> that is not committed and has no open encoder. A call
- * adds its own encoders. Commit every command buffer that a call was given, and do so before
- * freeing a batch that has work in it. The calls on one batch go to one queue, in the order of the
- * commits.
+ *   adds its own encoders.
+ * - Commit every command buffer that a call was given, and do so before freeing a batch that has
+ *   work in it. The calls on one batch go to one queue, in the order of the commits.
  * - With a NULL `stream`, the library commits the work to a queue of its own.
  * - Device pointers are GPU addresses inside attached buffers.
  * - Once a command buffer has failed, so does every later call on the device. */
