@@ -2,12 +2,27 @@
 
 import math
 import struct
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from toksieve._errors import Error
 
 _LOGPROB = struct.Struct("if")
+_T = TypeVar("_T")
+
+
+class _lazy_property(Generic[_T]):
+    """functools.cached_property, without the lock that Python 3.11 shares between all instances,
+    which the child of a fork could inherit held."""
+
+    def __init__(self, make: Callable[[Any], _T]) -> None:
+        self._make, self.__doc__ = make, make.__doc__
+
+    def __get__(self, results: object, owner: type | None = None) -> _T:
+        if results is None:
+            return self  # type: ignore[return-value]
+        value = vars(results)[self._make.__name__] = self._make(results)
+        return value
 
 
 class Beam(NamedTuple):
@@ -46,12 +61,12 @@ class RowResults:
         for error in self.errors.values():
             raise error
 
-    @cached_property
+    @_lazy_property
     def counts(self) -> list[int]:
         """How many tokens each row committed, even if it then failed."""
         return memoryview(self._counts).cast("I").tolist()
 
-    @cached_property
+    @_lazy_property
     def finished(self) -> list[bool]:
         """Whether each row has had its EOS."""
         return list(map(bool, self._finished))
@@ -75,30 +90,30 @@ class StepResults(RowResults):
         """A flat int32 buffer with max_drafts + 1 entries a row: its tokens, then pad_id."""
         self._positions, self._logprobs, self._top_logprobs = positions, logprobs, top_logprobs
 
-    @cached_property
+    @_lazy_property
     def _spans(self) -> list[slice]:
         room = len(self.padded_tokens) // max(len(self.counts), 1)
         return [slice(row * room, row * room + count) for row, count in enumerate(self.counts)]
 
-    @cached_property
+    @_lazy_property
     def tokens(self) -> list[list[int]]:
         """The drafts that passed and one token more. Empty for a row that got none."""
         flat = self.padded_tokens.tolist()
         return [flat[span] for span in self._spans]
 
-    @cached_property
+    @_lazy_property
     def positions(self) -> list[list[int]]:
         """Where each token was drawn: at 0, or at i + 1 if after draft i."""
         flat = memoryview(self._positions).cast("i").tolist()
         return [flat[span] for span in self._spans]
 
-    @cached_property
+    @_lazy_property
     def logprobs(self) -> list[list[float | None]]:
         """Each token's log-probability, or None if its sampler's `logprobs` is off."""
         flat = [None if math.isnan(x) else x for x in memoryview(self._logprobs).cast("f")]
         return [flat[span] for span in self._spans]
 
-    @cached_property
+    @_lazy_property
     def top_logprobs(self) -> list[list[tuple[tuple[int, float], ...]]]:
         """The likeliest tokens at each draw, as Sampler.top_logprobs gives them."""
         size = len(self._top_logprobs) // max(len(self.padded_tokens), 1)

@@ -133,3 +133,26 @@ def test_what_another_thread_was_using_is_right_or_busy(byte_vocab):
     with repeating(lambda _: step(batch, matchers)):
         for _ in range(10):
             in_child(use)
+
+
+def test_results_can_be_read_though_another_thread_was_reading_its_own(byte_vocab):
+    matchers = [ts.Matcher(ts.Grammar.regex(byte_vocab, "a*"))]
+    stuck, other = (ts.Batch().accept([[ord("a")]], matchers) for _ in range(2))
+    reading, forked = threading.Event(), threading.Event()
+
+    def slow_flags():
+        reading.set()
+        yield forked.wait()
+
+    def read_other():
+        assert other.finished == [False]
+
+    stuck._finished = slow_flags()
+    thread = threading.Thread(target=lambda: stuck.finished)
+    thread.start()
+    reading.wait()
+    try:
+        in_child(read_other)
+    finally:
+        forked.set()
+        thread.join()
