@@ -75,13 +75,13 @@ TKS_DEVICE void tks_scan(const tks_call *call, uint32_t dtype, uint32_t groups,
             if (groups == TKS_SCAN_GROUPS || (allowed[i] && running))
                 tks_load_quads(&view, group, i, &raw[i]);
     }
-    tks_summary_kind kind = tks_summary_kind_of(&row->settings.rules);
     bool edits = tks_view_edits(&view, &call->memory, row, place);
     if (!running)
         return;
     if (edits)
         tks_edit_groups(call, place, &view, first_group, groups, TKS_THREADS,
                         tks_is_too_early(row, place.draft), shared);
+    tks_summary_kind kind = tks_summary_kind_of(&row->settings.rules);
     if (at_once) {
         TKS_UNROLL
         for (uint32_t i = 0; i < each; i++) {
