@@ -86,9 +86,11 @@ has_header Python.h "-I$(ask_python 'sysconfig.get_path("include")')" ||
 if [ "$group" = test ] || [ "$group" = lint ]; then
     brew_headers=$(has brew && echo "-I$(brew --prefix)/include" || true)
     has_header cmocka.h "$brew_headers" || install_system cmocka libcmocka-dev cmocka
-    # For the mock of Metal, and the check of its kernels' source.
-    has "${CXX:-c++}" || install_system "a C++ compiler" g++ ""
-    has clang || install_system clang clang ""
+    # For the mock of Metal, and the check of its kernels' source, which skip without them.
+    (
+        has "${CXX:-c++}" || install_system "a C++ compiler" g++ ""
+        has clang || install_system clang clang ""
+    ) || echo "==> Going on without some of Metal's tests"
 fi
 
 echo "==> Installing the Python packages of the group '$group' (see pyproject.toml) into $venv"

@@ -136,7 +136,7 @@ ENGINES_NAMES = {
         extern uint32_t capacity, width, prompt_length; extern int32_t *prompt;
         extern tks_vocab *vocab; extern tks_grammar *regex, *grammar; extern tks_sampler *sampler;
         extern tks_webgpu *gpu; extern tks_webgpu_logits logits; extern tks_beam_options options;
-        extern tks_webgpu_record *record; extern tks_beam best;
+        extern tks_webgpu_record *record; extern tks_beam best; extern int32_t *best_tokens;
         void record_model(WGPUCommandEncoder);""",
 }
 
