@@ -12,9 +12,9 @@ BIN := $(CURDIR)/$(VENV)/bin
 
 C_FOLDERS := $(wildcard include src cli examples bench tests python integrations)
 C_FILES = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-# Some need the headers of llama.cpp or CUDA, and those are left out where that is not built.
+# Some need the headers of llama.cpp or CUDA, and those are left out where that is missing.
 C_UNITS = $(filter-out $(if $(wildcard build/test/tests/cuda),,src/gpu/cuda/driver.c tests/cuda/%) \
-	$(if $(wildcard build/test/integrations),,integrations/% tests/integrations/%), \
+	$(if $(wildcard build/engines/llama.cpp),,integrations/% tests/integrations/%), \
 	$(filter %.c,$(C_FILES)))
 PACKAGE_FILES = pyproject.toml CMakeLists.txt \
 	$(shell find $(wildcard cmake include src cli python) -type f ! -name '*.pyc')
@@ -24,6 +24,7 @@ build = $(BIN)/cmake -S . -B build/$(1) -G Ninja --log-level=WARNING \
 	-DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DPython_EXECUTABLE=$(BIN)/python $(2) $(CMAKE_FLAGS) \
 	&& $(BIN)/cmake --build build/$(1) -j $(JOBS)
 ctest = $(BIN)/ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error
+only = -R '^($(subst $() ,|,$(1)))$$'
 pytest = PYTHONPATH=$(CURDIR)/build/$(1)/python $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 SPREAD = -n $(JOBS) --maxprocesses 8 --dist loadfile
 EVERYTHING := -DTKS_TESTS=ON -DTKS_PYTHON=ON -DTKS_LLAMA=OFF
@@ -75,9 +76,10 @@ test-arm: ## Cross-build the sampler for 64-bit Arm, and test its kernels under 
 			&& qemu-aarch64 build/arm/$$test || exit; \
 	done
 
+# WebGPU's conformance suite spends its time in the driver, and its other tests cover our host code.
 sanitize: $(VENV)/.test ## Run the C tests under ASan and UBSan
 	$(call build,asan,$(ASAN))
-	$(call ctest,asan)
+	$(call ctest,asan) -E '^webgpu_test_device'
 
 # Python itself is not built with ASan, so the runtime is preloaded, and its leaks are not ours.
 sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Linux, gcc)
@@ -85,14 +87,17 @@ sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Lin
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0 \
 		PYTHONMALLOC=malloc $(call pytest,asan) --capture=sys
 
-sanitize-threads: $(VENV)/.test ## Run the C tests under TSan
-	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread)
-	$(call ctest,tsan)
+THREADED := test_cache test_decode_calls test_decode_threads test_regex test_sample_changing_row soak
+sanitize-threads: $(VENV)/.test ## Run the C tests that start threads under TSan
+	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread) --target $(THREADED)
+	$(call ctest,tsan) $(call only,$(THREADED))
 
 lint: $(VENV)/.lint ## Check with clang-format, clang-tidy, ruff and mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(call build,test,$(EVERYTHING))
 	@echo $(C_UNITS) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy -p build/test --quiet \
+		--extra-arg=-I$(CURDIR)/tests/c --extra-arg=-I$(CURDIR)/integrations/llama.cpp \
+		--extra-arg=-idirafter$(CURDIR)/build/engines/llama.cpp/include \
 		--extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-ignored-optimization-argument
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ test-gpu: export TKS_DEVICES := $(GPU)
 test-gpu: export MTL_DEBUG_LAYER := 1
 test-gpu: ## Test this machine's GPU against the CPU: CUDA, or Metal on a Mac
 	$(call build,gpu,$(GPU_FLAGS)) --target $(GPU_TESTS)
-	$(call ctest,gpu) -R '^($(subst $() ,|,$(GPU_TESTS)))$$'
+	$(call ctest,gpu) $(call only,$(GPU_TESTS))
 ifeq ($(GPU),cuda)
 	$(call build,gpu,$(GPU_FLAGS)) --target toksieve_python example_decode_loop
 	build/gpu/examples/cuda/decode_loop
@@ -45,5 +45,5 @@ check-cuda: $(VENV)/.test ## Check CUDA with nvcc alone: no spills, and the host
 	@awk '/Function properties for/ { name = $$NF } \
 		/spill stores/ { seen++; if (name != "tks_advance" && $$5 + $$9) { print name, $$0; bad++ } } \
 		END { print seen + 0, "kernels checked"; exit bad || !seen }' build/test/src/gpu/cuda/resources.txt
-	$(STAND_IN) $(call ctest,test) -R '^test_device_(grammars|beams)$$'
+	$(STAND_IN) $(call ctest,test) $(call only,test_device_grammars test_device_beams)
 	$(STAND_IN) $(call pytest,test) tests/python/test_cuda.py

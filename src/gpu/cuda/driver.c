@@ -41,7 +41,7 @@ extern const unsigned long long tks_cuda_kernels[];
 
 /* cuda.h defines many of the names as those of later versions. */
 #define QUOTE(name) #name
-#define MEMBER(name) __typeof__(name) *name;
+#define MEMBER(name) __typeof__(name) *(name);
 #define SYMBOL(name) {QUOTE(name), offsetof(cuda_device, name)},
 
 typedef struct cuda_device {
