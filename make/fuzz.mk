@@ -16,7 +16,7 @@ fuzzers: $(VENV)/.test
 	@sh scripts/setup.sh fuzz build/fuzz
 	$(call build,fuzz,$(FUZZED)) --target fuzzers
 
-test-fuzz: fuzzers ## Replay the fuzzers' kept inputs, and run each for a short seeded pass
+test-fuzz: fuzzers ## Replay the fuzzers' starting inputs, and run each for a short seeded pass
 	rm -rf build/seeds
 	$(BIN)/python tests/fuzz/seeds.py build/seeds
 	@$(call run_fuzzers,build/seeds,-seed=1 -runs=800)

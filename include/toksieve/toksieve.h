@@ -198,6 +198,10 @@ TKS_API const tks_vocab *tks_grammar_vocab(const tks_grammar *grammar);
 /* What `lenient` dropped: each keyword's JSON Pointer and the reason. NULL past the last. */
 TKS_API const char *tks_grammar_drop(const tks_grammar *grammar, size_t index);
 
+/* The memory that it keeps alive, for a cache of the caller's: its program, and its automata, which
+ * other grammars may share. The masks that matchers add to those are not counted. */
+TKS_API size_t tks_grammar_bytes(const tks_grammar *grammar);
+
 /* The smallest max_tokens that a matcher takes for this grammar. */
 TKS_API tks_status tks_grammar_min_tokens(const tks_grammar *grammar, uint32_t *tokens,
                                           tks_error *error);

@@ -218,6 +218,10 @@ static PyObject *grammar_drops(PyObject *self, void *Py_UNUSED(unused)) {
     return tks_py_tuple(count, drop_at, grammar);
 }
 
+static PyObject *grammar_nbytes(PyObject *self, void *Py_UNUSED(unused)) {
+    return PyLong_FromSize_t(tks_grammar_bytes(tks_py_shared(self)));
+}
+
 static PyObject *grammar_min_tokens(PyObject *self, void *Py_UNUSED(unused)) {
     uint32_t tokens;
     tks_error error;
@@ -255,6 +259,7 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"vocab", tks_py_handle_parent, NULL, "The vocabulary that it was compiled for.", NULL},
     {"drops", grammar_drops, NULL, "What lenient=True dropped: JSON Pointer and reason.", NULL},
+    {"nbytes", grammar_nbytes, NULL, "The memory that its program and automata take.", NULL},
     {"min_tokens", grammar_min_tokens, NULL, "The smallest max_tokens that a Matcher takes.", NULL},
     {0},
 };

@@ -1,6 +1,8 @@
-"""The constraint of one request to a server, in the flat arguments that vLLM's HTTP API carries."""
+"""What a server compiles a request with: the flat arguments that vLLM's HTTP API carries, and the
+operator's limits."""
 
 import json
+import os
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,8 +12,21 @@ from toksieve._sources import is_model, json_text
 
 _PREFIX = "toksieve_"
 _KINDS = ("json_schema", "regex", "gbnf", "lark", "structural_tag", "choice")
-# max_work is left out: it is what bounds the time that one client takes from the others.
+# The limits are left out: they are what bounds the time that one client takes from the others.
 _OPTIONS = ("key_order", "closed", "lenient", "max_whitespace", "separators", "documents")
+_LIMITS = (
+    "max_source_bytes",
+    "max_nesting",
+    "max_ref_depth",
+    "max_alternatives",
+    "max_states",
+    "max_work",
+    "max_memory",
+    "max_stacks",
+    "max_earley_items",
+    "max_step_work",
+    "max_matcher_memory",
+)
 
 
 class Constraint(NamedTuple):
@@ -43,7 +58,7 @@ def constraint_of(arguments: Mapping[str, Any] | None) -> Constraint | None:
     ours = {key: value for key, value in (arguments or {}).items() if _is_ours(key)}
     if not ours:
         return None
-    options = _options_of(ours.pop(_PREFIX + "options", "{}"))
+    options = _object_of(ours.pop(_PREFIX + "options", "{}"), _PREFIX + "options", _OPTIONS)
     closes = ours.pop(_PREFIX + "close_in_time", 1)
     if closes not in (0, 1):
         raise ArgumentError(f"{_PREFIX}close_in_time must be 0 or 1, not {closes!r}")
@@ -61,15 +76,24 @@ def constraint_of(arguments: Mapping[str, Any] | None) -> Constraint | None:
     return Constraint(kind, source, options, bool(closes))
 
 
+def server_limits() -> dict[str, Any]:
+    """The limits that the server's operator set for every grammar."""
+    limits = _object_of(os.environ.get("TOKSIEVE_LIMITS") or "{}", "TOKSIEVE_LIMITS", _LIMITS)
+    for name, value in limits.items():
+        if type(value) is not int or value < 1:
+            raise ArgumentError(f"TOKSIEVE_LIMITS: {name} must be a positive integer, not {value}")
+    return limits
+
+
 def _is_ours(key: object) -> bool:
     return str(key).lower().startswith("toksieve")
 
 
-def _options_of(text: Any) -> dict[str, Any]:
+def _object_of(text: Any, name: str, keys: tuple[str, ...]) -> dict[str, Any]:
     try:
         options = json.loads(text, parse_float=Decimal)
     except (TypeError, ValueError, RecursionError) as error:
-        raise ArgumentError(f"{_PREFIX}options must be JSON text: {error}") from error
-    if not isinstance(options, dict) or not options.keys() <= set(_OPTIONS):
-        raise ArgumentError(f"{_PREFIX}options must be an object of {', '.join(_OPTIONS)}")
+        raise ArgumentError(f"{name} must be JSON text: {error}") from error
+    if not isinstance(options, dict) or not options.keys() <= set(keys):
+        raise ArgumentError(f"{name} must be an object of {', '.join(keys)}")
     return options

@@ -35,7 +35,7 @@ def from_transformers(tokenizer: Any, model: Any = None, **options: Any) -> Voca
     return Vocab.from_bytes(backend.to_str(), **options)
 
 
-def matching_vocab(tokenizer: Any, width: int, model_eos_ids: list[int]) -> Vocab:
+def matching_vocab(tokenizer: Any, width: int, model_eos_ids: list[int], **options: Any) -> Vocab:
     """The vocabulary for a model with `width` logits, unless the tokenizer is plainly another's."""
     _backend_of(tokenizer)
     eos_ids = list(dict.fromkeys([*eos_ids_of(tokenizer), *model_eos_ids]))
@@ -50,4 +50,9 @@ def matching_vocab(tokenizer: Any, width: int, model_eos_ids: list[int]) -> Voca
     count = len(tokenizer.get_vocab())
     if count - len(added) > width or count < 0.9 * width or max(eos_ids, default=0) >= width:
         raise TokenizerError(f"{mismatch}: it has {count} tokens, for {width} logits")
-    return from_transformers(tokenizer, eos_ids=eos_ids, width=width)
+    return from_transformers(tokenizer, eos_ids=eos_ids, width=width, **options)
+
+
+def server_vocab(tokenizer: Any, width: int, model_eos_ids: list[int]) -> Vocab:
+    """Servers decode a reply after its prompt, so its first token keeps its space."""
+    return matching_vocab(tokenizer, width, model_eos_ids, leading_space="keep")

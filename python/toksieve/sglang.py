@@ -21,8 +21,9 @@ from sglang.srt.server_args import add_grammar_backend_choices
 
 from toksieve._errors import ArgumentError, Error, GrammarError
 from toksieve._native import Batch, Grammar, Matcher, Vocab
+from toksieve._requests import server_limits
 from toksieve._torch import mask_in_place, new_masks
-from toksieve._transformers import matching_vocab
+from toksieve._transformers import server_vocab
 
 __all__ = ["register"]
 
@@ -40,8 +41,8 @@ def _create_backend(
     server_args: Any, tokenizer: Any, width: int, eos_ids: Collection[int] | None
 ) -> Any:
     serving = get_serving()
-    vocab = matching_vocab(tokenizer, width, sorted(eos_ids or ()))
-    backend = _GrammarBackend(vocab, _json_options(serving))
+    vocab = server_vocab(tokenizer, width, sorted(eos_ids or ()))
+    backend = _GrammarBackend(vocab, _json_options(serving) | server_limits())
     # SGLang holds a grammar back while the model thinks, but only for the back ends that it ships.
     if serving.reasoning_parser:
         parser = ReasoningParser(
@@ -99,6 +100,10 @@ class _GrammarObject(_Masks, base.BaseGrammarObject):  # type: ignore[misc]
         """A new request's, at the start of the text."""
         stats = replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
         return _GrammarObject(self._matcher.grammar, self._batch, stats)
+
+    def memory_size_bytes(self) -> int:
+        """What SGLang's cache is charged, with its usual guess on top for the masks to come."""
+        return self._matcher.grammar.nbytes + int(base.BaseGrammarBackend.NOMINAL_GRAMMAR_BYTES)
 
     def is_terminated(self) -> bool:
         return self._matcher.terminated

@@ -20,8 +20,8 @@ from vllm.v1.worker.gpu.sample.logits_processor import interface as v2
 from toksieve._errors import ArgumentError, BackendError, Error
 from toksieve._native import Compiler, Vocab
 from toksieve._replies import Masker, Reply
-from toksieve._requests import Constraint, constraint_of, request_args
-from toksieve._transformers import matching_vocab
+from toksieve._requests import Constraint, constraint_of, request_args, server_limits
+from toksieve._transformers import server_vocab
 
 __all__ = ["LogitsProcessor", "request_args"]
 
@@ -43,6 +43,7 @@ _CONFLICTS = (
 # The other methods let drafts pass that the mask forbids.
 _EXACT_REJECTION = ("standard", "block")
 _BAD_REQUEST = (Error, TypeError, ValueError, OverflowError)
+_LIMITS = server_limits()
 
 
 @cache
@@ -58,7 +59,7 @@ def _constraint_of(params: Any) -> Constraint | None:
         conflicts.append("thinking_token_budget")
     if constraint and conflicts:
         raise ArgumentError(f"{conflicts[0]} could override the grammar: leave it out")
-    return constraint
+    return constraint and constraint._replace(options=constraint.options | _LIMITS)
 
 
 class LogitsProcessor(*_INTERFACES):  # type: ignore[misc]
@@ -76,7 +77,7 @@ class LogitsProcessor(*_INTERFACES):  # type: ignore[misc]
             raise BackendError("toksieve masks tokens in order, which a diffusion model cannot do")
         named = model.try_get_generation_config().get("eos_token_id")
         eos_ids = [named] if isinstance(named, int) else named or []
-        vocab = matching_vocab(cached_tokenizer_from_config(model), model.get_vocab_size(), eos_ids)
+        vocab = server_vocab(cached_tokenizer_from_config(model), model.get_vocab_size(), eos_ids)
         self._compiler, self._masker = Compiler(vocab), Masker(vocab)
         self._max_length = model.max_model_len
 

@@ -92,18 +92,11 @@ static void release_grammar(void *grammar) {
     tks_grammar_free(grammar);
 }
 
-/* What caching a grammar keeps alive, though other grammars may share its automata. */
-static size_t grammar_bytes(const tks_grammar *grammar) {
-    size_t bytes = grammar->bytes;
-    for (uint32_t i = 0; i < grammar->automaton_count; i++)
-        bytes += grammar->dfas[i]->size;
-    return bytes;
-}
-
 static void finish(tks_compiler *c, tks_compilation *job) {
     static const tks_cache_kind kind = {retain_grammar, release_grammar};
     if (job->grammar)
-        tks_cache_add(c->cache, job->key->bytes, job->grammar, &kind, grammar_bytes(job->grammar));
+        tks_cache_add(c->cache, job->key->bytes, job->grammar, &kind,
+                      tks_grammar_bytes(job->grammar));
     else
         c->stats.failures++;
     /* First, so that after a fork any job that is not done still has its key. */

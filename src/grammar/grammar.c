@@ -25,3 +25,12 @@ const tks_vocab *tks_grammar_vocab(const tks_grammar *grammar) {
 const char *tks_grammar_drop(const tks_grammar *grammar, size_t index) {
     return grammar && index < grammar->drop_count ? grammar->drops[index] : NULL;
 }
+
+size_t tks_grammar_bytes(const tks_grammar *grammar) {
+    if (!grammar)
+        return 0;
+    size_t bytes = grammar->bytes;
+    for (uint32_t i = 0; i < grammar->automaton_count; i++)
+        bytes += grammar->dfas[i]->size;
+    return bytes;
+}

@@ -1,14 +1,18 @@
 """What the adapters refuse before any engine runs: old versions, and malformed requests."""
 
 import importlib
+import inspect
+import json
 import tomllib
+import types
 from pathlib import Path
 
 import pydantic
 import pytest
 
 import toksieve as ts
-from toksieve._requests import constraint_of, request_args
+from toksieve._requests import constraint_of, request_args, server_limits
+from toksieve._transformers import matching_vocab, server_vocab
 from toksieve._versions import require
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
@@ -88,3 +92,33 @@ def test_a_request_survives_flat_arguments():
 def test_a_malformed_request_is_never_a_free_one(arguments, cause):
     with pytest.raises(ts.ArgumentError, match=cause):
         constraint_of(arguments)
+
+
+def test_an_operator_can_set_every_limit(monkeypatch):
+    names = set(inspect.signature(ts.Grammar.regex).parameters) - {"max_whitespace"}
+    limits = {name: 1000 for name in names if name.startswith("max_")}
+    assert server_limits() == {} and len(limits) == 11
+    monkeypatch.setenv("TOKSIEVE_LIMITS", json.dumps(limits))
+    assert server_limits() == limits
+
+
+@pytest.mark.parametrize("text", ["{", '{"lenient": 1}', '{"max_work": 0}', '{"max_work": 1e6}'])
+def test_malformed_limits_are_named(monkeypatch, text):
+    monkeypatch.setenv("TOKSIEVE_LIMITS", text)
+    with pytest.raises(ts.ArgumentError, match="TOKSIEVE_LIMITS"):
+        server_limits()
+
+
+def test_a_servers_reply_keeps_its_leading_space(sentencepiece_tokenizer, sentencepiece_vocab):
+    tokenizer = types.SimpleNamespace(
+        backend_tokenizer=sentencepiece_tokenizer,
+        eos_token_id=sentencepiece_vocab.eos_ids[0],
+        get_added_vocab=dict,
+        get_vocab=sentencepiece_tokenizer.get_vocab,
+    )
+    space = sentencepiece_tokenizer.token_to_id("▁")
+    alone, served = (
+        ts.Matcher(ts.Grammar.regex(load(tokenizer, sentencepiece_vocab.width, []), "yes"))
+        for load in (matching_vocab, server_vocab)
+    )
+    assert alone.accept(space) and not served.accept(space)

@@ -172,3 +172,9 @@ def test_an_idle_compiler_outlives_a_fork(byte_vocab):
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_grammars_size_is_what_the_cache_is_charged(byte_vocab):
+    compiler = ts.Compiler(byte_vocab)
+    grammar = compiler.compile("regex", "[ab]*a[ab]{12}")
+    assert 2**13 * 4 < grammar.nbytes < compiler.stats.bytes < grammar.nbytes + 1000

@@ -140,3 +140,16 @@ def test_the_servers_whitespace_flags():
 def test_another_models_tokenizer_stops_the_start():
     with pytest.raises(ts.TokenizerError, match="does not match"):
         backend_for(OTHER_MODEL)
+
+
+def test_the_cache_is_charged_for_a_large_grammar():
+    backend = _GrammarBackend(VOCAB)
+    key = ("regex", "[ab]*a[ab]{14}")
+    backend.set_cache(key, compiled(*key, backend))
+    assert backend.cache_size_bytes > backend.NOMINAL_GRAMMAR_BYTES + 2**15 * 4
+
+
+def test_the_operators_limits_hold(monkeypatch):
+    monkeypatch.setenv("TOKSIEVE_LIMITS", '{"max_states": 50}')
+    refusal = compiled("regex", "[ab]*a[ab]{8}", backend_for()[0])
+    assert "max_states (50)" in refusal.error_message

@@ -91,3 +91,10 @@ def test_the_example_runs():
 def test_another_models_tokenizer_stops_the_start(start):
     with pytest.raises(ts.TokenizerError, match="does not match"):
         start(tokenizer=OTHER_MODEL)
+
+
+def test_the_operators_limits_hold_at_admission(monkeypatch):
+    monkeypatch.setattr("toksieve.vllm._LIMITS", {"max_states": 50})
+    params = SamplingParams(extra_args=request_args("regex", "[ab]*a[ab]{8}"))
+    with pytest.raises(ValueError, match=r"max_states \(50\)"):
+        LogitsProcessor.validate_params(params)
