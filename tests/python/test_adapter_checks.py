@@ -1,8 +1,8 @@
 """What the adapters refuse before any engine runs: old versions, and malformed requests."""
 
 import importlib
-import inspect
 import json
+import re
 import tomllib
 import types
 from pathlib import Path
@@ -95,8 +95,8 @@ def test_a_malformed_request_is_never_a_free_one(arguments, cause):
 
 
 def test_an_operator_can_set_every_limit(monkeypatch):
-    names = set(inspect.signature(ts.Grammar.regex).parameters) - {"max_whitespace"}
-    limits = {name: 1000 for name in names if name.startswith("max_")}
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
+    limits = dict.fromkeys(re.findall(r"^\| `(max_\w+)` \|", page, re.MULTILINE), 1000)
     assert server_limits() == {} and len(limits) == 11
     monkeypatch.setenv("TOKSIEVE_LIMITS", json.dumps(limits))
     assert server_limits() == limits
