@@ -130,7 +130,10 @@ tks_status tks_matcher_fill(tks_matcher *matcher, uint32_t *mask, size_t words, 
     tks_reader *reader = &matcher->reader;
     tks_reader_begin(reader, error);
     do {
+        tks_misfits misfits;
+        misfits.cleared = false; /* most masks never need the table */
         tks_filler f = {.matcher = matcher,
+                        .misfits = &misfits,
                         .reader = reader,
                         .machine = &reader->machine,
                         .vocab = vocab,

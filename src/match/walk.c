@@ -11,13 +11,23 @@ enum {
 };
 
 bool tks_token_fits(tks_filler *f, uint32_t token) {
-    if (!tks_reader_spend(f->reader, tks_matcher_now(f->matcher).count))
+    tks_misfits *misfits = f->misfits;
+    uint32_t *slot = &misfits->tokens[token % TKS_MISFITS];
+    uint32_t cursors = tks_matcher_now(f->matcher).count;
+    bool known = misfits->cleared && *slot == token + 1;
+    if (!tks_reader_spend(f->reader, known ? 1 : cursors) || known)
         return false;
     uint32_t heap_used = f->machine->heap.used;
     tks_position after = tks_matcher_read_token(f->matcher, token);
     f->machine->count = after.first;
     f->machine->heap.used = heap_used;
-    return tks_position_is_live(after);
+    bool fits = tks_position_is_live(after);
+    if (!fits && cursors > 1) {
+        if (!misfits->cleared)
+            *misfits = (tks_misfits){.cleared = true};
+        *slot = token + 1;
+    }
+    return fits;
 }
 
 static inline void allow_items(tks_filler *f, const tks_route *r, uint32_t node) {

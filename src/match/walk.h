@@ -7,6 +7,14 @@
 #include "match/matcher.h"
 
 /* One mask in the making. */
+/* Tokens that were read in full and refused, each as its id plus 1. Without this, every cursor
+ * would have all the cursors read the same doubtful tokens again. */
+enum { TKS_MISFITS = 4096 };
+typedef struct tks_misfits {
+    bool cleared;
+    uint32_t tokens[TKS_MISFITS];
+} tks_misfits;
+
 typedef struct tks_filler {
     tks_matcher *matcher;
     tks_reader *reader;
@@ -15,6 +23,7 @@ typedef struct tks_filler {
     tks_canvas canvas;
     uint32_t spaces_done;    /* the whitespace tokens up to this length are in the mask */
     bool recheck_unfinished; /* a token budget may forbid tokens that stop in mid-character */
+    tks_misfits *misfits;
 } tks_filler;
 
 /* A trie to walk, and which of its items count. */

@@ -106,3 +106,17 @@ def test_a_grammar_without_a_bound_is_refused_by_name(vocab):
         ts.Matcher(ts.Grammar.gbnf(vocab, 'root ::= "a"'), max_tokens=10)
     with pytest.raises(ts.Error, match="none for ' '"):
         ts.Matcher(ts.Grammar.regex(ts.Vocab([b"", b"a"], eos_ids=[0]), "a"), max_tokens=10)
+
+
+def test_a_tight_budget_takes_work_in_step_with_the_alternatives():
+    openings = [b'"' + bytes([a]) + b for a in b"abcdefghijklmn" for b in (b"", b'":', b'\\n":')]
+    vocab = ts.Vocab([bytes([byte]) for byte in range(256)] + [b"", *openings], eos_ids=[256])
+
+    def mask_after_brace(count, **limits):
+        branches = [{"properties": {"name": {"const": i}, f"a{i}": False}} for i in range(count)]
+        grammar = ts.Grammar.json_schema(vocab, {"type": "object", "anyOf": branches}, **limits)
+        matcher = ts.Matcher(grammar, max_tokens=3)
+        assert matcher.accept(ord("{"))
+        return allowed_tokens(matcher)
+
+    assert mask_after_brace(200, max_step_work=1_000_000) == mask_after_brace(1) == [ord("}")]
