@@ -18,9 +18,12 @@ import regex
 import toksieve as ts
 
 LLAMA3_EOS = 128009
-FORMATS = jsonschema.FormatChecker(
-    ["date", "date-time", "time", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"]
-)
+# FormatChecker's own "time" is draft 3's, which has no offset.
+FORMATS = jsonschema.FormatChecker([])
+FORMATS.checkers = {
+    name: jsonschema.Draft202012Validator.FORMAT_CHECKER.checkers[name]
+    for name in ["date", "date-time", "time", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"]
+}
 ECMA_SPACE = "\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 
 
@@ -99,7 +102,11 @@ def main():
             counts["budgets refused"] += 1
             continue
         for factor in (1, 1.5, 4):
-            text = generate(grammar, int(least * factor), rows, index)
+            try:
+                text = generate(grammar, int(least * factor), rows, index)
+            except ts.Error as error:
+                print(error)
+                text = None
             valid = text is not None and validator_for(case["grammar"]).is_valid(parse(text))
             counts["valid" if valid else "failed"] += 1
             if not valid:
