@@ -93,6 +93,8 @@ INLINE void raise_to_word(tks_dtype dtype, tks_group group, size_t word, __m256 
 /* Eight lanes whose maximum is the group's. The first two loops differ in what is constant. */
 INLINE __m256 lane_maxima(tks_dtype dtype, tks_group group) {
     uint32_t words = simplify(&group);
+    if (words == ALL_WORDS)
+        prefetch_ahead(dtype, group.logits, 0);
     __m256 lowest = _mm256_castsi256_ps(splat(TKS_MINUS_INFINITY));
     __m256 best[4] = {lowest, lowest, lowest, lowest};
     if (!group.mask) {
@@ -147,6 +149,7 @@ INLINE void plain_maxima(tks_dtype dtype, const void *logits, __m256 lanes[8]) {
 #pragma GCC unroll 1
     for (size_t i = 0; i < 8; i++) {
         __m256 best[2] = {lowest, lowest};
+        prefetch_ahead(dtype, logits, i);
 #pragma GCC unroll 32
         for (size_t at = 0; at < TKS_GROUP / 8; at++)
             best[at % 2] = _mm256_max_ps(load(dtype, logits, i * TKS_GROUP + at * 8), best[at % 2]);

@@ -48,6 +48,8 @@ INLINE uint32_t group_top(tks_dtype dtype, tks_group group) {
     __m512 lowest = _mm512_castsi512_ps(splat(TKS_MINUS_INFINITY));
     __m512 best[2] = {lowest, lowest};
     uint32_t vectors = allowed_vectors(group);
+    if (vectors == 0xFFFF)
+        prefetch_ahead(dtype, group.logits, 0);
     if (!group.mask) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < VECTORS; i++)

@@ -32,4 +32,15 @@ void tks_avx2_decode(tks_group group, uint32_t *logits);
 void tks_avx2_apply_mask(void *elements, size_t size, const uint32_t *mask, size_t words,
                          uint32_t fill, bool additive);
 
+/* Fetches the logits a page past the `index`th group from here, since the processor's own
+ * prefetching stops at a page's end. It is harmless past the row. */
+static inline void prefetch_ahead(tks_dtype dtype, const void *logits, size_t index) {
+    enum { PAGE = 4096, LINE = 64 };
+    size_t bytes = TKS_GROUP * tks_dtype_size(dtype);
+    uintptr_t ahead = (uintptr_t)logits + index * bytes + PAGE;
+#pragma GCC unroll 16
+    for (size_t at = 0; at < bytes; at += LINE)
+        __builtin_prefetch((const void *)(ahead + at));
+}
+
 #endif
