@@ -14,7 +14,7 @@ coverage: $(VENV)/.test ## Count the lines of src/ that the tests run, and fail 
 	$(call build,coverage,$(COUNTED))
 	find build/coverage -name '*.gcda' -delete
 	$(call ctest,coverage)
-	TOKSIEVE_SHARED=/dev/null $(call pytest,coverage)
+	TKS_COVERAGE=1 TOKSIEVE_SHARED=/dev/null $(call pytest,coverage)
 	$(BIN)/gcovr build/coverage --filter src/ --merge-mode-functions merge-use-line-min \
 		--merge-lines --gcov-suspicious-hits-threshold 0 -j $(JOBS) \
 		--txt build/coverage/lines.txt --print-summary --fail-under-line 90

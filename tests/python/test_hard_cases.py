@@ -13,6 +13,8 @@ from walks import tangled_vocab
 
 if "ASAN_OPTIONS" in os.environ:  # it maps terabytes, and its frames are several times as large
     CAPS = "ulimit -s 4096"
+elif "TKS_COVERAGE" in os.environ:  # counting lines takes several times as long
+    CAPS = "ulimit -s 256"
 else:
     CAPS = "ulimit -s 256 && ulimit -t 2" + " && ulimit -v 524288" * (sys.platform == "linux")
 UNLIMITED_DEPTH = ["--max-nesting=4294967295", "--max-ref-depth=4294967295"]
