@@ -145,7 +145,8 @@ class Parts:
 
     def sampling(self) -> Figures:
         llama = self.args.llama
-        backends = [name for name in ts.backends() if name != "scalar"]
+        # The reference is not meant to be fast, and WebGPU takes only some of the settings.
+        backends = [name for name in ts.backends() if name not in ("scalar", "webgpu")]
         return {
             "backend": ts.Sampler().backend,
             "widths": {str(n): self.sampling_table(width=n, llama=llama) for n in WIDTHS},
