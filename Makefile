@@ -87,8 +87,8 @@ sanitize-python: $(VENV)/.test ## Run the Python tests under ASan and UBSan (Lin
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0 \
 		PYTHONMALLOC=malloc $(call pytest,asan) --capture=sys
 
-THREADED := test_cache test_decode_calls test_decode_threads test_regex test_sample_changing_row soak
-sanitize-threads: $(VENV)/.test ## Run the C tests that start threads under TSan
+THREADED := test_cache test_decode_calls test_decode_threads test_sample_changing_row soak
+sanitize-threads: $(VENV)/.test ## Run the C tests whose threads share objects under TSan
 	$(call build,tsan,$(SANITIZED) -DTKS_SANITIZE=thread) --target $(THREADED)
 	$(call ctest,tsan) $(call only,$(THREADED))
 

@@ -46,10 +46,6 @@ if(TKS_TESTS)
     add_library(toksieve_test_support INTERFACE)
     set(scope INTERFACE)
   endif()
-  if(TKS_SANITIZE) # Inlining the kernels then takes longer than running them.
-    file(GLOB shims tests/c/shim_*.c)
-    set_source_files_properties(${shims} PROPERTIES COMPILE_OPTIONS "-Og;-g1")
-  endif()
   target_include_directories(toksieve_test_support ${scope} src ${CMOCKA_INCLUDE_DIR})
   target_link_libraries(toksieve_test_support ${scope} toksieve_static ${CMOCKA_LIBRARY})
 
