@@ -44,7 +44,7 @@ def write_page() -> str:
         "peers": tables.race_table(saved["peers"]),
         "vocabularies": tables.vocabularies(saved["vocabularies"]),
         "grammars": tables.grammars(saved["grammars"]),
-        "budgets": tables.race_table(saved["budgets"]),
+        "budgets": tables.budgets(saved["budgets"]),
         "ambiguous": tables.ambiguous(saved["ambiguous"]),
         "tools": tables.tools(saved["tools"]),
         "loading": tables.loading(saved["loading"]),

@@ -1,5 +1,6 @@
 """Turns each part's saved figures into Markdown tables."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 from typing import Any
@@ -19,6 +20,8 @@ STATISTICS = [
     ("step", "p99.9"),
     ("cold step", "mean"),
 ]
+# The tables that vary one thing show only the figures of the README.
+HEADLINE = [("first mask", "mean"), ("step", "mean"), ("step", "p99")]
 USUAL_ROWS = "128,256"
 FLAT_ROWS = "128,256, flat"
 FLOOR = "floor, us"  # the other figures of sampling are multiples of this
@@ -41,12 +44,21 @@ def coverage(race: Figures) -> float:
     return float(100 * race["timed"] / race["engines"]["llguidance"]["outcomes"][PASSED])
 
 
+def time_rows(race: Figures, statistics: list[tuple[str, str]]) -> list[list[str]]:
+    engines = race["engines"].values()
+    return [
+        [f"{metric.capitalize()}, {mark}", *(number(engine[metric][mark]) for engine in engines)]
+        for metric, mark in statistics
+    ]
+
+
+def budgets(race: Figures) -> str:
+    return table(["µs", *race["engines"]], time_rows(race, HEADLINE))
+
+
 def race_table(race: Figures) -> str:
     engines = race["engines"]
-    rows = [
-        [f"{metric.capitalize()}, {mark}", *(number(e[metric][mark]) for e in engines.values())]
-        for metric, mark in STATISTICS
-    ]
+    rows = time_rows(race, STATISTICS)
     for outcome in OUTCOMES:
         counts = [engine["outcomes"].get(outcome, 0) for engine in engines.values()]
         if any(counts):
@@ -87,7 +99,7 @@ def vocabularies(races: Figures) -> str:
 
     rows = [
         [f"{metric.capitalize()}, {mark}", *(cell(race, metric, mark) for race in races.values())]
-        for metric, mark in STATISTICS
+        for metric, mark in HEADLINE
     ]
     rows.append(["Schemas timed", *(f"{race['timed']:,}" for race in races.values())])
     return table(["", *races], rows)
@@ -106,7 +118,12 @@ def grammars(cases: Figures) -> str:
 
 
 def ambiguous(cases: Figures) -> str:
-    return case_table("Mean step / slowest step, µs", cases, ["step", "slowest step"])
+    """A row for each grammar, and a column for each vocabulary and engine."""
+    grammars: dict[str, Figures] = defaultdict(dict)
+    for case, engines in cases.items():
+        grammar, _, vocabulary = case.rpartition(", ")
+        grammars[grammar] |= {f"{name}, {vocabulary}": by for name, by in engines.items()}
+    return case_table("Mean step / slowest step, µs", grammars, ["step", "slowest step"])
 
 
 def sizes(cases: Figures) -> str:

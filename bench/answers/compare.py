@@ -19,6 +19,7 @@ from toksieve.transformers import generate
 PAGE = Path(__file__).resolve().parents[2] / "docs/reference/answers.md"
 MODELS = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")]
 MAX_TOKENS = 64
+NOISE = 3  # how far rounding in a batch can move a count
 OURS = "toksieve"
 # Each changes one of the typed call's defaults.
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -110,6 +111,24 @@ def table(scores: dict[str, list[dict[str, int]]]) -> str:
     return "\n".join(lines)
 
 
+def variants_table(scores: dict[str, list[dict[str, int]]]) -> str:
+    """A row for each variant. The models' counts are added up."""
+
+    def count(task: str, label: str) -> int:
+        return sum(model[label] for model in scores[task])
+
+    lines = [
+        f"| Variant | All tasks | Where it differs from the defaults by more than {NOISE} |",
+        "|---|--:|---|",
+    ]
+    for label in (OURS, *VARIANTS):
+        gains = {task: count(task, label) - count(task, OURS) for task in scores}
+        notable = ", ".join(f"{task} {gain:+}" for task, gain in gains.items() if abs(gain) > NOISE)
+        total = sum(count(task, label) for task in scores)
+        lines.append(f"| {label} | {total} | {notable.capitalize()} |")
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=MODELS, help="with SmolLM2's chat format")
@@ -133,9 +152,10 @@ def main() -> None:
 
     models = " / ".join(name.rpartition("/")[2] for name in arguments.models)
     used = ["transformers", *(() if arguments.variants else ("xgrammar", "llguidance"))]
+    figures = variants_table(scores) if arguments.variants else table(scores)
     block = (
-        f"Right answers of {arguments.cases}, for {models}, on seed {arguments.seed}, with "
-        f"{', '.join(f'{name} {version(name)}' for name in used)}:\n\n{table(scores)}"
+        f"Right answers of {arguments.cases} a task, for {models}, on seed {arguments.seed}, with "
+        f"{', '.join(f'{name} {version(name)}' for name in used)}:\n\n{figures}"
     )
     print(block)
     if arguments.write:
