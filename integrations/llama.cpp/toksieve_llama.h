@@ -10,13 +10,17 @@
 extern "C" {
 #endif
 
-/* The model's tokens, with the bytes that llama.cpp prints and every id at which it stops. */
+/* The model's tokens, with the bytes that llama.cpp prints and every id at which it stops.
+ * gpt-oss's markers are control tokens, though llama.cpp prints them. */
 tks_status tks_llama_vocab_new(const struct llama_vocab *source, tks_vocab **vocab,
                                tks_error *error);
 
 /* Makes a sampler from copies of `matcher` and `sampler`. Without a matcher it has no grammar.
  * Without a sampler it only masks, for the head of a chain. Accept only generated tokens: the
- * prompt goes to tks_sampler_set_prompt. Free it with llama_sampler_free, or with its chain. */
+ * prompt goes to tks_sampler_set_prompt. Free it with llama_sampler_free, or with its chain.
+ *
+ * It refuses a grammar for another vocabulary, judging by the size, the EOS ids and about 256
+ * pieces, and one that takes as text a token at which llama.cpp stops. */
 tks_status tks_llama_sampler_new(const struct llama_vocab *source, const tks_matcher *matcher,
                                  const tks_sampler *sampler, struct llama_sampler **result,
                                  tks_error *error);

@@ -137,13 +137,9 @@ ENGINES_NAMES = {
     "docs/guides/webgpu.md": """
         #include <toksieve/webgpu.h>
         extern WGPUInstance instance; extern WGPUDevice device; extern WGPUCommandEncoder encoder;
-        extern void *tokens; /* a buffer in one fragment, and an array in the other */
-        extern WGPUBuffer positions, statuses, next_tokens, parents, logit_buffer,
-            record_buffer;
+        extern WGPUBuffer tokens, positions, statuses, next_tokens, logit_buffer;
         extern uint32_t capacity, width, prompt_length; extern int32_t *prompt;
-        extern tks_vocab *vocab; extern tks_grammar *regex, *grammar; extern tks_sampler *sampler;
-        extern tks_webgpu *gpu; extern tks_webgpu_logits logits; extern tks_beam_options options;
-        extern tks_webgpu_record *record; extern tks_beam best; extern int32_t *best_tokens;
+        extern tks_vocab *vocab; extern tks_grammar *regex; extern tks_sampler *sampler;
         void record_model(WGPUCommandEncoder);""",
 }
 

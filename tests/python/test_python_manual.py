@@ -52,7 +52,6 @@ def model_files(tmp_path, monkeypatch, bpe_tokenizer):
 @pytest.mark.parametrize(
     "name",
     [
-        "reference/python.md",
         "reference/matching.md",
         "guides/decoding.md",
         "reference/limits.md",
@@ -69,6 +68,7 @@ def test_the_whole_programs_run(name):
 @pytest.mark.parametrize(
     "name",
     [
+        "reference/python.md",
         "reference/grammars.md",
         "reference/sampling.md",
         "reference/tokenizers.md",

@@ -152,8 +152,8 @@ def test_five_schemas_that_llama_cpp_does_not_enforce(real_server):
 
 
 def test_the_manual_runs(real_server):
-    [program] = snippets("guides/llama-cpp.md", "python")
-    exec(program.replace("http://127.0.0.1:8080", url_of(real_server)), {})
+    [program] = snippets("guides/servers.md", "python")
+    exec(program.replace("http://127.0.0.1:8000", url_of(real_server)), {})
 
 
 def test_the_benchmark_runs(real_server):

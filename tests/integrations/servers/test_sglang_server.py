@@ -36,9 +36,9 @@ def server(tmp_path_factory):
 
 
 def test_the_manual_runs(server):
-    program = "".join(snippets("guides/sglang.md", "python"))
-    assert "http://127.0.0.1:30000" in program
-    exec(program.replace("http://127.0.0.1:30000", server.url), {})
+    [program] = snippets("guides/servers.md", "python")
+    assert "http://127.0.0.1:8000" in program
+    exec(program.replace("http://127.0.0.1:8000", server.url), {})
 
 
 def test_the_example_runs(server):

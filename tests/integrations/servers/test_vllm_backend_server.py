@@ -21,6 +21,6 @@ def server(tmp_path_factory):
 
 
 def test_the_manual_runs(server):
-    program = snippets("guides/vllm.md", "python")[0]
+    [program] = snippets("guides/servers.md", "python")
     assert "http://127.0.0.1:8000" in program
     exec(program.replace("http://127.0.0.1:8000", server.url), {})
