@@ -26,23 +26,13 @@ typedef struct ends {
 
 typedef struct superset_builder {
     tks_tree *tree;
-    ends **by_node;
-    tks_nodes nodes;
+    tks_node_set nodes;
+    TKS_VEC(ends) ends; /* of each */
 } superset_builder;
 
 static bool is_small(const tks_node *node) {
     return node->is[TKS_REGULAR] && node->traits.size <= MAX_SIZE &&
            node->traits.depth <= MAX_DEPTH;
-}
-
-static ends *ends_of(superset_builder *self, tks_node *node) {
-    tks_tree *tree = self->tree;
-    if (!self->by_node[node->number]) {
-        ends made = {.start = tks_expr_forward(tree->exprs), .end = tks_expr_forward(tree->exprs)};
-        self->by_node[node->number] = tks_clone(tree->scope, &made, 1, sizeof made);
-        TKS_PUSH(tree->scope, self->nodes, node);
-    }
-    return self->by_node[node->number];
 }
 
 /* A terminal's texts, or for one such as a keyword any word, which saves most of the states. */
@@ -71,9 +61,12 @@ static tks_expr leading_to(superset_builder *self, tks_node *node, tks_expr next
                                node->is[TKS_REGULAR] ? tks_node_expr(tree, node)
                                                      : tks_leaf_superset(tree, node),
                                next);
-    ends *own = ends_of(self, node);
-    TKS_PUSH(tree->scope, own->next, next);
-    return own->start;
+    if (tks_node_set_add(tree->scope, &self->nodes, node) == self->ends.count)
+        TKS_PUSH(
+            tree->scope, self->ends,
+            (ends){.start = tks_expr_forward(tree->exprs), .end = tks_expr_forward(tree->exprs)});
+    TKS_PUSH(tree->scope, self->ends.items[node->index].next, next);
+    return self->ends.items[node->index].start;
 }
 
 static tks_expr start_of(superset_builder *self, const tks_node *node, tks_expr end) {
@@ -97,19 +90,18 @@ static tks_expr start_of(superset_builder *self, const tks_node *node, tks_expr 
 }
 
 static tks_expr without_stack(tks_tree *tree, tks_node *root) {
-    superset_builder self = {.tree = tree,
-                             .by_node = tks_alloc(tree->scope, tree->nodes.count, sizeof(ends *))};
+    superset_builder self = {.tree = tree};
     tks_expr superset = leading_to(&self, root, TKS_EMPTY_TEXT);
     for (uint32_t i = 0; i < self.nodes.count; i++) {
-        const ends *own = self.by_node[self.nodes.items[i]->number];
+        ends own = self.ends.items[i];
         if (i == MAX_NODES)
             return TKS_ANY_TEXT;
-        tks_expr_define(tree->exprs, own->start, start_of(&self, self.nodes.items[i], own->end));
+        tks_expr_define(tree->exprs, own.start, start_of(&self, self.nodes.items[i], own.end));
     }
     for (uint32_t i = 0; i < self.nodes.count; i++) {
-        const ends *own = self.by_node[self.nodes.items[i]->number];
-        tks_expr_define(tree->exprs, own->end,
-                        tks_expr_or(tree->exprs, own->next.items, own->next.count));
+        ends own = self.ends.items[i];
+        tks_expr_define(tree->exprs, own.end,
+                        tks_expr_or(tree->exprs, own.next.items, own.next.count));
     }
     return superset;
 }
@@ -120,13 +112,15 @@ static bool is_terminal(const tks_node *node) {
 
 /* A wider superset: the grammar's terminals in any order. */
 static tks_expr any_terminals(tks_tree *tree, tks_node *root) {
-    tks_nodes nodes = tks_frontier(tree, root, is_terminal);
-    tks_expr *terminals = tks_reserve(tree->scope, nodes.count, sizeof *terminals);
+    tks_node_set nodes = tks_nodes_below(tree, root, is_terminal);
+    tks_words terminals = {0};
     for (uint32_t i = 0; i < nodes.count; i++)
-        terminals[i] = nodes.items[i]->is[TKS_REGULAR] ? widened(tree, nodes.items[i])
-                                                       : tks_leaf_superset(tree, nodes.items[i]);
-    return tks_expr_repeat(tree->exprs, tks_expr_or(tree->exprs, terminals, nodes.count), 0,
-                           TKS_UNBOUNDED);
+        if (is_terminal(nodes.items[i]))
+            TKS_PUSH(tree->scope, terminals,
+                     nodes.items[i]->is[TKS_REGULAR] ? widened(tree, nodes.items[i])
+                                                     : tks_leaf_superset(tree, nodes.items[i]));
+    tks_expr any = tks_expr_or(tree->exprs, terminals.items, terminals.count);
+    return tks_expr_repeat(tree->exprs, any, 0, TKS_UNBOUNDED);
 }
 
 /* The texts in which the closer follows no text of `start`. */

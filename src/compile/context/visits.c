@@ -37,8 +37,8 @@ static tks_node_info *info_of(tks_visitor *visitor, const tks_node *node) {
     return &visitor->infos.items[node->number];
 }
 
-static bool is_regular_or_leaf(const tks_node *node) {
-    return node->is[TKS_REGULAR] || tks_node_is_leaf(node);
+static bool is_regular(const tks_node *node) {
+    return node->is[TKS_REGULAR];
 }
 
 static void find_infos(tks_visitor *visitor, tks_node *root) {
@@ -46,11 +46,11 @@ static void find_infos(tks_visitor *visitor, tks_node *root) {
     uint32_t count = visitor->tree->nodes.count;
     visitor->infos.items = TKS_NEW(visitor->scope, tks_node_info, count);
     visitor->infos.count = visitor->infos.capacity = count;
-    tks_nodes leaves = tks_frontier(visitor->tree, root, is_regular_or_leaf);
+    tks_node_set nodes = tks_nodes_below(visitor->tree, root, is_regular);
     tks_nodes changed = {0};
     tks_expr lookarounds = TKS_NOTHING;
-    for (uint32_t i = 0; i < leaves.count; i++) {
-        tks_node *leaf = leaves.items[i];
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        tks_node *leaf = nodes.items[i];
         bool lazy = leaf->kind == TKS_NODE_LAZY;
         if (!lazy && leaf->kind != TKS_NODE_LOOKAROUND)
             continue;

@@ -3,14 +3,8 @@
 #include "compile/lower/network.h"
 
 #include "base/bits.h"
+#include "base/graph.h"
 #include "grammar/automaton.h"
-
-/* Whether `into` grew. */
-static bool merge(tks_starts *into, const tks_starts *from) {
-    tks_starts before = *into;
-    tks_starts_add(into, from);
-    return memcmp(&before, into, sizeof before) != 0;
-}
 
 static tks_starts starts_of(const tks_builder *builder, const tks_terminal *terminal) {
     const uint32_t *program = builder->words.items;
@@ -39,94 +33,65 @@ static tks_starts starts_of(const tks_builder *builder, const tks_terminal *term
     return set;
 }
 
-/* For each state, a list of the states whose lookahead includes its own. Links count from 1. */
-typedef struct flow {
-    uint32_t *heads, *next, *targets;
-    uint32_t count;
-} flow;
-
-/* Without `past_ends`, a lookahead stops at its rule's end. With it, it goes on in the callers. */
-static flow flow_of(const tks_network *network, bool past_ends) {
-    flow graph = {.heads = TKS_NEW(network->scope, uint32_t, network->state_count),
-                  .next = TKS_NEW(network->scope, uint32_t, network->edges.count + 1),
-                  .targets = TKS_NEW(network->scope, uint32_t, network->edges.count + 1)};
+/* By state, how the text after it may start. Also notes that for the rules' starts and ends. */
+static const tks_starts *find_lookaheads(tks_network *network, const tks_starts *by_terminal) {
+    tks_starts *by_state = TKS_NEW(network->scope, tks_starts, network->states.count);
+    tks_cfg_goal *rules = network->rules.items;
+    /* Lookaheads stop at their rule's end at first, and then go on in its callers. */
+    tks_graph in_rules = tks_graph_new(network->scope, network->states.count);
+    tks_graph past_ends = tks_graph_new(network->scope, network->states.count);
     for (uint32_t i = 0; i < network->edges.count; i++) {
-        const tks_edge *edge = &network->edges.items[i];
-        uint32_t source = edge->to;
-        uint32_t target = edge->from;
-        if (edge->kind == TKS_EDGE_SCAN)
+        tks_edge edge = network->edges.items[i];
+        if (edge.kind == TKS_EDGE_SCAN) {
+            tks_starts_add(&by_state[edge.from], &by_terminal[edge.symbol]);
             continue;
-        if (edge->kind == TKS_EDGE_CALL && past_ends)
-            target = network->rules.items[edge->symbol].end;
-        else if (edge->kind == TKS_EDGE_CALL)
-            source = network->rules.items[edge->symbol].start;
-        graph.targets[++graph.count] = target;
-        graph.next[graph.count] = graph.heads[source];
-        graph.heads[source] = graph.count;
-    }
-    return graph;
-}
-
-static void spread(const tks_network *network, flow graph, tks_starts *by_state) {
-    tks_scope *scope = network->scope;
-    uint32_t count = network->state_count;
-    uint32_t *waiting = TKS_NEW(scope, uint32_t, count);
-    bool *is_idle = TKS_NEW(scope, bool, count);
-    for (uint32_t state = 0; state < count; state++)
-        waiting[state] = state;
-    while (count) {
-        uint32_t state = waiting[--count];
-        is_idle[state] = true;
-        for (uint32_t link = graph.heads[state]; link; link = graph.next[link]) {
-            uint32_t target = graph.targets[link];
-            tks_spend(scope, 2);
-            if (merge(&by_state[target], &by_state[state]) && is_idle[target]) {
-                is_idle[target] = false;
-                waiting[count++] = target;
-            }
         }
+        bool calls = edge.kind == TKS_EDGE_CALL;
+        tks_graph_link(&in_rules, calls ? rules[edge.symbol].start : edge.to, edge.from);
+        tks_graph_link(&past_ends, edge.to, calls ? tks_rule_end(&rules[edge.symbol]) : edge.from);
     }
-}
-
-/* Notes the starts of terminals and rules, and what follows rules. Returns what follows terminals.
- */
-static tks_starts *find_follows(tks_network *network) {
-    tks_starts *follows = TKS_NEW(network->scope, tks_starts, network->terminals.count);
-    tks_starts *by_state = TKS_NEW(network->scope, tks_starts, network->state_count);
-    const tks_edge *edges = network->edges.items;
-    tks_terminal *terminals = network->terminals.items;
-    tks_net_rule *rules = network->rules.items;
-    for (uint32_t i = 0; i < network->terminals.count; i++)
-        terminals[i].starts = starts_of(network->tree->builder, &terminals[i]);
-    for (uint32_t i = 0; i < network->edges.count; i++)
-        if (edges[i].kind == TKS_EDGE_SCAN)
-            merge(&by_state[edges[i].from], &terminals[edges[i].symbol].starts);
-    spread(network, flow_of(network, false), by_state);
+    tks_graph_spread(&in_rules, (uint32_t *)by_state, TKS_COUNT_OF(by_state->bits));
     for (uint32_t i = 0; i < network->rules.count; i++)
         rules[i].starts = by_state[rules[i].start];
-    spread(network, flow_of(network, true), by_state);
+    tks_graph_spread(&past_ends, (uint32_t *)by_state, TKS_COUNT_OF(by_state->bits));
     for (uint32_t i = 0; i < network->rules.count; i++)
-        rules[i].follow = by_state[rules[i].end];
-    for (uint32_t i = 0; i < network->edges.count; i++)
-        if (edges[i].kind == TKS_EDGE_SCAN)
-            merge(&follows[edges[i].symbol], &by_state[edges[i].to]);
-    return follows;
+        rules[i].follow = by_state[tks_rule_end(&rules[i])];
+    return by_state;
 }
 
-void tks_network_add_terminals(tks_network *network) {
-    const tks_starts *follows = find_follows(network);
-    for (uint32_t i = 0; i < network->terminals.count; i++) {
-        tks_terminal *terminal = &network->terminals.items[i];
-        uint32_t follow[TKS_BYTE_SET_WORDS] = {0};
-        memcpy(follow, follows[i].bits, TKS_START_WIDE / 8);
-        /* The bytes from 0xC0 on start a wide character. */
-        if (tks_bit_test(follows[i].bits, TKS_START_WIDE))
-            follow[0xC0 / 32] = follow[0xE0 / 32] = UINT32_MAX;
-        if (!terminal->record)
-            terminal->record =
-                tks_builder_add_text(network->tree->builder, terminal->language, follow);
-        if (!terminal->record)
-            tks_fail(network->scope, TKS_ERROR_UNSATISFIABLE,
-                     "no text fits both the pattern and the length of one of the terminals");
+static uint32_t add_text(tks_builder *builder, tks_language language, const tks_starts *follow) {
+    uint32_t bytes[TKS_BYTE_SET_WORDS] = {0};
+    memcpy(bytes, follow->bits, TKS_START_WIDE / 8);
+    /* The bytes from 0xC0 on start a wide character. */
+    if (tks_bit_test(follow->bits, TKS_START_WIDE))
+        bytes[0xC0 / 32] = bytes[0xE0 / 32] = UINT32_MAX;
+    uint32_t record = tks_builder_add_text(builder, language, bytes);
+    if (!record)
+        tks_fail(builder->scope, TKS_ERROR_UNSATISFIABLE,
+                 "no text fits both the pattern and the length of one of the terminals");
+    return record;
+}
+
+void tks_write_terminals(tks_network *network, tks_cfg_tables *tables) {
+    tks_builder *builder = network->builder;
+    const tks_terminal *terminals = network->terminals.items;
+    uint32_t count = tables->terminal_count = network->terminals.count;
+    uint32_t *records = TKS_NEW(network->scope, uint32_t, count);
+    tks_starts *starts = TKS_NEW(network->scope, tks_starts, count);
+    tks_starts *follows = TKS_NEW(network->scope, tks_starts, count);
+    tables->all_plain = true;
+    for (uint32_t i = 0; i < count; i++) {
+        starts[i] = starts_of(builder, &terminals[i]);
+        tables->all_plain &= !tks_bit_test(starts[i].bits, TKS_START_NOT_PLAIN);
     }
+    const tks_starts *lookaheads = find_lookaheads(network, starts);
+    const tks_edge *edges = network->edges.items;
+    for (uint32_t i = 0; i < network->edges.count; i++)
+        if (edges[i].kind == TKS_EDGE_SCAN)
+            tks_starts_add(&follows[edges[i].symbol], &lookaheads[edges[i].to]);
+    for (uint32_t i = 0; i < count; i++)
+        records[i] = terminals[i].record ? terminals[i].record
+                                         : add_text(builder, terminals[i].language, &follows[i]);
+    tables->terminals = tks_builder_append(builder, records, count * sizeof *records);
+    tables->terminal_starts = tks_builder_append(builder, starts, count * sizeof *starts);
 }

@@ -15,13 +15,15 @@ enum {
     WIDE_CHOICE = 16 /* with this many alternatives, rules are opened to see how they start */
 };
 
+#define NO_TERMINAL UINT32_MAX
+
 typedef struct lowering {
     tks_network *network;
     tks_tree *tree;
     tks_scope *scope;
-    tks_map rule_indexes;  /* by node number */
-    tks_map mixed_choices; /* by node number */
-    tks_map opened_rules;  /* by node number */
+    tks_nodes bodies;                                  /* by rule */
+    tks_map terminal_numbers;                          /* see new_terminal */
+    tks_map rule_indexes, mixed_choices, opened_rules; /* by node number */
     bool splits_gaps;
     unsigned depth;
 } lowering;
@@ -47,14 +49,16 @@ static bool is_whole(const lowering *job, const tks_node *node) {
            !(job->splits_gaps && node->traits.ends_blank && !node->traits.blank);
 }
 
-/* A repeat of characters, which is worth a larger automaton. */
+/* A character or the like, of which a run is best one terminal. */
+static bool is_character(const lowering *job, const tks_node *node) {
+    return is_compact(node) && !node->traits.loops &&
+           (node->traits.starts_word || is_whole(job, node));
+}
+
+/* Such a run is worth a larger automaton. */
 static bool is_run(const lowering *job, const tks_node *node) {
-    if (node->kind != TKS_NODE_REPEAT || node->max == 1)
-        return false;
-    const tks_node *child = node->children[0];
-    return is_compact(child) && !child->traits.loops &&
-           (child->traits.starts_word || is_whole(job, child)) &&
-           (child->traits.size == 1 || node->traits.size <= MAX_REPEAT_SIZE);
+    return node->kind == TKS_NODE_REPEAT && node->max > 1 && is_character(job, node->children[0]) &&
+           (node->children[0]->traits.size == 1 || node->traits.size <= MAX_REPEAT_SIZE);
 }
 
 /* Whether some terminal will start with almost any letter, other than by a cut in a long run. */
@@ -107,8 +111,13 @@ static void flatten(lowering *job, tks_node *node, tks_node_kind kind, tks_nodes
 
 /* ---- Edges ---- */
 
+static uint32_t add_state(lowering *job, tks_cfg_state state) {
+    TKS_PUSH(job->scope, job->network->states, state);
+    return job->network->states.count - 1;
+}
+
 static uint32_t new_state(lowering *job) {
-    return job->network->state_count++;
+    return add_state(job, (tks_cfg_state){0});
 }
 
 static void jump(lowering *job, uint32_t from, uint32_t to) {
@@ -116,11 +125,10 @@ static void jump(lowering *job, uint32_t from, uint32_t to) {
 }
 
 static uint32_t add_rule(lowering *job, tks_node *node) {
-    tks_net_rule rule = {.body = node->kind == TKS_NODE_RULE ? node->children[0] : node};
-    rule.start = new_state(job);
-    rule.end = new_state(job);
-    TKS_PUSH(job->scope, job->network->rules, rule);
-    return job->network->rules.count - 1;
+    TKS_PUSH(job->scope, job->bodies, node->kind == TKS_NODE_RULE ? node->children[0] : node);
+    TKS_PUSH(job->scope, job->network->rules, (tks_cfg_goal){.start = new_state(job)});
+    add_state(job, (tks_cfg_state){.ends = job->bodies.count});
+    return job->bodies.count - 1;
 }
 
 static void call(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
@@ -134,19 +142,44 @@ static void call(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
         jump(job, from, to);
 }
 
-/* False if the automaton blows up. */
-static bool scan(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
+static uint32_t max_states_of(const lowering *job, const tks_node *node) {
     uint32_t size = node->traits.size;
+    if (tks_node_is_leaf(node))
+        return TKS_ANY_STATES;
     if (node->kind == TKS_NODE_REPEAT && size > MAX_REPEAT_SIZE)
         size = MAX_SIZE; /* only length bounds can make it fit */
-    uint32_t max_states =
-        size < job->scope->limits.states / 4 ? 2 * size + 256 : TKS_ANY_STATES - 1;
-    uint32_t terminal;
-    if (!tks_network_terminal(job->network, node,
-                              tks_node_is_leaf(node) ? TKS_ANY_STATES : max_states, &terminal))
+    return size < job->scope->limits.states / 4 ? 2 * size + 256 : TKS_ANY_STATES - 1;
+}
+
+/* Adds a terminal for the node's texts but the empty one, and returns its index plus 1. That is
+ * NO_TERMINAL if it has no other text, and 0 if its automaton blows up. */
+static uint32_t new_terminal(lowering *job, const tks_node *node) {
+    tks_terminal added = {.record = node->record};
+    if (!node->record) {
+        const tks_language *language =
+            tks_tree_language(job->tree, node->expr, max_states_of(job, node));
+        if (!language)
+            return 0;
+        const tks_dfa *dfa = language->dfa;
+        added.language = *language;
+        if (!language->min_length && dfa->start && tks_dfa_accepts(dfa, dfa->start))
+            added.language.dfa = tks_dfa_at_least(job->scope, dfa, 1, TKS_ANY_STATES);
+        if (tks_language_is_empty(added.language))
+            return NO_TERMINAL;
+    }
+    TKS_PUSH(job->scope, job->network->terminals, added);
+    return job->network->terminals.count;
+}
+
+/* False if the automaton blows up. */
+static bool scan(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
+    uint32_t key[] = {node->record, node->record ? 0 : tks_node_expr(job->tree, node)};
+    tks_map_entry *known = tks_map_add(job->scope, &job->terminal_numbers, key, sizeof key);
+    if (!known->number && !(known->number = new_terminal(job, node)))
         return false;
-    if (terminal != TKS_NO_TERMINAL)
-        TKS_PUSH(job->scope, job->network->edges, (tks_edge){TKS_EDGE_SCAN, from, to, terminal});
+    if (known->number != NO_TERMINAL)
+        TKS_PUSH(job->scope, job->network->edges,
+                 (tks_edge){TKS_EDGE_SCAN, from, to, (uint32_t)known->number - 1});
     if (node->is[TKS_NULLABLE])
         jump(job, from, to);
     return true;
@@ -322,12 +355,9 @@ static const mixed_choice *mixed_choice_of(lowering *job, tks_node *node) {
     tks_nodes groups[2] = {0};
     flatten(job, node->kind == TKS_NODE_RULE ? node->children[0] : node, TKS_NODE_CHOICE,
             &alternatives);
-    for (uint32_t i = 0; i < alternatives.count; i++) {
-        tks_node *part = alternatives.items[i];
-        bool character = is_compact(part) && !part->traits.loops &&
-                         (part->traits.starts_word || is_whole(job, part));
-        TKS_PUSH(job->scope, groups[character], part);
-    }
+    for (uint32_t i = 0; i < alternatives.count; i++)
+        TKS_PUSH(job->scope, groups[is_character(job, alternatives.items[i])],
+                 alternatives.items[i]);
     if (groups[0].count && groups[1].count) {
         tks_node *one = tks_node_choice(job->tree, groups[1]);
         found->run = tks_node_repeat(job->tree, one, 1, TKS_UNBOUNDED);
@@ -365,14 +395,12 @@ static void lower_loop(lowering *job, tks_node *child, uint32_t from, uint32_t t
 /* One to `max` copies of `child`, and at least `min`. */
 static void lower_counted(lowering *job, tks_node *child, uint32_t min, uint32_t max, uint32_t from,
                           uint32_t to) {
-    tks_network *network = job->network;
-    uint32_t counted = new_state(job);
-    TKS_PUSH(job->scope, network->counted,
-             (tks_counted_state){counted, min - (min > 0), max - (max != TKS_UNBOUNDED)});
+    uint32_t counted = add_state(
+        job, (tks_cfg_state){.need = min - (min > 0), .room = max - (max != TKS_UNBOUNDED)});
     for (int again = 0; again < 2; again++) {
         lower_shared(job, child, again ? counted : from, counted);
         /* An empty copy counts for nothing, so its jump goes. */
-        network->edges.count -= child->is[TKS_NULLABLE];
+        job->network->edges.count -= child->is[TKS_NULLABLE];
     }
     jump(job, counted, to);
 }
@@ -380,26 +408,22 @@ static void lower_counted(lowering *job, tks_node *child, uint32_t min, uint32_t
 /* Whether a text of `inner` can be all of a text of `outer`, by the structure of the rules alone.
  */
 static bool may_derive_alone(lowering *job, tks_node *outer, const tks_node *inner) {
-    tks_map seen = {0};
-    tks_nodes waiting = {0};
-    TKS_PUSH(job->scope, waiting, outer);
-    while (waiting.count && waiting.items[waiting.count - 1] != inner) {
-        const tks_node *node = waiting.items[--waiting.count];
+    tks_node_set found = {0};
+    tks_node_set_add(job->scope, &found, outer);
+    for (uint32_t at = 0; at < found.count && !tks_node_set_has(&found, inner); at++) {
+        const tks_node *node = found.items[at];
         if (tks_node_is_plain(node) ||
-            tks_map_add(job->scope, &seen, &node->number, sizeof node->number)->number++)
+            (node->kind == TKS_NODE_REPEAT && node->min > 1 && !node->is[TKS_NULLABLE]))
             continue;
         uint32_t required = 0; /* parts that cannot be empty */
         for (uint32_t i = 0; i < node->count; i++)
-            required += node->kind == TKS_NODE_SEQUENCE ? !node->children[i]->is[TKS_NULLABLE] : 0;
-        if (node->kind == TKS_NODE_REPEAT &&
-            (!node->max || (node->min > 1 && !node->is[TKS_NULLABLE])))
-            continue;
+            required += node->kind == TKS_NODE_SEQUENCE && !node->children[i]->is[TKS_NULLABLE];
         tks_spend(job->scope, node->count);
         for (uint32_t i = 0; i < node->count && required <= 1; i++)
             if (!required || !node->children[i]->is[TKS_NULLABLE])
-                TKS_PUSH(job->scope, waiting, node->children[i]);
+                tks_node_set_add(job->scope, &found, node->children[i]);
     }
-    return waiting.count != 0;
+    return tks_node_set_has(&found, inner);
 }
 
 static void lower_repeat(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
@@ -420,17 +444,15 @@ static void lower_repeat(lowering *job, tks_node *node, uint32_t from, uint32_t 
         lower(job, child, from, to);
     else if (max == TKS_UNBOUNDED && min <= 1)
         lower_loop(job, child, from, to);
-    else if (max)
+    else
         lower_counted(job, child, min, max, from, to);
 }
 
 /* ---- Loops of parametric rules ---- */
 
 static uint32_t state_in_loop(lowering *job, tks_loop_state record) {
-    tks_state_in_loop made = {new_state(job),
-                              tks_builder_append(job->tree->builder, &record, sizeof record)};
-    TKS_PUSH(job->scope, job->network->in_loops, made);
-    return made.state;
+    uint32_t offset = tks_builder_append(job->tree->builder, &record, sizeof record);
+    return add_state(job, (tks_cfg_state){.room = TKS_LOOP_ROOM, .loop = offset});
 }
 
 /* Adds the item's edges, and notes them in its step. */
@@ -459,7 +481,7 @@ static void lower_parametric(lowering *job, const tks_node_loop *loop, uint32_t 
         .exit = new_state(job)};
     builder->features |= TKS_FEATURE_PARAMETERS;
     jump(job, record.exit, to);
-    uint32_t first_place = job->network->state_count;
+    uint32_t first_place = job->network->states.count;
     for (; record.place < loop->place_count; record.place++)
         state_in_loop(job, record);
     for (uint32_t i = 0, place = 0; i < loop->items.count; i++) {
@@ -504,18 +526,15 @@ static void lower(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
     job->depth--;
 }
 
-tks_network *tks_network_of(tks_tree *tree) {
-    tks_network *network = TKS_NEW(tree->scope, tks_network, 1);
-    network->tree = tree;
-    network->scope = tree->scope;
-    lowering job = {.network = network,
+tks_network tks_network_of(tks_tree *tree) {
+    tks_network network = {.builder = tree->builder, .scope = tree->scope};
+    lowering job = {.network = &network,
                     .tree = tree,
                     .scope = tree->scope,
                     .splits_gaps = !is_mergeable(tree->root) && has_words(tree)};
     add_rule(&job, tree->root);
-    for (uint32_t i = 0; i < network->rules.count; i++) {
-        tks_net_rule rule = network->rules.items[i];
-        lower(&job, tks_without_precedence(tree, rule.body), rule.start, rule.end);
-    }
+    for (uint32_t i = 0; i < network.rules.count; i++)
+        lower(&job, tks_without_precedence(tree, job.bodies.items[i]), network.rules.items[i].start,
+              tks_rule_end(&network.rules.items[i]));
     return network;
 }

@@ -1,73 +1,68 @@
 /* Writing a network as the parser's tables (grammar/rule_tables.h). */
 #include "compile/lower/network.h"
 
-#include "base/bits.h"
+#include "base/graph.h"
 #include "base/order.h"
 
-typedef TKS_VEC(tks_cfg_move) move_list;
-
-static uint32_t write_states(const tks_network *network) {
-    tks_cfg_state *states = TKS_NEW(network->scope, tks_cfg_state, network->state_count);
-    for (uint32_t i = 0; i < network->state_count; i++) {
-        const uint32_t *starts = tks_network_starts(network, i);
-        states[i] = (tks_cfg_state){.scans = starts[TKS_EDGE_SCAN],
-                                    .calls = starts[TKS_EDGE_CALL],
-                                    .jumps = starts[TKS_EDGE_JUMP],
-                                    .end = starts[TKS_EDGE_JUMP + 1]};
+/* Edges skip the states that only jump on. A call in last place then leads straight to its rule's
+ * end, which is how the parser knows a tail call. Such states form no cycle, as each can finish. */
+static void skip_lone_jumps(tks_network *network) {
+    uint32_t *exits = TKS_NEW(network->scope, uint32_t, network->states.count);
+    uint32_t *onward = TKS_NEW(network->scope, uint32_t, network->states.count);
+    tks_edge *edges = network->edges.items;
+    for (uint32_t i = 0; i < network->edges.count; i++) {
+        uint32_t from = edges[i].from;
+        exits[from] += edges[i].kind == TKS_EDGE_JUMP && !network->states.items[from].loop ? 1 : 2;
+        onward[from] = edges[i].to;
     }
-    for (uint32_t i = 0; i < network->rules.count; i++)
-        states[network->rules.items[i].end].ends = i + 1;
-    for (uint32_t i = 0; i < network->counted.count; i++) {
-        tks_counted_state counted = network->counted.items[i];
-        states[counted.state].need = counted.need;
-        states[counted.state].room = counted.room;
+    for (uint32_t i = 0; i < network->edges.count; i++) {
+        uint32_t last = edges[i].to;
+        while (exits[last] == 1)
+            last = onward[last];
+        for (uint32_t state = edges[i].to, next; state != last; state = next) {
+            next = onward[state];
+            onward[state] = last;
+        }
+        edges[i].to = last;
     }
-    for (uint32_t i = 0; i < network->in_loops.count; i++) {
-        tks_state_in_loop in_loop = network->in_loops.items[i];
-        states[in_loop.state].room = TKS_LOOP_ROOM;
-        states[in_loop.state].loop = in_loop.record;
-    }
-    return tks_builder_append(network->tree->builder, states,
-                              network->state_count * sizeof *states);
 }
 
-static void write_terminals(const tks_network *network, tks_cfg_tables *tables) {
-    tks_builder *builder = network->tree->builder;
-    uint32_t count = network->terminals.count;
-    uint32_t *records = TKS_NEW(network->scope, uint32_t, count);
-    tks_starts *starts = TKS_NEW(network->scope, tks_starts, count);
-    tables->all_plain = true;
-    for (uint32_t i = 0; i < count; i++) {
-        records[i] = network->terminals.items[i].record;
-        starts[i] = network->terminals.items[i].starts;
-        tables->all_plain &= !tks_bit_test(starts[i].bits, TKS_START_NOT_PLAIN);
-    }
-    tables->terminals = tks_builder_append(builder, records, count * sizeof *records);
-    tables->terminal_starts = tks_builder_append(builder, starts, count * sizeof *starts);
-}
-
-/* By rule, whether a state that the parser can stand in calls it. */
-static bool *find_goals(const tks_network *network) {
-    tks_scope *scope = network->scope;
-    bool *goals = TKS_NEW(scope, bool, network->rules.count);
-    bool *seen = TKS_NEW(scope, bool, network->state_count);
+/* The edges become the states' moves, by a counting sort on their state and kind. */
+static void add_moves(tks_network *network) {
     const tks_edge *edges = network->edges.items;
-    tks_words waiting = {0};
-    TKS_PUSH(scope, waiting, network->rules.items[0].start);
+    size_t slots = (size_t)3 * network->states.count;
+    uint32_t *starts = TKS_NEW(network->scope, uint32_t, slots + 1);
+    TKS_ROOM(network->scope, network->moves, network->edges.count);
+    network->moves.count = network->edges.count;
     for (uint32_t i = 0; i < network->edges.count; i++)
-        if (edges[i].kind != TKS_EDGE_JUMP)
-            TKS_PUSH(scope, waiting, edges[i].to);
-    while (waiting.count) {
-        uint32_t state = waiting.items[--waiting.count];
-        const uint32_t *starts = tks_network_starts(network, state);
-        for (uint32_t i = starts[TKS_EDGE_CALL]; !seen[state] && i < starts[3]; i++)
-            if (edges[i].kind == TKS_EDGE_CALL)
-                goals[edges[i].symbol] = true;
-            else
-                TKS_PUSH(scope, waiting, edges[i].to);
-        seen[state] = true;
+        starts[(size_t)3 * edges[i].from + edges[i].kind]++;
+    for (size_t slot = 1; slot <= slots; slot++)
+        starts[slot] += starts[slot - 1];
+    for (uint32_t i = network->edges.count; i-- > 0;)
+        network->moves.items[--starts[(size_t)3 * edges[i].from + edges[i].kind]] =
+            (tks_cfg_move){edges[i].symbol, edges[i].to};
+    for (uint32_t i = 0; i < network->states.count; i++, starts += 3) {
+        tks_cfg_state *state = &network->states.items[i];
+        state->scans = starts[TKS_EDGE_SCAN];
+        state->calls = starts[TKS_EDGE_CALL];
+        state->jumps = starts[TKS_EDGE_JUMP];
+        state->end = starts[TKS_EDGE_JUMP + 1];
     }
-    return goals;
+}
+
+/* By state, whether the parser can stand in it. */
+static const uint32_t *find_reached(const tks_network *network) {
+    const tks_edge *edges = network->edges.items;
+    tks_graph jumps = tks_graph_new(network->scope, network->states.count);
+    uint32_t *reached = TKS_NEW(network->scope, uint32_t, network->states.count);
+    reached[network->rules.items[0].start] = true;
+    for (uint32_t i = 0; i < network->edges.count; i++)
+        if (edges[i].kind == TKS_EDGE_JUMP)
+            tks_graph_link(&jumps, edges[i].from, edges[i].to);
+        else
+            reached[edges[i].to] = true;
+    tks_graph_spread(&jumps, reached, 1);
+    return reached;
 }
 
 static int compare_moves(const void *left, const void *right) {
@@ -77,59 +72,71 @@ static int compare_moves(const void *left, const void *right) {
                                   : tks_order(a->target, b->target);
 }
 
-/* Returns where the moves end. */
-static uint32_t append_moves(const tks_network *network, const tks_words *edges, tks_edge_kind kind,
-                             move_list *moves) {
-    for (uint32_t i = 0; i < edges->count; i++) {
-        const tks_edge *edge = &network->edges.items[edges->items[i]];
-        if (edge->kind == kind)
-            TKS_PUSH(network->scope, *moves, (tks_cfg_move){edge->symbol, edge->to});
+/* Gives a rule the scans and calls that can come first in it. `seen_by` has for each state the
+ * latest rule that got there. */
+static void add_goal(tks_network *network, uint32_t rule, uint32_t *seen_by) {
+    tks_scope *scope = network->scope;
+    tks_cfg_goal *goal = &network->rules.items[rule];
+    TKS_VEC(tks_cfg_move) corners = {0};
+    tks_words waiting = {0};
+    goal->scans = network->moves.count;
+    seen_by[goal->start] = rule;
+    TKS_PUSH(scope, waiting, goal->start);
+    while (waiting.count) {
+        tks_cfg_state state = network->states.items[waiting.items[--waiting.count]];
+        tks_spend(scope, 1 + state.end - state.scans);
+        for (uint32_t i = state.scans; i < state.calls; i++)
+            TKS_PUSH(scope, network->moves, network->moves.items[i]);
+        for (uint32_t i = state.calls; i < state.end; i++) {
+            tks_cfg_move move = network->moves.items[i];
+            uint32_t next = i < state.jumps ? network->rules.items[move.symbol].start : move.target;
+            if (i < state.jumps)
+                TKS_PUSH(scope, corners, move);
+            if (seen_by[next] != rule)
+                TKS_PUSH(scope, waiting, next);
+            seen_by[next] = rule;
+        }
     }
-    return moves->count;
+    goal->corners = network->moves.count;
+    for (uint32_t i = 0; i < corners.count; i++)
+        TKS_PUSH(scope, network->moves, corners.items[i]);
+    goal->end = network->moves.count;
+    tks_spend(scope, (uint64_t)8 * corners.count);
+    qsort(network->moves.items + goal->corners, corners.count, sizeof *corners.items,
+          compare_moves);
 }
 
-static uint32_t write_goals(const tks_network *network, move_list *moves) {
-    const bool *is_goal = find_goals(network);
-    tks_cfg_goal *goals = TKS_NEW(network->scope, tks_cfg_goal, network->rules.count);
-    tks_closure closure = {0};
-    for (uint32_t rule = 0; rule < network->rules.count; rule++) {
-        const tks_net_rule *own = &network->rules.items[rule];
-        tks_cfg_goal *goal = &goals[rule];
-        *goal = (tks_cfg_goal){.start = own->start, .starts = own->starts, .follow = own->follow};
-        if (!is_goal[rule])
-            continue;
-        tks_network_closure(network, own->start, &closure);
-        goal->scans = moves->count;
-        goal->corners = append_moves(network, &closure.edges, TKS_EDGE_SCAN, moves);
-        goal->end = append_moves(network, &closure.edges, TKS_EDGE_CALL, moves);
-        tks_spend(network->scope, (uint64_t)8 * (goal->end - goal->corners));
-        qsort(moves->items + goal->corners, goal->end - goal->corners, sizeof *moves->items,
-              compare_moves);
+/* A rule is a goal if a state that the parser can stand in calls it. */
+static void add_goals(tks_network *network) {
+    const uint32_t *reached = find_reached(network);
+    uint32_t *seen_by = TKS_NEW(network->scope, uint32_t, network->states.count);
+    for (uint32_t i = 0; i < network->edges.count; i++) {
+        tks_edge edge = network->edges.items[i];
+        if (edge.kind == TKS_EDGE_CALL && reached[edge.from] &&
+            !network->rules.items[edge.symbol].end)
+            add_goal(network, edge.symbol, seen_by);
     }
-    return tks_builder_append(network->tree->builder, goals, network->rules.count * sizeof *goals);
 }
 
 uint32_t tks_lower_tree(tks_tree *tree) {
-    tks_network *network = tks_network_of(tree);
-    tks_network_sort(network);
-    tks_network_add_terminals(network);
-    move_list moves = {0};
-    if (network->rules.count > TKS_MAX_RULES)
-        tks_fail(network->scope, TKS_ERROR_LIMIT, "the grammar passes the limit of %d rules",
+    tks_builder *builder = tree->builder;
+    tks_network network = tks_network_of(tree);
+    if (network.rules.count > TKS_MAX_RULES)
+        tks_fail(tree->scope, TKS_ERROR_LIMIT, "the grammar passes the limit of %d rules",
                  TKS_MAX_RULES);
-    for (uint32_t i = 0; i < network->edges.count; i++) {
-        const tks_edge *edge = &network->edges.items[i];
-        TKS_PUSH(network->scope, moves, (tks_cfg_move){edge->symbol, edge->to});
-    }
-    tks_cfg_tables tables = {.start = network->rules.items[0].start,
-                             .state_count = network->state_count,
-                             .rule_count = network->rules.count,
-                             .terminal_count = network->terminals.count};
-    tables.states = write_states(network);
-    write_terminals(network, &tables);
-    tables.goals = write_goals(network, &moves);
-    tables.move_count = moves.count;
+    skip_lone_jumps(&network);
+    add_moves(&network);
+    add_goals(&network);
+    tks_cfg_tables tables = {.start = network.rules.items[0].start,
+                             .state_count = network.states.count,
+                             .rule_count = network.rules.count,
+                             .move_count = network.moves.count};
+    tks_write_terminals(&network, &tables);
+    tables.states = tks_builder_append(builder, network.states.items,
+                                       tables.state_count * sizeof(tks_cfg_state));
+    tables.goals =
+        tks_builder_append(builder, network.rules.items, tables.rule_count * sizeof(tks_cfg_goal));
     tables.moves =
-        tks_builder_append(tree->builder, moves.items, moves.count * sizeof *moves.items);
-    return tks_builder_append(tree->builder, &tables, sizeof tables);
+        tks_builder_append(builder, network.moves.items, tables.move_count * sizeof(tks_cfg_move));
+    return tks_builder_append(builder, &tables, sizeof tables);
 }

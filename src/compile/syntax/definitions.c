@@ -1,4 +1,5 @@
 /* Named rules: their attributes, their definitions, and the check that each can finish. */
+#include "base/graph.h"
 #include "compile/context/context.h"
 #include "compile/syntax/scanner.h"
 #include "compile/tree/rewrites.h"
@@ -83,8 +84,8 @@ tks_node *tks_apply_attributes(tks_tree *tree, const tks_attributes *attributes,
 tks_definition *tks_definition_of(tks_scanner *scanner, tks_bytes name, size_t offset) {
     tks_map_entry *entry = tks_map_add(scanner->scope, &scanner->names, name.data, name.length);
     if (!entry->pointer) {
-        tks_definition added = {
-            .name = name, .rule = tks_node_rule(scanner->tree), .offset = offset};
+        tks_definition added = {name, tks_node_rule(scanner->tree), .offset = offset,
+                                .index = scanner->definitions.count};
         added.rule->name = name;
         entry->pointer = tks_clone(scanner->scope, &added, 1, sizeof added);
         TKS_PUSH(scanner->scope, scanner->definitions, entry->pointer);
@@ -95,7 +96,7 @@ tks_definition *tks_definition_of(tks_scanner *scanner, tks_bytes name, size_t o
 tks_definition *tks_reference_to(tks_scanner *scanner, tks_bytes name, size_t offset) {
     tks_definition *definition = tks_definition_of(scanner, name, offset);
     if (scanner->current)
-        TKS_PUSH(scanner->scope, scanner->current->references, definition);
+        TKS_PUSH(scanner->scope, scanner->current->references, definition->index);
     else
         definition->is_used = true;
     return definition;
@@ -155,22 +156,18 @@ static const tks_definition *rule_at_fault(tks_scanner *scanner, const tks_defin
 /* By node, whether it cannot finish because of a terminal with no text, or of a parameter. That may
  * be meant, as when a grammar is generated, and only draws a warning. Endless recursion never is.
  */
-static bool *find_excused(tks_scanner *scanner) {
-    const tks_nodes *nodes = &scanner->tree->nodes;
-    bool *excused = TKS_NEW(scanner->scope, bool, nodes->count);
-    for (bool changed = true; changed;) {
-        changed = false;
-        tks_spend(scanner->scope, nodes->count);
-        for (uint32_t i = 0; i < nodes->count; i++) {
-            const tks_node *node = nodes->items[i];
-            if (node->is[TKS_FINISHES] || excused[i])
-                continue;
-            excused[i] = node->kind == TKS_NODE_PATTERN || node->is_opaque;
-            for (uint32_t at = 0; at < node->count; at++)
-                excused[i] |= excused[node->children[at]->number];
-            changed |= excused[i];
-        }
+static const uint32_t *find_excused(tks_tree *tree) {
+    tks_graph upward = tks_graph_new(tree->scope, tree->nodes.count);
+    uint32_t *excused = TKS_NEW(tree->scope, uint32_t, tree->nodes.count);
+    for (uint32_t i = 0; i < tree->nodes.count; i++) {
+        const tks_node *node = tree->nodes.items[i];
+        if (node->is[TKS_FINISHES])
+            continue;
+        excused[i] = node->kind == TKS_NODE_PATTERN || node->is_opaque;
+        for (uint32_t at = 0; at < node->count; at++)
+            tks_graph_link(&upward, node->children[at]->number, i);
     }
+    tks_graph_spread(&upward, excused, 1);
     return excused;
 }
 
@@ -192,12 +189,12 @@ tks_definition *tks_check_definitions(tks_scanner *scanner, const char *root) {
                 "'%.*s' has '%.*s', which is not supported with recursion, tokens or schemas",
                 TKS_SHOW(definition->name), TKS_SHOW(definition->needs_regular));
     }
-    const bool *excused = NULL;
+    const uint32_t *excused = NULL;
     for (uint32_t i = 0; i < scanner->definitions.count; i++) {
         const tks_definition *definition = scanner->definitions.items[i];
         if (may_finish(definition))
             continue;
-        excused = excused ? excused : find_excused(scanner);
+        excused = excused ? excused : find_excused(scanner->tree);
         if (definition == start || !excused[definition->rule->number])
             tks_fail_no_text(scanner, rule_at_fault(scanner, definition));
         tks_warn(scanner, definition->offset, "no text fits '%.*s'", TKS_SHOW(definition->name));

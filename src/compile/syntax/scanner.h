@@ -11,10 +11,11 @@ typedef struct tks_definition {
     size_t offset;           /* of the definition, or until then of the first use */
     tks_bytes needs_regular; /* an attribute or operator that only works on a regular body */
     tks_node *limited;       /* that body */
-    TKS_VEC(struct tks_definition *) references;
-    bool is_used;
-    bool is_implied; /* it is imported, or made from a template */
-    bool is_lazy;    /* in GBNF, where `body` is not yet cut short */
+    uint32_t index;          /* among the definitions */
+    tks_words references;    /* the indexes of those that its body names */
+    bool is_used;            /* outside any definition */
+    bool is_implied;         /* it is imported, or made from a template */
+    bool is_lazy;            /* in GBNF, where `body` is not yet cut short */
 } tks_definition;
 
 /* A literal, or in Lark any terminal, where a rule uses it. */

@@ -1,4 +1,5 @@
 /* Warnings of what a grammar allows, but its author hardly meant. */
+#include "base/graph.h"
 #include "compile/syntax/scanner.h"
 
 enum { MOST_WARNINGS = 100 };
@@ -18,138 +19,72 @@ void tks_warn(tks_scanner *scanner, size_t offset, const char *format, ...) {
 }
 
 void tks_warn_of_unused(tks_scanner *scanner, tks_definition *root) {
-    TKS_VEC(tks_definition *) waiting = {0};
-    root->is_used = true;
-    for (uint32_t i = 0; i < scanner->definitions.count; i++)
-        if (scanner->definitions.items[i]->is_used)
-            TKS_PUSH(scanner->scope, waiting, scanner->definitions.items[i]);
-    while (waiting.count) {
-        const tks_definition *user = waiting.items[--waiting.count];
-        for (uint32_t i = 0; i < user->references.count; i++) {
-            if (!user->references.items[i]->is_used)
-                TKS_PUSH(scanner->scope, waiting, user->references.items[i]);
-            user->references.items[i]->is_used = true;
+    tks_definition *const *all = scanner->definitions.items;
+    uint32_t count = scanner->definitions.count;
+    tks_graph references = tks_graph_new(scanner->scope, count);
+    uint32_t *is_used = TKS_NEW(scanner->scope, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) {
+        is_used[i] = all[i] == root || all[i]->is_used;
+        for (uint32_t at = 0; at < all[i]->references.count; at++)
+            tks_graph_link(&references, i, all[i]->references.items[at]);
+    }
+    tks_graph_spread(&references, is_used, 1);
+    for (uint32_t i = 0; i < count; i++)
+        if (!is_used[i] && !all[i]->is_implied)
+            tks_warn(scanner, all[i]->offset, "'%.*s' is never used", TKS_SHOW(all[i]->name));
+}
+
+/* ---- Keywords that can touch a name. Read `backward`, the start of a text is its end. ---- */
+
+static bool has_no_text(const tks_node *node) {
+    return !node->is[TKS_FINISHES];
+}
+
+static const tks_node *child_of(const tks_node *node, uint32_t at, bool backward) {
+    return node->children[backward ? node->count - 1 - at : at];
+}
+
+/* By node, whether its text may start with a name. */
+static const uint32_t *find_first_names(tks_scope *scope, tks_node_set nodes, bool backward) {
+    tks_graph upward = tks_graph_new(scope, nodes.count);
+    uint32_t *starts_name = TKS_NEW(scope, uint32_t, nodes.count);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        const tks_node *node = nodes.items[i];
+        if (node->kind == TKS_NODE_PATTERN)
+            starts_name[i] = backward ? node->traits.ends_name : node->traits.starts_name;
+        for (uint32_t at = 0; at < node->count && !has_no_text(node); at++) {
+            const tks_node *child = child_of(node, at, backward);
+            tks_graph_link(&upward, child->index, i);
+            if (node->kind == TKS_NODE_SEQUENCE && !child->is[TKS_NULLABLE])
+                break;
         }
     }
-    for (uint32_t i = 0; i < scanner->definitions.count; i++) {
-        const tks_definition *definition = scanner->definitions.items[i];
-        if (!definition->is_used && !definition->is_implied)
-            tks_warn(scanner, definition->offset, "'%.*s' is never used",
-                     TKS_SHOW(definition->name));
-    }
+    tks_graph_spread(&upward, starts_name, 1);
+    return starts_name;
 }
 
-/* ---- Keywords that can touch a name ---- */
-
-enum {
-    STARTS_NAME = 1,
-    ENDS_NAME = 2,
-    BEFORE_NAME = 4,
-    AFTER_NAME = 8,
-    IS_SEEN = 16,
-    IS_DONE = 32
-};
-
-/* The nodes that the root reaches, each after its children as far as cycles allow. */
-static tks_nodes children_first(tks_scope *scope, tks_node *root, uint8_t *marks) {
-    typedef struct frame {
-        tks_node *node;
-        uint32_t next;
-    } frame;
-    TKS_VEC(frame) path = {0};
-    tks_nodes order = {0};
-    TKS_PUSH(scope, path, (frame){root, 0});
-    marks[root->number] = IS_SEEN;
-    while (path.count) {
-        frame *top = &path.items[path.count - 1];
-        if (top->next == top->node->count) {
-            TKS_PUSH(scope, order, top->node);
-            path.count--;
-            continue;
-        }
-        tks_node *child = top->node->children[top->next++];
-        if (!marks[child->number] && child->is[TKS_FINISHES]) {
-            marks[child->number] = IS_SEEN;
-            TKS_PUSH(scope, path, (frame){child, 0});
+/* By node, whether a name may come just after it. */
+static const uint32_t *find_next_names(tks_scope *scope, tks_node_set nodes, bool backward) {
+    const uint32_t *starts_name = find_first_names(scope, nodes, backward);
+    tks_graph downward = tks_graph_new(scope, nodes.count);
+    uint32_t *before_name = TKS_NEW(scope, uint32_t, nodes.count);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        const tks_node *node = nodes.items[i];
+        bool touches = node->kind == TKS_NODE_REPEAT && node->max > 1 && starts_name[i];
+        bool at_end = true;
+        for (uint32_t at = node->count; at-- > 0 && !has_no_text(node);) {
+            const tks_node *child = child_of(node, at, backward);
+            before_name[child->index] |= touches;
+            if (at_end)
+                tks_graph_link(&downward, i, child->index);
+            if (node->kind == TKS_NODE_SEQUENCE) {
+                touches = starts_name[child->index] || (touches && child->is[TKS_NULLABLE]);
+                at_end &= child->is[TKS_NULLABLE];
+            }
         }
     }
-    return order;
-}
-
-static bool add_marks(uint8_t *marks, const tks_node *node, unsigned more) {
-    uint8_t before = marks[node->number];
-    marks[node->number] |= (uint8_t)more;
-    return marks[node->number] != before;
-}
-
-static bool is_passable(const tks_node *parent, const tks_node *child) {
-    return parent->kind != TKS_NODE_SEQUENCE || child->is[TKS_NULLABLE];
-}
-
-static bool mark_ends(uint8_t *marks, const tks_node *node) {
-    unsigned found = 0;
-    if (node->kind == TKS_NODE_PATTERN)
-        found = (node->traits.starts_name ? STARTS_NAME : 0U) |
-                (node->traits.ends_name ? ENDS_NAME : 0U);
-    bool at_start = true;
-    for (uint32_t i = 0; i < node->count; i++) {
-        const tks_node *child = node->children[i];
-        found &= is_passable(node, child) ? ~0U : ~(unsigned)ENDS_NAME;
-        found |= marks[child->number] & (ENDS_NAME | (at_start ? STARTS_NAME : 0U));
-        at_start &= is_passable(node, child);
-    }
-    return add_marks(marks, node, found);
-}
-
-/* Passes on to the children whether a name may come just after them, or else just before. Those
- * that learn something join `waiting`. */
-static void mark_neighbours(tks_scope *scope, uint8_t *marks, const tks_node *node, unsigned side,
-                            tks_nodes *waiting) {
-    unsigned edge = side == AFTER_NAME ? ENDS_NAME : STARTS_NAME;
-    bool loops = node->kind == TKS_NODE_REPEAT && node->max > 1;
-    bool touches = (marks[node->number] & side) || (loops && (marks[node->number] & edge));
-    for (uint32_t i = 0; i < node->count; i++) {
-        tks_node *child = node->children[side == AFTER_NAME ? i : node->count - 1 - i];
-        if (touches && add_marks(marks, child, side))
-            TKS_PUSH(scope, *waiting, child);
-        if (node->kind == TKS_NODE_SEQUENCE)
-            touches = (marks[child->number] & edge) || (touches && child->is[TKS_NULLABLE]);
-    }
-}
-
-static const uint8_t *mark_names(tks_tree *tree, tks_node *root) {
-    tks_scope *scope = tree->scope;
-    uint8_t *marks = TKS_NEW(scope, uint8_t, tree->nodes.count);
-    tks_nodes order = children_first(scope, root, marks);
-    tks_nodes waiting = {0};
-    /* Only in a cycle can a child change after its parent is done, and there it lists its parents.
-     */
-    for (uint32_t i = 0; i < order.count; i++) {
-        TKS_PUSH(scope, waiting, order.items[i]);
-        while (waiting.count) {
-            const tks_node *node = waiting.items[--waiting.count];
-            tks_spend(scope, 1 + node->count);
-            bool changed = mark_ends(marks, node);
-            marks[node->number] |= IS_DONE;
-            for (const struct tks_parent *at = node->parents; changed && at; at = at->next)
-                if (marks[at->node->number] & IS_DONE)
-                    TKS_PUSH(scope, waiting, at->node);
-        }
-    }
-    for (uint32_t i = 0; i < order.count; i++) {
-        const tks_node *node = order.items[i];
-        if (!node->count || node->kind == TKS_NODE_RULE || node->kind == TKS_NODE_CHOICE)
-            continue;
-        mark_neighbours(scope, marks, node, BEFORE_NAME, &waiting);
-        mark_neighbours(scope, marks, node, AFTER_NAME, &waiting);
-    }
-    while (waiting.count) {
-        const tks_node *node = waiting.items[--waiting.count];
-        for (unsigned side = BEFORE_NAME; side <= AFTER_NAME; side *= 2)
-            if (marks[node->number] & side)
-                mark_neighbours(scope, marks, node, side, &waiting);
-    }
-    return marks;
+    tks_graph_spread(&downward, before_name, 1);
+    return before_name;
 }
 
 /* The text of a literal in any case, if it is made of letters and spaces. Else it is empty. */
@@ -169,19 +104,23 @@ static tks_bytes keyword_of(tks_tree *tree, const tks_node *terminal) {
 }
 
 void tks_warn_of_touching(tks_scanner *scanner, tks_node *root) {
-    const uint8_t *marks = NULL;
+    tks_node_set nodes = {0};
+    const uint32_t *before_name = NULL;
+    const uint32_t *after_name = NULL;
     tks_map reported = {0};
     for (uint32_t i = 0; i < scanner->mentions.count; i++) {
         const tks_mention *mention = &scanner->mentions.items[i];
         tks_bytes word = keyword_of(scanner->tree, mention->terminal);
-        if (!word.length)
+        if (word.length && !nodes.count) {
+            nodes = tks_nodes_below(scanner->tree, root, has_no_text);
+            before_name = find_next_names(scanner->scope, nodes, false);
+            after_name = find_next_names(scanner->scope, nodes, true);
+        }
+        if (!word.length || !tks_node_set_has(&nodes, mention->node))
             continue;
-        marks = marks ? marks : mark_names(scanner->tree, root);
         const char *end = word.data + word.length;
-        bool before =
-            (marks[mention->node->number] & BEFORE_NAME) && end[-1] != ' ' && end[-2] != ' ';
-        bool after = (marks[mention->node->number] & AFTER_NAME) && word.data[0] != ' ' &&
-                     word.data[1] != ' ';
+        bool before = before_name[mention->node->index] && end[-1] != ' ' && end[-2] != ' ';
+        bool after = after_name[mention->node->index] && word.data[0] != ' ' && word.data[1] != ' ';
         if ((before || after) &&
             !tks_map_add(scanner->scope, &reported, word.data, word.length)->number++)
             tks_warn(scanner, mention->offset,

@@ -58,6 +58,7 @@ typedef enum tks_stop_state {
 typedef struct tks_node {
     tks_node_kind kind;
     uint32_t number; /* in order of creation */
+    uint32_t index;  /* in the latest set that it joined */
     struct tks_node **children;
     uint32_t count;
     uint32_t min, max; /* of a repeat; `max` also of a limit in tokens */
@@ -87,6 +88,22 @@ typedef struct tks_node {
 } tks_node;
 
 typedef TKS_VEC(tks_node *) tks_nodes;
+
+/* A list without repeats, whose nodes know their places in it. So only one is in use at a time. */
+typedef tks_nodes tks_node_set;
+
+static inline bool tks_node_set_has(const tks_node_set *set, const tks_node *node) {
+    return node->index < set->count && set->items[node->index] == node;
+}
+
+/* Returns the node's index. */
+static inline uint32_t tks_node_set_add(tks_scope *scope, tks_node_set *set, tks_node *node) {
+    if (!tks_node_set_has(set, node)) {
+        node->index = set->count;
+        TKS_PUSH(scope, *set, node);
+    }
+    return node->index;
+}
 
 struct tks_parent {
     struct tks_parent *next;

@@ -366,21 +366,13 @@ bool tks_node_literal(tks_tree *tree, const tks_node *node, tks_text *text) {
     return literal;
 }
 
-tks_nodes tks_frontier(tks_tree *tree, tks_node *root, bool (*stops)(const tks_node *)) {
-    bool *seen = TKS_NEW(tree->scope, bool, tree->nodes.count);
-    tks_nodes found = {0};
-    tks_nodes waiting = {0};
-    TKS_PUSH(tree->scope, waiting, root);
-    while (waiting.count) {
-        tks_node *node = waiting.items[--waiting.count];
-        if (seen[node->number])
-            continue;
-        seen[node->number] = true;
-        if (stops(node))
-            TKS_PUSH(tree->scope, found, node);
-        else
-            for (uint32_t i = 0; i < node->count; i++)
-                TKS_PUSH(tree->scope, waiting, node->children[i]);
+tks_node_set tks_nodes_below(tks_tree *tree, tks_node *root, bool (*stops)(const tks_node *)) {
+    tks_node_set found = {0};
+    tks_node_set_add(tree->scope, &found, root);
+    for (uint32_t at = 0; at < found.count; at++) {
+        const tks_node *node = found.items[at];
+        for (uint32_t i = 0, count = stops(node) ? 0 : node->count; i < count; i++)
+            tks_node_set_add(tree->scope, &found, node->children[i]);
     }
     return found;
 }

@@ -105,8 +105,8 @@ void tks_rule_attach_opaque(tks_tree *tree, tks_node *rule, tks_node *body);
 /* Whether the node is a literal, or rules and sequences of them. If so, appends its text. */
 bool tks_node_literal(tks_tree *tree, const tks_node *node, tks_text *text);
 
-/* Descends from the root, and lists once each node at which `stops` ends the descent. */
-tks_nodes tks_frontier(tks_tree *tree, tks_node *root, bool (*stops)(const tks_node *));
+/* The root and all below it, but for what lies below a node at which the descent `stops`. */
+tks_node_set tks_nodes_below(tks_tree *tree, tks_node *root, bool (*stops)(const tks_node *));
 
 /* The expression of a sequence, choice, repeat, rule or operator, given those of its children. */
 tks_expr tks_expr_of_parts(tks_tree *tree, const tks_node *node, const tks_expr *parts);
