@@ -16,16 +16,6 @@ void tks_batch_options_init(tks_batch_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-static tks_status start_workers(tks_batch *batch, tks_error *error) {
-    for (uint32_t i = 0; i < batch->options.threads; i++) {
-        batch->workers[i].work = tks_workspace_new();
-        if (!batch->workers[i].work)
-            return tks_report_no_memory(error);
-    }
-    return tks_pool_new(batch->options.threads, batch->options.spin_microseconds, &batch->pool,
-                        error);
-}
-
 tks_status tks_batch_new(const tks_batch_options *options, tks_batch **batch, tks_error *error) {
     if (!batch)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
@@ -39,7 +29,7 @@ tks_status tks_batch_new(const tks_batch_options *options, tks_batch **batch, tk
     if (!made)
         return tks_report_no_memory(error);
     made->options = own;
-    status = start_workers(made, error);
+    status = tks_pool_new(own.threads, own.spin_microseconds, &made->pool, error);
     if (status)
         tks_batch_free(made);
     else
@@ -52,7 +42,7 @@ void tks_batch_free(tks_batch *batch) {
         return;
     tks_pool_free(batch->pool);
     for (uint32_t i = 0; i < batch->options.threads; i++) {
-        tks_workspace_free(batch->workers[i].work);
+        tks_workspace_release(&batch->workers[i].work);
         tks_free(batch->workers[i].mask);
     }
     tks_free(batch->rows);
@@ -77,9 +67,9 @@ tks_status tks_batch_reserve_masks(tks_batch *batch, size_t words, tks_error *er
 void tks_batch_spread(tks_batch *batch, size_t count, tks_pool_task *task, void *context) {
     tks_pool_run(batch->pool, count, task, context);
     for (uint32_t i = 1; i < batch->options.threads; i++)
-        tks_workspace_grow_to(batch->workers[0].work, batch->workers[i].work);
+        tks_workspace_grow_to(&batch->workers[0].work, &batch->workers[i].work);
     for (uint32_t i = 1; i < batch->options.threads; i++)
-        tks_workspace_grow_to(batch->workers[i].work, batch->workers[0].work);
+        tks_workspace_grow_to(&batch->workers[i].work, &batch->workers[0].work);
 }
 
 tks_row tks_logit_row(const tks_logit_rows *logits, size_t index) {

@@ -9,7 +9,7 @@
 
 /* What one thread works in. */
 typedef struct tks_worker {
-    tks_workspace *work;
+    tks_workspace work;
     uint32_t *mask;
     uint32_t mask_capacity;
 } tks_worker;

@@ -182,7 +182,7 @@ typedef struct scoring {
 static void make_offer(void *context, size_t beam, uint32_t thread) {
     const scoring *job = context;
     const tks_beams *b = job->beams;
-    const tks_worker *worker = &job->batch->workers[thread];
+    tks_worker *worker = &job->batch->workers[thread];
     tks_matcher *matcher = b->now.matchers[beam];
     tks_row row = tks_logit_row(job->logits, beam);
     offer *own = &b->offers[beam];
@@ -195,7 +195,7 @@ static void make_offer(void *context, size_t beam, uint32_t thread) {
         own->status = tks_matcher_fill(matcher, worker->mask, row.mask_words, NULL, &own->error);
     }
     if (!own->status)
-        own->status = tks_best_tokens(worker->work, &row, b->options.renormalize, own->tokens,
+        own->status = tks_best_tokens(&worker->work, &row, b->options.renormalize, own->tokens,
                                       &own->count, &own->error);
     if (!own->status && own->count == 0)
         own->status = tks_report(&own->error, TKS_ERROR_NO_CHOICE,

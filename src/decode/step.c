@@ -121,7 +121,7 @@ static tks_status draw(const tks_batch_call *call, tks_batch_row *row, tks_worke
     }
     request.row.mask_words = tks_mask_words(request.row.width);
     if (!status)
-        status = tks_sampler_choose(row->sampler, worker->work, &request, choice, &row->error);
+        status = tks_sampler_choose(row->sampler, &worker->work, &request, choice, &row->error);
     if (!status)
         status = advance(row, choice->token);
     if (!status)

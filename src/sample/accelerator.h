@@ -7,7 +7,6 @@
 #include <toksieve/toksieve.h>
 
 struct tks_choice;
-struct tks_history;
 struct tks_request;
 
 /* The start of a back end's own struct. Threads may share it. */
@@ -15,10 +14,10 @@ struct tks_accelerator {
     atomic_size_t references;
     /* Refuses by name the settings that the device lacks. */
     tks_status (*check)(const tks_sampler *sampler, tks_error *error);
-    /* tks_choose, on the device. */
+    /* tks_sampler_choose, on the device. */
     tks_status (*choose)(tks_accelerator *accelerator, const tks_sampler *sampler,
-                         const struct tks_history *history, const struct tks_request *request,
-                         struct tks_choice *choice, tks_error *error);
+                         const struct tks_request *request, struct tks_choice *choice,
+                         tks_error *error);
     void (*destroy)(tks_accelerator *accelerator);
 };
 

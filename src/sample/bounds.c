@@ -61,10 +61,8 @@ static void weigh_groups(tks_job *job, tks_bounds *bounds, uint32_t count) {
         chosen.keys[chosen.count] = key;
         chosen.count += key > weightless;
     }
-    if (is_local && job->keys_are_bounds && job->kernels->find_maxima(&job->view, &chosen) > top) {
-        job->changed = true;
-        chosen.count = 0;
-    }
+    if (is_local && job->keys_are_bounds)
+        tks_expect_unchanged(job, job->kernels->find_maxima(&job->view, &chosen) <= top);
     tks_weighing weighing = {
         .kind = bounds->kind, .scale = scale, .top = top, .max_distance = bounds->max_distance};
     tks_kernels_for(job, top)->weigh_groups(&job->view, &chosen, &weighing);
@@ -160,16 +158,19 @@ void tks_tighten(tks_job *job, tks_bounds *bounds, uint64_t tolerance) {
     }
 }
 
-bool tks_tighten_further(tks_job *job, tks_bounds *bounds) {
-    job->changed |= bounds->low == bounds->high;
+void tks_tighten_further(tks_job *job, tks_bounds *bounds) {
+    tks_expect_unchanged(job, bounds->low < bounds->high);
     tks_tighten(job, bounds, (bounds->high - bounds->low) / 4);
-    return !job->changed;
 }
 
-uint64_t tks_row_mass(tks_job *job, tks_scale scale) {
+tks_softmax tks_softmax_of_row(tks_job *job, tks_scale scale) {
+    tks_scan_exactly(job);
+    if (job->top == TKS_NO_KEY)
+        return (tks_softmax){TKS_NO_KEY, 0, scale};
     tks_bounds bounds = tks_bound_sum(job, TKS_SUM_LOCAL_WEIGHTS, scale, TKS_UNBOUNDED);
     tks_tighten(job, &bounds, 0);
-    return bounds.low;
+    tks_expect_unchanged(job, bounds.low >= tks_weight(0));
+    return (tks_softmax){job->top, bounds.low, scale};
 }
 
 /* ---- Draws ---- */
@@ -225,12 +226,10 @@ uint32_t tks_draw_from_row(tks_job *job, tks_random random) {
     tks_tighten(job, &bounds, first_tolerance(&bounds));
     landing found;
     while (!find_landing(job, &bounds, random, &found))
-        if (!tks_tighten_further(job, &bounds))
-            return 0;
+        tks_tighten_further(job, &bounds);
     uint32_t weights[TKS_GROUP];
     uint32_t sum = tks_weigh_group(job, found.at, bounds.scale, weights);
-    if ((job->changed |= sum == 0))
-        return 0;
+    tks_expect_unchanged(job, sum > 0);
     uint32_t index = 0;
     for (uint32_t left = tks_local_target(sum, random); weights[index] <= left; index++)
         left -= weights[index];
@@ -243,7 +242,7 @@ static uint32_t landing_token(tks_job *job, tks_scale scale, uint32_t floor, uin
     tks_list *list = &job->list;
     list->count = 0;
     job->kernels->gather(&job->view, &job->groups.ids[found.at], 1, floor, TKS_UNBOUNDED, list);
-    tks_list_weigh(job, job->top, scale);
+    tks_list_weigh(job, scale);
     uint64_t sum = 0;
     for (uint32_t i = 0; i < list->count; i++) {
         sum += list->keys[i] > floor || list->ids[i] < ties_end ? list->weights[i] : 0;
@@ -256,13 +255,12 @@ static uint32_t landing_token(tks_job *job, tks_scale scale, uint32_t floor, uin
 uint32_t tks_draw_from_bounds(tks_job *job, tks_bounds *bounds, uint32_t floor, uint32_t ties_end,
                               tks_random random) {
     tks_tighten(job, bounds, first_tolerance(bounds));
-    do {
+    for (;; tks_tighten_further(job, bounds)) {
         landing found;
         uint32_t token = find_landing(job, bounds, random, &found)
                              ? landing_token(job, bounds->scale, floor, ties_end, found)
                              : TKS_UNBOUNDED;
         if (token != TKS_UNBOUNDED)
             return token;
-    } while (tks_tighten_further(job, bounds));
-    return 0;
+    }
 }

@@ -1,4 +1,6 @@
 /* The settings that change single logits: bias, bans, penalties and DRY. */
+#include "base/array.h"
+#include "base/order.h"
 #include "sample/job.h"
 #include <float.h>
 #include <math.h>
@@ -15,30 +17,36 @@ static void ban(tks_job *job, const int32_t *tokens, size_t count) {
 }
 
 /* The token `age` places before the latest. */
-static int32_t token_back(const tks_history *history, size_t age) {
-    return history->tokens[history->count - 1 - age];
+static int32_t token_back(const tks_sampler *sampler, size_t age) {
+    return sampler->tokens[sampler->count - 1 - age];
 }
 
-static size_t window_length(const tks_history *history, uint32_t window) {
-    return window > 0 && window < history->count ? window : history->count;
+static size_t window_length(const tks_sampler *sampler, uint32_t window) {
+    return window > 0 && window < sampler->count ? window : sampler->count;
+}
+
+static uint32_t fresh_counts(tks_job *job, uint32_t largest) {
+    uint32_t base = tks_workspace_fresh_counts(job->work, largest);
+    if (base == 0)
+        tks_fail_no_memory(job->scope);
+    return base;
 }
 
 /* Writes `base` plus its count for each token of the window. */
-static void count_window(tks_job *job, const tks_history *history, size_t length, uint32_t base) {
+static void count_window(tks_job *job, const tks_sampler *sampler, size_t length, uint32_t base) {
     const tks_sampler_options *options = &job->settings->options;
-    const tks_history own = *history;
     const uint32_t width = job->view.width;
     uint32_t *counts = job->work->counts;
-    size_t counted = own.count - (options->count_prompt ? 0 : own.prompt_count);
+    size_t counted = sampler->count - (options->count_prompt ? 0 : sampler->prompt_count);
     if (options->frequency_penalty == 0 && options->presence_penalty == 0)
         counted = 0;
 #pragma GCC unroll 4
     for (size_t age = 0; age < length; age++)
-        if ((uint32_t)token_back(&own, age) < width)
-            counts[token_back(&own, age)] = base;
+        if ((uint32_t)token_back(sampler, age) < width)
+            counts[token_back(sampler, age)] = base;
     for (size_t age = 0; age < length && age < counted; age++)
-        if ((uint32_t)token_back(&own, age) < width)
-            counts[token_back(&own, age)]++;
+        if ((uint32_t)token_back(sampler, age) < width)
+            counts[token_back(sampler, age)]++;
 }
 
 /* Penalties that only lower logits can wait until tokens are listed, where most of them never
@@ -57,15 +65,13 @@ static bool may_defer_penalties(const tks_job *job) {
            settings->backend->method != &tks_scalar_method;
 }
 
-static bool penalize(tks_job *job, const tks_history *history) {
-    size_t length = window_length(history, job->settings->options.penalty_window);
-    uint32_t base = tks_workspace_fresh_counts(job->work, (uint32_t)length);
-    if (base == 0)
-        return false;
-    count_window(job, history, length, base);
+static void penalize(tks_job *job, const tks_sampler *sampler) {
+    size_t length = window_length(sampler, job->settings->options.penalty_window);
+    uint32_t base = fresh_counts(job, (uint32_t)length);
+    count_window(job, sampler, length, base);
     if (may_defer_penalties(job)) {
         job->deferred_base = base;
-        return true;
+        return;
     }
     /* Whether a token is a repeat is unpredictable, so the others are first listed with no branch.
      */
@@ -75,7 +81,7 @@ static bool penalize(tks_job *job, const tks_history *history) {
     uint32_t *counts = job->work->places;
     uint32_t distinct = 0;
     for (size_t age = 0; age < length; age++) {
-        uint32_t token = (uint32_t)token_back(history, age);
+        uint32_t token = (uint32_t)token_back(sampler, age);
         if (token < width) {
             tokens[distinct] = token;
             counts[distinct] = entries[token] - base;
@@ -88,7 +94,6 @@ static bool penalize(tks_job *job, const tks_history *history) {
         if (logit)
             *logit = tks_penalize(*logit, counts[i], job->settings->rules.penalties);
     }
-    return true;
 }
 
 void tks_penalize_list(tks_job *job) {
@@ -109,7 +114,7 @@ void tks_penalize_list(tks_job *job) {
 
 /* Sets matches[age] to how many of the latest tokens also occur just before the latest `age`. This
  * is the Z-algorithm, read backwards, so the time is linear however much the text repeats. */
-static void find_repeats(const tks_history *history, size_t length, uint32_t *matches) {
+static void find_repeats(const tks_sampler *sampler, size_t length, uint32_t *matches) {
     size_t start = 0;
     size_t end = 0;
     for (size_t age = 1; age < length; age++) {
@@ -117,7 +122,7 @@ static void find_repeats(const tks_history *history, size_t length, uint32_t *ma
         if (age < end)
             match = matches[age - start] < end - age ? matches[age - start] : end - age;
         while (age + match < length &&
-               token_back(history, match) == token_back(history, age + match))
+               token_back(sampler, match) == token_back(sampler, age + match))
             match++;
         matches[age] = (uint32_t)match;
         if (age + match > end) {
@@ -139,49 +144,57 @@ static float dry_penalty(const tks_sampler_options *options, uint32_t excess) {
     return (float)fmax(fmin(penalty, FLT_MAX), -FLT_MAX);
 }
 
+static bool is_breaker(const tks_sampler_options *options, int32_t token) {
+    return options->dry_breaker_count > 0 &&
+           bsearch(&token, options->dry_breaker_ids, options->dry_breaker_count, sizeof token,
+                   tks_compare_u32);
+}
+
 /* Penalizes each token that would lengthen a repeat, by the longest repeat that it would. */
-static bool apply_dry(tks_job *job, const tks_history *history) {
-    const tks_settings *settings = job->settings;
-    uint32_t allowed = settings->options.dry_allowed_length;
-    size_t length = window_length(history, settings->options.dry_window);
+static void apply_dry(tks_job *job, const tks_sampler *sampler) {
+    const tks_sampler_options *options = &job->settings->options;
+    uint32_t allowed = options->dry_allowed_length;
+    size_t length = window_length(sampler, options->dry_window);
     uint32_t since_breaker = 0;
-    while (since_breaker < length &&
-           !tks_is_dry_breaker(settings, token_back(history, since_breaker)))
+    while (since_breaker < length && !is_breaker(options, token_back(sampler, since_breaker)))
         since_breaker++;
     if (since_breaker < allowed)
-        return true;
-    uint32_t base = tks_workspace_fresh_counts(job->work, since_breaker);
-    if (base == 0 || !tks_workspace_need_matches(job->work, length))
-        return false;
+        return;
+    uint32_t base = fresh_counts(job, since_breaker);
+    tks_workspace *work = job->work;
+    /* With room for the history to grow, so that later steps do not allocate. */
+    if (length > work->match_capacity && !tks_grow_array(&work->matches, &work->match_capacity,
+                                                         2 * length + 4096, sizeof *work->matches))
+        tks_fail_no_memory(job->scope);
 
-    uint32_t *matches = job->work->matches;
-    uint32_t *longest = job->work->counts; /* plus `base` */
-    find_repeats(history, length, matches);
+    uint32_t *matches = work->matches;
+    uint32_t *longest = work->counts; /* plus `base` */
+    find_repeats(sampler, length, matches);
     for (size_t age = 1; age < length; age++) {
-        uint32_t next = (uint32_t)token_back(history, age - 1);
+        uint32_t next = (uint32_t)token_back(sampler, age - 1);
         uint32_t match = matches[age] < since_breaker ? matches[age] : since_breaker;
         if (match >= allowed && next < job->view.width && base + match > longest[next])
             longest[next] = base + match;
     }
     for (size_t age = 1; age < length; age++) {
-        int32_t next = token_back(history, age - 1);
+        int32_t next = token_back(sampler, age - 1);
         if (matches[age] < allowed || (uint32_t)next >= job->view.width || longest[next] < base)
             continue;
-        if (!tks_is_dry_breaker(settings, next))
-            add_bias(job, next, -dry_penalty(&settings->options, longest[next] - base - allowed));
+        if (!is_breaker(options, next))
+            add_bias(job, next, -dry_penalty(options, longest[next] - base - allowed));
         longest[next] = 0;
     }
-    return true;
 }
 
-bool tks_apply_edits(tks_job *job, const tks_history *history, bool hold_back_eos) {
+void tks_apply_edits(tks_job *job, const tks_sampler *sampler, bool hold_back_eos) {
     const tks_sampler_options *options = &job->settings->options;
     for (size_t i = 0; i < options->logit_bias_count; i++)
         add_bias(job, options->logit_bias[i].token, options->logit_bias[i].bias);
     ban(job, options->banned_ids, options->banned_count);
     if (hold_back_eos)
         ban(job, options->eos_ids, options->eos_count);
-    if (job->settings->penalizes && !penalize(job, history))
-        return false;
-    return options->dry_multiplier == 0 || apply_dry(job, history);
+    if (job->settings->penalizes)
+        penalize(job, sampler);
+    if (options->dry_multiplier != 0)
+        apply_dry(job, sampler);
 }

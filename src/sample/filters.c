@@ -59,7 +59,7 @@ static int32_t mean_distance(const tks_list *list, const uint32_t *distances, ui
 void tks_filter_typical(tks_job *job) {
     tks_scale scale = job->settings->rules.filter_scale;
     const tks_list ranked = {job->list.count, NULL, job->work->ranks, job->list.weights};
-    uint64_t total = job->whole_weight ? job->whole_weight : tks_list_weigh(job, job->top, scale);
+    uint64_t total = job->whole_weight ? job->whole_weight : tks_list_weigh(job, scale);
     write_distances(job->list.keys, ranked.count, job->top, scale, ranked.keys);
     int32_t mean =
         job->whole_weight ? job->mean_distance : mean_distance(&ranked, ranked.keys, total);
@@ -68,6 +68,7 @@ void tks_filter_typical(tks_job *job) {
     uint64_t goal = tks_top_p_goal(total, job->settings->typical_p);
     tks_list_keep_cut(job, ranked.keys, tks_find_cut(job, &ranked, goal, 0, 1, UINT32_MAX));
     job->whole_weight = 0;
+    job->top = tks_largest_key(job->list.keys, job->list.count);
 }
 
 /* Of the tokens whose probability reaches the threshold, keeps only the one that ranks last. */
@@ -88,19 +89,22 @@ void tks_mark_xtc(tks_job *job, uint64_t total) {
 }
 
 void tks_filter_xtc(tks_job *job) {
-    uint32_t top = tks_largest_key(job->list.keys, job->list.count);
-    tks_mark_xtc(job, tks_list_weigh(job, top, job->settings->rules.filter_scale));
+    tks_mark_xtc(job, tks_list_weigh(job, job->settings->rules.filter_scale));
     tks_list_keep_above(job, TKS_LOWEST_KEY);
+    job->top = tks_largest_key(job->list.keys, job->list.count);
+}
+
+uint32_t tks_mirostat_floor(const tks_job *job, int32_t reach) {
+    tks_scale scale = job->settings->rules.draw_scale;
+    return reach < 0 ? job->top : tks_lowest_key_within(job->top, scale, (uint32_t)reach);
 }
 
 /* Keeps the tokens whose surprise is at most mu, and at least the first. */
 void tks_filter_mirostat(tks_job *job) {
     tks_scale scale = job->settings->rules.draw_scale;
-    uint32_t top = job->top;
-    uint64_t total = job->whole_weight ? job->whole_weight : tks_list_weigh(job, top, scale);
+    uint64_t total = job->whole_weight ? job->whole_weight : tks_list_weigh(job, scale);
     int32_t reach = tks_mirostat_reach(job, total);
-    uint32_t floor = reach < 0 ? top : tks_lowest_key_within(top, scale, (uint32_t)reach);
-    tks_list_keep_above(job, floor);
+    tks_list_keep_above(job, tks_mirostat_floor(job, reach));
     if (reach < 0)
         job->list.count = 1;
 }

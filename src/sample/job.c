@@ -1,8 +1,6 @@
 /* Opening a job: checking its row, and patching the view of it. */
 #include "sample/job.h"
 
-#include "base/error.h"
-
 tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error) {
     if ((unsigned)dtype > TKS_DTYPE_BF16)
         return tks_report(error, TKS_ERROR_ARGUMENT, "dtype %d is not f32, f16 or bf16", dtype);
@@ -33,28 +31,28 @@ static void pad_last_group(tks_view *view) {
         patch[i] = TKS_MINUS_INFINITY;
 }
 
-tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
-                        const tks_row *row, tks_error *error) {
-    tks_status status = tks_check_logits(row->logits, row->dtype, row->width, error);
-    if (status != TKS_OK)
-        return status;
+void tks_job_open(tks_job *job, const tks_row *row) {
+    tks_workspace *work = job->work;
+    if (tks_check_logits(row->logits, row->dtype, row->width, job->scope->error))
+        tks_throw(job->scope);
     if (row->width == 0)
-        return tks_report(error, TKS_ERROR_NO_CHOICE, "nothing can be chosen: the row is empty");
-    if (row->width > work->width && !tks_workspace_widen(work, (uint32_t)row->width))
-        return tks_report_no_memory(error);
+        tks_fail(job->scope, TKS_ERROR_NO_CHOICE, "nothing can be chosen: the row is empty");
+    if (!tks_workspace_widen(work, (uint32_t)row->width))
+        tks_fail_no_memory(job->scope);
 
     bool short_mask = row->mask && row->mask_words < (row->width + 31) / 32;
     uint32_t width = (uint32_t)(short_mask ? row->mask_words * 32 : row->width);
     uint32_t group_count = (width + TKS_GROUP - 1) / TKS_GROUP;
-    *job = (tks_job){.kernels = kernels,
-                     .work = work,
+    *job = (tks_job){job->scope,
+                     job->kernels,
+                     work,
+                     job->settings,
                      .view = {*row, width, group_count, 0, work->patch_of, work->patches},
                      .list = {0, work->ids, work->keys, work->weights},
                      .groups = {0, work->groups, work->maxima, NULL}};
     memset(work->patch_of, 0, group_count * sizeof *work->patch_of);
     if (width % TKS_GROUP != 0)
         pad_last_group(&job->view);
-    return TKS_OK;
 }
 
 uint32_t *tks_job_edit(tks_job *job, int32_t token) {

@@ -1,29 +1,24 @@
 /* The work on one row, and the parts that the files of this folder share.
  *
  * The row is read more than once, and a careless caller's other thread may write to it meanwhile.
- * So no index or loop may depend on two reads agreeing: where they don't, the job ends in an error.
- */
+ * So no index or loop may depend on two reads agreeing: where they don't, tks_expect_unchanged
+ * ends the job. Like any other fault, that jumps to its scope. */
 #ifndef TKS_SAMPLE_JOB_H
 #define TKS_SAMPLE_JOB_H
 
 #include "sample/backend.h"
 #include "sample/sample.h"
 
-/* The tokens before the one being chosen: the prompt, then the accepted ones. */
-typedef struct tks_history {
-    const int32_t *tokens; /* if a setting reads them */
-    size_t prompt_count;
-    size_t count; /* of both */
-} tks_history;
-
 typedef struct tks_job {
-    const tks_settings *settings;
+    tks_scope *scope;
     const tks_kernels *kernels;
     tks_workspace *work;
+    const tks_settings *settings; /* NULL for a job that only weighs and lists */
+
     tks_view view;
     uint32_t top; /* the row's largest key */
     tks_list list;
-    bool changed; /* a later read of the row contradicted the scan */
+    uint64_t kept_weight; /* if not 0, the list is what the filters keep, and weighs this much */
 
     /* What is set for this step. */
     uint32_t top_k; /* as tks_top_k gives it */
@@ -43,42 +38,17 @@ typedef struct tks_job {
     int32_t mean_distance;
 } tks_job;
 
-/* ---- workspace.c ---- */
-
-struct tks_workspace {
-    uint32_t width; /* the widest row that fits */
-    void *memory;
-    /* One entry a token. */
-    uint32_t *ids, *keys, *patches;
-    uint64_t *weights;
-    uint32_t *ranks, *places; /* scratch */
-    /* One entry a group. */
-    uint32_t *patch_of;
-    uint32_t *groups, *maxima;     /* the ids and keys of job->groups */
-    uint64_t *masses, *low_masses; /* upper and lower bounds on their weights */
-    uint32_t *visits;              /* scratch: the groups to read again */
-    uint64_t *sums;                /* scratch: their exact weights */
-    float *estimates;              /* scratch: their estimated weights */
-    /* Made when a setting first needs them. */
-    uint32_t *counts;    /* one a token */
-    uint32_t counts_end; /* all of them are below this */
-    uint32_t *matches;   /* DRY's repeat lengths */
-    size_t match_capacity;
-};
-
-/* False if memory runs out. */
-bool tks_workspace_widen(tks_workspace *work, uint32_t width);
-bool tks_workspace_need_matches(tks_workspace *work, size_t count);
-
-/* Saves clearing the counts: returns a base that all of them are below, and lets the caller write
- * values up to `largest` above it. 0 if memory runs out. */
-uint32_t tks_workspace_fresh_counts(tks_workspace *work, uint32_t largest);
-
 /* ---- job.c ---- */
 
-/* Checks a row and opens its view. The job is left without settings. */
-tks_status tks_job_open(tks_job *job, const tks_kernels *kernels, tks_workspace *work,
-                        const tks_row *row, tks_error *error);
+/* Checks a row and opens its view. Of the job, only the first four fields are kept. */
+void tks_job_open(tks_job *job, const tks_row *row);
+
+static inline void tks_expect_unchanged(const tks_job *job, bool reads_agree) {
+    if (!reads_agree)
+        tks_fail(job->scope, TKS_ERROR_ARGUMENT,
+                 "the logits or the mask changed during the call: is another thread writing to "
+                 "them?");
+}
 
 /* Where to edit a token's logit, or NULL if the token is masked or past the row. */
 uint32_t *tks_job_edit(tks_job *job, int32_t token);
@@ -90,20 +60,19 @@ static inline const tks_kernels *tks_kernels_for(const tks_job *job, uint32_t to
 
 /* ---- edits.c ---- */
 
-/* Applies bias, bans, penalties and DRY, in that order. False if memory runs out. */
-bool tks_apply_edits(tks_job *job, const tks_history *history, bool hold_back_eos);
+/* Applies bias, bans, penalties and DRY, in that order. */
+void tks_apply_edits(tks_job *job, const tks_sampler *sampler, bool hold_back_eos);
 
 /* Applies the penalties that were deferred to the list's keys. */
 void tks_penalize_list(tks_job *job);
 
 /* ---- list.c: each works on job->list ---- */
 
-/* Whether the list has the top that the scan found and nothing above it, as it does unless the row
- * changed. */
-bool tks_list_fits_scan(const tks_job *job);
+/* Expects the list to have the top that the scan found, and nothing above it. */
+void tks_list_check_top(const tks_job *job);
 
-/* Weighs the tokens against the key `top`, and returns their sum. */
-uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale);
+/* Weighs the tokens against job->top, and returns their sum. */
+uint64_t tks_list_weigh(tks_job *job, tks_scale scale);
 
 /* Keeps the tokens whose keys reach `floor`. */
 void tks_list_keep_above(tks_job *job, uint32_t floor);
@@ -135,7 +104,7 @@ void tks_list_rank(const tks_list *list, uint32_t *order);
 /* The lowest key that is no further than `distance` from `top`. */
 uint32_t tks_lowest_key_within(uint32_t top, tks_scale scale, uint32_t distance);
 
-/* ---- filters.c: each narrows job->list ---- */
+/* ---- filters.c: each narrows job->list, and leaves its largest key in job->top ---- */
 
 void tks_filter_top_n_sigma(tks_job *job);
 void tks_filter_typical(tks_job *job);
@@ -153,33 +122,15 @@ static inline int32_t tks_mirostat_reach(const tks_job *job, uint64_t total) {
     return job->mu - (int32_t)tks_top_surprise(total);
 }
 
+/* The lowest key that it keeps. */
+uint32_t tks_mirostat_floor(const tks_job *job, int32_t reach);
+
 /* Mirostat's threshold after drawing this key from tokens that weigh `total`. */
 int32_t tks_mirostat_learn(const tks_job *job, uint32_t key, uint64_t total);
 
-/* ---- choose.c ---- */
-
-/* What a sampler knows before a step. */
-typedef struct tks_context {
-    const tks_settings *settings;
-    tks_history history;
-    int32_t mu;
-} tks_context;
-
-tks_status tks_choose(const tks_context *context, tks_workspace *work, const tks_request *request,
-                      tks_choice *choice, tks_error *error);
-tks_status tks_write_probabilities(const tks_context *context, tks_workspace *work,
-                                   const tks_request *request, float *probabilities,
-                                   tks_error *error);
-tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
-tks_status tks_report_changed(tks_error *error);
-
 /* ---- logprobs.c ---- */
 
-/* Fills in the choice's log-probabilities. The filtered ones are those of a job whose list holds
- * the kept tokens and their weights, or, if `listed` is false, of its whole row. */
-tks_status tks_report_filtered(tks_job *job, bool listed, const tks_request *request,
-                               tks_choice *choice, tks_error *error);
-tks_status tks_report_raw(tks_job *job, const tks_request *request, tks_choice *choice,
-                          tks_error *error);
+/* Fills in a choice's log-probabilities, and the best ones in the request's `top`. */
+void tks_report_logprobs(tks_job *job, const tks_request *request, tks_choice *choice);
 
 #endif

@@ -3,18 +3,18 @@
 #include "sample/job.h"
 #include <math.h>
 
-bool tks_list_fits_scan(const tks_job *job) {
+void tks_list_check_top(const tks_job *job) {
     const tks_list *list = &job->list;
     uint32_t *tops = job->work->places;
     uint32_t count =
         job->kernels->keep_within(list->keys, list->keys, list->count, job->top, UINT32_MAX, tops);
-    return tks_largest_key(tops, count) == job->top;
+    tks_expect_unchanged(job, tks_largest_key(tops, count) == job->top);
 }
 
-uint64_t tks_list_weigh(tks_job *job, uint32_t top, tks_scale scale) {
+uint64_t tks_list_weigh(tks_job *job, tks_scale scale) {
     tks_list *list = &job->list;
-    return tks_kernels_for(job, top)->weigh_keys(list->keys, list->count, top, scale,
-                                                 list->weights);
+    return tks_kernels_for(job, job->top)
+        ->weigh_keys(list->keys, list->count, job->top, scale, list->weights);
 }
 
 static void keep_ranks_above(tks_job *job, const uint32_t *ranks, uint32_t floor) {

@@ -15,7 +15,7 @@ static row_head list_head(tks_job *job, uint32_t reach, uint32_t floor) {
         reach < TKS_WEIGHTLESS ? tks_lowest_key_within(job->top, scale, reach) : floor;
     floor = lowest > floor ? lowest : floor;
     tks_list_from(job, floor);
-    return (row_head){reach, floor, tks_list_weigh(job, job->top, scale)};
+    return (row_head){reach, floor, tks_list_weigh(job, scale)};
 }
 
 /* The reach to try next, where the row weighs `total`. In a model's row, the weight beyond a head
@@ -83,9 +83,11 @@ static bool update_cut(tks_job *job, nucleus *search, bool is_for_draw) {
 
 void tks_list_nucleus(tks_job *job, uint32_t floor) {
     nucleus search = start_nucleus(job, bound_mass(job), floor);
-    do
+    update_cut(job, &search, false);
+    while (!search.is_certain) {
+        tks_tighten_further(job, &search.mass);
         update_cut(job, &search, false);
-    while (!search.is_certain && tks_tighten_further(job, &search.mass));
+    }
     tks_list_keep_cut(job, job->list.keys, search.cut);
 }
 
@@ -118,14 +120,13 @@ uint32_t tks_draw_from_nucleus(tks_job *job, uint32_t floor, tks_random random) 
         share / job->groups.count > tks_weight(0) / 12)
         return tks_draw_from_wide_nucleus(job, &mass, random);
     nucleus search = start_nucleus(job, mass, floor);
-    do {
-        if (!update_cut(job, &search, true))
-            return tks_draw_from_wide_nucleus(job, &search.mass, random);
+    while (update_cut(job, &search, true)) {
         uint32_t token = certain_token(job, &search, random);
         if (token != TKS_UNBOUNDED)
             return token;
-    } while (tks_tighten_further(job, &search.mass));
-    return 0;
+        tks_tighten_further(job, &search.mass);
+    }
+    return tks_draw_from_wide_nucleus(job, &search.mass, random);
 }
 
 /* ---- Typical-p ---- */

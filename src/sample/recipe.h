@@ -223,7 +223,7 @@ TKS_PORTABLE uint32_t tks_top_surprise(uint64_t total) {
 
 /* ---- Filters ---- */
 
-/* The settings that every device takes. The host makes them with tks_rules_of. */
+/* The settings that every device takes. The host makes them in settings.c. */
 typedef struct tks_rules {
     uint32_t seed_low, seed_high;
     uint32_t greedy;

@@ -5,17 +5,7 @@
 
 #include "sample/settings.h"
 #include "sample/softmax.h"
-
-/* It grows to the widest row and the longest DRY window that it is given, and then never allocates.
- */
-typedef struct tks_workspace tks_workspace;
-
-/* NULL if memory runs out. */
-tks_workspace *tks_workspace_new(void);
-void tks_workspace_free(tks_workspace *work);
-
-/* Grows to the size of `model`. If memory runs out, the room is left for later. */
-void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model);
+#include "sample/workspace.h"
 
 /* Checks that `data` can hold rows of this dtype and width. */
 tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error);
@@ -34,6 +24,28 @@ typedef struct tks_choice {
     int32_t mu;         /* Mirostat's threshold once this token is committed */
 } tks_choice;
 
+struct tks_sampler {
+    tks_settings settings;
+    uint64_t step;
+
+    /* The history. Each array exists only if a setting reads it. */
+    size_t prompt_count, count, capacity;
+    int32_t *tokens; /* the prompt, then the accepted tokens */
+    int32_t *mus;    /* Mirostat's threshold after each accepted token */
+
+    tks_workspace work;
+    tks_choice latest;
+    bool latest_is_fresh; /* no token was accepted or rolled back since it was chosen */
+    tks_logprob *top;
+    struct tks_chunk *arena; /* holds `top` and the options' lists */
+};
+
+/* Mirostat's threshold for the next token. */
+static inline int32_t tks_sampler_mu(const tks_sampler *sampler) {
+    size_t accepted = sampler->count - sampler->prompt_count;
+    return sampler->mus && accepted > 0 ? sampler->mus[accepted - 1] : 2 * sampler->settings.tau;
+}
+
 /* With every field but the row zero, it asks for an ordinary sample at step 0. */
 typedef struct tks_request {
     tks_row row;
@@ -45,12 +57,15 @@ typedef struct tks_request {
     const float *draft_probabilities;
     int32_t draft;
 
-    tks_logprob *top; /* room for the sampler's top_logprobs entries, or NULL to skip them */
+    tks_logprob *top;     /* room for the sampler's top_logprobs entries, or NULL to skip them */
+    float *probabilities; /* if not NULL, gets the distribution, and nothing is chosen */
 } tks_request;
 
 /* Threads may share the sampler for this call. */
 tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
                               const tks_request *request, tks_choice *choice, tks_error *error);
+
+tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
 
 /* Makes room in the history, so that the next `count` commits or accepts cannot fail. */
 tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *error);

@@ -1,11 +1,9 @@
 /* The sampler handle: settings, history, the step counter and the latest result. */
-#include "sample/sampler.h"
-
-#include "base/error.h"
 #include "base/memory.h"
 #include "sample/accelerator.h"
-#include "sample/job.h"
+#include "sample/sample.h"
 #include <math.h>
+#include <string.h>
 
 /* Keeps a count of a token's occurrences within 31 bits. */
 #define TKS_MAX_HISTORY 0x7FFFFFFFU
@@ -16,6 +14,24 @@ static tks_status report_null(const char *name, tks_error *error) {
     return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL", name);
 }
 
+typedef struct creation {
+    const tks_sampler_options *given;
+    tks_sampler *sampler;
+} creation;
+
+static void create(tks_scope *scope, void *argument) {
+    const creation *call = argument;
+    tks_sampler *sampler = call->sampler;
+    const tks_sampler_options *options = &sampler->settings.options;
+    tks_settings_init(scope, &sampler->settings, call->given);
+    if (options->accelerator && options->accelerator->check(sampler, scope->error))
+        tks_throw(scope);
+    if (options->top_logprobs > 0)
+        sampler->top = tks_reserve(scope, options->top_logprobs, sizeof *sampler->top);
+    sampler->latest = no_choice;
+    sampler->arena = tks_scope_detach(scope);
+}
+
 tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sampler,
                            tks_error *error) {
     if (!sampler)
@@ -23,15 +39,7 @@ tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sam
     tks_sampler *made = tks_calloc(1, sizeof *made);
     if (!made)
         return tks_report_no_memory(error);
-    made->latest = no_choice;
-    tks_status status = tks_settings_init(&made->settings, options, error);
-    if (status == TKS_OK && made->settings.options.accelerator)
-        status = made->settings.options.accelerator->check(made, error);
-    uint32_t top_logprobs = made->settings.options.top_logprobs;
-    if (status == TKS_OK && top_logprobs > 0) {
-        made->top = tks_malloc(top_logprobs * sizeof *made->top);
-        status = made->top ? TKS_OK : tks_report_no_memory(error);
-    }
+    tks_status status = tks_scope_run(UINT64_MAX, create, &(creation){options, made}, error);
     if (status == TKS_OK)
         *sampler = made;
     else
@@ -42,11 +50,11 @@ tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sam
 void tks_sampler_free(tks_sampler *sampler) {
     if (!sampler)
         return;
-    tks_settings_release(&sampler->settings);
-    tks_workspace_free(sampler->work);
+    tks_accelerator_free(sampler->settings.options.accelerator);
+    tks_workspace_release(&sampler->work);
     tks_free(sampler->tokens);
     tks_free(sampler->mus);
-    tks_free(sampler->top);
+    tks_arena_free(sampler->arena);
     tks_free(sampler);
 }
 
@@ -58,15 +66,15 @@ static bool resize(int32_t **array, size_t capacity) {
 }
 
 static tks_status make_room(tks_sampler *sampler, size_t used, size_t extra, tks_error *error) {
-    const tks_settings *settings = &sampler->settings;
+    const tks_sampler_options *options = &sampler->settings.options;
     if (extra > TKS_MAX_HISTORY - used)
         return tks_report(error, TKS_ERROR_LIMIT, "the history would pass TKS_MAX_HISTORY (%u)",
                           TKS_MAX_HISTORY);
     if (used + extra <= sampler->capacity)
         return TKS_OK;
     size_t capacity = 2 * (used + extra) + 1024;
-    if ((tks_reads_history(settings) && !resize(&sampler->tokens, capacity)) ||
-        (settings->tau > 0 && !resize(&sampler->mus, capacity)))
+    if ((tks_reads_history(options) && !resize(&sampler->tokens, capacity)) ||
+        (options->mirostat_tau > 0 && !resize(&sampler->mus, capacity)))
         return tks_report_no_memory(error);
     sampler->capacity = capacity;
     return TKS_OK;
@@ -128,47 +136,20 @@ uint64_t tks_sampler_step(const tks_sampler *sampler) {
 
 /* ---- Looking at logits ---- */
 
-static int32_t current_mu(const tks_sampler *sampler) {
-    size_t accepted = tks_sampler_accepted(sampler);
-    return sampler->mus && accepted > 0 ? sampler->mus[accepted - 1] : 2 * sampler->settings.tau;
-}
-
-static tks_context context_for(const tks_sampler *sampler) {
-    return (tks_context){&sampler->settings,
-                         {sampler->tokens, sampler->prompt_count, sampler->count},
-                         current_mu(sampler)};
-}
-
-tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
-                              const tks_request *request, tks_choice *choice, tks_error *error) {
-    tks_context context = context_for(sampler);
-    tks_accelerator *accelerator = sampler->settings.options.accelerator;
-    if (accelerator)
-        return accelerator->choose(accelerator, sampler, &context.history, request, choice, error);
-    return tks_choose(&context, work, request, choice, error);
-}
-
-static tks_status prepare_request(tks_sampler *sampler, const tks_row *row, uint64_t step,
-                                  tks_request *request, tks_error *error) {
+static tks_status look(tks_sampler *sampler, const tks_row *row, uint64_t step,
+                       float *probabilities, tks_error *error) {
     if (!sampler || !row)
         return report_null(sampler ? "row" : "sampler", error);
-    if (!sampler->work)
-        sampler->work = tks_workspace_new();
-    if (!sampler->work)
-        return tks_report_no_memory(error);
-    *request = (tks_request){
-        .row = *row, .step = step == TKS_NEXT_STEP ? sampler->step : step, .top = sampler->top};
-    return TKS_OK;
+    tks_request request = {.row = *row,
+                           .step = step == TKS_NEXT_STEP ? sampler->step : step,
+                           .top = sampler->top,
+                           .probabilities = probabilities};
+    return tks_sampler_choose(sampler, &sampler->work, &request, &sampler->latest, error);
 }
 
 tks_status tks_sampler_sample(tks_sampler *sampler, const tks_row *row, uint64_t step,
                               int32_t *token, tks_error *error) {
-    if (!token)
-        return report_null("token", error);
-    tks_request request;
-    tks_status status = prepare_request(sampler, row, step, &request, error);
-    if (status == TKS_OK)
-        status = tks_sampler_choose(sampler, sampler->work, &request, &sampler->latest, error);
+    tks_status status = token ? look(sampler, row, step, NULL, error) : report_null("token", error);
     if (status != TKS_OK)
         return status;
     sampler->latest_is_fresh = true;
@@ -181,12 +162,7 @@ tks_status tks_sampler_probabilities(tks_sampler *sampler, const tks_row *row, u
                                      float *probabilities, tks_error *error) {
     if (!probabilities)
         return report_null("probabilities", error);
-    tks_request request = {0};
-    tks_status status = prepare_request(sampler, row, step, &request, error);
-    if (status != TKS_OK)
-        return status;
-    tks_context context = context_for(sampler);
-    return tks_write_probabilities(&context, sampler->work, &request, probabilities, error);
+    return look(sampler, row, step, probabilities, error);
 }
 
 float tks_sampler_logprob(const tks_sampler *sampler) {
@@ -219,7 +195,7 @@ tks_status tks_sampler_accept(tks_sampler *sampler, int32_t token, tks_error *er
     if (!sampler)
         return report_null("sampler", error);
     bool learned = sampler->latest_is_fresh && token == sampler->latest.token;
-    return append(sampler, token, learned ? sampler->latest.mu : current_mu(sampler), error);
+    return append(sampler, token, learned ? sampler->latest.mu : tks_sampler_mu(sampler), error);
 }
 
 tks_status tks_sampler_commit(tks_sampler *sampler, const tks_choice *choice, tks_error *error) {

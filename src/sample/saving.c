@@ -2,9 +2,8 @@
  * Structs are written as they lie in memory, so a new option needs no change here unless it is a
  * pointer. */
 #include "base/bytes.h"
-#include "base/error.h"
 #include "base/memory.h"
-#include "sample/sampler.h"
+#include "sample/sample.h"
 
 #define STAMP "toksieve " TKS_VERSION
 
@@ -73,68 +72,41 @@ static tks_status report_damage(tks_error *error) {
     return tks_report(error, TKS_ERROR_ARGUMENT, "the saved sampler is cut short or damaged");
 }
 
-/* NULL if fewer bytes are left. */
-static const void *take(tks_bytes *in, size_t count, size_t size) {
-    if (count > in->length / size)
-        return NULL;
-    const char *items = in->data;
-    *in = (tks_bytes){items + count * size, in->length - count * size};
-    return items;
-}
-
-/* Does nothing for an array that the sampler lacks. */
-static bool take_into(tks_bytes *in, void *array, size_t count, size_t size) {
-    const void *items = array ? take(in, count, size) : NULL;
-    if (items)
-        memcpy(array, items, count * size);
-    return items || !array;
+/* NULL once the bytes have run out. */
+static void *take(tks_bytes *in, size_t count, size_t size) {
+    const char *items = count <= in->length / size ? in->data : NULL;
+    *in = items ? (tks_bytes){items + count * size, in->length - count * size} : (tks_bytes){0};
+    return (void *)items;
 }
 
 static bool is_threshold(int32_t mu) {
     return mu >= -(int32_t)TKS_FAR && mu <= (int32_t)TKS_FAR;
 }
 
-static tks_status take_state(tks_bytes in, const head *first, tks_sampler *sampler,
+/* Copies a sampler whose arrays are in `in`, which is aligned and follows the head. */
+static tks_status copy_saved(tks_bytes in, const head *first, tks_sampler **sampler,
                              tks_error *error) {
-    const tks_settings *settings = &sampler->settings;
-    size_t accepted = first->count - first->prompt_count;
-    size_t stored = tks_reads_history(settings) ? first->count : settings->tau > 0 ? accepted : 0;
-    if (first->prompt_count > first->count || stored > in.length / sizeof(int32_t) ||
-        first->latest.top_count > settings->options.top_logprobs || !is_threshold(first->latest.mu))
-        return report_damage(error);
-    tks_status status = tks_sampler_reserve(sampler, first->count, error);
-    if (status != TKS_OK)
-        return status;
-    sampler->step = first->step;
-    sampler->prompt_count = first->prompt_count;
-    sampler->count = first->count;
-    sampler->latest = first->latest;
-    sampler->latest_is_fresh = first->latest_is_fresh;
-    bool is_whole = take_into(&in, sampler->tokens, first->count, sizeof(int32_t)) &&
-                    take_into(&in, sampler->mus, accepted, sizeof(int32_t)) &&
-                    take_into(&in, sampler->top, first->latest.top_count, sizeof(tks_logprob)) &&
-                    in.length == 0;
-    for (size_t i = 0; is_whole && sampler->mus && i < accepted; i++)
-        is_whole = is_threshold(sampler->mus[i]);
-    return is_whole ? TKS_OK : report_damage(error);
-}
-
-/* `in` is aligned, and follows the head. A list that is cut short is NULL, which is refused. */
-static tks_status take_sampler(tks_bytes in, head *first, tks_sampler **sampler, tks_error *error) {
-    tks_sampler_options *options = &first->options;
+    tks_sampler saved = {.settings.options = first->options,
+                         .step = first->step,
+                         .prompt_count = first->prompt_count,
+                         .count = first->count,
+                         .latest = first->latest,
+                         .latest_is_fresh = first->latest_is_fresh};
+    tks_sampler_options *options = &saved.settings.options;
+    size_t mu_count = options->mirostat_tau > 0 ? tks_sampler_accepted(&saved) : 0;
     options->logit_bias = take(&in, options->logit_bias_count, sizeof(tks_logit_bias));
     options->banned_ids = take(&in, options->banned_count, sizeof(int32_t));
     options->eos_ids = take(&in, options->eos_count, sizeof(int32_t));
     options->dry_breaker_ids = take(&in, options->dry_breaker_count, sizeof(int32_t));
-    tks_sampler *made = NULL;
-    tks_status status = tks_sampler_new(options, &made, error);
-    if (status == TKS_OK)
-        status = take_state(in, first, made, error);
-    if (status == TKS_OK)
-        *sampler = made;
-    else
-        tks_sampler_free(made);
-    return status;
+    saved.tokens = take(&in, tks_reads_history(options) ? saved.count : 0, sizeof(int32_t));
+    saved.mus = take(&in, mu_count, sizeof(int32_t));
+    saved.top = take(&in, saved.latest.top_count, sizeof(tks_logprob));
+    bool is_whole = in.data && in.length == 0 && saved.prompt_count <= saved.count &&
+                    saved.latest.top_count <= options->top_logprobs &&
+                    is_threshold(saved.latest.mu);
+    for (size_t i = 0; is_whole && i < mu_count; i++)
+        is_whole = is_threshold(saved.mus[i]);
+    return is_whole ? tks_sampler_copy(&saved, sampler, error) : report_damage(error);
 }
 
 tks_status tks_sampler_load(const void *data, size_t length, const char *backend,
@@ -160,7 +132,7 @@ tks_status tks_sampler_load(const void *data, size_t length, const char *backend
     first.options.backend = backend;
     first.options.accelerator = accelerator;
     tks_bytes rest = {aligned + sizeof first, length - sizeof first};
-    tks_status status = take_sampler(rest, &first, sampler, error);
+    tks_status status = copy_saved(rest, &first, sampler, error);
     tks_free(aligned);
     return status;
 }

@@ -63,14 +63,12 @@ static uint32_t draw_from_row(tks_job *job, tks_random random) {
     tks_scale scale = job->settings->rules.draw_scale;
     uint64_t *masses = job->work->masses;
     uint64_t total = weigh_row(job, scale, masses);
-    if ((job->changed = total == 0))
-        return 0;
+    tks_expect_unchanged(job, total > 0);
     uint32_t group = tks_draw_index(masses, tks_target(total, random));
 
     uint64_t weights[TKS_GROUP];
     uint32_t sum = weigh_group(job, group, scale, weights);
-    if ((job->changed = sum == 0))
-        return 0;
+    tks_expect_unchanged(job, sum > 0);
     return group * TKS_GROUP + tks_draw_index(weights, tks_local_target(sum, random));
 }
 

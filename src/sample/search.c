@@ -4,6 +4,19 @@
 
 #include <math.h>
 
+static uint64_t count_reaching(const tks_job *job, uint32_t floor) {
+    return job->kernels->split(&(tks_list){job->list.count, NULL, job->list.keys, NULL}, floor)
+        .weight;
+}
+
+/* Bounds the weight of all the row's tokens. */
+static tks_bounds bound_total(tks_job *job, tks_scale scale) {
+    tks_bounds total = tks_bound_sum(job, TKS_SUM_WEIGHTS, scale, TKS_UNBOUNDED);
+    tks_tighten(job, &total, TKS_FIRST_TOLERANCE);
+    tks_expect_unchanged(job, total.high >= tks_weight(0));
+    return total;
+}
+
 /* ---- Top-n-sigma ---- */
 
 /* Lists what the filter keeps, if bounds on the standard deviation leave no token in question. */
@@ -25,8 +38,7 @@ static bool list_by_sigma_bounds(tks_job *job) {
         return false;
     uint32_t sure_floor = tks_sigma_floor(job, sqrt(fmax(variance - error, 0)));
     tks_list_from(job, tks_sigma_floor(job, sqrt(variance + error)));
-    tks_list counted = {job->list.count, NULL, job->list.keys, NULL};
-    return job->kernels->split(&counted, sure_floor).weight == counted.count;
+    return count_reaching(job, sure_floor) == job->list.count;
 }
 
 static void list_within_sigmas(tks_job *job) {
@@ -56,14 +68,13 @@ static bool xtc_is_certain(const tks_job *job, const tks_bounds *total) {
 static uint32_t draw_after_xtc(tks_job *job, tks_random random) {
     const tks_rules *rules = &job->settings->rules;
     const tks_list *list = &job->list;
-    tks_bounds total = tks_bound_sum(job, TKS_SUM_WEIGHTS, rules->filter_scale, TKS_UNBOUNDED);
-    tks_tighten(job, &total, TKS_FIRST_TOLERANCE);
+    tks_bounds total = bound_total(job, rules->filter_scale);
     /* A token this far from the top is under the threshold. */
     uint64_t threshold = xtc_threshold(job, total.low);
     uint32_t reach =
         TKS_WEIGHTLESS - tks_rough_log2(threshold < tks_weight(0) ? threshold : tks_weight(0));
     tks_list_from(job, tks_lowest_key_within(job->top, total.scale, reach));
-    tks_list_weigh(job, job->top, total.scale);
+    tks_list_weigh(job, total.scale);
     while (!xtc_is_certain(job, &total))
         tks_tighten_further(job, &total);
     tks_mark_xtc(job, total.low);
@@ -78,8 +89,7 @@ static uint32_t draw_after_xtc(tks_job *job, tks_random random) {
     }
     if (dropped)
         tks_lower_top(job);
-    if ((job->changed |= job->top == TKS_NO_KEY))
-        return 0;
+    tks_expect_unchanged(job, job->top != TKS_NO_KEY);
     if (dropped || rules->draw_scale.factor != total.scale.factor)
         total = tks_bound_sum(job, TKS_SUM_WEIGHTS, rules->draw_scale, TKS_UNBOUNDED);
     return tks_draw_from_bounds(job, &total, TKS_LOWEST_KEY, TKS_UNBOUNDED, random);
@@ -96,47 +106,27 @@ static uint64_t least_total(const tks_bounds *total) {
     return total->low > tks_weight(0) ? total->low : tks_weight(0);
 }
 
-static tks_bounds bound_for_mirostat(tks_job *job) {
-    tks_bounds total =
-        tks_bound_sum(job, TKS_SUM_WEIGHTS, job->settings->rules.draw_scale, TKS_UNBOUNDED);
-    tks_tighten(job, &total, TKS_FIRST_TOLERANCE);
-    job->changed |= total.high < tks_weight(0);
-    return total;
+/* How many listed tokens Mirostat keeps if all weigh `total`. */
+static uint64_t mirostat_count(const tks_job *job, uint64_t total) {
+    int32_t reach = tks_mirostat_reach(job, total);
+    return reach < 0 ? 1 : count_reaching(job, tks_mirostat_floor(job, reach));
 }
 
-static uint32_t mirostat_floor(const tks_job *job, int32_t reach) {
-    tks_scale scale = job->settings->rules.draw_scale;
-    return reach < 0 ? job->top : tks_lowest_key_within(job->top, scale, (uint32_t)reach);
-}
-
-/* Tightens until the lowest and the highest total keep the same tokens. */
 static void list_for_mirostat(tks_job *job) {
-    tks_bounds total = bound_for_mirostat(job);
-    if (job->changed)
-        return;
-    tks_list_from(job, mirostat_floor(job, tks_mirostat_reach(job, least_total(&total))));
-    tks_list counted = {job->list.count, NULL, job->list.keys, NULL};
-    do {
-        int32_t longest = tks_mirostat_reach(job, least_total(&total));
-        int32_t shortest = tks_mirostat_reach(job, total.high);
-        uint64_t most =
-            longest < 0 ? 1 : job->kernels->split(&counted, mirostat_floor(job, longest)).weight;
-        uint64_t fewest =
-            shortest < 0 ? 1 : job->kernels->split(&counted, mirostat_floor(job, shortest)).weight;
-        if (most == fewest)
-            break;
-    } while (tks_tighten_further(job, &total));
+    tks_bounds total = bound_total(job, job->settings->rules.draw_scale);
+    tks_list_from(job, tks_mirostat_floor(job, tks_mirostat_reach(job, least_total(&total))));
+    while (mirostat_count(job, least_total(&total)) != mirostat_count(job, total.high))
+        tks_tighten_further(job, &total);
     job->whole_weight = least_total(&total);
 }
 
 static uint32_t draw_after_mirostat(tks_job *job, tks_random random) {
-    tks_bounds total = bound_for_mirostat(job);
-    int32_t reach = 0;
-    while (!job->changed &&
-           (reach = tks_mirostat_reach(job, total.high)) < (int32_t)TKS_WEIGHTLESS &&
+    tks_bounds total = bound_total(job, job->settings->rules.draw_scale);
+    int32_t reach;
+    while ((reach = tks_mirostat_reach(job, total.high)) < (int32_t)TKS_WEIGHTLESS &&
            reach != tks_mirostat_reach(job, least_total(&total)))
         tks_tighten_further(job, &total);
-    if (job->changed || reach < 0)
+    if (reach < 0)
         return TKS_UNBOUNDED;
     if (reach < (int32_t)TKS_WEIGHTLESS)
         total = tks_bound_sum(job, TKS_SUM_WEIGHTS, total.scale, (uint32_t)reach);
@@ -144,17 +134,16 @@ static uint32_t draw_after_mirostat(tks_job *job, tks_random random) {
     uint64_t tolerance = tks_weight(0) / (uint64_t)(job->settings->eta + 1) * 100;
     tks_tighten(job, &total, tolerance);
     uint32_t token =
-        tks_draw_from_bounds(job, &total, mirostat_floor(job, reach), TKS_UNBOUNDED, random);
+        tks_draw_from_bounds(job, &total, tks_mirostat_floor(job, reach), TKS_UNBOUNDED, random);
     uint32_t key = tks_view_key(&job->view, token);
-    while (!(job->changed |= key > job->top || total.high < tks_weight(0))) {
+    for (;; tks_tighten_further(job, &total)) {
+        tks_expect_unchanged(job, key <= job->top && total.high >= tks_weight(0));
         int32_t mu = tks_mirostat_learn(job, key, least_total(&total));
         if (mu == tks_mirostat_learn(job, key, total.high)) {
             job->mu = mu;
-            break;
+            return token;
         }
-        tks_tighten_further(job, &total);
     }
-    return token;
 }
 
 /* ---- The method ---- */
@@ -196,7 +185,7 @@ static void list_kept(tks_job *job) {
         return;
     }
     if (rules->top_p > 0) {
-        uint64_t total = tks_list_weigh(job, job->top, rules->filter_scale);
+        uint64_t total = tks_list_weigh(job, rules->filter_scale);
         uint64_t goal = tks_top_p_goal(total, rules->top_p) + (total == 0);
         tks_list_keep_cut(job, job->list.keys,
                           tks_find_cut(job, &job->list, goal, 0, TKS_LOWEST_KEY, job->top));

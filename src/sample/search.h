@@ -65,11 +65,11 @@ tks_bounds tks_bound_sum(tks_job *job, tks_weighing_kind kind, tks_scale scale,
 void tks_tighten(tks_job *job, tks_bounds *bounds, uint64_t tolerance);
 
 /* Brings the bounds several times closer, for a caller whose result they leave in doubt. Exact
- * bounds leave doubt only if the row has changed: then it sets job->changed and returns false. */
-bool tks_tighten_further(tks_job *job, tks_bounds *bounds);
+ * bounds leave doubt only if the row has changed. */
+void tks_tighten_further(tks_job *job, tks_bounds *bounds);
 
-/* The sum of the groups' masses. */
-uint64_t tks_row_mass(tks_job *job, tks_scale scale);
+/* Scans the row exactly, and sums the groups' masses. A row without a key has the total 0. */
+tks_softmax tks_softmax_of_row(tks_job *job, tks_scale scale);
 
 /* Writes the local weights of the group at this place in job->groups, and returns their sum. */
 uint32_t tks_weigh_group(tks_job *job, uint32_t at, tks_scale scale, uint32_t weights[TKS_GROUP]);

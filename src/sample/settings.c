@@ -1,15 +1,11 @@
 #include "sample/settings.h"
 
-#include "base/error.h"
-#include "base/memory.h"
 #include "base/order.h"
 #include "base/os.h"
 #include "sample/accelerator.h"
 #include "sample/backend.h"
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const tks_sampler_options defaults = {
     .size = sizeof defaults,
@@ -27,7 +23,7 @@ void tks_sampler_options_init(tks_sampler_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-static tks_status check_numbers(const tks_sampler_options *options, tks_error *error) {
+static void check_numbers(tks_scope *scope, const tks_sampler_options *options) {
     const struct {
         const char *name;
         float value, low, high;
@@ -52,89 +48,46 @@ static tks_status check_numbers(const tks_sampler_options *options, tks_error *e
     };
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (!(numbers[i].value >= numbers[i].low && numbers[i].value <= numbers[i].high))
-            return tks_report(error, TKS_ERROR_ARGUMENT, "%s must be %s, not %g", numbers[i].name,
-                              numbers[i].wanted, (double)numbers[i].value);
+            tks_fail(scope, TKS_ERROR_ARGUMENT, "%s must be %s, not %g", numbers[i].name,
+                     numbers[i].wanted, (double)numbers[i].value);
     if (options->top_logprobs > 0 && options->logprobs == TKS_LOGPROBS_NONE)
-        return tks_report(error, TKS_ERROR_ARGUMENT,
-                          "top_logprobs needs logprobs to be raw or filtered");
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "top_logprobs needs logprobs to be raw or filtered");
     if (options->min_tokens > 0 && options->eos_count == 0)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "min_tokens needs eos_ids to hold back");
-    return TKS_OK;
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "min_tokens needs eos_ids to hold back");
 }
 
-/* Each of the list's items starts with a token id. */
-static tks_status check_list(const char *name, const void *items, size_t count, size_t item_size,
-                             tks_error *error) {
+/* Checks a list whose items each start with a token id, and copies it. */
+static void *own_list(tks_scope *scope, const char *name, const void *items, size_t count,
+                      size_t item_size) {
     if (count > TKS_MAX_WIDTH)
-        return tks_report(error, TKS_ERROR_LIMIT, "%s has %zu entries, more than TKS_MAX_WIDTH",
-                          name, count);
+        tks_fail(scope, TKS_ERROR_LIMIT, "%s has %zu entries, more than TKS_MAX_WIDTH", name,
+                 count);
     if (count > 0 && !items)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL, but its count is %zu", name,
-                          count);
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "%s is NULL, but its count is %zu", name, count);
     for (size_t i = 0; i < count; i++) {
         int32_t token = *(const int32_t *)((const char *)items + i * item_size);
         if (token < 0 || token >= TKS_MAX_WIDTH)
-            return tks_report(error, TKS_ERROR_ARGUMENT, "%s[%zu]: %d is not a token id", name, i,
-                              token);
+            tks_fail(scope, TKS_ERROR_ARGUMENT, "%s[%zu]: %d is not a token id", name, i, token);
     }
-    return TKS_OK;
+    return count > 0 ? tks_clone(scope, items, count, item_size) : NULL;
 }
 
-static tks_status check_lists(const tks_sampler_options *options, tks_error *error) {
-    const struct {
-        const char *name;
-        const void *items;
-        size_t count, item_size;
-    } lists[] = {
-        {"logit_bias", options->logit_bias, options->logit_bias_count, sizeof(tks_logit_bias)},
-        {"banned_ids", options->banned_ids, options->banned_count, sizeof(int32_t)},
-        {"eos_ids", options->eos_ids, options->eos_count, sizeof(int32_t)},
-        {"dry_breaker_ids", options->dry_breaker_ids, options->dry_breaker_count, sizeof(int32_t)},
-    };
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-        tks_status status =
-            check_list(lists[i].name, lists[i].items, lists[i].count, lists[i].item_size, error);
-        if (status != TKS_OK)
-            return status;
-    }
+static void own_lists(tks_scope *scope, tks_sampler_options *options) {
+    options->logit_bias = own_list(scope, "logit_bias", options->logit_bias,
+                                   options->logit_bias_count, sizeof(tks_logit_bias));
+    options->banned_ids =
+        own_list(scope, "banned_ids", options->banned_ids, options->banned_count, sizeof(int32_t));
+    options->eos_ids =
+        own_list(scope, "eos_ids", options->eos_ids, options->eos_count, sizeof(int32_t));
+    int32_t *breakers = own_list(scope, "dry_breaker_ids", options->dry_breaker_ids,
+                                 options->dry_breaker_count, sizeof(int32_t));
+    tks_sort(breakers, 0, options->dry_breaker_count, sizeof *breakers, tks_compare_u32);
+    options->dry_breaker_ids = breakers;
     for (size_t i = 0; i < options->logit_bias_count; i++)
         if (!(options->logit_bias[i].bias <= FLT_MAX))
-            return tks_report(error, TKS_ERROR_ARGUMENT,
-                              "logit_bias of token %d must be finite or -inf, not %g",
-                              options->logit_bias[i].token, (double)options->logit_bias[i].bias);
-    return TKS_OK;
-}
-
-static void *append(char **end, const void *items, size_t bytes) {
-    void *copy = *end;
-    if (bytes > 0)
-        memcpy(copy, items, bytes);
-    *end += bytes;
-    return copy;
-}
-
-static bool own_lists(tks_settings *settings) {
-    tks_sampler_options *options = &settings->options;
-    size_t bias_bytes = options->logit_bias_count * sizeof(tks_logit_bias);
-    size_t banned_bytes = options->banned_count * sizeof(int32_t);
-    size_t eos_bytes = options->eos_count * sizeof(int32_t);
-    size_t breaker_bytes = options->dry_breaker_count * sizeof(int32_t);
-    char *end = settings->lists =
-        tks_malloc(bias_bytes + banned_bytes + eos_bytes + breaker_bytes + 1);
-    if (!end)
-        return false;
-    options->logit_bias = append(&end, options->logit_bias, bias_bytes);
-    options->banned_ids = append(&end, options->banned_ids, banned_bytes);
-    options->eos_ids = append(&end, options->eos_ids, eos_bytes);
-    int32_t *breakers = append(&end, options->dry_breaker_ids, breaker_bytes);
-    qsort(breakers, options->dry_breaker_count, sizeof *breakers, tks_compare_u32);
-    options->dry_breaker_ids = breakers;
-    return true;
-}
-
-bool tks_is_dry_breaker(const tks_settings *settings, int32_t token) {
-    return bsearch(&token, settings->options.dry_breaker_ids, settings->options.dry_breaker_count,
-                   sizeof token, tks_compare_u32) != NULL;
+            tks_fail(scope, TKS_ERROR_ARGUMENT,
+                     "logit_bias of token %d must be finite or -inf, not %g",
+                     options->logit_bias[i].token, (double)options->logit_bias[i].bias);
 }
 
 tks_scale tks_scale_of(float temperature) {
@@ -158,7 +111,7 @@ static uint32_t max_distance_for(float min_p) {
     return (150 - (bits >> 23)) * TKS_OCTAVE - (mantissa_log >> 8);
 }
 
-tks_rules tks_rules_of(const tks_sampler_options *options) {
+static tks_rules rules_of(const tks_sampler_options *options) {
     bool greedy = options->temperature <= 0;
     float temperature = greedy ? 1 : options->temperature;
     return (tks_rules){
@@ -177,40 +130,29 @@ tks_rules tks_rules_of(const tks_sampler_options *options) {
     };
 }
 
-tks_status tks_settings_init(tks_settings *settings, const tks_sampler_options *options,
-                             tks_error *error) {
-    *settings = (tks_settings){.options = defaults};
+void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampler_options *given) {
     tks_sampler_options *own = &settings->options;
-    tks_status status = tks_options_read(own, sizeof *own, options, error);
+    *own = defaults;
+    if (tks_options_read(own, sizeof *own, given, scope->error))
+        tks_throw(scope);
     tks_accelerator *shared = own->accelerator;
     own->accelerator = NULL;
-    if (status == TKS_OK)
-        status = check_numbers(own, error);
-    if (status == TKS_OK)
-        status = check_lists(own, error);
-    if (status == TKS_OK)
-        status = tks_backend_find(own->backend, &settings->backend, error);
-    if (status == TKS_OK && settings->backend == &tks_webgpu_backend)
-        status = tks_accelerator_share(shared, &own->accelerator, error);
-    if (status != TKS_OK)
-        return status;
+    check_numbers(scope, own);
+    own_lists(scope, own);
+    if (tks_backend_find(own->backend, &settings->backend, scope->error) ||
+        (settings->backend == &tks_webgpu_backend &&
+         tks_accelerator_share(shared, &own->accelerator, scope->error)))
+        tks_throw(scope);
     if (!own->has_seed && !tks_system_random(&own->seed, sizeof own->seed))
-        return tks_report(error, TKS_ERROR_IO, "seed: the operating system gave no random bytes");
+        tks_fail(scope, TKS_ERROR_IO, "seed: the operating system gave no random bytes");
     own->has_seed = true;
     own->backend = settings->backend->name;
     if (own->dry_base < 1)
         own->dry_multiplier = 0;
 
-    settings->rules = tks_rules_of(own);
-    settings->penalizes =
-        own->repetition_penalty != 1 || own->frequency_penalty != 0 || own->presence_penalty != 0;
+    settings->rules = rules_of(own);
+    settings->penalizes = tks_penalizes(own);
     settings->typical_p = share_for(own->typical_p);
     settings->tau = (int32_t)((double)own->mirostat_tau * TKS_OCTAVE + 0.5);
     settings->eta = (int32_t)(own->mirostat_eta * 0x1p24 + 0.5);
-    return own_lists(settings) ? TKS_OK : tks_report_no_memory(error);
-}
-
-void tks_settings_release(tks_settings *settings) {
-    tks_accelerator_free(settings->options.accelerator);
-    tks_free(settings->lists);
 }

@@ -3,8 +3,8 @@
 #ifndef TKS_SAMPLE_SETTINGS_H
 #define TKS_SAMPLE_SETTINGS_H
 
+#include "base/scope.h"
 #include "sample/recipe.h"
-#include <toksieve/toksieve.h>
 
 typedef struct tks_settings {
     tks_sampler_options options; /* with the seed in use, and its own lists and accelerator */
@@ -14,24 +14,22 @@ typedef struct tks_settings {
     uint32_t typical_p; /* a share of 2^32; 0 is off */
     int32_t tau;        /* Mirostat's target in 16.16 fixed point; 0 is off */
     int32_t eta;        /* its learning rate, in 8.24 */
-    void *lists;
 } tks_settings;
 
-/* `options` may be NULL, or from an older header. */
-tks_status tks_settings_init(tks_settings *settings, const tks_sampler_options *options,
-                             tks_error *error);
-void tks_settings_release(tks_settings *settings);
+/* `given` may be NULL, or from an older header. The lists go to the arena, with DRY's breakers
+ * sorted. Even after a fault, the caller frees the options' accelerator. */
+void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampler_options *given);
 
 /* For a temperature above 0. */
 tks_scale tks_scale_of(float temperature);
 
-/* For options that have been checked and have their seed. */
-tks_rules tks_rules_of(const tks_sampler_options *options);
-
-static inline bool tks_reads_history(const tks_settings *settings) {
-    return settings->penalizes || settings->options.dry_multiplier != 0;
+static inline bool tks_penalizes(const tks_sampler_options *options) {
+    return options->repetition_penalty != 1 || options->frequency_penalty != 0 ||
+           options->presence_penalty != 0;
 }
 
-bool tks_is_dry_breaker(const tks_settings *settings, int32_t token);
+static inline bool tks_reads_history(const tks_sampler_options *options) {
+    return tks_penalizes(options) || options->dry_multiplier != 0;
+}
 
 #endif

@@ -23,7 +23,7 @@ static cut_guess guess_cut(tks_job *job, tks_scale scale, uint64_t dropped) {
         job->work->visits[count++] = job->groups.ids[at];
     list->count = 0;
     job->kernels->gather(&job->view, job->work->visits, count, TKS_LOWEST_KEY, TKS_UNBOUNDED, list);
-    uint64_t sampled = tks_list_weigh(job, job->top, scale);
+    uint64_t sampled = tks_list_weigh(job, scale);
     dropped = dropped / groups * count;
     uint64_t goal = sampled > dropped ? sampled - dropped : 1;
     uint64_t margin = (goal < dropped ? goal : dropped) / 8;
@@ -77,7 +77,7 @@ static key_range list_band(tks_job *job, tks_scale scale, cut_guess guess, bool 
         else if (!is_last)
             band.ceiling = tks_lowest_key_within(job->top, scale, guess.distance - width);
         tks_list_between(job, band.floor, band.ceiling);
-        if (tks_list_weigh(job, job->top, scale) >= needed || is_last)
+        if (tks_list_weigh(job, scale) >= needed || is_last)
             return band;
     }
 }
@@ -87,8 +87,7 @@ uint32_t tks_draw_from_wide_nucleus(tks_job *job, tks_bounds *mass, tks_random r
     const tks_scale scale = mass->scale;
     tks_tighten(job, mass, 0);
     uint64_t goal = tks_top_p_goal(mass->low, job->settings->rules.top_p);
-    if ((job->changed |= goal == 0))
-        return 0;
+    tks_expect_unchanged(job, goal > 0);
     cut_guess guess = guess_cut(job, scale, mass->low - goal);
     tks_bounds kept = tks_bound_sum(job, TKS_SUM_WEIGHTS, scale, guess.distance);
     tks_tighten(job, &kept, 0);
@@ -98,12 +97,11 @@ uint32_t tks_draw_from_wide_nucleus(tks_job *job, tks_bounds *mass, tks_random r
         list_band(job, scale, guess, is_short, is_short ? goal - kept.low : kept.low - goal + 1);
     if (!is_short)
         add_to_bounds(job, &kept, -1);
-    if ((job->changed |= kept.low >= goal))
-        return 0;
+    tks_expect_unchanged(job, kept.low < goal);
     tks_cut cut = tks_find_cut(job, list, goal - kept.low, 0, band.floor, band.ceiling);
     uint32_t ties_end = cut.ties_end < list->count ? list->ids[cut.ties_end] : TKS_UNBOUNDED;
     tks_list_keep_cut(job, list->keys, cut);
-    tks_list_weigh(job, job->top, scale);
+    tks_list_weigh(job, scale);
     add_to_bounds(job, &kept, 1);
     return tks_draw_from_bounds(job, &kept, cut.key, ties_end, random);
 }

@@ -1,19 +1,13 @@
-/* A job's memory. The arrays are sized for the worst row, but a usual one touches only their first
- * pages. */
-#include "base/memory.h"
-#include "sample/job.h"
+/* The arrays are sized for the worst row, but a usual one touches only their first pages. */
+#include "sample/workspace.h"
 
-tks_workspace *tks_workspace_new(void) {
-    return tks_calloc(1, sizeof(tks_workspace));
-}
+#include "base/array.h"
+#include "sample/kernels.h"
 
-void tks_workspace_free(tks_workspace *work) {
-    if (!work)
-        return;
+void tks_workspace_release(tks_workspace *work) {
     tks_free(work->memory);
     tks_free(work->counts);
     tks_free(work->matches);
-    tks_free(work);
 }
 
 #define CACHE_LINE 64
@@ -25,6 +19,8 @@ static void *take_array(char **next, size_t count, size_t size) {
 }
 
 bool tks_workspace_widen(tks_workspace *work, uint32_t width) {
+    if (width <= work->width)
+        return true;
     size_t group_count = (width + TKS_GROUP - 1) / TKS_GROUP;
     size_t tokens = group_count * TKS_GROUP + TKS_SLACK;
     size_t groups = (group_count + 15) / 16 * 16 + TKS_SLACK;
@@ -69,25 +65,11 @@ uint32_t tks_workspace_fresh_counts(tks_workspace *work, uint32_t largest) {
     return work->counts ? base : 0;
 }
 
-static bool resize_matches(tks_workspace *work, size_t capacity) {
-    uint32_t *matches = tks_malloc(capacity * sizeof *matches);
-    if (!matches)
-        return false;
-    tks_free(work->matches);
-    work->matches = matches;
-    work->match_capacity = capacity;
-    return true;
-}
-
-bool tks_workspace_need_matches(tks_workspace *work, size_t count) {
-    return count <= work->match_capacity || resize_matches(work, 2 * count + 4096);
-}
-
 void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model) {
-    if (model->width > work->width && !tks_workspace_widen(work, model->width))
+    if (!tks_workspace_widen(work, model->width))
         return;
     if (model->counts)
         (void)tks_workspace_fresh_counts(work, 0);
-    if (model->match_capacity > work->match_capacity)
-        (void)resize_matches(work, model->match_capacity);
+    (void)tks_grow_within(&work->matches, &work->match_capacity, model->match_capacity, 0,
+                          sizeof *work->matches);
 }

@@ -139,20 +139,18 @@ static tks_sampler_options options_with_one_filter(int filter) {
 static uint64_t hash_of_reply(tks_sampler_options options, size_t backend, const tks_row *row,
                               uint64_t steps) {
     tks_sampler *sampler;
-    tks_workspace *work = tks_workspace_new();
     options.backend = tks_backend_name(backend);
     assert_int_equal(tks_sampler_new(&options, &sampler, NULL), TKS_OK);
     uint64_t hash = 0;
     for (tks_request request = {.row = *row}; request.step < steps; request.step++) {
         tks_choice choice;
-        tks_status status = tks_sampler_choose(sampler, work, &request, &choice, NULL);
+        tks_status status = tks_sampler_choose(sampler, &sampler->work, &request, &choice, NULL);
         if (status == TKS_ERROR_NO_CHOICE)
             break;
         assert_int_equal(status, TKS_OK);
         assert_int_equal(tks_sampler_commit(sampler, &choice, NULL), TKS_OK);
         hash = (hash * 1000003 + (uint32_t)choice.token) * 1000003 + (uint32_t)choice.mu + 1;
     }
-    tks_workspace_free(work);
     tks_sampler_free(sampler);
     return hash;
 }

@@ -262,12 +262,13 @@ static void beams_get_the_best_allowed_tokens_and_their_scores(void **state) {
 }
 
 static int make_workspace(void **state) {
-    *state = tks_workspace_new();
-    return *state == NULL;
+    static tks_workspace work;
+    *state = &work;
+    return 0;
 }
 
 static int free_workspace(void **state) {
-    tks_workspace_free(*state);
+    tks_workspace_release(*state);
     return 0;
 }
 

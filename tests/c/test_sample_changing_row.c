@@ -82,20 +82,17 @@ static tks_sampler_options options_of(int kind) {
 typedef enum call { SAMPLE, VERIFY, PROBABILITIES } call;
 
 /* Says whether the change was noticed. */
-static bool run(const tks_settings *settings, tks_workspace *work, call which) {
+static bool run(const tks_sampler *sampler, tks_workspace *work, call which) {
     static float probabilities[MAX_WIDTH];
     tks_logprob top[3];
-    tks_context context = {.settings = settings, .mu = 2 * settings->tau};
     tks_request request = {.row = {logits, TKS_DTYPE_F32, width, mask, width / 32}, .top = top};
     tks_choice choice = {0};
     tks_error error;
     memset(probabilities, 0, width * sizeof *probabilities);
     probabilities[0] = 1;
     request.draft_probabilities = which == VERIFY ? probabilities : NULL;
-    tks_status status =
-        which == PROBABILITIES
-            ? tks_write_probabilities(&context, work, &request, probabilities, &error)
-            : tks_choose(&context, work, &request, &choice, &error);
+    request.probabilities = which == PROBABILITIES ? probabilities : NULL;
+    tks_status status = tks_sampler_choose(sampler, work, &request, &choice, &error);
     if (status == TKS_OK)
         assert_true((uint32_t)choice.token < width);
     else if (status != TKS_ERROR_NO_CHOICE)
@@ -112,9 +109,9 @@ static void try_every_change(int setting_kind, call last_call, tks_workspace *wo
     kernels.weigh_groups = weigh_groups;
     const tks_backend wrapped = {.method = &method, .kernels = &kernels};
     tks_sampler_options options = options_of(setting_kind);
-    tks_settings settings;
-    assert_int_equal(tks_settings_init(&settings, &options, NULL), TKS_OK);
-    settings.backend = &wrapped;
+    tks_sampler *sampler;
+    assert_int_equal(tks_sampler_new(&options, &sampler, NULL), TKS_OK);
+    sampler->settings.backend = &wrapped;
     int noticed = 0;
     for (int trial = 0; trial < ROW_KINDS * ROW_KINDS * MAX_READS; trial++) {
         int first_kind = trial % ROW_KINDS;
@@ -122,29 +119,29 @@ static void try_every_change(int setting_kind, call last_call, tks_workspace *wo
         for (call which = SAMPLE; which <= last_call; which++) {
             write_row(first_kind);
             reads_left = 1 + trial / (ROW_KINDS * ROW_KINDS);
-            bool changed = run(&settings, work, which);
+            bool changed = run(sampler, work, which);
             assert_false(changed && first_kind == next_kind);
             noticed += changed;
         }
     }
     assert_true(noticed > 0);
-    tks_settings_release(&settings);
+    tks_sampler_free(sampler);
 }
 
 static void a_changing_row_gives_an_error_or_one_of_its_tokens(void **state) {
     (void)state;
     make_rows();
-    tks_workspace *work = tks_workspace_new();
+    tks_workspace work = {0};
     for (size_t backend = 0; tks_backend_name(backend); backend++) {
         assert_int_equal(tks_backend_find(tks_backend_name(backend), &real, NULL), TKS_OK);
         width = 768;
         for (int kind = 0; kind < SETTING_KINDS; kind++)
-            try_every_change(kind, PROBABILITIES, work);
+            try_every_change(kind, PROBABILITIES, &work);
         width = MAX_WIDTH; /* enough for top-p's way with flat rows */
         if (real == tks_backend_auto())
-            try_every_change(3, SAMPLE, work);
+            try_every_change(3, SAMPLE, &work);
     }
-    tks_workspace_free(work);
+    tks_workspace_release(&work);
 }
 
 int main(void) {

@@ -13,24 +13,33 @@ enum { WIDTH = 9 * TKS_GROUP - 5, GROUPS = 9, ROOM = GROUPS * TKS_GROUP + TKS_SL
 typedef struct fixture {
     tks_job job;
     tks_scale scale;
+    const tks_row *row;
+    void (*check)(struct fixture *);
 } fixture;
+
+static void scan_and_check(tks_scope *scope, void *argument) {
+    fixture *own = argument;
+    tks_job *job = &own->job;
+    job->scope = scope;
+    tks_job_open(job, own->row);
+    tks_scan_exactly(job);
+    for (uint32_t at = 0; at < job->groups.count; at++)
+        assert_int_equal(job->groups.keys[at], tks_view_group_top(&job->view, job->groups.ids[at]));
+    if (job->top != TKS_NO_KEY && job->top != TKS_INFINITE_KEY)
+        own->check(own);
+}
 
 /* Calls a check with each back end's scan of the row, unless no top is finite. */
 static void check_row(const tks_row *row, float temperature, void (*check)(fixture *)) {
-    tks_workspace *work = tks_workspace_new();
+    tks_workspace work = {0};
     for (size_t i = 1; tks_backend_name(i); i++) {
         const tks_backend *backend;
-        fixture own = {.scale = tks_scale_of(temperature)};
         assert_int_equal(tks_backend_find(tks_backend_name(i), &backend, NULL), TKS_OK);
-        assert_int_equal(tks_job_open(&own.job, backend->kernels, work, row, NULL), TKS_OK);
-        tks_scan_exactly(&own.job);
-        for (uint32_t at = 0; at < own.job.groups.count; at++)
-            assert_int_equal(own.job.groups.keys[at],
-                             tks_view_group_top(&own.job.view, own.job.groups.ids[at]));
-        if (own.job.top != TKS_NO_KEY && own.job.top != TKS_INFINITE_KEY)
-            check(&own);
+        fixture own = {
+            {.kernels = backend->kernels, .work = &work}, tks_scale_of(temperature), row, check};
+        assert_int_equal(tks_scope_run(0, scan_and_check, &own, NULL), TKS_OK);
     }
-    tks_workspace_free(work);
+    tks_workspace_release(&work);
 }
 
 static void check_random_rows(void (*check)(fixture *)) {
@@ -63,7 +72,7 @@ static void check_lists(fixture *own) {
     assert_memory_equal(job->list.keys, keys, wanted.count * sizeof *keys);
 
     assert_int_equal(
-        tks_list_weigh(job, job->top, own->scale),
+        tks_list_weigh(job, own->scale),
         tks_scalar_kernels.weigh_keys(keys, wanted.count, job->top, own->scale, weights));
     assert_memory_equal(job->list.weights, weights, wanted.count * sizeof *weights);
 }
@@ -154,7 +163,7 @@ static void check_bounds(fixture *own) {
         assert_int_equal(bounds.high, high);
         if (low == high)
             return;
-        assert_true(tks_tighten_further(job, &bounds));
+        tks_tighten_further(job, &bounds);
     }
 }
 
@@ -183,7 +192,7 @@ static void check_cut(fixture *own) {
     static uint32_t order[ROOM];
     tks_job *job = &own->job;
     tks_list_from(job, TKS_LOWEST_KEY);
-    uint64_t total = tks_list_weigh(job, job->top, own->scale);
+    uint64_t total = tks_list_weigh(job, own->scale);
     tks_list list = job->list;
     list.weights = below(2) ? list.weights : NULL;
     uint64_t goal = 1 + tks_share_of(list.weights ? total : list.count, below(~0U));
@@ -227,17 +236,15 @@ static uint32_t listed_by_step(const float *logits, const uint32_t *mask, int32_
     options.top_k = top_k;
     options.top_p = top_p;
     options.min_p = min_p;
-    tks_settings settings;
-    assert_int_equal(tks_settings_init(&settings, &options, NULL), TKS_OK);
-    settings.backend = &(tks_backend){"counting", NULL, NULL, &tks_search_method, &kernels};
-    tks_workspace *work = tks_workspace_new();
-    tks_request request = {.row = {logits, TKS_DTYPE_F32, WIDE, mask, mask ? WIDE / 32 : 0}};
-    tks_choice choice;
+    tks_sampler *sampler;
+    assert_int_equal(tks_sampler_new(&options, &sampler, NULL), TKS_OK);
+    sampler->settings.backend =
+        &(tks_backend){"counting", NULL, NULL, &tks_search_method, &kernels};
+    tks_row row = {logits, TKS_DTYPE_F32, WIDE, mask, mask ? WIDE / 32 : 0};
+    int32_t token;
     listed = 0;
-    assert_int_equal(
-        tks_choose(&(tks_context){.settings = &settings}, work, &request, &choice, NULL), TKS_OK);
-    tks_workspace_free(work);
-    tks_settings_release(&settings);
+    assert_int_equal(tks_sampler_sample(sampler, &row, 0, &token, NULL), TKS_OK);
+    tks_sampler_free(sampler);
     return listed;
 }
 

@@ -76,14 +76,14 @@ static void make_batch(accelerator *self, tks_queue *queue, size_t width,
 }
 
 /* Only what the settings read of the history goes up. */
-static void take_history(tks_packed_row *packed, const tks_history *history, uint64_t step) {
+static void take_history(tks_packed_row *packed, const tks_sampler *sampler, uint64_t step) {
     tks_row_settings *settings = &packed->settings;
-    size_t length = settings->penalizes ? history->count : 0;
-    size_t generated = history->count - history->prompt_count;
+    size_t length = settings->penalizes ? sampler->count : 0;
+    size_t generated = sampler->count - sampler->prompt_count;
     if (settings->penalty_window && settings->penalty_window < length)
         length = settings->penalty_window;
     size_t output = generated < length ? generated : length;
-    packed->given.prompt = length ? history->tokens + history->count - length : NULL;
+    packed->given.prompt = length ? sampler->tokens + sampler->count - length : NULL;
     packed->position = (int32_t)length - 1;
     settings->prompt_length = (uint32_t)(length - output);
     settings->first_step = step - output;
@@ -132,8 +132,7 @@ static tks_status run_step(accelerator *self, const tks_row *row, const tks_pack
 }
 
 static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
-                         const tks_history *history, const tks_request *request, tks_choice *choice,
-                         tks_error *error) {
+                         const tks_request *request, tks_choice *choice, tks_error *error) {
     accelerator *self = (accelerator *)base;
     if (tks_has_forked(&self->process))
         return tks_report(error, TKS_ERROR_BACKEND,
@@ -146,7 +145,7 @@ static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
     tks_status status = tks_check_logits(row->logits, row->dtype, row->width, error);
     if (status || (status = pack(&packed, sampler, row->width, error)))
         return status;
-    take_history(&packed, history, request->step);
+    take_history(&packed, sampler, request->step);
     int32_t token = -1;
     tks_mutex_lock(&self->lock);
     if (row->width > 0)
