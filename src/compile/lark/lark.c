@@ -136,9 +136,8 @@ static tks_node *read_reference(tks_lark *lark) {
     if (lark->in_terminal)
         need_rule(lark, start, tks_format(scanner->scope, "the rule '%.*s'", TKS_SHOW(name)).data);
     if (tks_eat(scanner, "::"))
-        return tks_parametric_call(&lark->parametric, definition, tks_lark_read_update(scanner),
-                                   start);
-    tks_parametric_note_plain_use(&lark->parametric, definition, start);
+        return tks_lark_read_argument(lark, definition, start);
+    definition->plain_use = definition->plain_use ? definition->plain_use : start;
     return definition->rule;
 }
 
@@ -298,7 +297,7 @@ static tks_node *read_alternative(tks_lark *lark) {
         return node;
     need_rule(lark, start, "%if");
     tks_expect(scanner, "%if");
-    return tks_parametric_if(&lark->parametric, tks_lark_read_condition(lark), node, start);
+    return tks_lark_read_if(lark, node, start);
 }
 
 static bool eat_bar(tks_scanner *scanner) {
@@ -429,15 +428,15 @@ static void read_definition(tks_lark *lark, defining how) {
     }
     tks_definition *definition = scanner->current = define(scanner, name, start, how);
     definition->references.count = how == OVERRIDE ? 0 : definition->references.count;
-    bool has_parameter = !names_terminal(name) && tks_eat(scanner, "::");
-    if (has_parameter)
+    bool terminal = names_terminal(name);
+    lark->in_parametric_rule = !terminal && tks_eat(scanner, "::");
+    if (lark->in_parametric_rule)
         tks_expect(scanner, "_");
-    tks_parametric_begin_rule(&lark->parametric, definition, has_parameter);
+    definition->has_parameter |= lark->in_parametric_rule;
     skip_priority(scanner);
     tks_attributes attributes = tks_read_attributes(scanner, read_suffix);
     skip_priority(scanner);
     tks_expect(scanner, ":");
-    bool terminal = names_terminal(definition->name);
     lark->in_terminal = terminal || attributes.name.length;
     lark->set_operator = attributes.name;
     tks_node *body = tks_apply_attributes(scanner->tree, &attributes, read_choice(lark));
@@ -448,7 +447,7 @@ static void read_definition(tks_lark *lark, defining how) {
     lark->in_terminal = terminal;
     if (attributes.name.length)
         body = use_with_attributes(lark, start, body, &attributes);
-    tks_parametric_begin_rule(&lark->parametric, NULL, false);
+    lark->in_parametric_rule = false;
     scanner->current = NULL;
     definition->body = how == EXTEND ? tks_node_or(scanner->tree, definition->body, body) : body;
 }
@@ -524,9 +523,9 @@ static tks_node *whole_grammar(tks_lark *lark) {
     tks_tree *tree = scanner->tree;
     attach_definitions(scanner, true);
     tks_lark_margins margins = tks_lark_attach_uses(lark);
-    tks_parametric_take_bodies(&lark->parametric);
+    tks_lark_check_arguments(lark);
     attach_definitions(scanner, false);
-    tks_parametric_attach(&lark->parametric, !lark->needs_context);
+    tks_lark_attach_calls(lark);
     const tks_definition *start = tks_check_definitions(scanner, "start");
     tks_node *parts[] = {margins.before, start->rule, margins.after};
     tks_node *root = tks_node_of(tree, TKS_NODE_SEQUENCE, parts, 3);
@@ -544,7 +543,6 @@ static tks_node *whole_grammar(tks_lark *lark) {
 
 static tks_node *read_grammar(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
-    lark->parametric.scanner = scanner;
     tks_skip_space(scanner, true);
     while (!tks_at_end(scanner) && !(lark->is_nested && tks_peek(scanner, 0) == '}')) {
         read_statement(lark);

@@ -2,7 +2,7 @@
 #ifndef TKS_COMPILE_LARK_LARK_H
 #define TKS_COMPILE_LARK_LARK_H
 
-#include "compile/lark/parametric.h"
+#include "compile/syntax/scanner.h"
 
 tks_front_end tks_lark_read;
 
@@ -30,20 +30,36 @@ typedef struct tks_lark_call {
     unsigned depth;                  /* of calls that led here */
 } tks_lark_call;
 
+/* A call of a parametric rule, or an alternative with a condition: see parametric.c. */
+typedef struct tks_stand_in {
+    size_t offset;
+    bool is_outside; /* of any rule with a parameter */
+    const tks_definition *callee;
+    tks_update update;
+    uint32_t test;
+    tks_node *alternative; /* NULL for a call */
+} tks_stand_in;
+
+static inline const tks_stand_in *tks_stand_in_of(const tks_node *node) {
+    return node->kind == TKS_NODE_RULE ? node->stand_in : NULL;
+}
+
 typedef struct tks_lark {
     tks_scanner scanner;
     TKS_VEC(tks_lark_use) uses;
     TKS_VEC(tks_definition) ignored;
     tks_map templates;
     TKS_VEC(tks_lark_call) calls;
-    tks_lark_call current; /* whose body is being read, if any */
-    tks_parametric parametric;
+    tks_lark_call current;   /* whose body is being read, if any */
+    TKS_VEC(tks_test) tests; /* of the conditions */
+    tks_nodes parametric_calls;
+    TKS_VEC(struct tks_loop_entry *) loops;
     tks_map matched;      /* terminals with lookarounds or lazy repeats, by their joined parts */
     unsigned regex_flags; /* which say whose dialect it is */
     bool is_nested;
     bool ignore_once, ignores_first;
     bool needs_context; /* see context.h */
-    bool in_terminal;
+    bool in_terminal, in_parametric_rule;
     tks_bytes set_operator; /* `&` or `~`, if the definition being read has one */
 } tks_lark;
 
@@ -62,9 +78,19 @@ tks_node *tks_lark_read_schema(tks_scanner *scanner);
 tks_node *tks_lark_read_substrings(tks_scanner *scanner);
 void tks_lark_read_options(tks_lark *lark);
 
-/* These read what follows the `::` of a call, and `%if`. */
-tks_update tks_lark_read_update(tks_scanner *scanner);
-uint32_t tks_lark_read_condition(tks_lark *lark);
+/* These read what follows the `::` of a call, and the `%if` after an alternative. */
+tks_node *tks_lark_read_argument(tks_lark *lark, const tks_definition *callee, size_t offset);
+tks_node *tks_lark_read_if(tks_lark *lark, tks_node *alternative, size_t offset);
+
+/* Checks that just the rules with a parameter are given an argument. */
+void tks_lark_check_arguments(tks_lark *lark);
+
+/* Once rules are attached, attaches each call of a parametric rule from an ordinary one. */
+void tks_lark_attach_calls(tks_lark *lark);
+
+/* Attaches such a call if it enters a loop that is not small. The loops get their nodes last. */
+bool tks_lark_attach_loop(tks_lark *lark, tks_node *call);
+void tks_lark_finish_loops(tks_lark *lark);
 
 /* Once terminals are attached, attaches the uses, with ignored text beside each. Returns what may
  * come before and after the start rule. */

@@ -55,7 +55,7 @@ static tks_bytes read_function(tks_scanner *scanner) {
     return tks_read_since(scanner, start);
 }
 
-tks_update tks_lark_read_update(tks_scanner *scanner) {
+static tks_update read_update(tks_scanner *scanner) {
     size_t start = scanner->at;
     tks_update update = {0};
     if (tks_is_digit(tks_peek(scanner, 0)))
@@ -110,17 +110,19 @@ static bool read_comparison(tks_scanner *scanner, tks_bytes name, tks_test *test
     return false;
 }
 
+static uint32_t read_condition(tks_lark *lark);
+
 /* Reads what is between the function's parentheses. False if there is no such function. */
 static bool read_operands(tks_lark *lark, tks_bytes name, tks_test *test) {
     tks_scanner *scanner = &lark->scanner;
     if (tks_bytes_is(name, "and") || tks_bytes_is(name, "or")) {
         test->kind = tks_bytes_is(name, "and") ? TKS_TEST_BOTH : TKS_TEST_EITHER;
-        test->low = tks_lark_read_condition(lark);
+        test->low = read_condition(lark);
         expect_spaced(scanner, ",");
-        test->high = tks_lark_read_condition(lark);
+        test->high = read_condition(lark);
     } else if (tks_bytes_is(name, "not")) {
-        uint32_t inner = tks_lark_read_condition(lark);
-        *test = lark->parametric.tests.items[inner];
+        uint32_t inner = read_condition(lark);
+        *test = lark->tests.items[inner];
         test->negated = !test->negated;
     } else if (tks_bytes_is(name, "bit_set") || tks_bytes_is(name, "bit_clear")) {
         *test = (tks_test){.mask = read_bit(scanner), .negated = tks_bytes_is(name, "bit_set")};
@@ -134,7 +136,7 @@ static bool read_operands(tks_lark *lark, tks_bytes name, tks_test *test) {
     return true;
 }
 
-uint32_t tks_lark_read_condition(tks_lark *lark) {
+static uint32_t read_condition(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
     tks_test test = {.mask = UINT64_MAX, .high = UINT64_MAX};
     tks_skip_space(scanner, false);
@@ -150,6 +152,35 @@ uint32_t tks_lark_read_condition(tks_lark *lark) {
         expect_spaced(scanner, ")");
         scanner->depth--;
     }
-    TKS_PUSH(scanner->scope, lark->parametric.tests, test);
-    return lark->parametric.tests.count - 1;
+    TKS_PUSH(scanner->scope, lark->tests, test);
+    return lark->tests.count - 1;
+}
+
+static tks_node *node_for(tks_tree *tree, tks_stand_in stand_in) {
+    tks_node *node = tks_node_rule(tree);
+    node->stand_in = tks_clone(tree->scope, &stand_in, 1, sizeof stand_in);
+    return node;
+}
+
+tks_node *tks_lark_read_argument(tks_lark *lark, const tks_definition *callee, size_t offset) {
+    tks_scanner *scanner = &lark->scanner;
+    tks_stand_in call = {offset, !lark->in_parametric_rule, callee, .update = read_update(scanner)};
+    if (call.is_outside && call.update.cleared != UINT64_MAX)
+        TKS_SYNTAX(scanner, offset,
+                   "the argument of '%.*s' must be a number, as this rule has no parameter",
+                   TKS_SHOW(callee->name));
+    tks_node *node = node_for(scanner->tree, call);
+    node->name = callee->name;
+    TKS_PUSH(scanner->scope, lark->parametric_calls, node);
+    return node;
+}
+
+tks_node *tks_lark_read_if(tks_lark *lark, tks_node *alternative, size_t offset) {
+    uint32_t index = read_condition(lark);
+    tks_test test = lark->tests.items[index];
+    if (test.kind == TKS_TEST_VALUE && !test.negated && !test.low && test.high == UINT64_MAX)
+        return alternative;
+    if (!lark->in_parametric_rule)
+        TKS_SYNTAX(&lark->scanner, offset, "%%if needs a rule with a parameter, as in 'name::_'");
+    return node_for(lark->scanner.tree, (tks_stand_in){.test = index, .alternative = alternative});
 }

@@ -1,5 +1,5 @@
 /* Telling that parametric rules are a loop, and laying out its steps. */
-#include "compile/lark/parametric.h"
+#include "compile/lark/lark.h"
 
 /* Up to this many pairs of a place and a value, instances are cheap, and quicker to run. */
 enum { FEW_VALUES = 256 };
@@ -13,81 +13,65 @@ typedef struct loop_part {
 } loop_part;
 
 /* A call from an ordinary rule that enters a loop. */
-struct tks_loop_entry {
+typedef struct tks_loop_entry {
     const tks_stand_in *call;
+    tks_node_set places;
     TKS_VEC(loop_part) parts;
     TKS_VEC(tks_first_step) firsts;
     tks_node *rule;     /* gets the loop's node once that is known to have a text */
     tks_node_loop live; /* of the parts and first steps that are known to finish */
-};
+} tks_loop_entry;
 
-typedef struct planner {
-    tks_parametric *rules;
-    tks_tree *tree;
-    tks_loop_entry *entry;
-    tks_nodes places;
-} planner;
-
-static bool has_stand_in(const planner *self, const tks_node *node) {
-    tks_spend(self->tree->scope, 2);
-    tks_check_stack(self->tree->scope);
+static bool has_stand_in(tks_scope *scope, const tks_node *node) {
+    tks_spend(scope, 2);
+    tks_check_stack(scope);
     if (node->kind == TKS_NODE_RULE)
-        return tks_stand_in_for(self->rules, node) != NULL;
+        return node->stand_in != NULL;
     for (uint32_t i = 0; !node->is[TKS_REGULAR] && i < node->count; i++)
-        if (has_stand_in(self, node->children[i]))
+        if (has_stand_in(scope, node->children[i]))
             return true;
     return false;
 }
 
-static uint32_t place_of(planner *self, tks_node *node) {
-    uint32_t place = 0;
-    while (place < self->places.count && self->places.items[place] != node)
-        place++;
-    if (place == self->places.count)
-        TKS_PUSH(self->tree->scope, self->places, node);
-    return place;
-}
-
 /* Adds the step for an alternative. False if the parameter matters anywhere but at its end. */
-static bool add_step(planner *self, uint32_t place, tks_node *node) {
-    tks_tree *tree = self->tree;
+static bool add_step(tks_tree *tree, tks_loop_entry *entry, uint32_t place, tks_node *node) {
     loop_part part = {.step = {.test = TKS_NO_TEST, .next = TKS_LOOP_EXIT}, .place = place};
-    const tks_stand_in *condition = tks_stand_in_for(self->rules, node);
+    const tks_stand_in *condition = tks_stand_in_of(node);
     if (condition && condition->alternative) {
         part.step.test = condition->test;
         node = condition->alternative;
     }
     part.item = node;
-    if (has_stand_in(self, node)) {
+    if (has_stand_in(tree->scope, node)) {
         bool is_sequence = node->kind == TKS_NODE_SEQUENCE;
         tks_node *last = is_sequence ? node->children[node->count - 1] : node;
         part.item =
             tks_node_of(tree, TKS_NODE_SEQUENCE, node->children, is_sequence ? node->count - 1 : 0);
-        if (has_stand_in(self, part.item) || (last->kind == TKS_NODE_REPEAT && last->max > 1))
+        if (has_stand_in(tree->scope, part.item) ||
+            (last->kind == TKS_NODE_REPEAT && last->max > 1))
             return false;
-        const tks_stand_in *call = tks_stand_in_for(self->rules, last);
+        const tks_stand_in *call = tks_stand_in_of(last);
         if (call && !call->alternative) {
             part.step.update = call->update;
             last = call->callee->body;
         }
-        part.step.next = place_of(self, last);
+        part.step.next = tks_node_set_add(tree->scope, &entry->places, last);
     }
     part.was_nullable = part.item->is[TKS_NULLABLE];
     part.finished_early = part.item->is[TKS_FINISHES];
-    TKS_PUSH(tree->scope, self->entry->parts, part);
-    return self->places.count <= TKS_MOST_PLACES;
+    TKS_PUSH(tree->scope, entry->parts, part);
+    return entry->places.count <= TKS_MOST_PLACES;
 }
 
-static bool add_steps(planner *self, uint32_t place) {
-    tks_node *node = self->places.items[place];
-    if (node->kind == TKS_NODE_REPEAT && node->max == 1)
-        return add_step(self, place, self->tree->empty) && add_step(self, place, node->children[0]);
-    if (node->kind != TKS_NODE_CHOICE)
-        return add_step(self, place, node);
-    for (uint32_t i = 0; i < node->count; i++)
-        if (!add_step(self, place, node->children[i]))
-            return false;
-    return true;
+static bool add_steps(tks_tree *tree, tks_loop_entry *entry, uint32_t place) {
+    tks_node *node = entry->places.items[place];
+    bool is_optional = node->kind == TKS_NODE_REPEAT && node->max == 1;
+    if (!is_optional && node->kind != TKS_NODE_CHOICE)
+        return add_step(tree, entry, place, node);
+    bool fits = !is_optional || add_step(tree, entry, place, tree->empty);
+    for (uint32_t i = 0; fits && i < node->count; i++)
+        fits = add_step(tree, entry, place, node->children[i]);
+    return fits;
 }
 
 /* Whether the value only grows or only shrinks, and soon comes to an end. */
@@ -119,82 +103,72 @@ typedef struct position {
     uint64_t place, value;
 } position;
 
-typedef struct positions {
-    TKS_VEC(position) list;
-    tks_map seen;
-} positions;
-
-static void reach(tks_scope *scope, positions *found, position at) {
-    if (!tks_map_add(scope, &found->seen, &at, sizeof at)->number++)
-        TKS_PUSH(scope, found->list, at);
-}
+typedef TKS_VEC(position) positions;
 
 static bool is_open(const tks_loop_entry *entry, const loop_part *part, position at) {
     return part->place == at.place &&
            tks_test_holds(entry->live.tables.tests, part->step.test, at.value);
 }
 
-static position after(const loop_part *part, position at) {
-    return (position){part->step.next, tks_updated(&part->step.update, at.value)};
-}
-
-static bool has_many_values(tks_scope *scope, const tks_loop_entry *entry) {
+/* The positions that the call leads to with no text, or else with any, until they are not few. */
+static positions find_positions(tks_scope *scope, const tks_loop_entry *entry, bool no_text) {
     positions found = {0};
-    reach(scope, &found, (position){0, entry->call->update.set});
-    for (uint32_t at = 0; at < found.list.count && found.list.count <= FEW_VALUES; at++) {
+    tks_map seen = {0};
+    TKS_PUSH(scope, found, (position){0, entry->call->update.set});
+    tks_map_add(scope, &seen, found.items, sizeof(position))->number++;
+    for (uint32_t at = 0; at < found.count && (no_text || found.count <= FEW_VALUES); at++) {
         tks_spend(scope, (uint64_t)4 * entry->parts.count);
         for (uint32_t i = 0; i < entry->parts.count; i++) {
             const loop_part *part = &entry->parts.items[i];
-            if (part->step.next != TKS_LOOP_EXIT && is_open(entry, part, found.list.items[at]))
-                reach(scope, &found, after(part, found.list.items[at]));
+            position next = {part->step.next,
+                             tks_updated(&part->step.update, found.items[at].value)};
+            if (next.place != TKS_LOOP_EXIT && (!no_text || part->was_nullable) &&
+                is_open(entry, part, found.items[at]) &&
+                !tks_map_add(scope, &seen, &next, sizeof next)->number++)
+                TKS_PUSH(scope, found, next);
         }
     }
-    return found.list.count > FEW_VALUES;
+    return found;
 }
 
 /* The parser keeps a value only after some text, so the steps up to there are taken here. Returns
  * the items that leave the loop at once. */
 static tks_nodes take_first_steps(tks_scope *scope, tks_loop_entry *entry) {
-    positions found = {0};
+    positions starts = find_positions(scope, entry, true);
     tks_nodes exits = {0};
-    reach(scope, &found, (position){0, entry->call->update.set});
-    for (uint32_t at = 0; at < found.list.count; at++) {
-        tks_spend(scope, (uint64_t)4 * entry->parts.count);
+    for (uint32_t at = 0; at < starts.count; at++) {
         for (uint32_t i = 0; i < entry->parts.count; i++) {
             const loop_part *part = &entry->parts.items[i];
-            if (!is_open(entry, part, found.list.items[at]))
+            if (!is_open(entry, part, starts.items[at]))
                 continue;
-            position next = after(part, found.list.items[at]);
-            if (next.place == TKS_LOOP_EXIT) {
+            uint64_t value = tks_updated(&part->step.update, starts.items[at].value);
+            if (part->step.next == TKS_LOOP_EXIT)
                 TKS_PUSH(scope, exits, part->item);
-                continue;
-            }
-            TKS_PUSH(scope, entry->firsts,
-                     (tks_first_step){part->item, part->step.next, next.value});
-            if (part->was_nullable)
-                reach(scope, &found, next);
+            else
+                TKS_PUSH(scope, entry->firsts,
+                         (tks_first_step){part->item, part->step.next, value});
         }
     }
     return exits;
 }
 
-tks_loop_entry *tks_loop_of(tks_parametric *rules, const tks_stand_in *call) {
-    tks_tree *tree = rules->scanner->tree;
-    tks_loop_entry *entry = TKS_NEW(tree->scope, tks_loop_entry, 1);
-    *entry = (tks_loop_entry){
-        call, .live = {.tables.tests = rules->tests.items, .test_count = rules->tests.count}};
-    planner self = {.rules = rules, .tree = tree, .entry = entry};
-    place_of(&self, call->callee->body);
-    for (; entry->live.place_count < self.places.count; entry->live.place_count++)
-        if (!add_steps(&self, entry->live.place_count))
-            return NULL;
-    if (!is_one_way(tree->scope, entry) || !has_many_values(tree->scope, entry))
-        return NULL;
-    tks_nodes ways = take_first_steps(tree->scope, entry);
-    entry->rule = tks_node_rule(tree);
-    TKS_PUSH(tree->scope, ways, entry->rule);
-    tks_rule_attach(tree, call->node, tks_node_choice(tree, ways));
-    return entry;
+bool tks_lark_attach_loop(tks_lark *lark, tks_node *call) {
+    tks_tree *tree = lark->scanner.tree;
+    tks_loop_entry entry = {call->stand_in, .live = {.tables.tests = lark->tests.items,
+                                                     .test_count = lark->tests.count}};
+    tks_node_set_add(tree->scope, &entry.places, entry.call->callee->body);
+    for (; entry.live.place_count < entry.places.count; entry.live.place_count++)
+        if (!add_steps(tree, &entry, entry.live.place_count))
+            return false;
+    if (!is_one_way(tree->scope, &entry) ||
+        find_positions(tree->scope, &entry, false).count <= FEW_VALUES)
+        return false;
+    tks_nodes ways = take_first_steps(tree->scope, &entry);
+    entry.rule = tks_node_rule(tree);
+    TKS_PUSH(tree->scope, ways, entry.rule);
+    TKS_PUSH(tree->scope, lark->loops, tks_clone(tree->scope, &entry, 1, sizeof entry));
+    tks_rule_attach(tree, call, tks_node_choice(tree, ways));
+    return true;
 }
 
 /* A place's exits come first, and last the items that may need the loop itself to finish. */
@@ -248,11 +222,13 @@ static void check_items(tks_scanner *scanner, const tks_loop_entry *entry) {
                        "items empty");
 }
 
-void tks_loops_finish(tks_scanner *scanner, tks_loop_entry *const *entries, uint32_t count) {
+void tks_lark_finish_loops(tks_lark *lark) {
+    tks_scanner *scanner = &lark->scanner;
+    tks_loop_entry *const *entries = lark->loops.items;
     tks_tree *tree = scanner->tree;
     for (bool changed = true; changed;) {
         changed = false;
-        for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t i = 0; i < lark->loops.count; i++) {
             find_live_firsts(scanner, entries[i]);
             if (entries[i]->rule->count || !entries[i]->live.firsts.count)
                 continue;
@@ -263,7 +239,7 @@ void tks_loops_finish(tks_scanner *scanner, tks_loop_entry *const *entries, uint
             changed = true;
         }
     }
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < lark->loops.count; i++) {
         check_items(scanner, entries[i]);
         if (!entries[i]->rule->count)
             tks_rule_attach_opaque(tree, entries[i]->rule, tree->nothing);

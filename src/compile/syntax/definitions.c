@@ -122,7 +122,10 @@ void tks_definition_attach(tks_scanner *scanner, tks_definition *definition) {
                    TKS_SHOW(definition->name));
     tks_tree *tree = scanner->tree;
     tks_begin_part(scanner, definition->offset, "in a rule");
-    tks_node *body = tks_without_end_recursion(tree, definition->rule, definition->body);
+    /* Only the instances of a parametric rule have its texts. */
+    tks_node *body = definition->has_parameter
+                         ? tree->empty
+                         : tks_without_end_recursion(tree, definition->rule, definition->body);
     tks_rule_attach(tree, definition->rule, definition->is_lazy ? shortest_of(tree, body) : body);
     tks_end_part(scanner);
 }

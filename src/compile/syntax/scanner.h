@@ -14,8 +14,10 @@ typedef struct tks_definition {
     uint32_t index;          /* among the definitions */
     tks_words references;    /* the indexes of those that its body names */
     bool is_used;            /* outside any definition */
-    bool is_implied;         /* it is imported, or made from a template */
-    bool is_lazy;            /* in GBNF, where `body` is not yet cut short */
+    size_t plain_use;        /* in Lark, the offset of its first use without an argument, or 0 */
+    bool has_parameter;
+    bool is_implied; /* it is imported, or made from a template */
+    bool is_lazy;    /* in GBNF, where `body` is not yet cut short */
 } tks_definition;
 
 /* A literal, or in Lark any terminal, where a rule uses it. */

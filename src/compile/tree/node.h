@@ -72,6 +72,7 @@ typedef struct tks_node {
     union {
         struct tks_node *terminal;        /* of a lazy rule, or a record with a limit in tokens */
         const struct tks_node_loop *loop; /* of parametric rules */
+        const struct tks_stand_in *stand_in; /* of a rule in Lark that depends on a parameter */
     };
     tks_expr expr;
     tks_expr part;      /* of a Lark regex, before it is joined with the rest of its terminal */
