@@ -6,7 +6,6 @@
 #include "layout.h"
 
 #include "base/memory.h"
-#include "gpu/selftest.h"
 #include "gpu/webgpu/operations.h"
 
 #define MOST_BINDING_BYTES (1U << 31)
@@ -148,13 +147,6 @@ tks_status tks_js_batch_new(tks_webgpu *gpu, const tks_vocab *vocab,
                             tks_device_batch **batch, tks_error *error) {
     tks_queue queue = {&gpu->base, encoder, TKS_OK, error};
     return tks_device_batch_open(&queue, vocab, options, buffers, NULL, batch);
-}
-
-tks_status tks_js_upload_mask(tks_device_batch *batch, size_t row, int32_t token, void *encoder,
-                              tks_error *error) {
-    tks_queue queue = {batch->device, encoder, TKS_OK, error};
-    tks_wgsl_upload_mask(batch, &queue, row, token);
-    return queue.status;
 }
 
 bool tks_js_row_is_hosted(const tks_device_batch *batch, size_t row) {

@@ -187,5 +187,5 @@ export interface Exports {
   tks_device_row_init(row: P, size: number): void;
   tks_device_set_row(batch: P, row: number, settings: P, encoder: number, error: P): Status;
   tks_device_step(batch: P, logits: P, masks: P, encoder: number, error: P): Status;
-  tks_js_upload_mask(batch: P, row: number, token: number, encoder: number, error: P): Status;
+  tks_wgsl_upload_mask(batch: P, row: number, token: number, encoder: number, error: P): Status;
 }

@@ -2,7 +2,7 @@
 #include "gpu/batch.h"
 
 #include "base/memory.h"
-#include "grammar/grammar.h"
+#include "vocab/vocab.h"
 
 enum { MOST_SLOTS = 65535, MOST_ROLLBACK = 4096 };
 
@@ -14,7 +14,8 @@ static const tks_device_batch_options defaults = {.size = sizeof defaults,
                                                   .mask_cache_bytes = 64 << 20,
                                                   .threads = 1};
 
-static const tks_packed_row empty_row = {.position = -1, .status = TKS_ROW_EMPTY};
+static const tks_packed_row empty_row = {
+    .record.accepted = TKS_NOT_BEGUN, .position = -1, .status = TKS_ROW_EMPTY};
 
 void tks_device_batch_options_init(tks_device_batch_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
@@ -42,34 +43,24 @@ static tks_device_batch_options read_options(tks_queue *queue, const tks_vocab *
 }
 
 static void check_buffers(tks_queue *queue, const tks_device_buffers *buffers, size_t rows) {
-    size_t tokens;
     tks_queue_check_range(queue, "capacity", buffers->capacity, 1,
                           tks_operations_of(queue)->max_capacity);
-    if (tks_mul_overflows(rows, buffers->capacity, &tokens))
-        tokens = SIZE_MAX;
-    tks_queue_check_words(queue, "tokens", buffers->tokens, tokens);
+    tks_queue_check_words(queue, "tokens", buffers->tokens, (uint64_t)rows * buffers->capacity);
     tks_queue_check_words(queue, "positions", buffers->positions, rows);
     tks_queue_check_words(queue, "statuses", buffers->statuses, rows);
     if (buffers->next_tokens)
         tks_queue_check_words(queue, "next_tokens", buffers->next_tokens, rows);
 }
 
-static void track(tks_device_batch *batch, tks_queue *queue) {
-    if (batch->device->driver->track)
-        batch->device->driver->track(queue, &batch->tracker);
-}
-
 static void check_logprobs(tks_queue *queue, const tks_device_batch_options *options,
-                           size_t capacity) {
+                           uint64_t capacity) {
     if (!options->logprobs && !options->top_count)
         return;
     if (!queue->device->driver->has_logprobs)
         tks_queue_fail(queue, TKS_ERROR_UNSUPPORTED, "logprobs is not supported on this device");
     tks_queue_check_range(queue, "top_count", options->top_count, 0, TKS_DEVICE_MAX_TOP_LOGPROBS);
     tks_queue_check_words(queue, "logprobs", options->logprobs, options->rows * capacity);
-    size_t entries;
-    if (tks_mul_overflows(options->rows * capacity, options->top_count, &entries))
-        entries = SIZE_MAX;
+    uint64_t entries = options->rows * capacity * options->top_count;
     if (entries) {
         tks_queue_check_words(queue, "top_ids", options->top_ids, entries);
         tks_queue_check_words(queue, "top_logprobs", options->top_logprobs, entries);
@@ -79,50 +70,49 @@ static void check_logprobs(tks_queue *queue, const tks_device_batch_options *opt
 tks_status tks_device_batch_open(tks_queue *queue, const tks_vocab *vocab,
                                  const tks_device_batch_options *options,
                                  const tks_device_buffers *buffers, const tks_beam_call *search,
-                                 tks_device_batch **batch) {
-    const tks_driver *driver = queue->device->driver;
+                                 tks_device_batch **opened) {
     tks_device_batch_options own = read_options(queue, vocab, options);
     if (!search)
         check_buffers(queue, buffers, own.rows);
     check_logprobs(queue, &own, buffers->capacity);
-    tks_device_batch *made = tks_queue_calloc(queue, 1, driver->operations->batch_bytes);
-    if (!made)
+    tks_device_batch *batch = tks_queue_calloc(queue, 1, tks_operations_of(queue)->batch_bytes);
+    if (!batch)
         return queue->status;
-    const char *needs_resident = own.resident_only ? "resident_only" : NULL;
-    *made =
-        (tks_device_batch){.device = tks_device_retain(queue->device),
-                           .vocab = vocab ? tks_vocab_retain(vocab) : NULL,
-                           .rows = (uint32_t)own.rows,
-                           .memory = {.buffers = *buffers,
-                                      .width = (uint32_t)own.width,
-                                      .groups = tks_blocks_for(own.width, TKS_GROUP),
-                                      .slots = own.max_drafts + 1,
-                                      .ring = own.max_rollback + 2,
-                                      .max_rollback = own.max_rollback,
-                                      .max_edits = own.max_edits,
-                                      .pad_id = own.pad_id,
-                                      .logprobs = own.logprobs,
-                                      .top_logprobs = own.top_logprobs,
-                                      .top_ids = own.top_ids,
-                                      .top_count = (uint32_t)own.top_count},
-                           .cache = {.batch = made,
-                                     .grammar_bytes = own.grammar_bytes,
-                                     .needs_resident = search ? "beam search" : needs_resident}};
-    if (search)
-        made->search = *search;
-    made->grammars =
-        (tks_cached_grammar **)tks_queue_calloc(queue, own.rows, sizeof *made->grammars);
-    made->hosted = tks_queue_calloc(queue, own.rows, sizeof *made->hosted);
-    track(made, queue);
+    *batch = (tks_device_batch){.device = (tks_device *)queue->device,
+                                .vocab = vocab ? tks_vocab_retain(vocab) : NULL,
+                                .rows = (uint32_t)own.rows,
+                                .memory = {.buffers = *buffers,
+                                           .width = (uint32_t)own.width,
+                                           .groups = tks_blocks_for(own.width, TKS_GROUP),
+                                           .slots = own.max_drafts + 1,
+                                           .ring = own.max_rollback + 2,
+                                           .max_rollback = own.max_rollback,
+                                           .max_edits = own.max_edits,
+                                           .pad_id = own.pad_id,
+                                           .logprobs = own.logprobs,
+                                           .top_logprobs = own.top_logprobs,
+                                           .top_ids = own.top_ids,
+                                           .top_count = (uint32_t)own.top_count},
+                                .grammar_bytes = own.grammar_bytes,
+                                .needs_resident = own.resident_only ? "resident_only" : NULL};
+    atomic_fetch_add(&batch->device->references, 1);
+    if (search) {
+        batch->search = *search;
+        batch->needs_resident = "beam search";
+    }
+    batch->grammars =
+        (tks_cached_grammar **)tks_queue_calloc(queue, own.rows, sizeof *batch->grammars);
+    batch->hosted = tks_queue_calloc(queue, own.rows, sizeof *batch->hosted);
+    tks_queue_track(queue, &batch->tracker);
     if (!queue->status)
-        driver->operations->open_batch(made, queue, &own);
+        tks_operations_of(queue)->open_batch(batch, queue, &own);
     if (!search)
-        tks_device_batch_start(made, queue, 0, own.rows, &empty_row);
+        tks_device_batch_start(batch, queue, 0, own.rows, empty_row);
     tks_queue_wait(queue);
     if (queue->status)
-        tks_device_batch_free(made);
+        tks_device_batch_free(batch);
     else
-        *batch = made;
+        *opened = batch;
     return queue->status;
 }
 
@@ -136,9 +126,8 @@ tks_status tks_device_batch_new(const tks_device *device, const tks_vocab *vocab
     return tks_device_batch_open(&queue, vocab, options, buffers, NULL, batch);
 }
 
-static void release_batch(tks_queue *queue, void *owner) {
-    tks_device_batch *batch = owner;
-    tks_grammar_cache_drop(&batch->cache, queue, false);
+void tks_device_batch_release(tks_device_batch *batch, tks_queue *queue) {
+    tks_grammar_cache_drop(batch, queue, false);
     tks_operations_of(queue)->close_batch(batch, queue);
     for (uint32_t row = 0; batch->hosted && row < batch->rows; row++)
         tks_matcher_free(batch->hosted[row].matcher);
@@ -154,42 +143,19 @@ void tks_device_batch_free(tks_device_batch *batch) {
     tks_device *device = batch->device;
     tks_queue queue = {device, NULL, TKS_OK, NULL};
     if (batch->tracker) {
-        device->driver->retire(device, batch->tracker, release_batch, batch);
+        device->driver->retire(batch);
         return;
     }
     tks_queue_wait(&queue);
-    release_batch(&queue, batch);
+    tks_device_batch_release(batch, &queue);
     tks_queue_wait(&queue); /* at which Metal drops the released buffers */
     tks_device_free(device);
 }
 
-tks_call tks_device_batch_call(const tks_device_batch *batch, size_t first, size_t count) {
-    return (tks_call){.memory = batch->memory,
-                      .first_row = (uint32_t)first,
-                      .row_count = (uint32_t)count,
-                      .slots = 1};
-}
-
-tks_status tks_device_batch_run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind,
-                                const tks_call *call) {
-    if (queue->status)
-        return queue->status;
-    tks_operations_of(queue)->run(batch, queue, kind, *call);
-    track(batch, queue);
-    return queue->status;
-}
-
 /* ---- Rows ---- */
 
-static tks_cached_grammar *load(tks_device_batch *batch, tks_queue *queue,
-                                const tks_grammar *grammar, bool has_costs) {
-    if (grammar->vocab != batch->vocab)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "the grammar's vocabulary is not the batch's");
-    if (queue->status)
-        return NULL;
-    tks_cached_grammar *cached = tks_grammar_cache_load(&batch->cache, queue, grammar, has_costs);
-    track(batch, queue);
-    return cached;
+static bool is_hosted(const tks_cached_grammar *grammar) {
+    return grammar && grammar->device.kind == TKS_HOSTED_GRAMMAR;
 }
 
 tks_status tks_device_load(tks_device_batch *batch, const tks_grammar *grammar,
@@ -197,21 +163,21 @@ tks_status tks_device_load(tks_device_batch *batch, const tks_grammar *grammar,
     if (!batch || !grammar)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch and grammar must not be NULL");
     tks_queue queue = {batch->device, stream, TKS_OK, error};
-    size_t before = batch->cache.uploaded;
+    size_t before = batch->uploaded_bytes;
     tks_queue_forbid_capture(&queue, "loading a grammar");
-    const tks_cached_grammar *cached = load(batch, &queue, grammar, false);
+    const tks_cached_grammar *cached = tks_grammar_cache_load(batch, &queue, grammar, false);
     if (cached && info)
-        *info = (tks_device_grammar_info){cached->resident, batch->cache.uploaded - before};
+        *info = (tks_device_grammar_info){!is_hosted(cached), batch->uploaded_bytes - before};
     return queue.status;
 }
 
 static void assign_grammar(tks_device_batch *batch, tks_queue *queue, size_t row,
-                           tks_cached_grammar *grammar, size_t max_tokens) {
+                           tks_cached_grammar *grammar, uint32_t max_tokens) {
     tks_cached_grammar *old = batch->grammars[row];
-    if (tks_is_hosted(old) || tks_is_hosted(grammar))
-        tks_hosted_replace(&batch->hosted[row], queue, &batch->memory,
-                           tks_is_hosted(grammar) ? grammar->grammar : NULL, (uint32_t)max_tokens);
-    batch->hosted_count += (uint32_t)tks_is_hosted(grammar) - tks_is_hosted(old);
+    if (is_hosted(old) || is_hosted(grammar))
+        tks_hosted_replace(batch, queue, row, is_hosted(grammar) ? grammar->grammar : NULL,
+                           max_tokens);
+    batch->hosted_count += (uint32_t)is_hosted(grammar) - is_hosted(old);
     if (old)
         old->rows--;
     if (grammar)
@@ -222,35 +188,36 @@ static void assign_grammar(tks_device_batch *batch, tks_queue *queue, size_t row
 /* A fault before the rows have started leaves them as they were. One after leaves them without a
  * first mask, which fails their next step. */
 void tks_device_batch_start(tks_device_batch *batch, tks_queue *queue, size_t first, size_t count,
-                            const tks_packed_row *row) {
-    tks_call call = tks_device_batch_call(batch, first, count);
+                            tks_packed_row row) {
+    tks_call call = {.memory = batch->memory,
+                     .first_row = (uint32_t)first,
+                     .row_count = (uint32_t)count,
+                     .slots = 1};
+    uint32_t max_tokens = row.record.settings.max_tokens;
     tks_queue_forbid_capture(queue, "setting a row");
     tks_cached_grammar *grammar =
-        row->given.grammar ? load(batch, queue, row->given.grammar, row->given.max_tokens) : NULL;
+        row.grammar ? tks_grammar_cache_load(batch, queue, row.grammar, max_tokens) : NULL;
     if (queue->status)
         return;
-    tks_operations_of(queue)->start_rows(batch, queue, &call, row, grammar);
+    if (grammar)
+        row.record.grammar = grammar->device;
+    tks_operations_of(queue)->start_rows(batch, queue, &call, &row);
     bool has_started = !queue->status;
     for (size_t index = first; has_started && index < first + count; index++)
-        assign_grammar(batch, queue, index, grammar, row->given.max_tokens);
+        assign_grammar(batch, queue, index, grammar, max_tokens);
     if (grammar && !queue->status)
         tks_operations_of(queue)->run(batch, queue, TKS_CALL_ADVANCE, call);
-    track(batch, queue);
+    tks_queue_track(queue, &batch->tracker);
 }
 
 tks_status tks_device_set_row(tks_device_batch *batch, size_t row, const tks_device_row *settings,
                               void *stream, tks_error *error) {
     if (!batch)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
-    const tks_device_memory *memory = &batch->memory;
     tks_queue queue = {batch->device, stream, TKS_OK, error};
-    tks_row_limits limits = {memory->width, (uint32_t)memory->buffers.capacity, memory->max_edits,
-                             memory->logprobs != NULL, memory->top_count};
-    tks_packed_row packed = empty_row;
     tks_queue_check_range(&queue, "row", row, 0, batch->rows - 1);
-    if (!queue.status && settings)
-        queue.status = tks_row_pack(&packed, settings, limits, error);
-    tks_device_batch_start(batch, &queue, row, 1, &packed);
+    tks_packed_row packed = settings ? tks_row_pack(&queue, settings, &batch->memory) : empty_row;
+    tks_device_batch_start(batch, &queue, row, 1, packed);
     tks_free(packed.biases);
     return queue.status;
 }

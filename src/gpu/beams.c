@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "decode/beams.h"
-#include "gpu/batch.h"
 #include "grammar/grammar.h"
 #include <string.h>
 
@@ -66,8 +65,7 @@ static void pack_row(tks_device_beams *beams, tks_queue *queue, const tks_gramma
     if (queue->status || (queue->status = tks_sampler_new(&sampling, &sampler, queue->error)))
         return;
     tks_device_row row = {.size = sizeof row, .grammar = grammar, .sampler = sampler};
-    tks_row_limits limits = {beams->batch->memory.width, beams->options.max_tokens, 0, false, 0};
-    queue->status = tks_row_pack(&beams->row, &row, limits, queue->error);
+    beams->row = tks_row_pack(queue, &row, &beams->batch->memory);
     tks_sampler_free(sampler);
 }
 
@@ -120,7 +118,7 @@ tks_status tks_device_beams_reset(tks_device_beams *beams, void *stream, tks_err
     if (!beams)
         return report_null(error);
     tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
-    tks_device_batch_start(beams->batch, &queue, 0, beams->options.beams, &beams->row);
+    tks_device_batch_start(beams->batch, &queue, 0, beams->options.beams, beams->row);
     return queue.status;
 }
 
@@ -130,13 +128,12 @@ tks_status tks_device_beams_set_budget(tks_device_beams *beams, size_t max_token
         return report_null(error);
     tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
     tks_packed_row row = beams->row;
-    if (!row.given.grammar)
+    if (!row.grammar)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "a token budget needs a grammar");
     tks_queue_check_range(&queue, "max_tokens", max_tokens, 0, beams->options.max_tokens);
-    if (!queue.status)
-        queue.status = tks_check_budget(row.given.grammar, max_tokens, error);
-    row.given.max_tokens = row.settings.max_tokens = (uint32_t)max_tokens;
-    tks_device_batch_start(beams->batch, &queue, 0, beams->options.beams, &row);
+    tks_check_budget(&queue, row.grammar, max_tokens);
+    row.record.settings.max_tokens = (uint32_t)max_tokens;
+    tks_device_batch_start(beams->batch, &queue, 0, beams->options.beams, row);
     if (!queue.status)
         beams->row = row;
     return queue.status;
@@ -146,12 +143,11 @@ tks_status tks_device_beams_step(tks_device_beams *beams, const tks_logit_rows *
                                  void *stream, tks_error *error) {
     if (!beams)
         return report_null(error);
-    tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
     if (logits && logits->rows != beams->options.beams)
-        tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "logits has %zu rows, but there are %u beams",
-                       logits->rows, beams->options.beams);
-    tks_call call = tks_logits_call(beams->batch, &queue, logits, 1);
-    return tks_device_batch_run(beams->batch, &queue, TKS_CALL_BEAMS_STEP, &call);
+        return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but there are %u beams",
+                          logits->rows, beams->options.beams);
+    tks_step_arguments given = {.logits = logits};
+    return tks_device_run(beams->batch, TKS_CALL_BEAMS_STEP, given, stream, error);
 }
 
 /* ---- Results ---- */

@@ -3,7 +3,7 @@
 #ifndef TKS_GPU_BEAMS_H
 #define TKS_GPU_BEAMS_H
 
-#include "gpu/driver.h"
+#include "gpu/batch.h"
 
 static inline uint64_t tks_beam_record_bytes(uint32_t beams, uint32_t n_best, uint32_t max_tokens) {
     return sizeof(tks_search_head) + ((uint64_t)beams + n_best) * sizeof(tks_hypothesis) +

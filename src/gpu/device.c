@@ -1,15 +1,9 @@
-/* A device's reference count, the checks that all calls share, and the calls that need no batch. */
+/* The checks that all calls share, and the calls that need no batch. */
 #include "gpu/driver.h"
 
 #include "base/memory.h"
 #include "sample/job.h"
 #include <math.h>
-
-tks_device *tks_device_retain(const tks_device *device) {
-    tks_device *shared = (tks_device *)device;
-    atomic_fetch_add(&shared->references, 1);
-    return shared;
-}
 
 void tks_device_free(tks_device *device) {
     if (device && atomic_fetch_sub(&device->references, 1) == 1)
@@ -42,6 +36,11 @@ void tks_queue_wait(tks_queue *queue) {
         queue->device->driver->wait(queue);
 }
 
+void tks_queue_track(tks_queue *queue, void **tracker) {
+    if (queue->device->driver->track)
+        queue->device->driver->track(queue, tracker);
+}
+
 void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
                            size_t most) {
     if (value < least || value > most)
@@ -51,7 +50,7 @@ void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, siz
 
 /* The width and the stride are in elements of `size` bytes. */
 static void check_rows(tks_queue *queue, const char *name, const void *memory, size_t size,
-                       size_t rows, size_t width, ptrdiff_t stride) {
+                       size_t rows, uint64_t width, ptrdiff_t stride) {
     size_t step = stride < 0 ? 0 - (size_t)stride : (size_t)stride;
     size_t last_row = 0;
     size_t elements;
@@ -68,7 +67,7 @@ static void check_rows(tks_queue *queue, const char *name, const void *memory, s
         tks_operations_of(queue)->check_memory(queue, name, memory, span);
 }
 
-void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, size_t count) {
+void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, uint64_t count) {
     check_rows(queue, name, memory, sizeof(uint32_t), 1, count, 0);
 }
 

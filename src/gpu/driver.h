@@ -9,6 +9,7 @@
 
 #include "base/scope.h"
 #include "gpu/kernel_list.h"
+#include "gpu/selftest_case.h"
 #include "grammar/features.h"
 #include <stdatomic.h>
 
@@ -35,16 +36,28 @@ typedef enum tks_call_kind {
     TKS_CALL_BEAMS_STEP
 } tks_call_kind;
 
+static inline bool tks_call_samples(tks_call_kind kind) {
+    return kind == TKS_CALL_STEP || kind == TKS_CALL_SAMPLE || kind == TKS_CALL_VERIFY;
+}
+
 /* The bytes that a call touches of an array. With a negative stride, some lie before its start. */
 typedef struct tks_array_span {
     size_t alignment, before, bytes;
 } tks_array_span;
 
-struct tks_cached_grammar;
+/* A grammar on its way to the device. One that cannot be resident leaves through the scope. */
+typedef struct tks_upload {
+    tks_scope *scope;
+    tks_device_batch *batch;
+    tks_queue *queue;
+    struct tks_cached_grammar *cached;
+} tks_upload;
+
 struct tks_packed_row;
 
 typedef struct tks_operations {
     size_t batch_bytes; /* of their own struct, which starts with a tks_device_batch */
+    uint32_t features;  /* a grammar with any other gets its masks from the CPU */
     uint32_t max_width, max_capacity, max_edits, max_beams, max_n_best;
 
     /* Only they know what a device pointer is, so the host side never adds to one. */
@@ -57,27 +70,19 @@ typedef struct tks_operations {
                        const tks_device_batch_options *options);
     void (*close_batch)(tks_device_batch *batch, tks_queue *queue);
 
-    /* Leaves through the scope if the grammar cannot be resident. `release_grammar`, which may be
-     * NULL, then follows too. */
-    void (*upload_grammar)(tks_scope *scope, tks_device_batch *batch, tks_queue *queue,
-                           struct tks_cached_grammar *cached);
+    /* `release_grammar`, which may be NULL, follows even an upload that fails. */
+    void (*upload_grammar)(const tks_upload *upload);
     void (*release_grammar)(tks_device_batch *batch, tks_queue *queue,
                             struct tks_cached_grammar *cached);
 
     /* Puts one sequence in each of the call's rows, and for beams, starts the search. If there is a
      * grammar, TKS_CALL_ADVANCE follows. */
     void (*start_rows)(tks_device_batch *batch, tks_queue *queue, const tks_call *call,
-                       const struct tks_packed_row *row, const struct tks_cached_grammar *grammar);
+                       const struct tks_packed_row *row);
     void (*run)(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call call);
 } tks_operations;
 
 extern const tks_operations tks_kernel_operations;
-
-/* The features of grammars that the code in kernels/ runs. */
-#define TKS_KERNEL_FEATURES                                                                        \
-    (TKS_FEATURE_RULES | TKS_FEATURE_JSON | TKS_FEATURE_LEXEMES | TKS_FEATURE_DISTINCT |           \
-     TKS_FEATURE_TOKEN_SETS | TKS_FEATURE_TOKEN_LIMIT | TKS_FEATURE_TOKEN_CUTS |                   \
-     TKS_FEATURE_STACK_MACHINE | TKS_FEATURE_STYLES)
 
 /* ---- Drivers ---- */
 
@@ -88,12 +93,14 @@ typedef struct tks_launch {
     bool early; /* may start before the kernel ahead of it ends, and so waits for that itself */
 } tks_launch;
 
-typedef void tks_release_function(tks_queue *queue, void *owner);
+/* Host memory that the device reaches too. Both are NULL after a fault. */
+typedef struct tks_mapped {
+    void *host, *address;
+} tks_mapped;
 
 /* A function marked "optional" may be NULL. */
 typedef struct tks_driver {
     const tks_operations *operations;
-    uint32_t features; /* a grammar with any other gets its masks from the CPU */
     bool has_logprobs;
     bool has_fences; /* by which blocks of one launch see each other's writes */
     void (*destroy)(tks_device *device);
@@ -103,20 +110,17 @@ typedef struct tks_driver {
 
     /* For a device on which `wait` would spoil a graph's capture, so that freeing must do without.
      * Both are optional. `track` follows each call on a batch, whose tracker starts as NULL.
-     * `retire` calls `release` once the tracked work is over, now or later, and then frees the
-     * device. */
+     * `retire` releases the batch and its device once the tracked work is over, now or later. */
     void (*track)(tks_queue *queue, void **tracker);
-    void (*retire)(tks_device *device, void *tracker, tks_release_function *release, void *owner);
+    void (*retire)(tks_device_batch *batch);
 
     /* The rest serve only tks_kernel_operations. */
 
     /* Device memory that is aligned for any load, or NULL. */
     void *(*allocate)(tks_queue *queue, size_t bytes);
     void (*release)(tks_queue *queue, void *memory); /* even after a fault */
-    /* Host memory that the device reaches, at the same address unless there is `address_of`. */
-    void *(*allocate_mapped)(tks_queue *queue, size_t bytes);
-    void (*release_mapped)(tks_queue *queue, void *memory);
-    void *(*address_of)(const tks_device *device, void *mapped); /* optional */
+    tks_mapped (*allocate_mapped)(tks_queue *queue, size_t bytes);
+    void (*release_mapped)(tks_queue *queue, void *address);
     /* Whether the device reaches these bytes, as far as the driver can tell. Optional. */
     bool (*reaches)(const tks_device *device, uintptr_t first, size_t bytes);
 
@@ -136,8 +140,6 @@ struct tks_device {
 
 /* ---- device.c ---- */
 
-tks_device *tks_device_retain(const tks_device *device);
-
 static inline const tks_operations *tks_operations_of(const tks_queue *queue) {
     return queue->device->driver->operations;
 }
@@ -150,12 +152,13 @@ void *tks_queue_calloc(tks_queue *queue, size_t count, size_t size);
 
 void tks_queue_launch(tks_queue *queue, tks_launch launch);
 void tks_queue_wait(tks_queue *queue);
+void tks_queue_track(tks_queue *queue, void **tracker);
 
 void tks_queue_check_range(tks_queue *queue, const char *name, size_t value, size_t least,
                            size_t most);
 
 /* These fail unless the caller's memory is aligned and within the device's reach. */
-void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, size_t count);
+void tks_queue_check_words(tks_queue *queue, const char *name, const void *memory, uint64_t count);
 void tks_queue_check_logits(tks_queue *queue, const tks_logit_rows *logits);
 void tks_queue_check_masks(tks_queue *queue, const tks_mask_rows *masks, size_t rows);
 
@@ -165,5 +168,13 @@ void tks_queue_forbid_capture(tks_queue *queue, const char *call);
 static inline uint32_t tks_blocks_for(size_t items, size_t items_per_block) {
     return (uint32_t)((items + items_per_block - 1) / items_per_block);
 }
+
+/* ---- selftest.c ---- */
+
+void tks_selftest_write(tks_selftest_case cases[TKS_SELFTEST_CASES]);
+
+/* Fails at the first wrong result. `backend` is for the message. */
+tks_status tks_selftest_check(const tks_selftest_case cases[TKS_SELFTEST_CASES],
+                              const char *backend, tks_error *error);
 
 #endif

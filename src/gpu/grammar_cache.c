@@ -1,4 +1,5 @@
-#include "gpu/grammar_cache.h"
+/* The grammars that a batch keeps, in the order of their latest use. */
+#include "gpu/batch.h"
 
 #include "base/memory.h"
 #include "grammar/grammar.h"
@@ -7,100 +8,104 @@
 enum { MOST_IDLE = 256, MOST_SHARES = 4 };
 
 /* Takes a grammar off the device, which leaves it to the CPU. */
-static void unload(const tks_grammar_cache *cache, tks_queue *queue, tks_cached_grammar *cached) {
+static void unload(tks_device_batch *batch, tks_queue *queue, tks_cached_grammar *cached) {
     if (tks_operations_of(queue)->release_grammar)
-        tks_operations_of(queue)->release_grammar(cache->batch, queue, cached);
-    *cached = (tks_cached_grammar){
-        .next = cached->next, .grammar = cached->grammar, .has_costs = cached->has_costs};
+        tks_operations_of(queue)->release_grammar(batch, queue, cached);
+    *cached = (tks_cached_grammar){.next = cached->next,
+                                   .grammar = cached->grammar,
+                                   .has_costs = cached->has_costs,
+                                   .device.kind = TKS_HOSTED_GRAMMAR};
 }
 
-static void drop(const tks_grammar_cache *cache, tks_queue *queue, tks_cached_grammar **link) {
+static void drop(tks_device_batch *batch, tks_queue *queue, tks_cached_grammar **link) {
     tks_cached_grammar *cached = *link;
     *link = cached->next;
-    unload(cache, queue, cached);
+    unload(batch, queue, cached);
     tks_grammar_free(cached->grammar);
     tks_free(cached);
 }
 
-void tks_grammar_cache_drop(tks_grammar_cache *cache, tks_queue *queue, bool only_idle) {
-    for (tks_cached_grammar **link = &cache->grammars; *link;) {
+void tks_grammar_cache_drop(tks_device_batch *batch, tks_queue *queue, bool only_idle) {
+    for (tks_cached_grammar **link = &batch->cache; *link;) {
         if (only_idle && (*link)->rows)
             link = &(*link)->next;
         else
-            drop(cache, queue, link);
+            drop(batch, queue, link);
     }
 }
 
-static void make_room(tks_grammar_cache *cache, tks_queue *queue) {
+static void make_room(tks_device_batch *batch, tks_queue *queue) {
     for (;;) {
         tks_cached_grammar **oldest = NULL;
         size_t idle = 0;
-        for (tks_cached_grammar **link = &cache->grammars; *link; link = &(*link)->next) {
+        for (tks_cached_grammar **link = &batch->cache; *link; link = &(*link)->next) {
             idle += !(*link)->rows;
             oldest = (*link)->rows ? oldest : link;
         }
-        if (!oldest || (idle < MOST_IDLE && cache->bytes / MOST_SHARES < cache->grammar_bytes))
+        if (!oldest ||
+            (idle < MOST_IDLE && batch->cache_bytes / MOST_SHARES < batch->grammar_bytes))
             return;
-        drop(cache, queue, oldest);
+        drop(batch, queue, oldest);
     }
 }
 
-void tks_grammar_cache_charge(tks_scope *scope, const tks_grammar_cache *cache,
-                              tks_cached_grammar *cached, size_t bytes) {
-    cached->bytes += bytes;
-    if (cached->bytes > cache->grammar_bytes)
-        tks_fail(scope, TKS_ERROR_LIMIT, "it takes more than grammar_bytes (%zu)",
-                 cache->grammar_bytes);
+void tks_grammar_cache_charge(const tks_upload *upload, size_t bytes) {
+    upload->cached->bytes += bytes;
+    if (upload->cached->bytes > upload->batch->grammar_bytes)
+        tks_fail(upload->scope, TKS_ERROR_LIMIT, "it takes more than grammar_bytes (%zu)",
+                 upload->batch->grammar_bytes);
 }
 
-typedef struct upload_job {
-    tks_device_batch *batch;
-    tks_queue *queue;
-    tks_cached_grammar *cached;
-} upload_job;
-
-static void upload(tks_scope *scope, void *argument) {
-    const upload_job *job = argument;
-    const tks_driver *driver = job->queue->device->driver;
-    if (tks_grammar_check_features(job->cached->grammar, driver->features, scope->error))
+static void upload_grammar(tks_scope *scope, void *argument) {
+    tks_upload *upload = argument;
+    const tks_operations *operations = tks_operations_of(upload->queue);
+    upload->scope = scope;
+    if (tks_grammar_check_features(upload->cached->grammar, operations->features, scope->error))
         tks_throw(scope);
-    driver->operations->upload_grammar(scope, job->batch, job->queue, job->cached);
-    job->cached->resident = true;
+    operations->upload_grammar(upload);
+    upload->cached->device.kind = TKS_RESIDENT_GRAMMAR;
 }
 
-static tks_cached_grammar *add(tks_grammar_cache *cache, tks_queue *queue,
+static tks_cached_grammar *add(tks_device_batch *batch, tks_queue *queue,
                                const tks_grammar *grammar, bool has_costs) {
-    make_room(cache, queue);
+    make_room(batch, queue);
     tks_cached_grammar *cached = tks_queue_calloc(queue, 1, sizeof *cached);
     if (!cached)
         return NULL;
     cached->grammar = tks_grammar_retain(grammar);
     cached->has_costs = has_costs;
     tks_error reason;
-    tks_status status =
-        tks_scope_run(UINT64_MAX, upload, &(upload_job){cache->batch, queue, cached}, &reason);
+    tks_status status = tks_scope_run(UINT64_MAX, upload_grammar,
+                                      &(tks_upload){NULL, batch, queue, cached}, &reason);
     if (status == TKS_ERROR_MEMORY)
         tks_queue_fail(queue, status, "%s", reason.message);
-    else if (status && cache->needs_resident)
-        tks_queue_fail(queue, status, "%s refuses the grammar, as %s", cache->needs_resident,
+    else if (status && batch->needs_resident)
+        tks_queue_fail(queue, status, "%s refuses the grammar, as %s", batch->needs_resident,
                        reason.message);
     else if (status)
-        unload(cache, queue, cached);
+        unload(batch, queue, cached);
     if (queue->status)
-        drop(cache, queue, &cached);
+        drop(batch, queue, &cached);
     return cached;
 }
 
-tks_cached_grammar *tks_grammar_cache_load(tks_grammar_cache *cache, tks_queue *queue,
+tks_cached_grammar *tks_grammar_cache_load(tks_device_batch *batch, tks_queue *queue,
                                            const tks_grammar *grammar, bool has_costs) {
-    tks_cached_grammar **link = &cache->grammars;
+    if (grammar->vocab != batch->vocab)
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "the grammar's vocabulary is not the batch's");
+    if (queue->status)
+        return NULL;
+    tks_cached_grammar **link = &batch->cache;
     while (*link && ((*link)->grammar != grammar || (*link)->has_costs != has_costs))
         link = &(*link)->next;
     tks_cached_grammar *cached = *link;
     if (cached)
         *link = cached->next;
-    else if (!(cached = add(cache, queue, grammar, has_costs)))
+    else
+        cached = add(batch, queue, grammar, has_costs);
+    tks_queue_track(queue, &batch->tracker);
+    if (!cached)
         return NULL;
-    cached->next = cache->grammars;
-    return cache->grammars = cached;
+    cached->next = batch->cache;
+    return batch->cache = cached;
 }

@@ -1,4 +1,5 @@
-#include "gpu/hosted.h"
+/* The matchers of hosted rows. Tokens come in and masks go out through a tks_mask_exchange. */
+#include "gpu/batch.h"
 
 #include "base/memory.h"
 #include "match/matcher.h"
@@ -15,16 +16,16 @@ static void replace(void *argument) {
     tks_free(job);
 }
 
-void tks_hosted_replace(tks_hosted_row *row, tks_queue *queue, const tks_device_memory *memory,
+void tks_hosted_replace(tks_device_batch *batch, tks_queue *queue, size_t row,
                         const tks_grammar *grammar, uint32_t max_tokens) {
     replacement *job = tks_queue_calloc(queue, 1, sizeof *job);
     if (!job)
         return;
-    tks_matcher_options options;
-    tks_matcher_options_init(&options, sizeof options);
-    options.max_rollback = memory->max_rollback + memory->slots; /* to undo a failed upload too */
-    options.max_tokens = max_tokens;
-    job->row = row;
+    /* The slots let a failed upload be undone too. */
+    tks_matcher_options options = {.size = sizeof options,
+                                   .max_rollback = batch->memory.max_rollback + batch->memory.slots,
+                                   .max_tokens = max_tokens};
+    job->row = &batch->hosted[row];
     if (grammar)
         queue->status = tks_matcher_new(grammar, &options, &job->matcher, queue->error);
     queue->device->driver->call_host(queue, replace, job);

@@ -99,17 +99,17 @@ static void open_batch(tks_device_batch *batch, tks_queue *queue,
     batch->block = driver->allocate(queue, place_arrays(batch, NULL));
     driver->clear(queue, batch->block, place_arrays(batch, batch->block));
     if (batch->vocab && !queue->status)
-        tks_kernel_upload_vocab((tks_kernel_batch *)batch, queue);
+        tks_kernel_upload_vocab(batch, queue);
     /* The caller's buffers, which are written next, may have work queued on any stream. */
     driver->wait(queue);
 }
 
 static void close_batch(tks_device_batch *batch, tks_queue *queue) {
     const tks_driver *driver = batch->device->driver;
-    const tks_kernel_batch *own = (tks_kernel_batch *)batch;
+    tks_kernel_batch *own = (tks_kernel_batch *)batch;
     tks_pool_free(own->pool);
-    driver->release_mapped(queue, own->exchanges);
-    tks_flat_map_release(&((tks_kernel_batch *)batch)->signatures.known);
+    driver->release_mapped(queue, own->exchanges.address);
+    tks_flat_map_release(&own->signatures.known);
     driver->release(queue, own->vocab_block);
     driver->release(queue, batch->block);
 }
@@ -118,9 +118,11 @@ static void prepare_for_hosted_rows(tks_kernel_batch *batch, tks_queue *queue) {
     size_t words = batch->base.rows * tks_mask_exchange_words(&batch->base.memory);
     if (!batch->pool && !queue->status)
         queue->status = tks_pool_new(batch->threads, SPIN_MICROSECONDS, &batch->pool, queue->error);
-    if (!batch->exchanges &&
-        (batch->exchanges = queue->device->driver->allocate_mapped(queue, words * 4)))
-        memset(batch->exchanges, 0, words * 4);
+    if (batch->exchanges.host)
+        return;
+    batch->exchanges = queue->device->driver->allocate_mapped(queue, words * 4);
+    if (batch->exchanges.host)
+        memset(batch->exchanges.host, 0, words * 4);
 }
 
 static void start_search(const tks_beam_call *search, tks_queue *queue) {
@@ -134,43 +136,39 @@ static void start_search(const tks_beam_call *search, tks_queue *queue) {
 }
 
 static void start_rows(tks_device_batch *batch, tks_queue *queue, const tks_call *call,
-                       const tks_packed_row *row, const tks_cached_grammar *grammar) {
+                       const tks_packed_row *row) {
     const tks_device_memory *memory = &batch->memory;
     const tks_driver *driver = batch->device->driver;
     size_t index = call->first_row; /* only a single row has a prompt or biases */
-    tks_reset_call reset = {
-        *call,
-        {.settings = row->settings, .length = row->length, .accepted = TKS_NOT_BEGUN},
-        row->position,
-        row->status};
-    if (tks_is_hosted(grammar)) {
+    tks_reset_call reset = {*call, row->record, row->position, row->status};
+    if (row->record.grammar.kind == TKS_HOSTED_GRAMMAR)
         prepare_for_hosted_rows((tks_kernel_batch *)batch, queue);
-        reset.record.grammar.kind = TKS_HOSTED_GRAMMAR;
-    } else if (grammar) {
-        reset.record.grammar = grammar->device;
-    }
-    if (row->given.prompt && row->length)
+    if (row->tokens && row->record.length)
         driver->upload(queue, memory->buffers.tokens + index * memory->buffers.capacity,
-                       row->given.prompt, row->length * sizeof(int32_t));
-    if (row->settings.bias_count)
+                       row->tokens, row->record.length * sizeof(int32_t));
+    if (row->record.settings.bias_count)
         driver->upload(queue, memory->biases + index * memory->max_edits, row->biases,
-                       row->settings.bias_count * sizeof *row->biases);
+                       row->record.settings.bias_count * sizeof *row->biases);
     if (batch->search.offer_size)
         start_search(&batch->search, queue);
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_reset, call->row_count, 1, &reset, false});
 }
 
-const tks_operations tks_kernel_operations = {.batch_bytes = sizeof(tks_kernel_batch),
-                                              .max_width = TKS_MAX_WIDTH,
-                                              .max_capacity = INT32_MAX,
-                                              .max_edits = TKS_MAX_WIDTH,
-                                              .max_beams = TKS_DEVICE_MAX_BEAMS,
-                                              .max_n_best = TKS_MAX_BEAMS,
-                                              .check_memory = check_memory,
-                                              .write_masks = tks_kernel_write_masks,
-                                              .open_batch = open_batch,
-                                              .close_batch = close_batch,
-                                              .upload_grammar = tks_kernel_upload_grammar,
-                                              .release_grammar = tks_kernel_release_grammar,
-                                              .start_rows = start_rows,
-                                              .run = tks_kernel_run};
+const tks_operations tks_kernel_operations = {
+    .batch_bytes = sizeof(tks_kernel_batch),
+    .features = TKS_FEATURE_RULES | TKS_FEATURE_JSON | TKS_FEATURE_LEXEMES | TKS_FEATURE_DISTINCT |
+                TKS_FEATURE_TOKEN_SETS | TKS_FEATURE_TOKEN_LIMIT | TKS_FEATURE_TOKEN_CUTS |
+                TKS_FEATURE_STACK_MACHINE | TKS_FEATURE_STYLES,
+    .max_width = TKS_MAX_WIDTH,
+    .max_capacity = INT32_MAX,
+    .max_edits = TKS_MAX_WIDTH,
+    .max_beams = TKS_DEVICE_MAX_BEAMS,
+    .max_n_best = TKS_MAX_BEAMS,
+    .check_memory = check_memory,
+    .write_masks = tks_kernel_write_masks,
+    .open_batch = open_batch,
+    .close_batch = close_batch,
+    .upload_grammar = tks_kernel_upload_grammar,
+    .release_grammar = tks_kernel_release_grammar,
+    .start_rows = start_rows,
+    .run = tks_kernel_run};

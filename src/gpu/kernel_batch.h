@@ -17,13 +17,12 @@ typedef struct tks_kernel_batch {
     uint32_t threads;
 
     /* These come with the first hosted row. */
-    uint32_t *exchanges; /* mapped memory */
+    tks_mapped exchanges;
     tks_pool *pool;
 } tks_kernel_batch;
 
-void tks_kernel_upload_vocab(tks_kernel_batch *batch, tks_queue *queue);
-void tks_kernel_upload_grammar(tks_scope *scope, tks_device_batch *batch, tks_queue *queue,
-                               tks_cached_grammar *cached);
+void tks_kernel_upload_vocab(tks_device_batch *batch, tks_queue *queue);
+void tks_kernel_upload_grammar(const tks_upload *upload);
 void tks_kernel_release_grammar(tks_device_batch *batch, tks_queue *queue,
                                 tks_cached_grammar *cached);
 

@@ -42,41 +42,30 @@ static void launch_slots(tks_queue *queue, tks_kernel kernel, const tks_call *ca
 /* ---- Hosted rows. The stream writes their tokens to mapped memory, calls the host to fill their
  * masks there, and copies those back. The caller's thread never waits. ---- */
 
-typedef struct requests {
-    tks_kernel_batch *batch;
-    void (*serve)(tks_hosted_row *row, const tks_device_memory *memory, tks_mask_exchange exchange);
-} requests;
-
 static void serve_row(void *context, size_t row, uint32_t thread) {
     (void)thread;
-    const requests *job = context;
-    const tks_device_batch *batch = &job->batch->base;
-    tks_mask_exchange exchange =
-        tks_mask_exchange_of(&batch->memory, job->batch->exchanges, (uint32_t)row);
-    if (!exchange.request->is_pending)
+    const tks_kernel_batch *own = context;
+    const tks_device_memory *memory = &own->base.memory;
+    tks_mask_exchange exchange = tks_mask_exchange_of(memory, own->exchanges.host, (uint32_t)row);
+    if (!exchange.request->slots)
         return;
-    exchange.request->is_pending = false;
-    job->serve(&batch->hosted[row], &batch->memory, exchange);
+    if (exchange.request->slots > 1)
+        tks_hosted_mask_drafts(&own->base.hosted[row], memory, exchange);
+    else
+        tks_hosted_advance(&own->base.hosted[row], memory, exchange);
+    exchange.request->slots = 0;
 }
 
-static void serve_tokens(void *argument) {
+static void serve_rows(void *argument) {
     tks_kernel_batch *batch = argument;
-    tks_pool_run(batch->pool, batch->base.rows, serve_row, &(requests){batch, tks_hosted_advance});
-}
-
-static void serve_drafts(void *argument) {
-    tks_kernel_batch *batch = argument;
-    tks_pool_run(batch->pool, batch->base.rows, serve_row,
-                 &(requests){batch, tks_hosted_mask_drafts});
+    tks_pool_run(batch->pool, batch->base.rows, serve_row, batch);
 }
 
 static void advance_hosted(tks_kernel_batch *batch, tks_queue *queue, tks_call call) {
-    const tks_driver *driver = queue->device->driver;
-    call.memory.exchanges =
-        driver->address_of ? driver->address_of(queue->device, batch->exchanges) : batch->exchanges;
+    call.memory.exchanges = batch->exchanges.address;
     tks_queue_launch(queue,
                      (tks_launch){TKS_KERNEL_request_masks, call.row_count, 1, &call, false});
-    driver->call_host(queue, call.slots > 1 ? serve_drafts : serve_tokens, batch);
+    queue->device->driver->call_host(queue, serve_rows, batch);
     launch_slots(queue, TKS_KERNEL_receive_masks, &call, false);
 }
 
@@ -146,7 +135,7 @@ static void step_beams(tks_device_batch *batch, tks_queue *queue, tks_call *call
 void tks_kernel_run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call call) {
     if (call.slots > 1 || kind == TKS_CALL_ADVANCE)
         advance(batch, queue, &call, false);
-    if (kind == TKS_CALL_STEP || kind == TKS_CALL_SAMPLE || kind == TKS_CALL_VERIFY)
+    if (tks_call_samples(kind))
         choose(queue, &call);
     if (kind == TKS_CALL_STEP)
         advance(batch, queue, &call, true);

@@ -108,7 +108,7 @@ enum { TKS_NO_GRAMMAR, TKS_RESIDENT_GRAMMAR, TKS_HOSTED_GRAMMAR };
 typedef struct tks_device_grammar {
     const DEVICE uint32_t *image;
     uint32_t kind;
-    uint32_t serial;  /* stands for the grammar in the mask cache */
+    uint32_t serial;  /* stands for the grammar in the mask cache, or in WebGPU's directory */
     uint32_t words;   /* before any costs */
     uint32_t program; /* its offset in the image */
     uint32_t cost_words, unused;
@@ -191,9 +191,9 @@ typedef struct tks_group_summary {
 /* Host memory through which a row whose grammar is not resident asks for its masks. A mask for
  * each slot follows, then a token for each, then a fault. */
 typedef struct tks_mask_request {
-    uint32_t wanted;     /* the row's output length, or TKS_NOT_BEGUN if it asks for nothing */
-    uint32_t is_pending; /* until the host has answered */
-    int32_t status;      /* TKS_ROW_RUNNING, or how the text has ended */
+    uint32_t wanted; /* the row's output length, or TKS_NOT_BEGUN if it asks for nothing */
+    uint32_t slots;  /* that the asking call uses, and 0 once the host has answered */
+    int32_t status;  /* TKS_ROW_RUNNING, or how the text has ended */
     uint32_t unused;
 } tks_mask_request;
 

@@ -1,4 +1,6 @@
-#include "gpu/selftest.h"
+/* The self-test of a device's float arithmetic, for shading languages that leave some of it open.
+ * The device computes 256 cases, and the host compares them with sample/recipe.h. */
+#include "gpu/driver.h"
 
 #include "sample/settings.h"
 

@@ -1,4 +1,4 @@
-/* One case of the self-test (selftest.h), in a header that Metal compiles too. */
+/* One case of the self-test (selftest.c), in a header that Metal compiles too. */
 #ifndef TKS_GPU_SELFTEST_CASE_H
 #define TKS_GPU_SELFTEST_CASE_H
 

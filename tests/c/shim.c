@@ -283,6 +283,11 @@ static void *allocate(tks_queue *queue, size_t bytes) {
     return memory ? memset(memory, GARBAGE, bytes) : NULL;
 }
 
+static tks_mapped allocate_mapped(tks_queue *queue, size_t bytes) {
+    void *memory = allocate(queue, bytes);
+    return (tks_mapped){memory, memory};
+}
+
 static void release(tks_queue *queue, void *memory) {
     (void)queue;
     free(memory);
@@ -322,12 +327,11 @@ static void destroy(tks_device *device) {
 
 tks_device *tks_shim_open(const tks_shim_kernels *kernels) {
     static const tks_driver driver = {.operations = &tks_kernel_operations,
-                                      .features = TKS_KERNEL_FEATURES,
                                       .has_logprobs = true,
                                       .has_fences = true,
                                       .allocate = allocate,
                                       .release = release,
-                                      .allocate_mapped = allocate,
+                                      .allocate_mapped = allocate_mapped,
                                       .release_mapped = release,
                                       .clear = clear,
                                       .upload = copy,

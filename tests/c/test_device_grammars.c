@@ -586,7 +586,9 @@ static void a_feature_that_the_back_end_lacks_goes_to_the_cpu_or_is_named(void *
     static tks_driver lacking;
     for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; i++) {
         lacking = *whole;
-        lacking.features &= ~cases[i / 2].feature;
+        tks_operations operations = *whole->operations;
+        lacking.operations = &operations;
+        operations.features &= ~cases[i / 2].feature;
         backend.device->driver = &lacking;
         tks_grammar *grammar = compile(vocab, &cases[i / 2].example, 0);
         tks_device_batch_options options = rig_options(1, 0);

@@ -259,7 +259,7 @@ export class GpuBatch extends Handle {
         for (const index of due) {
           const [token] = results[index].tokens;
           if (
-            !call.c.tks_js_upload_mask(this.address, index, token, host.lend(encoder), call.error)
+            !call.c.tks_wgsl_upload_mask(this.address, index, token, host.lend(encoder), call.error)
           )
             continue;
           Object.assign(results[index], { status: "failed", error: call.faultAt(call.error) });

@@ -1,6 +1,6 @@
 /* The CUDA back end's host side. It loads NVIDIA's driver when a device is opened, so the library
  * links to nothing of CUDA and still runs on a machine that has none. */
-#include "gpu/driver.h"
+#include "gpu/batch.h"
 
 #include "base/dl.h"
 #include "base/memory.h"
@@ -74,8 +74,7 @@ typedef struct work_tracker {
     /* Once it is retired: */
     struct work_tracker *next;
     struct cuda_device *device;
-    tks_release_function *release; /* NULL for the device itself */
-    void *owner;
+    tks_device_batch *batch; /* NULL for the device itself */
 } work_tracker;
 
 typedef struct cuda_device {
@@ -155,10 +154,10 @@ static void release(tks_queue *queue, void *memory) {
     }
 }
 
-static void *allocate_mapped(tks_queue *queue, size_t bytes) {
+static tks_mapped allocate_mapped(tks_queue *queue, size_t bytes) {
     void *memory = NULL;
     CALL(queue, cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
-    return queue->status ? NULL : memory;
+    return queue->status ? (tks_mapped){0} : (tks_mapped){memory, memory};
 }
 
 static void release_mapped(tks_queue *queue, void *memory) {
@@ -214,7 +213,7 @@ static staging_block *take_staging(tks_queue *queue, size_t bytes) {
         return NULL;
     for (block->bytes = LEAST_STAGING_BYTES; block->bytes < bytes;)
         block->bytes *= 2;
-    block->memory = allocate_mapped(queue, block->bytes);
+    block->memory = allocate_mapped(queue, block->bytes).host;
     CALL(queue, cuEventCreate, &block->uploaded, CU_EVENT_DISABLE_TIMING);
     if (!queue->status)
         return block;
@@ -334,19 +333,17 @@ static void close_batch(work_tracker *tracker) {
     cuda_device *cuda = tracker->device;
     tks_queue queue = {&cuda->base, cuda->own_stream, TKS_OK, NULL};
     ALWAYS_CALL(&queue, cuEventDestroy, tracker->latest_call);
-    tracker->release(&queue, tracker->owner);
+    tks_device_batch_release(tracker->batch, &queue);
     ALWAYS_CALL(&queue, cuStreamSynchronize, queue.stream); /* gives the pool's memory back */
     tks_free(tracker);
     tks_device_free(&cuda->base);
 }
 
-static void retire(tks_device *device, void *own, tks_release_function *release_owner,
-                   void *owner) {
-    work_tracker *tracker = own;
-    tks_queue queue = {device, NULL, TKS_OK, NULL};
+static void retire(tks_device_batch *batch) {
+    work_tracker *tracker = batch->tracker;
+    tks_queue queue = {batch->device, NULL, TKS_OK, NULL};
     tracker->device = cuda_of(&queue);
-    tracker->release = release_owner;
-    tracker->owner = owner;
+    tracker->batch = batch;
     ALWAYS_CALL(&queue, cuEventSynchronize, tracker->latest_call);
     (tracker->is_in_graph ? postpone : close_batch)(tracker);
 }
@@ -369,7 +366,7 @@ static void wait_for_all(tks_queue *queue) {
         /* A context that was reset has lost all that was in it, and never matches again. */
         if (queue->status || tracker->device->context_id != cuda->context_id)
             postpone(tracker);
-        else if (tracker->release)
+        else if (tracker->batch)
             close_batch(tracker);
         else
             close_device(tracker->device);
@@ -458,7 +455,6 @@ static void load_kernels(cuda_device *cuda, tks_queue *queue) {
 tks_status tks_cuda_open(int ordinal, tks_device **device, tks_error *error) {
     static const tks_driver driver = {
         .operations = &tks_kernel_operations,
-        .features = TKS_KERNEL_FEATURES,
         .has_logprobs = true,
         .has_fences = true,
         .allocate = allocate,
@@ -482,10 +478,8 @@ tks_status tks_cuda_open(int ordinal, tks_device **device, tks_error *error) {
     cuda_device *cuda = tks_calloc(1, sizeof *cuda);
     if (!cuda)
         return tks_report_no_memory(error);
-    cuda->base.driver = &driver;
-    atomic_init(&cuda->base.references, 1);
-    cuda->ordinal = ordinal;
-    cuda->staging_lock = TKS_MUTEX_INIT;
+    *cuda =
+        (cuda_device){.base = {&driver, 1, 0}, .ordinal = ordinal, .staging_lock = TKS_MUTEX_INIT};
     tks_queue queue = {&cuda->base, NULL, TKS_OK, error};
     load_driver(cuda, &queue);
     if (!queue.status)

@@ -19,7 +19,7 @@ TKS_DEVICE void tks_request_masks_kernel(const DEVICE tks_call *call,
     asks &= output <= row->accepted || output - row->accepted <= memory->slots;
     if (tks_thread() == 0) {
         exchange.request->wanted = asks ? output : TKS_NOT_BEGUN;
-        exchange.request->is_pending = asks;
+        exchange.request->slots = asks ? call->slots : 0;
     }
     if (!asks)
         return;

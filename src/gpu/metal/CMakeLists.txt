@@ -15,7 +15,7 @@ add_custom_command(
   COMMENT "Writing the Metal kernels")
 
 # Without TKS_METAL, only the tests build this, for their mock of Metal.
-add_library(toksieve_metal OBJECT EXCLUDE_FROM_ALL commands.c copies.c memory.c open.c
+add_library(toksieve_metal OBJECT EXCLUDE_FROM_ALL commands.c memory.c open.c
   ${CMAKE_CURRENT_BINARY_DIR}/source.c)
 target_include_directories(toksieve_metal PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 

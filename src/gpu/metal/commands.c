@@ -2,8 +2,8 @@
  * status of those before it, so the library needs no completion handler. */
 #include "gpu/metal/gpu.h"
 
+#include "base/array.h"
 #include <stdio.h>
-#include <string.h>
 #include <toksieve/metal.h>
 
 /* ---- Command buffers that are over ---- */
@@ -80,6 +80,17 @@ tks_status tks_metal_wait(const tks_device *device, tks_error *error) {
 
 /* ---- Encoding ---- */
 
+/* For one more item in a TKS_VEC, unless the queue has a fault. */
+#define MAKE_ROOM(queue, list)                                                                     \
+    make_room(queue, &(list).items, &(list).capacity, (list).count + 1, sizeof *(list).items)
+
+static bool make_room(tks_queue *queue, void *items, uint32_t *capacity, size_t needed,
+                      size_t size) {
+    if (!queue->status && !tks_grow_array(items, capacity, needed, size))
+        queue->status = tks_report_no_memory(queue->error);
+    return !queue->status;
+}
+
 /* The index of the state that serves a command queue, or else one that is idle, or else a new one.
  */
 static uint32_t queue_state_for(tks_queue *queue, tks_object command_queue) {
@@ -90,7 +101,7 @@ static uint32_t queue_state_for(tks_queue *queue, tks_object command_queue) {
             return i;
         idle = gpu->queue_states.items[i].users ? idle : i;
     }
-    if (idle < gpu->queue_states.count || !TKS_METAL_ROOM(queue, gpu->queue_states))
+    if (idle < gpu->queue_states.count || !MAKE_ROOM(queue, gpu->queue_states))
         return idle;
     tks_object scratch = tks_metal_new_buffer(queue, TKS_SCRATCH_BUFFER_BYTES, MTL_STORAGE_PRIVATE);
     tks_object fence = scratch ? SEND(gpu->device, "newFence") : NULL;
@@ -121,7 +132,7 @@ static const tks_metal_pending *begin(tks_queue *queue) {
     for (uint32_t i = 0; !queue->status && i < gpu->pending.count; i++)
         if (gpu->pending.items[i].commands == commands)
             return &gpu->pending.items[i];
-    if (!TKS_METAL_ROOM(queue, gpu->pending))
+    if (!MAKE_ROOM(queue, gpu->pending))
         return NULL;
     tks_object command_queue = SEND(commands, "commandQueue");
     uint32_t index = queue_state_for(queue, command_queue);
@@ -157,7 +168,8 @@ static void encode(tks_queue *queue, const tks_metal_pending *pending, const tks
     }
     if (state->is_fenced)
         SEND(encoder, "waitForFence:", state->fence);
-    tks_metal_use_buffers(gpu, encoder);
+    for (const tks_metal_buffer *buffer = gpu->attached; buffer; buffer = buffer->next)
+        SEND(encoder, "useResource:usage:", buffer->object, MTL_USAGE_READ_WRITE);
     SEND(encoder, "setComputePipelineState:", gpu->pipelines[launch->kernel]);
     SEND(encoder, "setBytes:length:atIndex:", launch->arguments, shape.call_bytes, TKS_METAL_CALL);
     SEND(encoder, "setBytes:length:atIndex:", &grid, sizeof grid, TKS_METAL_GRID);
@@ -201,7 +213,7 @@ static void run_host_call(tks_event_block *block, tks_object event, uint64_t val
  * event to itself, as queues may reach theirs in any order. */
 static tks_metal_signal *take_signal(tks_queue *queue) {
     tks_metal *gpu = tks_metal_of(queue);
-    if (!TKS_METAL_ROOM(queue, gpu->signals))
+    if (!MAKE_ROOM(queue, gpu->signals))
         return NULL;
     tks_metal_signal *signal = gpu->signals.items;
     tks_metal_signal *end = signal + gpu->signals.count;

@@ -8,17 +8,14 @@
 #include "gpu/metal/calls.h"
 #include "gpu/metal/objc.h"
 
-/* A released buffer stays until the command buffers that may use it are over. */
 typedef struct tks_metal_buffer {
+    struct tks_metal_buffer *next;
     tks_object object;
-    char *address, *contents; /* the latter for mapped memory */
+    char *address;
     size_t bytes;
-    uint64_t serial; /* the latest command buffer's at its release; until then TKS_IN_USE */
+    bool is_owned;
+    uint64_t serial; /* the latest command buffer's, when it was released */
 } tks_metal_buffer;
-
-#define TKS_IN_USE UINT64_MAX
-
-typedef TKS_VEC(tks_metal_buffer) tks_metal_buffers;
 
 /* The scratch memory that one command queue's dispatches share, and the fence that orders them. */
 typedef struct tks_metal_queue_state {
@@ -49,8 +46,9 @@ typedef struct tks_metal {
 
     tks_mutex lock;       /* for all below */
     tks_object residency; /* the set of `owned` */
-    bool residency_changed, has_idle_buffers;
-    tks_metal_buffers owned, attached;
+    bool residency_changed;
+    /* A released buffer stays until the command buffers that may use it are over. */
+    tks_metal_buffer *owned, *attached, *released;
     TKS_VEC(tks_metal_queue_state) queue_states;
     TKS_VEC(tks_metal_pending) pending; /* by rising serial */
     TKS_VEC(tks_metal_signal) signals;  /* in the order of their latest use */
@@ -81,24 +79,18 @@ static inline const char *tks_metal_reason(tks_object error) {
 
 /* ---- memory.c ---- */
 
-/* Makes room for one more item in a TKS_VEC, unless the queue has a fault. */
-#define TKS_METAL_ROOM(queue, list)                                                                \
-    tks_metal_room(queue, &(list).items, &(list).capacity, (list).count + 1, sizeof *(list).items)
-bool tks_metal_room(tks_queue *queue, void *items, uint32_t *capacity, size_t needed, size_t size);
-
 /* These need the lock. */
 tks_object tks_metal_new_buffer(tks_queue *queue, size_t bytes, uintptr_t storage);
-/* Drops the buffers that no work from that serial number on can use, and commits the residency set.
- */
+/* Drops the buffers that no work from that serial on can use, and commits the residency set. */
 void tks_metal_drop_released(tks_metal *gpu, uint64_t oldest_serial);
-void tks_metal_use_buffers(tks_metal *gpu, tks_object encoder);
 
 void *tks_metal_allocate(tks_queue *queue, size_t bytes);
-void *tks_metal_allocate_mapped(tks_queue *queue, size_t bytes);
-void tks_metal_release(tks_queue *queue, void *memory);
-void tks_metal_release_mapped(tks_queue *queue, void *memory);
-void *tks_metal_address_of(const tks_device *device, void *mapped);
+tks_mapped tks_metal_allocate_mapped(tks_queue *queue, size_t bytes);
+void tks_metal_release(tks_queue *queue, void *address);
 bool tks_metal_reaches(const tks_device *device, uintptr_t first, size_t bytes);
+void tks_metal_clear(tks_queue *queue, void *memory, size_t bytes);
+void tks_metal_upload(tks_queue *queue, void *to, const void *from, size_t bytes);
+void tks_metal_download(tks_queue *queue, void *to, const void *from, size_t bytes);
 
 /* Fails unless `device` is a Metal one. */
 tks_queue tks_metal_queue(const tks_device *device, tks_error *error);
@@ -111,11 +103,5 @@ tks_queue tks_metal_queue(const tks_device *device, tks_error *error);
 void tks_metal_launch(tks_queue *queue, const tks_launch *launch);
 void tks_metal_call_host(tks_queue *queue, void (*function)(void *), void *argument);
 void tks_metal_wait_for_all(tks_queue *queue);
-
-/* ---- copies.c ---- */
-
-void tks_metal_clear(tks_queue *queue, void *memory, size_t bytes);
-void tks_metal_upload(tks_queue *queue, void *to, const void *from, size_t bytes);
-void tks_metal_download(tks_queue *queue, void *to, const void *from, size_t bytes);
 
 #endif

@@ -3,14 +3,9 @@
  * encoder, so that Metal tracks their hazards. A fence orders the library's encoders. */
 #include "gpu/metal/gpu.h"
 
-#include "base/array.h"
+#include "base/memory.h"
+#include <string.h>
 #include <toksieve/metal.h>
-
-bool tks_metal_room(tks_queue *queue, void *items, uint32_t *capacity, size_t needed, size_t size) {
-    if (!queue->status && !tks_grow_array(items, capacity, needed, size))
-        queue->status = tks_report_no_memory(queue->error);
-    return !queue->status;
-}
 
 tks_object tks_metal_new_buffer(tks_queue *queue, size_t bytes, uintptr_t storage) {
     tks_object device = tks_metal_of(queue)->device;
@@ -23,17 +18,31 @@ tks_object tks_metal_new_buffer(tks_queue *queue, size_t bytes, uintptr_t storag
     return buffer;
 }
 
-static tks_metal_buffer allocate(tks_queue *queue, size_t bytes, uintptr_t storage) {
+/* Puts a buffer first in a list, which takes over the reference, and returns its address. */
+static void *add(tks_queue *queue, tks_metal_buffer **list, tks_object object) {
+    tks_metal_buffer *buffer = tks_queue_calloc(queue, 1, sizeof *buffer);
+    if (!buffer) {
+        SEND(object, "release");
+        return NULL;
+    }
+    *buffer = (tks_metal_buffer){.next = *list,
+                                 .object = object,
+                                 .address = SEND(object, "gpuAddress"),
+                                 .bytes = SEND_FOR_NUMBER(object, "length"),
+                                 .is_owned = list == &tks_metal_of(queue)->owned};
+    *list = buffer;
+    return buffer->address;
+}
+
+static tks_mapped allocate(tks_queue *queue, size_t bytes, uintptr_t storage) {
     tks_metal *gpu = tks_metal_of(queue);
-    tks_metal_buffer made = {.bytes = bytes, .serial = TKS_IN_USE};
     void *pool = tks_metal_enter(gpu);
-    if (TKS_METAL_ROOM(queue, gpu->owned) &&
-        (made.object = tks_metal_new_buffer(queue, bytes, storage))) {
-        made.address = SEND(made.object, "gpuAddress");
-        made.contents = storage == MTL_STORAGE_SHARED ? SEND(made.object, "contents") : NULL;
-        SEND(gpu->residency, "addAllocation:", made.object);
+    tks_object object = tks_metal_new_buffer(queue, bytes, storage);
+    tks_mapped made = {NULL, add(queue, &gpu->owned, object)};
+    if (made.address) {
+        made.host = storage == MTL_STORAGE_SHARED ? SEND(object, "contents") : NULL;
+        SEND(gpu->residency, "addAllocation:", object);
         gpu->residency_changed = true;
-        gpu->owned.items[gpu->owned.count++] = made;
     }
     tks_metal_leave(gpu, pool);
     return made;
@@ -43,95 +52,98 @@ void *tks_metal_allocate(tks_queue *queue, size_t bytes) {
     return allocate(queue, bytes, MTL_STORAGE_PRIVATE).address;
 }
 
-void *tks_metal_allocate_mapped(tks_queue *queue, size_t bytes) {
-    return allocate(queue, bytes, MTL_STORAGE_SHARED).contents;
+tks_mapped tks_metal_allocate_mapped(tks_queue *queue, size_t bytes) {
+    return allocate(queue, bytes, MTL_STORAGE_SHARED);
 }
 
-/* The memory must be in use. The newest is the likeliest. */
-static tks_metal_buffer *find_owned(tks_metal *gpu, const void *memory, bool mapped) {
-    tks_metal_buffer *buffer = gpu->owned.items + gpu->owned.count - 1;
-    while ((mapped ? buffer->contents : buffer->address) != memory)
-        buffer--;
-    return buffer;
-}
-
-static void release(tks_metal *gpu, const void *memory, bool mapped) {
-    if (!memory)
-        return;
+/* Releases the list's buffer with that address, or for the caller's, that object, if it has one. */
+static bool release(tks_metal *gpu, tks_metal_buffer **link, const void *key) {
     tks_mutex_lock(&gpu->lock);
-    find_owned(gpu, memory, mapped)->serial = gpu->last_serial;
-    gpu->has_idle_buffers = true;
-    tks_mutex_unlock(&gpu->lock);
-}
-
-void tks_metal_release(tks_queue *queue, void *memory) {
-    release(tks_metal_of(queue), memory, false);
-}
-
-void tks_metal_release_mapped(tks_queue *queue, void *memory) {
-    release(tks_metal_of(queue), memory, true);
-}
-
-void *tks_metal_address_of(const tks_device *device, void *mapped) {
-    tks_metal *gpu = (tks_metal *)device;
-    tks_mutex_lock(&gpu->lock);
-    void *address = find_owned(gpu, mapped, true)->address;
-    tks_mutex_unlock(&gpu->lock);
-    return address;
-}
-
-static bool holds(const tks_metal_buffers *buffers, uintptr_t first, size_t bytes) {
-    for (uint32_t i = 0; i < buffers->count; i++) {
-        const tks_metal_buffer *buffer = &buffers->items[i];
-        if (buffer->serial == TKS_IN_USE && bytes <= buffer->bytes &&
-            first - (uintptr_t)buffer->address <= buffer->bytes - bytes)
-            return true;
+    while (*link && ((*link)->is_owned ? (*link)->address : (*link)->object) != key)
+        link = &(*link)->next;
+    tks_metal_buffer *buffer = *link;
+    if (buffer) {
+        *link = buffer->next;
+        buffer->next = gpu->released;
+        buffer->serial = gpu->last_serial;
+        gpu->released = buffer;
     }
+    tks_mutex_unlock(&gpu->lock);
+    return buffer != NULL;
+}
+
+void tks_metal_release(tks_queue *queue, void *address) {
+    release(tks_metal_of(queue), &tks_metal_of(queue)->owned, address);
+}
+
+static bool holds(const tks_metal_buffer *buffer, uintptr_t first, size_t bytes) {
+    for (; buffer; buffer = buffer->next)
+        if (bytes <= buffer->bytes && first - (uintptr_t)buffer->address <= buffer->bytes - bytes)
+            return true;
     return false;
 }
 
 bool tks_metal_reaches(const tks_device *device, uintptr_t first, size_t bytes) {
     tks_metal *gpu = (tks_metal *)device;
     tks_mutex_lock(&gpu->lock);
-    bool found = holds(&gpu->attached, first, bytes) || holds(&gpu->owned, first, bytes);
+    bool found = holds(gpu->attached, first, bytes) || holds(gpu->owned, first, bytes);
     tks_mutex_unlock(&gpu->lock);
     return found;
 }
 
-static void drop_from(tks_metal *gpu, tks_metal_buffers *buffers, uint64_t oldest_serial) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < buffers->count; i++) {
-        tks_metal_buffer buffer = buffers->items[i];
-        if (buffer.serial >= oldest_serial) {
-            gpu->has_idle_buffers |= buffer.serial != TKS_IN_USE;
-            buffers->items[kept++] = buffer;
+void tks_metal_drop_released(tks_metal *gpu, uint64_t oldest_serial) {
+    for (tks_metal_buffer **link = &gpu->released, *buffer; (buffer = *link);) {
+        if (buffer->serial >= oldest_serial) {
+            link = &buffer->next;
             continue;
         }
-        if (buffers == &gpu->owned) {
-            SEND(gpu->residency, "removeAllocation:", buffer.object);
-            gpu->residency_changed = true;
-        }
-        SEND(buffer.object, "release");
+        *link = buffer->next;
+        if (buffer->is_owned)
+            SEND(gpu->residency, "removeAllocation:", buffer->object);
+        gpu->residency_changed |= buffer->is_owned;
+        SEND(buffer->object, "release");
+        tks_free(buffer);
     }
-    buffers->count = kept;
-}
-
-void tks_metal_drop_released(tks_metal *gpu, uint64_t oldest_serial) {
-    if (gpu->has_idle_buffers) {
-        gpu->has_idle_buffers = false;
-        drop_from(gpu, &gpu->owned, oldest_serial);
-    }
-    drop_from(gpu, &gpu->attached, oldest_serial);
     if (gpu->residency_changed)
         SEND(gpu->residency, "commit");
     gpu->residency_changed = false;
 }
 
-void tks_metal_use_buffers(tks_metal *gpu, tks_object encoder) {
-    for (uint32_t i = 0; i < gpu->attached.count; i++)
-        if (gpu->attached.items[i].serial == TKS_IN_USE)
-            SEND(encoder, "useResource:usage:", gpu->attached.items[i].object,
-                 MTL_USAGE_READ_WRITE);
+/* ---- Copies, through mapped buffers and the `copy` kernel ---- */
+
+static void copy(tks_queue *queue, void *to, const void *from, size_t bytes) {
+    uint32_t blocks = tks_blocks_for(bytes, TKS_COPY_BLOCK);
+    tks_copy_call call = {to, from, bytes};
+    tks_queue_launch(queue, (tks_launch){(tks_kernel)TKS_KERNEL_copy, blocks, 1, &call, false});
+}
+
+void tks_metal_clear(tks_queue *queue, void *memory, size_t bytes) {
+    copy(queue, memory, NULL, bytes);
+}
+
+void tks_metal_upload(tks_queue *queue, void *to, const void *from, size_t bytes) {
+    tks_mapped staged = tks_metal_allocate_mapped(queue, bytes);
+    if (staged.host && bytes)
+        memcpy(staged.host, from, bytes);
+    copy(queue, to, staged.address, bytes);
+    tks_metal_release(queue, staged.address);
+}
+
+/* Only the caller can commit its command buffer, so the copy follows on the library's queue. */
+void tks_metal_download(tks_queue *queue, void *to, const void *from, size_t bytes) {
+    if (queue->stream && SEND_FOR_NUMBER(queue->stream, "status") < MTL_STATUS_COMMITTED)
+        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "commit the command buffer before reading back");
+    tks_queue own = {queue->device, NULL, queue->status, queue->error};
+    if (own.status)
+        return;
+    tks_metal_wait_for_all(&own);
+    tks_mapped staged = tks_metal_allocate_mapped(&own, bytes);
+    copy(&own, staged.address, from, bytes);
+    tks_metal_wait_for_all(&own);
+    if (staged.host && bytes && !own.status)
+        memcpy(to, staged.host, bytes);
+    tks_metal_release(&own, staged.address);
+    queue->status = own.status;
 }
 
 /* ---- The caller's buffers ---- */
@@ -154,30 +166,17 @@ tks_status tks_metal_attach(tks_device *device, void *mtl_buffer, void **address
     void *pool = tks_metal_enter(gpu);
     if (SEND(mtl_buffer, "device") != gpu->device)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "the buffer belongs to another MTLDevice");
-    if (TKS_METAL_ROOM(&queue, gpu->attached)) {
-        *address = SEND(mtl_buffer, "gpuAddress");
-        gpu->attached.items[gpu->attached.count++] =
-            (tks_metal_buffer){SEND(mtl_buffer, "retain"), *address, NULL,
-                               SEND_FOR_NUMBER(mtl_buffer, "length"), TKS_IN_USE};
-    }
+    void *added = add(&queue, &gpu->attached, SEND(mtl_buffer, "retain"));
+    if (!queue.status)
+        *address = added;
     tks_metal_leave(gpu, pool);
     return queue.status;
 }
 
 tks_status tks_metal_detach(tks_device *device, void *mtl_buffer, tks_error *error) {
     tks_queue queue = tks_metal_queue(device, error);
-    if (queue.status)
-        return queue.status;
     tks_metal *gpu = tks_metal_of(&queue);
-    uint32_t at = 0;
-    tks_mutex_lock(&gpu->lock);
-    while (at < gpu->attached.count && (gpu->attached.items[at].object != mtl_buffer ||
-                                        gpu->attached.items[at].serial != TKS_IN_USE))
-        at++;
-    if (at < gpu->attached.count)
-        gpu->attached.items[at].serial = gpu->last_serial;
-    else
+    if (!queue.status && !release(gpu, &gpu->attached, mtl_buffer))
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "the buffer is not attached");
-    tks_mutex_unlock(&gpu->lock);
     return queue.status;
 }

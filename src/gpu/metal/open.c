@@ -3,7 +3,6 @@
 #include "gpu/metal/gpu.h"
 
 #include "base/memory.h"
-#include "gpu/selftest.h"
 #include <stdio.h>
 #include <toksieve/metal.h>
 
@@ -88,10 +87,11 @@ static void check_shape(tks_queue *queue, size_t kernel, tks_metal_shape shape) 
 
 static void probe_device(tks_queue *queue, uint32_t lanes) {
     tks_metal *gpu = tks_metal_of(queue);
-    tks_metal_probe *probe = tks_metal_allocate_mapped(queue, sizeof *probe);
+    tks_mapped mapped = tks_metal_allocate_mapped(queue, sizeof(tks_metal_probe));
+    tks_metal_probe *probe = mapped.host;
     if (!probe)
         return;
-    tks_probe_call call = {tks_metal_address_of(&gpu->base, probe)};
+    tks_probe_call call = {mapped.address};
     tks_selftest_write(probe->cases);
     gpu->shapes[TKS_KERNEL_probe_device] =
         (tks_metal_shape){lanes, TKS_SCRATCH_BUFFER_BYTES, sizeof call};
@@ -101,7 +101,7 @@ static void probe_device(tks_queue *queue, uint32_t lanes) {
         check_shape(queue, i, gpu->shapes[i] = probe->shapes[i]);
     if (!queue->status)
         queue->status = tks_selftest_check(probe->cases, "Metal", queue->error);
-    tks_metal_release_mapped(queue, probe);
+    tks_metal_release(queue, mapped.address);
 }
 
 static void set_up(tks_queue *queue) {
@@ -128,10 +128,12 @@ static void set_up(tks_queue *queue) {
         probe_device(queue, compile(queue));
 }
 
-static void release_buffers(tks_metal_buffers *buffers) {
-    for (uint32_t i = 0; i < buffers->count; i++)
-        SEND(buffers->items[i].object, "release");
-    tks_free(buffers->items);
+static void release_buffers(tks_metal_buffer *buffer) {
+    for (tks_metal_buffer *next; buffer; buffer = next) {
+        next = buffer->next;
+        SEND(buffer->object, "release");
+        tks_free(buffer);
+    }
 }
 
 static void destroy(tks_device *device) {
@@ -148,8 +150,9 @@ static void destroy(tks_device *device) {
     }
     for (size_t i = 0; i < TKS_METAL_KERNEL_COUNT; i++)
         SEND(gpu->pipelines[i], "release");
-    release_buffers(&gpu->owned);
-    release_buffers(&gpu->attached);
+    release_buffers(gpu->owned);
+    release_buffers(gpu->attached);
+    release_buffers(gpu->released);
     SEND(gpu->residency, "release");
     SEND(gpu->listener, "release");
     SEND(gpu->own_queue, "release");
@@ -163,11 +166,10 @@ static void destroy(tks_device *device) {
 
 tks_status tks_metal_open(void *mtl_device, tks_device **device, tks_error *error) {
     static const tks_driver driver = {.operations = &tks_kernel_operations,
-                                      .features = TKS_KERNEL_FEATURES,
                                       .allocate = tks_metal_allocate,
                                       .release = tks_metal_release,
                                       .allocate_mapped = tks_metal_allocate_mapped,
-                                      .release_mapped = tks_metal_release_mapped,
+                                      .release_mapped = tks_metal_release,
                                       .clear = tks_metal_clear,
                                       .upload = tks_metal_upload,
                                       .download = tks_metal_download,
@@ -175,17 +177,13 @@ tks_status tks_metal_open(void *mtl_device, tks_device **device, tks_error *erro
                                       .call_host = tks_metal_call_host,
                                       .wait = tks_metal_wait_for_all,
                                       .reaches = tks_metal_reaches,
-                                      .destroy = destroy,
-                                      .address_of = tks_metal_address_of};
+                                      .destroy = destroy};
     if (!device)
         return tks_report(error, TKS_ERROR_ARGUMENT, "device is NULL");
     tks_metal *gpu = tks_calloc(1, sizeof *gpu);
     if (!gpu)
         return tks_report_no_memory(error);
-    gpu->lock = TKS_MUTEX_INIT;
-    gpu->base.driver = &driver;
-    gpu->base.cores = USUAL_CORES;
-    atomic_init(&gpu->base.references, 1);
+    *gpu = (tks_metal){.base = {&driver, 1, USUAL_CORES}, .lock = TKS_MUTEX_INIT};
     tks_queue queue = {&gpu->base, NULL, TKS_OK, error};
     void *pool = objc_autoreleasePoolPush();
     gpu->device = mtl_device ? SEND(mtl_device, "retain") : MTLCreateSystemDefaultDevice();

@@ -24,22 +24,18 @@ typedef struct accelerator {
     tks_webgpu_address logits, mask;
 } accelerator;
 
-static tks_status pack(tks_packed_row *packed, const tks_sampler *sampler, size_t width,
-                       tks_error *error) {
-    tks_device_row row;
-    tks_device_row_init(&row, sizeof row);
-    row.sampler = sampler;
-    tks_row_limits limits = {(uint32_t)width, TKS_WEBGPU_MAX_CAPACITY, TKS_WEBGPU_MAX_EDITS, false,
-                             0};
-    return tks_row_pack(packed, &row, limits, error);
+static tks_packed_row pack(tks_queue *queue, const tks_sampler *sampler, size_t width) {
+    tks_device_memory most = {.buffers.capacity = TKS_WEBGPU_MAX_CAPACITY,
+                              .width = (uint32_t)width,
+                              .max_edits = TKS_WEBGPU_MAX_EDITS};
+    tks_device_row row = {.size = sizeof row, .sampler = sampler};
+    return tks_row_pack(queue, &row, &most);
 }
 
 static tks_status check(const tks_sampler *sampler, tks_error *error) {
-    tks_packed_row packed;
-    tks_status status = pack(&packed, sampler, 1, error);
-    if (!status)
-        tks_free(packed.biases);
-    return status;
+    tks_queue queue = {.error = error};
+    tks_free(pack(&queue, sampler, 1).biases);
+    return queue.status;
 }
 
 static size_t room_for(size_t count, size_t most) {
@@ -53,8 +49,8 @@ static void make_batch(accelerator *self, tks_queue *queue, size_t width,
         .size = sizeof options,
         .rows = 1,
         .width = width,
-        .max_edits = (uint32_t)room_for(packed->settings.bias_count, TKS_WEBGPU_MAX_EDITS)};
-    size_t capacity = room_for(packed->length, TKS_WEBGPU_MAX_CAPACITY);
+        .max_edits = (uint32_t)room_for(packed->record.settings.bias_count, TKS_WEBGPU_MAX_EDITS)};
+    size_t capacity = room_for(packed->record.length, TKS_WEBGPU_MAX_CAPACITY);
     uint64_t block = self->gpu->alignment;
     uint64_t mask = (ROW_BLOCK + tks_blocks_for(4 * width, block)) * block;
     uint64_t tokens = mask + tks_blocks_for(4 * tks_mask_words(width), block) * block;
@@ -77,29 +73,29 @@ static void make_batch(accelerator *self, tks_queue *queue, size_t width,
 
 /* Only what the settings read of the history goes up. */
 static void take_history(tks_packed_row *packed, const tks_sampler *sampler, uint64_t step) {
-    tks_row_settings *settings = &packed->settings;
+    tks_row_settings *settings = &packed->record.settings;
     size_t length = settings->penalizes ? sampler->count : 0;
     size_t generated = sampler->count - sampler->prompt_count;
     if (settings->penalty_window && settings->penalty_window < length)
         length = settings->penalty_window;
     size_t output = generated < length ? generated : length;
-    packed->given.prompt = length ? sampler->tokens + sampler->count - length : NULL;
+    packed->tokens = length ? sampler->tokens + sampler->count - length : NULL;
     packed->position = (int32_t)length - 1;
     settings->prompt_length = (uint32_t)(length - output);
     settings->first_step = step - output;
     settings->min_tokens = generated < settings->min_tokens ? (uint32_t)output + 1 : 0;
-    packed->length = (uint32_t)length;
+    packed->record.length = (uint32_t)length;
 }
 
 static void record_step(accelerator *self, tks_queue *queue, const tks_row *row,
                         const tks_packed_row *packed) {
     const tks_device_memory *room = self->batch ? &self->batch->memory : NULL;
-    tks_queue_check_range(queue, "the history on WebGPU", packed->length, 0,
+    tks_queue_check_range(queue, "the history on WebGPU", packed->record.length, 0,
                           TKS_WEBGPU_MAX_CAPACITY - 1);
     tks_queue_check_range(queue, "the width on WebGPU", row->width, 1, TKS_WEBGPU_MAX_WIDTH);
     if (!queue->status &&
-        (!room || room->width != row->width || room->buffers.capacity <= packed->length ||
-         room->max_edits < packed->settings.bias_count))
+        (!room || room->width != row->width || room->buffers.capacity <= packed->record.length ||
+         room->max_edits < packed->record.settings.bias_count))
         make_batch(self, queue, row->width, packed);
     if (queue->status)
         return;
@@ -111,24 +107,24 @@ static void record_step(accelerator *self, tks_queue *queue, const tks_row *row,
     if (row->mask)
         tks_wgpu_buffer_write(queue, masks.data.buffer, masks.data.offset, row->mask,
                               4 * masks.words);
-    tks_device_batch_start(self->batch, queue, 0, 1, packed);
+    tks_device_batch_start(self->batch, queue, 0, 1, *packed);
     if (!queue->status)
         queue->status = tks_webgpu_step((tks_webgpu_batch *)self->batch, &logits,
                                         row->mask ? &masks : NULL, queue->stream, queue->error);
 }
 
-static tks_status run_step(accelerator *self, const tks_row *row, const tks_packed_row *packed,
-                           int32_t *token, tks_error *error) {
+/* Returns the token, or -1 if the row has nothing to choose. */
+static int32_t run_step(accelerator *self, tks_queue *queue, const tks_row *row,
+                        const tks_packed_row *packed) {
     /* WebGPU allows no larger alignment. */
     int32_t results[TOKEN_BLOCK * 256 / sizeof(int32_t) + 1] = {0};
     size_t token_at = TOKEN_BLOCK * self->gpu->alignment / sizeof *results;
-    tks_queue queue = {&self->gpu->base, NULL, TKS_OK, error};
-    tks_wgpu_begin(&queue);
-    record_step(self, &queue, row, packed);
-    tks_wgpu_submit_and_read(&queue, self->logits.buffer, results,
-                             (token_at + 1) * sizeof *results);
-    *token = results[STATUS_BLOCK] > 0 ? -1 : results[token_at];
-    return queue.status;
+    tks_mutex_lock(&self->lock);
+    tks_wgpu_begin(queue);
+    record_step(self, queue, row, packed);
+    tks_wgpu_submit_and_read(queue, self->logits.buffer, results, (token_at + 1) * sizeof *results);
+    tks_mutex_unlock(&self->lock);
+    return results[STATUS_BLOCK] > 0 ? -1 : results[token_at];
 }
 
 static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
@@ -141,19 +137,14 @@ static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
         return tks_report(error, TKS_ERROR_UNSUPPORTED,
                           "draft_probabilities is not supported on a device");
     const tks_row *row = &request->row;
-    tks_packed_row packed;
-    tks_status status = tks_check_logits(row->logits, row->dtype, row->width, error);
-    if (status || (status = pack(&packed, sampler, row->width, error)))
-        return status;
+    tks_queue queue = {&self->gpu->base, NULL,
+                       tks_check_logits(row->logits, row->dtype, row->width, error), error};
+    tks_packed_row packed = pack(&queue, sampler, row->width);
     take_history(&packed, sampler, request->step);
-    int32_t token = -1;
-    tks_mutex_lock(&self->lock);
-    if (row->width > 0)
-        status = run_step(self, row, &packed, &token, error);
-    tks_mutex_unlock(&self->lock);
+    int32_t token = row->width && !queue.status ? run_step(self, &queue, row, &packed) : -1;
     tks_free(packed.biases);
-    if (status || token < 0)
-        return status ? status : tks_report_no_choice(row, error);
+    if (queue.status || token < 0)
+        return queue.status ? queue.status : tks_report_no_choice(row, error);
     *choice = (tks_choice){.token = token, .logprob = NAN};
     return TKS_OK;
 }

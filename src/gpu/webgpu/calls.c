@@ -1,7 +1,6 @@
 /* The public calls of webgpu.h. Each is that of device.h, with a tks_wgsl_range for each address,
  * and its handles are device.h's under other names. */
 #include "gpu/beams.h"
-#include "gpu/selftest.h"
 #include "gpu/webgpu/native.h"
 #include "gpu/webgpu/operations.h"
 
@@ -117,23 +116,14 @@ tks_status tks_webgpu_set_row(tks_webgpu_batch *batch, size_t row, const tks_dev
 
 tks_status tks_webgpu_upload_mask(tks_webgpu_batch *batch, size_t row, int32_t token,
                                   WGPUCommandEncoder encoder, tks_error *error) {
-    tks_device_batch *own = (tks_device_batch *)batch;
-    if (!own)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
-    tks_queue queue = {own->device, encoder, TKS_OK, error};
-    tks_wgsl_upload_mask(own, &queue, row, token);
-    return queue.status;
+    return tks_wgsl_upload_mask((tks_device_batch *)batch, row, token, encoder, error);
 }
 
 tks_status tks_webgpu_upload_masks(tks_webgpu_batch *batch, size_t row, size_t kept,
                                    const int32_t *tokens, size_t count, const int32_t *drafts,
                                    WGPUCommandEncoder encoder, tks_error *error) {
-    tks_device_batch *own = (tks_device_batch *)batch;
-    if (!own)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
-    tks_queue queue = {own->device, encoder, TKS_OK, error};
-    tks_wgsl_upload_masks(own, &queue, row, kept, tokens, count, drafts);
-    return queue.status;
+    return tks_wgsl_upload_masks((tks_device_batch *)batch, row, kept, tokens, count, drafts,
+                                 encoder, error);
 }
 
 tks_status tks_webgpu_step(tks_webgpu_batch *batch, const tks_webgpu_logits *logits,

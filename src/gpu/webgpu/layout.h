@@ -91,9 +91,6 @@ typedef struct tks_wgsl_arguments {
 
 /* ---- The binding `state` ---- */
 
-/* A row's grammar, unless it is the word of the tables' directory that leads to a resident one. */
-enum { TKS_WGSL_NO_GRAMMAR, TKS_WGSL_HOSTED };
-
 #define TKS_WGSL_CURSOR_WORDS 4
 
 /* A row has `row_slots` slots (../layout.h), of which a call uses `slots`. The first is the row as
@@ -105,19 +102,14 @@ enum { TKS_WGSL_NO_GRAMMAR, TKS_WGSL_HOSTED };
  * - from group_part, each group's largest key and the sum of its local weights;
  * - from key_part, the keys of an edited row, or a beam's offers. */
 typedef struct tks_wgsl_row {
-    tks_row_settings settings;
-    uint32_t grammar;
-    uint32_t length;   /* of the prompt and the output, without padding */
-    uint32_t accepted; /* the output that an uploaded mask follows, or TKS_NOT_BEGUN */
+    tks_row_record record; /* `accepted` is the output that an uploaded mask follows */
     uint32_t cursor[TKS_WGSL_CURSOR_WORDS];
     union {
         struct {
             uint32_t choice, outcome;            /* a token, and a status */
             uint32_t held_keys[TKS_ROW_MAX_EOS]; /* of the EOS ids, while min_tokens applies */
             uint32_t narrowed;                   /* max_tokens took a token out of the mask */
-            /* In the first slot: */
-            uint32_t undoable, drafts_followed;
-            uint32_t forced_since; /* as in tks_row_record */
+            uint32_t drafts_followed;            /* in the first slot */
             /* In the others, the draft before the slot, and TKS_SLOT_OPEN if it is not reached: */
             uint32_t draft, status;
             uint32_t uploaded_draft, uploaded_fault; /* which an uploaded mask is for */

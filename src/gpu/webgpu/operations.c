@@ -2,21 +2,12 @@
 
 #include "base/memory.h"
 #include "gpu/beams.h"
-#include "gpu/webgpu/tables.h"
 #include <string.h>
 
 enum { MOST_ROWS = 65535 };
 
 /* What a row may need of a step. The shaders that no row needs are left out. */
 enum { NEEDS_FILL = 1, NEEDS_EDIT = 2, NEEDS_RELEASE = 4 };
-
-typedef struct wgsl_batch {
-    tks_device_batch base;
-    tks_wgsl_call call; /* what all its calls have in common, but for the tables */
-    tks_group_cache groups;
-    tks_tables tables;
-    uint8_t *needs; /* by row */
-} wgsl_batch;
 
 /* ---- The caller's arrays ---- */
 
@@ -84,7 +75,7 @@ static void bind_beams(tks_queue *queue, tks_wgsl_call *call, const tks_beam_cal
 
 static void open_batch(tks_device_batch *batch, tks_queue *queue,
                        const tks_device_batch_options *options) {
-    wgsl_batch *own = (wgsl_batch *)batch;
+    tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     const tks_device_memory *memory = &batch->memory;
     tks_wgsl_arguments *layout = &own->call.arguments;
     (void)options;
@@ -112,73 +103,59 @@ static void open_batch(tks_device_batch *batch, tks_queue *queue,
 }
 
 static void close_batch(tks_device_batch *batch, tks_queue *queue) {
-    wgsl_batch *own = (wgsl_batch *)batch;
-    tks_tables_release(&own->tables, queue);
+    tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     tks_group_cache_release(queue, &own->groups);
     tks_wgsl_release_bindings(queue, &own->call);
     tks_free(own->needs);
-}
-
-static void upload_grammar(tks_scope *scope, tks_device_batch *batch, tks_queue *queue,
-                           tks_cached_grammar *cached) {
-    tks_tables_add(scope, &((wgsl_batch *)batch)->tables, batch, queue, cached);
-}
-
-static tks_wgsl_call call_on(const wgsl_batch *batch, uint32_t first_row, uint32_t rows) {
-    tks_wgsl_call call = batch->call;
-    call.arguments.first_row = first_row;
-    call.arguments.rows = rows;
-    call.bindings[TKS_BIND_tables] = batch->tables.binding;
-    return call;
+    tks_free(own->is_taken);
 }
 
 /* ---- Rows ---- */
 
-/* A workgroup for each slot of each row, on an input that this frees. */
-static void send(tks_queue *queue, tks_wgsl_call call, tks_shader shader, void *input,
-                 size_t bytes) {
-    tks_dispatch dispatch = {shader, call.arguments.row_slots, call.arguments.rows};
+/* A workgroup for each slot of `count` rows from `first`, on an input that this frees. */
+static void send(const tks_wgsl_batch *own, tks_queue *queue, tks_shader shader, uint32_t first,
+                 uint32_t count, void *input, size_t bytes) {
+    tks_wgsl_call call = own->call;
+    tks_dispatch dispatch = {shader, call.arguments.row_slots, count};
+    call.arguments.first_row = first;
     tks_wgpu_buffer_release(queue, tks_wgsl_record_with_input(queue, call, dispatch, input, bytes));
     tks_free(input);
 }
 
-static uint8_t needs_of(const tks_row_settings *settings, const tks_cached_grammar *grammar) {
-    return (grammar && grammar->resident ? NEEDS_FILL : 0) |
-           (settings->penalizes || settings->bias_count ? NEEDS_EDIT : 0) |
-           (settings->min_tokens ? NEEDS_EDIT | NEEDS_RELEASE : 0);
+static uint8_t needs_of(const tks_row_record *row) {
+    return (row->grammar.kind == TKS_RESIDENT_GRAMMAR ? NEEDS_FILL : 0) |
+           (row->settings.penalizes || row->settings.bias_count ? NEEDS_EDIT : 0) |
+           (row->settings.min_tokens ? NEEDS_EDIT | NEEDS_RELEASE : 0);
 }
 
 static void start_rows(tks_device_batch *batch, tks_queue *queue, const tks_call *call,
-                       const tks_packed_row *row, const tks_cached_grammar *grammar) {
-    wgsl_batch *own = (wgsl_batch *)batch;
-    size_t bias_bytes = row->settings.bias_count * sizeof *row->biases;
-    size_t prompt_bytes = row->given.prompt ? row->length * sizeof(int32_t) : 0;
+                       const tks_packed_row *row) {
+    tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
+    size_t bias_bytes = row->record.settings.bias_count * sizeof *row->biases;
+    size_t prompt_bytes = row->tokens ? row->record.length * sizeof(int32_t) : 0;
     size_t bytes = sizeof(tks_wgsl_start) + bias_bytes + prompt_bytes;
     tks_wgsl_start *input = tks_queue_calloc(queue, 1, bytes);
     if (!input)
         return;
-    *input = (tks_wgsl_start){
-        row->position,
-        row->status,
-        (uint32_t)((sizeof input->row + bias_bytes) / 4),
-        (uint32_t)(prompt_bytes / 4),
-        {.settings = row->settings, .length = row->length, .accepted = TKS_NOT_BEGUN}};
-    if (grammar)
-        input->row.grammar = grammar->resident ? grammar->directory_word : TKS_WGSL_HOSTED;
+    *input = (tks_wgsl_start){row->position,
+                              row->status,
+                              (uint32_t)((sizeof input->row + bias_bytes) / 4),
+                              (uint32_t)(prompt_bytes / 4),
+                              {.record = row->record}};
     /* A beam offers its top-k: enough for every beam, whatever EOS ids are among them. */
     if (batch->search.offer_size)
-        input->row.settings.rules.top_k = batch->search.offer_size;
+        input->row.record.settings.rules.top_k = batch->search.offer_size;
     if (bias_bytes)
         memcpy(input + 1, row->biases, bias_bytes);
     if (prompt_bytes)
-        memcpy((char *)(input + 1) + bias_bytes, row->given.prompt, prompt_bytes);
-    send(queue, call_on(own, call->first_row, call->row_count), TKS_SHADER_start, input, bytes);
+        memcpy((char *)(input + 1) + bias_bytes, row->tokens, prompt_bytes);
+    send(own, queue, TKS_SHADER_start, call->first_row, call->row_count, input, bytes);
     if (!queue->status)
-        memset(own->needs + call->first_row, needs_of(&row->settings, grammar), call->row_count);
+        memset(own->needs + call->first_row, needs_of(&row->record), call->row_count);
 }
 
 /* Uploads the mask at which a hosted row's matcher stands, and those after its drafts, if any. */
-static void send_masks(wgsl_batch *own, tks_queue *queue, uint32_t row, const int32_t *drafts) {
+static void send_masks(tks_wgsl_batch *own, tks_queue *queue, uint32_t row, const int32_t *drafts) {
     const tks_device_memory *memory = &own->base.memory;
     tks_hosted_row *hosted = &own->base.hosted[row];
     size_t bytes = tks_mask_exchange_words(memory) * sizeof(uint32_t);
@@ -191,49 +168,55 @@ static void send_masks(wgsl_batch *own, tks_queue *queue, uint32_t row, const in
     for (uint32_t i = 0; i + 1 < memory->slots; i++)
         exchange.tokens[i] = drafts ? drafts[i] : -1;
     tks_hosted_mask_drafts(hosted, memory, exchange);
-    send(queue, call_on(own, row, 1), TKS_SHADER_receive_masks, input, bytes);
+    send(own, queue, TKS_SHADER_receive_masks, row, 1, input, bytes);
 }
 
-void tks_wgsl_upload_masks(tks_device_batch *batch, tks_queue *queue, size_t row, size_t kept,
-                           const int32_t *tokens, size_t count, const int32_t *drafts) {
-    tks_wgsl_check_device(queue);
-    tks_queue_check_range(queue, "row", row, 0, batch->rows - 1);
-    if (queue->status)
-        return;
+tks_status tks_wgsl_upload_masks(tks_device_batch *batch, size_t row, size_t kept,
+                                 const int32_t *tokens, size_t count, const int32_t *drafts,
+                                 void *encoder, tks_error *error) {
+    if (!batch)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
+    tks_queue queue = {batch->device, encoder, TKS_OK, error};
+    tks_wgsl_check_device(&queue);
+    tks_queue_check_range(&queue, "row", row, 0, batch->rows - 1);
+    if (queue.status)
+        return queue.status;
     tks_hosted_row *hosted = &batch->hosted[row];
     tks_matcher *matcher = hosted->matcher;
     if (!matcher)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "row %zu has no grammar that the CPU runs", row);
+        tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "row %zu has no grammar that the CPU runs", row);
     if (count && !tokens)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "tokens is NULL");
+        tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "tokens is NULL");
     if (drafts && batch->memory.slots == 1)
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "drafts were given, but max_drafts is 0");
-    tks_queue_check_range(queue, "kept", kept, 0, hosted->accepted);
-    tks_queue_check_range(queue, "count", count, 0, batch->memory.slots);
-    if (queue->status ||
-        (queue->status = tks_matcher_rollback(matcher, hosted->accepted - kept, queue->error)))
-        return;
+        tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "drafts were given, but max_drafts is 0");
+    tks_queue_check_range(&queue, "kept", kept, 0, hosted->accepted);
+    tks_queue_check_range(&queue, "count", count, 0, batch->memory.slots);
+    if (queue.status ||
+        (queue.status = tks_matcher_rollback(matcher, hosted->accepted - kept, error)))
+        return queue.status;
     hosted->accepted = (uint32_t)kept;
-    for (size_t i = 0; i < count && !queue->status && !tks_matcher_is_terminated(matcher); i++) {
-        queue->status = tks_matcher_accept(matcher, tokens[i], queue->error);
-        hosted->accepted += !queue->status;
+    for (size_t i = 0; i < count && !queue.status && !tks_matcher_is_terminated(matcher); i++) {
+        queue.status = tks_matcher_accept(matcher, tokens[i], error);
+        hosted->accepted += !queue.status;
     }
-    send_masks((wgsl_batch *)batch, queue, (uint32_t)row, drafts);
-    if (queue->status) {
+    send_masks((tks_wgsl_batch *)batch, &queue, (uint32_t)row, drafts);
+    if (queue.status) {
         tks_matcher_rollback(matcher, hosted->accepted - kept, NULL);
         hosted->accepted = (uint32_t)kept;
     }
+    return queue.status;
 }
 
-void tks_wgsl_upload_mask(tks_device_batch *batch, tks_queue *queue, size_t row, int32_t token) {
-    size_t kept = row < batch->rows ? batch->hosted[row].accepted : 0;
-    tks_wgsl_upload_masks(batch, queue, row, kept, &token, 1, NULL);
+tks_status tks_wgsl_upload_mask(tks_device_batch *batch, size_t row, int32_t token, void *encoder,
+                                tks_error *error) {
+    size_t kept = batch && row < batch->rows ? batch->hosted[row].accepted : 0;
+    return tks_wgsl_upload_masks(batch, row, kept, &token, 1, NULL, encoder, error);
 }
 
 /* ---- Steps ---- */
 
 /* A resident grammar advances in `commit`, and `fill` makes its mask when a call needs that. */
-static void advance(wgsl_batch *own, tks_queue *queue, const tks_call *call) {
+static void advance(tks_wgsl_batch *own, tks_queue *queue, const tks_call *call) {
     for (uint32_t row = call->first_row; row < call->first_row + call->row_count; row++)
         if (own->base.hosted[row].matcher)
             send_masks(own, queue, row, NULL);
@@ -243,7 +226,7 @@ static void advance(wgsl_batch *own, tks_queue *queue, const tks_call *call) {
     tks_wgsl_record(queue, &own->groups, call, (const tks_dispatch[]){__VA_ARGS__},                \
                     sizeof((const tks_dispatch[]){__VA_ARGS__}) / sizeof(tks_dispatch))
 
-static void record_step(wgsl_batch *own, tks_queue *queue, tks_call_kind kind,
+static void record_step(tks_wgsl_batch *own, tks_queue *queue, tks_call_kind kind,
                         const tks_wgsl_call *call) {
     uint32_t rows = call->arguments.rows;
     uint32_t slots = rows * call->arguments.slots;
@@ -287,12 +270,13 @@ static void record_step(wgsl_batch *own, tks_queue *queue, tks_call_kind kind,
 }
 
 static void run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call given) {
-    wgsl_batch *own = (wgsl_batch *)batch;
+    tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     if (kind == TKS_CALL_ADVANCE) {
         advance(own, queue, &given);
         return;
     }
-    tks_wgsl_call call = call_on(own, 0, given.row_count);
+    tks_wgsl_call call = own->call;
+    call.arguments.rows = given.row_count;
     if (given.logits.rows)
         bind_logits(queue, &call, &given.logits);
     if (given.out)
@@ -321,7 +305,9 @@ static void destroy(tks_device *device) {
     tks_wgpu_close(&queue);
 }
 
-static const tks_operations operations = {.batch_bytes = sizeof(wgsl_batch),
+static const tks_operations operations = {.batch_bytes = sizeof(tks_wgsl_batch),
+                                          .features =
+                                              TKS_FEATURE_LEXEMES | TKS_FEATURE_STACK_MACHINE,
                                           .max_width = TKS_WGSL_MAX_WIDTH,
                                           .max_capacity = TKS_WGSL_MAX_CAPACITY,
                                           .max_edits = TKS_WGSL_MAX_EDITS,
@@ -331,11 +317,9 @@ static const tks_operations operations = {.batch_bytes = sizeof(wgsl_batch),
                                           .write_masks = write_masks,
                                           .open_batch = open_batch,
                                           .close_batch = close_batch,
-                                          .upload_grammar = upload_grammar,
+                                          .upload_grammar = tks_wgsl_upload_grammar,
                                           .start_rows = start_rows,
                                           .run = run};
 
-const tks_driver tks_wgsl_driver = {.operations = &operations,
-                                    .features = TKS_FEATURE_LEXEMES | TKS_FEATURE_STACK_MACHINE,
-                                    .destroy = destroy,
-                                    .call_host = call_host};
+const tks_driver tks_wgsl_driver = {
+    .operations = &operations, .destroy = destroy, .call_host = call_host};

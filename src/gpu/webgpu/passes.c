@@ -1,4 +1,6 @@
-#include "gpu/webgpu/passes.h"
+/* Binding the caller's buffers, and recording compute passes. WebGPU clamps an access that is out
+ * of bounds, so a size that went unchecked here would give a wrong token rather than a crash. */
+#include "gpu/webgpu/operations.h"
 
 #include <string.h>
 

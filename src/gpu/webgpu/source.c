@@ -27,6 +27,8 @@ extern const unsigned char tks_wgsl_shaders[];
 #define WORDS(name, type) NUMBER(name, sizeof(type) / 4)
 #define AT(name, type, member) NUMBER(name, offsetof(type, member) / 4)
 #define ROW(name, member) AT(name, tks_wgsl_row, member)
+#define RECORD(name, member) ROW(name, record.member)
+#define SETTING(name, member) RECORD(name, settings.member)
 #define BINDING(name) NUMBER(BIND_##name, 1 + TKS_BIND_##name),
 
 // clang-format off
@@ -55,24 +57,25 @@ static const struct {
     SIGNED(POWER_C2, TKS_POWER_C2), SIGNED(POWER_C3, TKS_POWER_C3),
 
     /* A row's fields. */
-    ROW(SEED, settings.rules.seed_low), ROW(GREEDY, settings.rules.greedy),
-    ROW(FILTER_SCALE, settings.rules.filter_scale), ROW(DRAW_SCALE, settings.rules.draw_scale),
-    ROW(TOP_K, settings.rules.top_k), ROW(TOP_P, settings.rules.top_p),
-    ROW(MAX_DISTANCE, settings.rules.max_distance), ROW(PENALTIES, settings.rules.penalties),
-    ROW(PROMPT_LENGTH, settings.prompt_length), ROW(MAX_LENGTH, settings.max_length),
-    ROW(MIN_TOKENS, settings.min_tokens), ROW(FIRST_STEP, settings.first_step),
-    ROW(PENALIZES, settings.penalizes), ROW(PENALTY_WINDOW, settings.penalty_window),
-    ROW(COUNT_PROMPT, settings.count_prompt), ROW(BIAS_COUNT, settings.bias_count),
-    ROW(EOS_COUNT, settings.eos_count), ROW(EOS_IDS, settings.eos_ids),
-    ROW(GRAMMAR, grammar), ROW(LENGTH, length), ROW(ACCEPTED, accepted), ROW(CURSOR, cursor),
+    SETTING(SEED, rules.seed_low), SETTING(GREEDY, rules.greedy),
+    SETTING(FILTER_SCALE, rules.filter_scale), SETTING(DRAW_SCALE, rules.draw_scale),
+    SETTING(TOP_K, rules.top_k), SETTING(TOP_P, rules.top_p),
+    SETTING(MAX_DISTANCE, rules.max_distance), SETTING(PENALTIES, rules.penalties),
+    SETTING(PROMPT_LENGTH, prompt_length), SETTING(MAX_LENGTH, max_length),
+    SETTING(MIN_TOKENS, min_tokens), SETTING(FIRST_STEP, first_step),
+    SETTING(PENALIZES, penalizes), SETTING(PENALTY_WINDOW, penalty_window),
+    SETTING(COUNT_PROMPT, count_prompt), SETTING(BIAS_COUNT, bias_count),
+    SETTING(EOS_COUNT, eos_count), SETTING(EOS_IDS, eos_ids),
+    RECORD(GRAMMAR_KIND, grammar.kind), RECORD(GRAMMAR_SERIAL, grammar.serial),
+    RECORD(LENGTH, length), RECORD(ACCEPTED, accepted), ROW(CURSOR, cursor),
     ROW(CHOICE, sequence.choice), ROW(OUTCOME, sequence.outcome), ROW(HELD_KEYS, sequence.held_keys),
-    ROW(UNDOABLE, sequence.undoable), ROW(DRAFTS_FOLLOWED, sequence.drafts_followed),
+    RECORD(UNDOABLE, undoable), ROW(DRAFTS_FOLLOWED, sequence.drafts_followed),
     ROW(DRAFT, sequence.draft), ROW(SLOT_STATUS, sequence.status),
     ROW(UPLOADED_DRAFT, sequence.uploaded_draft), ROW(UPLOADED_FAULT, sequence.uploaded_fault),
     ROW(EDGE_ID, beam.edge_id), ROW(EDGE_KEY, beam.edge_key), ROW(FAILURE, beam.failure),
     ROW(SOFTMAX_TOP, beam.softmax_top), ROW(TOP_SURPRISE, beam.top_surprise),
     ROW(OFFER_COUNT, beam.offer_count), WORDS(BIASES, tks_wgsl_row),
-    NUMBER(NO_GRAMMAR, TKS_WGSL_NO_GRAMMAR), NUMBER(HOSTED, TKS_WGSL_HOSTED),
+    SAME(NO_GRAMMAR), NUMBER(RESIDENT, TKS_RESIDENT_GRAMMAR), NUMBER(HOSTED, TKS_HOSTED_GRAMMAR),
     NUMBER(CURSOR_WORDS, TKS_WGSL_CURSOR_WORDS),
 
     /* Inputs from the host. */
@@ -99,8 +102,8 @@ static const struct {
     AT(DFA_ASCII_CLASSES, tks_dfa, ascii_class), WORDS(DFA_WORDS, tks_dfa),
 
     /* Token budgets. */
-    ROW(MAX_TOKENS, settings.max_tokens), ROW(NARROWED, sequence.narrowed),
-    ROW(FORCED_SINCE, sequence.forced_since), WORDS(COSTS_WORDS, tks_wgsl_costs),
+    SETTING(MAX_TOKENS, max_tokens), ROW(NARROWED, sequence.narrowed),
+    RECORD(FORCED_SINCE, forced_since), WORDS(COSTS_WORDS, tks_wgsl_costs),
     AT(COSTS_LIST, tks_wgsl_costs, list), AT(COSTS_ENDINGS, tks_wgsl_costs, endings),
     AT(COSTS_DEPTHS, tks_wgsl_costs, depths), AT(COSTS_DROP, tks_wgsl_costs, drop),
     AT(STEP_BYTES, tks_state_costs, step_bytes), WORDS(STATE_COSTS, tks_state_costs),

@@ -1,4 +1,9 @@
-#include "gpu/webgpu/tables.h"
+/* The read-only binding `tables`: a vocabulary, and the resident grammars.
+ *
+ * Recorded work may still read any word that has been written, so none is written twice. When the
+ * room runs out, a new buffer takes over the grammars that rows use. They keep their words of the
+ * directory, which are their serials and all that rows know of them. */
+#include "gpu/webgpu/operations.h"
 
 #include "base/memory.h"
 #include "gpu/image.h"
@@ -69,18 +74,19 @@ static uint32_t directory_end(const tks_device_batch *batch) {
 }
 
 /* Moves to a new buffer with room for `extra` bytes more, and forgets the idle grammars. */
-static void rebuild(tks_scope *scope, tks_tables *tables, tks_device_batch *batch, tks_queue *queue,
-                    size_t extra) {
+static void rebuild(tks_scope *scope, tks_wgsl_batch *own, tks_queue *queue, size_t extra) {
+    tks_device_batch *batch = &own->base;
+    tks_binding *tables = &own->call.bindings[TKS_BIND_tables];
     tks_words words = {0};
     tks_image_append(scope, &words, NULL, directory_end(batch) * sizeof(uint32_t));
     append_vocab(scope, &words, batch->vocab);
     uint32_t vocab_words = words.count;
-    tks_grammar_cache_drop(&batch->cache, queue, true);
-    for (const tks_cached_grammar *live = batch->cache.grammars; live; live = live->next) {
-        if (!live->resident)
+    tks_grammar_cache_drop(batch, queue, true);
+    for (const tks_cached_grammar *live = batch->cache; live; live = live->next) {
+        if (live->device.kind != TKS_RESIDENT_GRAMMAR)
             continue;
         uint32_t offset = append_grammar(scope, &words, live);
-        words.items[live->directory_word] = offset;
+        words.items[live->device.serial] = offset;
     }
     uint64_t used = words.count * (uint64_t)4;
     uint64_t spare = used - vocab_words * (uint64_t)4 + extra + LEAST_ROOM;
@@ -88,40 +94,39 @@ static void rebuild(tks_scope *scope, tks_tables *tables, tks_device_batch *batc
     size += size + spare <= tks_webgpu_of(queue)->max_binding_bytes ? spare : 0;
     void *buffer = tks_wgpu_buffer_new(queue, "the vocabulary and the grammars", size);
     tks_wgpu_buffer_write(queue, buffer, 0, words.items, (size_t)used);
-    tks_wgpu_buffer_release(queue, queue->status ? buffer : tables->binding.buffer);
+    tks_wgpu_buffer_release(queue, queue->status ? buffer : tables->buffer);
     if (queue->status)
         return;
-    *tables = (tks_tables){{buffer, 0, (uint32_t)size}, (uint32_t)used, tables->is_taken};
+    *tables = (tks_binding){buffer, 0, (uint32_t)size};
+    own->used_bytes = (uint32_t)used;
     for (uint32_t word = 0; word < directory_end(batch); word++)
-        tables->is_taken[word] = word < HEAD_WORDS || words.items[word];
-    batch->cache.uploaded += (size_t)used;
+        own->is_taken[word] = word < HEAD_WORDS || words.items[word];
+    batch->uploaded_bytes += (size_t)used;
 }
 
-void tks_tables_add(tks_scope *scope, tks_tables *tables, tks_device_batch *batch, tks_queue *queue,
-                    tks_cached_grammar *cached) {
+void tks_wgsl_upload_grammar(const tks_upload *upload) {
+    tks_wgsl_batch *own = (tks_wgsl_batch *)upload->batch;
+    const tks_binding *tables = &own->call.bindings[TKS_BIND_tables];
+    uint32_t end = directory_end(&own->base);
     tks_words words = {0};
-    uint32_t record = append_grammar(scope, &words, cached);
+    uint32_t record = append_grammar(upload->scope, &words, upload->cached);
     size_t bytes = words.count * sizeof *words.items;
-    tks_grammar_cache_charge(scope, &batch->cache, cached, bytes);
-    if (!tables->is_taken && !(tables->is_taken = tks_calloc(directory_end(batch), sizeof(bool))))
-        tks_fail_no_memory(scope);
-    if (bytes > tables->binding.bytes - tables->used_bytes ||
-        !memchr(tables->is_taken, false, directory_end(batch)))
-        rebuild(scope, tables, batch, queue, bytes);
-    if (queue->status)
+    tks_grammar_cache_charge(upload, bytes);
+    if (!own->is_taken)
+        own->is_taken = tks_or_fail(upload->scope, tks_calloc(end, sizeof(bool)));
+    if (bytes > tables->bytes - own->used_bytes || !memchr(own->is_taken, false, end))
+        rebuild(upload->scope, own, upload->queue, bytes);
+    if (upload->queue->status)
         return;
-    while (tables->is_taken[cached->directory_word])
-        cached->directory_word++;
-    tables->is_taken[cached->directory_word] = true;
-    uint32_t offset = tables->used_bytes / 4 + record;
-    tks_wgpu_buffer_write(queue, tables->binding.buffer, tables->used_bytes, words.items, bytes);
-    tks_wgpu_buffer_write(queue, tables->binding.buffer, cached->directory_word * sizeof offset,
-                          &offset, sizeof offset);
-    tables->used_bytes += (uint32_t)bytes;
-    batch->cache.uploaded += bytes;
-}
-
-void tks_tables_release(tks_tables *tables, const tks_queue *queue) {
-    tks_wgpu_buffer_release(queue, tables->binding.buffer);
-    tks_free(tables->is_taken);
+    uint32_t word = 0;
+    while (own->is_taken[word])
+        word++;
+    own->is_taken[word] = true;
+    upload->cached->device.serial = word;
+    uint32_t offset = own->used_bytes / 4 + record;
+    tks_wgpu_buffer_write(upload->queue, tables->buffer, own->used_bytes, words.items, bytes);
+    tks_wgpu_buffer_write(upload->queue, tables->buffer, word * sizeof word, &offset,
+                          sizeof offset);
+    own->used_bytes += (uint32_t)bytes;
+    own->base.uploaded_bytes += bytes;
 }

@@ -2,7 +2,7 @@
 // these functions read them as those of src/machine/cost do. A cost of UNBOUNDED fits no budget.
 
 fn has_budget() -> bool {
-    return row.grammar > HOSTED && field(MAX_TOKENS) != 0u;
+    return row.grammar == RESIDENT && field(MAX_TOKENS) != 0u;
 }
 
 // A word of the tks_wgsl_costs before a grammar's record.
@@ -102,7 +102,7 @@ fn fits_budget(cursor: Cursor, token: u32) -> bool {
         return false;
     }
     let allowance = field(MAX_TOKENS) - cursor.tokens - 1u;
-    let root = tables[row.grammar];
+    let root = tables[field(GRAMMAR_SERIAL)];
     if tables[root] == RECORD_STACK_MACHINE {
         return depth_cost(root, cursor.count) <= allowance;
     }

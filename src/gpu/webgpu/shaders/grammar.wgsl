@@ -161,10 +161,10 @@ fn read_operation(root: u32, before: Cursor, token: u32) -> Cursor {
 }
 
 fn start_cursor() -> Cursor {
-    if row.grammar <= HOSTED || tables[tables[row.grammar]] == RECORD_STACK_MACHINE {
+    if row.grammar != RESIDENT || tables[tables[field(GRAMMAR_SERIAL)]] == RECORD_STACK_MACHINE {
         return Cursor(1u, 0u, 0u, 0u);
     }
-    return Cursor(tables[tables[row.grammar] + LEXEME_DFA + DFA_START], 0u, 0u, 0u);
+    return Cursor(tables[tables[field(GRAMMAR_SERIAL)] + LEXEME_DFA + DFA_START], 0u, 0u, 0u);
 }
 
 fn is_complete(root: u32, cursor: Cursor) -> bool {
@@ -179,7 +179,7 @@ fn is_complete(root: u32, cursor: Cursor) -> bool {
 
 // Where a token takes the row's resident grammar.
 fn read_token(before: Cursor, token: u32) -> Cursor {
-    let root = tables[row.grammar];
+    let root = tables[field(GRAMMAR_SERIAL)];
     var cursor = before;
     if has_role(token, TOKEN_EOS) {
         cursor.state = select(0u, cursor.state, is_complete(root, cursor));
@@ -200,7 +200,7 @@ var<workgroup> refused: atomic<u32>; // a token that only the budget forbids
 fn fill(@builtin(global_invocation_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row(place.y);
     let token = place.x;
-    let needed = row.grammar > HOSTED && wants_token() && token < call.width;
+    let needed = row.grammar == RESIDENT && wants_token() && token < call.width;
     if lane % 32u == 0u {
         atomicStore(&filled[lane / 32u], 0u);
         atomicStore(&refused, 0u);

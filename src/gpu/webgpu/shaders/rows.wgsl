@@ -39,7 +39,7 @@ fn start(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) l
     if lane != 0u || row.drafts > 0u {
         return;
     }
-    row.grammar = field(GRAMMAR);
+    row.grammar = field(GRAMMAR_KIND);
     store_cursor(row.at + CURSOR, start_cursor());
     if call.beams == 0u {
         rest_at(input[START_POSITION]);
@@ -52,7 +52,7 @@ fn start(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) l
 // Where a token takes the grammar from a slot. Only a resident one has a cursor that moves.
 fn cursor_after(slot_at: u32, token: u32) -> Cursor {
     let cursor = load_cursor(slot_at + CURSOR);
-    if row.grammar <= HOSTED {
+    if row.grammar != RESIDENT {
         return cursor;
     }
     return read_token(cursor, token);
@@ -63,7 +63,7 @@ fn ends_row(token: u32) -> bool {
     if row.grammar == NO_GRAMMAR {
         return eos_index(token) < MAX_EOS;
     }
-    return row.grammar != HOSTED && has_role(token, TOKEN_EOS);
+    return row.grammar == RESIDENT && has_role(token, TOKEN_EOS);
 }
 
 // Where the ring keeps the cursor from before the row's next token.

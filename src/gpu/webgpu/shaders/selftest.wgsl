@@ -1,4 +1,4 @@
-// The self-test of ../../selftest.h. WGSL names no rounding mode and lets a compiler regroup float
+// The self-test of ../../selftest.c. WGSL names no rounding mode and lets a compiler regroup float
 // operations, so the host compares these results with its own before it trusts a device.
 
 // The input is the cases. Their results overwrite them, in the order of tks_selftest_compute.
