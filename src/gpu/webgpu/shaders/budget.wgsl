@@ -6,12 +6,12 @@ fn has_budget() -> bool {
 }
 
 // A word of the tks_wgsl_costs before a grammar's record.
-fn costs_field(root: u32, offset: u32) -> u32 {
-    return tables[root - COSTS_WORDS + offset];
+fn costs_field(offset: u32) -> u32 {
+    return tables[row.root - COSTS_WORDS + offset];
 }
 
-fn cost_list(root: u32, index: u32) -> u32 {
-    return tables[root - costs_field(root, COSTS_LIST) + index];
+fn cost_list(index: u32) -> u32 {
+    return tables[row.root - costs_field(COSTS_LIST) + index];
 }
 
 fn add_costs(a: u32, b: u32) -> u32 {
@@ -19,45 +19,45 @@ fn add_costs(a: u32, b: u32) -> u32 {
 }
 
 // As tks_depth_cost.
-fn depth_cost(root: u32, depth: u32) -> u32 {
-    let depths = costs_field(root, COSTS_DEPTHS);
-    let drop = costs_field(root, COSTS_DROP);
+fn depth_cost(depth: u32) -> u32 {
+    let depths = costs_field(COSTS_DEPTHS);
+    let drop = costs_field(COSTS_DROP);
     if depth < depths {
-        return cost_list(root, depth);
+        return cost_list(depth);
     }
     if depths == 0u || drop == 0u {
         return select(UNBOUNDED, 0u, depths == 0u);
     }
     let drops = (depth - depths) / drop + 1u;
-    return add_costs(drops, cost_list(root, depth - drops * drop));
+    return add_costs(drops, cost_list(depth - drops * drop));
 }
 
 // As tks_lexeme_cost.
-fn text_cost(root: u32, lexeme: Lexeme, dfa_state: u32, count: u32) -> u32 {
+fn text_cost(dfa_state: u32, count: u32) -> u32 {
     let own = STATE_COSTS + dfa_state * STATE_COST_WORDS;
     let needed = lexeme.min_length - min(count, lexeme.min_length);
     let shortest = tables[lexeme.shortest + dfa_state];
     if needed <= shortest {
-        return cost_list(root, own + COST_TOKENS);
+        return cost_list(own + COST_TOKENS);
     }
-    let padding = cost_list(root, own + COST_PADDING);
-    let padded = add_costs(cost_list(root, own + COST_IF_PADDED),
+    let padding = cost_list(own + COST_PADDING);
+    let padded = add_costs(cost_list(own + COST_IF_PADDED),
                            (needed - shortest - 1u) / max(padding, 1u) + 1u);
-    let dfa = root + LEXEME_DFA;
+    let dfa = row.root + LEXEME_DFA;
     let is_gapless = (tables[dfa + DFA_FLAGS] & DFA_GAPLESS) != 0u;
     let steps = add_costs(needed, select(tables[dfa + DFA_STATE_COUNT], 0u, is_gapless));
-    let step_bytes = cost_list(root, STEP_BYTES);
+    let step_bytes = cost_list(STEP_BYTES);
     let bytewise = select(UNBOUNDED, step_bytes * steps, step_bytes <= UNBOUNDED / steps);
     return min(select(padded, UNBOUNDED, padding == 0u), bytewise);
 }
 
 // Whether one-byte tokens spell the last `bytes` of some code point of the span.
-fn is_spellable(root: u32, span: vec2u, bytes: u32) -> bool {
+fn is_spellable(span: vec2u, bytes: u32) -> bool {
     for (var code_point = span.x; code_point <= span.y;) {
         var left = bytes;
         for (; left > 0u; left--) {
             let ending = (code_point >> (6u * (left - 1u))) & 0x3Fu;
-            if !has_bit(costs_field(root, COSTS_ENDINGS + ending / 32u), ending) {
+            if !has_bit(costs_field(COSTS_ENDINGS + ending / 32u), ending) {
                 break;
             }
         }
@@ -65,30 +65,6 @@ fn is_spellable(root: u32, span: vec2u, bytes: u32) -> bool {
             return true;
         }
         code_point = (code_point | ((1u << (6u * (left - 1u))) - 1u)) + 1u;
-    }
-    return false;
-}
-
-// As tks_text_fits.
-fn text_fits(root: u32, cursor: Cursor, allowance: u32) -> bool {
-    let lexeme = lexeme_at(root);
-    if cursor.pending == 0u {
-        return text_cost(root, lexeme, cursor.state, cursor.count) <= allowance;
-    }
-    let bytes = (cursor.pending >> 24u) & 15u;
-    var span = pending_span(cursor.pending);
-    for (var range = range_of(lexeme, span.x); span.x <= span.y; range++) {
-        var last = span.y;
-        if range + 1u < lexeme.range_count {
-            last = min(last, tables[lexeme.range_firsts + range + 1u] - 1u);
-        }
-        let reached = next_state(lexeme, cursor.state, range_class(lexeme, range));
-        if is_live(lexeme, reached, cursor.count + 1u) &&
-           add_costs(bytes, text_cost(root, lexeme, reached, cursor.count + 1u)) <= allowance &&
-           is_spellable(root, vec2u(span.x, last), bytes) {
-            return true;
-        }
-        span.x = last + 1u;
     }
     return false;
 }
@@ -102,18 +78,10 @@ fn fits_budget(cursor: Cursor, token: u32) -> bool {
         return false;
     }
     let allowance = field(MAX_TOKENS) - cursor.tokens - 1u;
-    let root = tables[field(GRAMMAR_SERIAL)];
-    if tables[root] == RECORD_STACK_MACHINE {
-        return depth_cost(root, cursor.count) <= allowance;
+    if tables[row.root] == RECORD_STACK_MACHINE {
+        return depth_cost(cursor.count) <= allowance;
     }
-    return text_fits(root, cursor, allowance);
-}
-
-// Gathers whether `fill` left a token out for the budget. Every lane must make this call.
-fn find_narrowing(lane: u32) {
-    for (var part = lane; has_budget() && part * FEW_LANES < call.width; part += LANES) {
-        atomicOr(&reduced.narrowed, field(call.refusal_part + part));
-    }
+    return can_finish(cursor, allowance);
 }
 
 // For a row that has just taken a token from the mask of this slot.

@@ -83,7 +83,7 @@ fn release_eos(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_in
     }
     storageBarrier();
     for (var group = lane; needed && group < group_count(); group += LANES) {
-        let top = share_top(group * GROUP, 1u, true);
-        store_group(group, top, share_sum(group * GROUP, 1u, true, top));
+        let top = share_top(group * GROUP, 1u);
+        store_group(group, top, share_sum(group * GROUP, 1u, top));
     }
 }

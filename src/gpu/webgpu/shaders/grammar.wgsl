@@ -42,18 +42,24 @@ struct Lexeme {
     range_firsts: u32,
 }
 
-fn lexeme_at(root: u32) -> Lexeme {
-    let dfa = root + LEXEME_DFA;
-    let states = tables[dfa + DFA_STATE_COUNT];
-    let classes = tables[dfa + DFA_CLASS_COUNT];
-    let shortest = dfa + DFA_WORDS + states * classes;
-    return Lexeme(tables[root + LEXEME_MIN_LENGTH], tables[root + LEXEME_MAX_LENGTH], classes,
-                  tables[dfa + DFA_RANGE_COUNT], dfa + DFA_ASCII_CLASSES, dfa + DFA_WORDS, shortest,
-                  shortest + states, shortest + 2u * states);
+var<private> lexeme: Lexeme; // the row's, if its grammar is one
+
+fn open_grammar() {
+    row.grammar = field(GRAMMAR_KIND);
+    row.root = tables[field(GRAMMAR_SERIAL)];
+    if row.grammar == RESIDENT && tables[row.root] != RECORD_STACK_MACHINE {
+        let dfa = row.root + LEXEME_DFA;
+        let states = tables[dfa + DFA_STATE_COUNT];
+        let classes = tables[dfa + DFA_CLASS_COUNT];
+        let shortest = dfa + DFA_WORDS + states * classes;
+        lexeme = Lexeme(tables[row.root + LEXEME_MIN_LENGTH], tables[row.root + LEXEME_MAX_LENGTH],
+                        classes, tables[dfa + DFA_RANGE_COUNT], dfa + DFA_ASCII_CLASSES,
+                        dfa + DFA_WORDS, shortest, shortest + states, shortest + 2u * states);
+    }
 }
 
 // Whether a text of `count` code points that leads to this state can still finish.
-fn is_live(lexeme: Lexeme, dfa_state: u32, count: u32) -> bool {
+fn is_live(dfa_state: u32, count: u32) -> bool {
     let too_long = lexeme.max_length != UNBOUNDED &&
         (count > lexeme.max_length ||
          tables[lexeme.shortest + dfa_state] > lexeme.max_length - count);
@@ -63,7 +69,7 @@ fn is_live(lexeme: Lexeme, dfa_state: u32, count: u32) -> bool {
 }
 
 // The range that holds a code point of 0x80 or more.
-fn range_of(lexeme: Lexeme, code_point: u32) -> u32 {
+fn range_of(code_point: u32) -> u32 {
     var low = 0u;
     for (var count = lexeme.range_count; count > 1u; count -= count / 2u) {
         if tables[lexeme.range_firsts + low + count / 2u] <= code_point {
@@ -73,11 +79,11 @@ fn range_of(lexeme: Lexeme, code_point: u32) -> u32 {
     return low;
 }
 
-fn range_class(lexeme: Lexeme, range: u32) -> u32 {
+fn range_class(range: u32) -> u32 {
     return tables[lexeme.range_firsts + lexeme.range_count + range];
 }
 
-fn next_state(lexeme: Lexeme, dfa_state: u32, class_index: u32) -> u32 {
+fn next_state(dfa_state: u32, class_index: u32) -> u32 {
     return tables[lexeme.next + dfa_state * lexeme.class_count + class_index];
 }
 
@@ -90,7 +96,7 @@ fn pending_span(pending: u32) -> vec2u {
     return vec2u(max(first, least), min(first | ((1u << open_bits) - 1u), 0x10FFFFu));
 }
 
-fn read_byte(lexeme: Lexeme, before: Cursor, byte: u32) -> Cursor {
+fn read_byte(before: Cursor, byte: u32) -> Cursor {
     var cursor = before;
     var class_index = table_byte(lexeme.ascii_classes, byte % 0x80u);
     if cursor.pending != 0u {
@@ -103,7 +109,7 @@ fn read_byte(lexeme: Lexeme, before: Cursor, byte: u32) -> Cursor {
         if (cursor.pending & 0x0F000000u) != 0u {
             return cursor;
         }
-        class_index = range_class(lexeme, range_of(lexeme, bits));
+        class_index = range_class(range_of(bits));
     } else if byte >= 0x80u {
         let bytes = 2u + u32(byte >= 0xE0u) + u32(byte >= 0xF0u);
         cursor.pending = (bytes << 28u) | ((bytes - 1u) << 24u) | (byte & (0x7Fu >> bytes));
@@ -111,27 +117,36 @@ fn read_byte(lexeme: Lexeme, before: Cursor, byte: u32) -> Cursor {
         return cursor;
     }
     let counts = lexeme.max_length != UNBOUNDED || cursor.count < lexeme.min_length;
-    return Cursor(next_state(lexeme, cursor.state, class_index), cursor.count + u32(counts), 0u,
-                  cursor.tokens);
+    return Cursor(next_state(cursor.state, class_index), cursor.count + u32(counts), 0u, cursor.tokens);
 }
 
-fn can_finish(lexeme: Lexeme, cursor: Cursor) -> bool {
+// Whether the text can still finish, within `allowance` tokens unless that is UNBOUNDED.
+fn can_finish(cursor: Cursor, allowance: u32) -> bool {
     if cursor.pending == 0u {
-        return is_live(lexeme, cursor.state, cursor.count);
+        return is_live(cursor.state, cursor.count) &&
+               (allowance == UNBOUNDED || text_cost(cursor.state, cursor.count) <= allowance);
     }
-    let span = pending_span(cursor.pending);
-    var live = false;
-    for (var range = range_of(lexeme, span.x);
-         !live && range < lexeme.range_count && tables[lexeme.range_firsts + range] <= span.y;
-         range++) {
-        let reached = next_state(lexeme, cursor.state, range_class(lexeme, range));
-        live = is_live(lexeme, reached, cursor.count + 1u);
+    let bytes = (cursor.pending >> 24u) & 15u;
+    var span = pending_span(cursor.pending);
+    for (var range = range_of(span.x); span.x <= span.y; range++) {
+        var last = span.y;
+        if range + 1u < lexeme.range_count {
+            last = min(last, tables[lexeme.range_firsts + range + 1u] - 1u);
+        }
+        let reached = next_state(cursor.state, range_class(range));
+        if is_live(reached, cursor.count + 1u) &&
+           (allowance == UNBOUNDED ||
+            (add_costs(bytes, text_cost(reached, cursor.count + 1u)) <= allowance &&
+             is_spellable(vec2u(span.x, last), bytes))) {
+            return true;
+        }
+        span.x = last + 1u;
     }
-    return live;
+    return false;
 }
 
 // A prefix that cannot finish never recovers, so only the token's end needs the full test.
-fn read_piece(lexeme: Lexeme, before: Cursor, token: u32) -> Cursor {
+fn read_piece(before: Cursor, token: u32) -> Cursor {
     if !has_role(token, TOKEN_TEXT) {
         return Cursor();
     }
@@ -142,51 +157,49 @@ fn read_piece(lexeme: Lexeme, before: Cursor, token: u32) -> Cursor {
               table_byte(pieces, at) == 0x20u);
     var cursor = before;
     for (; at < end && cursor.state != 0u; at++) {
-        cursor = read_byte(lexeme, cursor, table_byte(pieces, at));
+        cursor = read_byte(cursor, table_byte(pieces, at));
     }
-    cursor.state = select(0u, cursor.state, cursor.state != 0u && can_finish(lexeme, cursor));
+    cursor.state = select(0u, cursor.state, cursor.state != 0u && can_finish(cursor, UNBOUNDED));
     return cursor;
 }
 
 // ---- Either kind ----
 
-fn read_operation(root: u32, before: Cursor, token: u32) -> Cursor {
-    let count = tables[root + STACK_COUNT];
-    if token >= count || before.count < tables[root + STACK_TABLES + token] {
+fn read_operation(before: Cursor, token: u32) -> Cursor {
+    let count = tables[row.root + STACK_COUNT];
+    if token >= count || before.count < tables[row.root + STACK_TABLES + token] {
         return Cursor();
     }
-    let change = bitcast<i32>(tables[root + STACK_TABLES + count + token]);
+    let change = bitcast<i32>(tables[row.root + STACK_TABLES + count + token]);
     let depth = i32(before.count);
     return Cursor(1u, u32(depth + clamp(change, -depth, 0x7FFFFFFF - depth)), 0u, before.tokens);
 }
 
 fn start_cursor() -> Cursor {
-    if row.grammar != RESIDENT || tables[tables[field(GRAMMAR_SERIAL)]] == RECORD_STACK_MACHINE {
+    if row.grammar != RESIDENT || tables[row.root] == RECORD_STACK_MACHINE {
         return Cursor(1u, 0u, 0u, 0u);
     }
-    return Cursor(tables[tables[field(GRAMMAR_SERIAL)] + LEXEME_DFA + DFA_START], 0u, 0u, 0u);
+    return Cursor(tables[row.root + LEXEME_DFA + DFA_START], 0u, 0u, 0u);
 }
 
-fn is_complete(root: u32, cursor: Cursor) -> bool {
-    if tables[root] == RECORD_STACK_MACHINE {
-        let final_depth = tables[root + STACK_FINAL_DEPTH];
+fn is_complete(cursor: Cursor) -> bool {
+    if tables[row.root] == RECORD_STACK_MACHINE {
+        let final_depth = tables[row.root + STACK_FINAL_DEPTH];
         return final_depth == UNBOUNDED || cursor.count == final_depth;
     }
-    let lexeme = lexeme_at(root);
     return cursor.pending == 0u && tables[lexeme.shortest + cursor.state] == 0u &&
            cursor.count >= lexeme.min_length;
 }
 
 // Where a token takes the row's resident grammar.
 fn read_token(before: Cursor, token: u32) -> Cursor {
-    let root = tables[field(GRAMMAR_SERIAL)];
     var cursor = before;
     if has_role(token, TOKEN_EOS) {
-        cursor.state = select(0u, cursor.state, is_complete(root, cursor));
-    } else if tables[root] == RECORD_STACK_MACHINE {
-        cursor = read_operation(root, before, token);
+        cursor.state = select(0u, cursor.state, is_complete(cursor));
+    } else if tables[row.root] == RECORD_STACK_MACHINE {
+        cursor = read_operation(before, token);
     } else {
-        cursor = read_piece(lexeme_at(root), before, token);
+        cursor = read_piece(before, token);
     }
     cursor.tokens++;
     return cursor;
@@ -224,11 +237,22 @@ fn fill(@builtin(global_invocation_id) place: vec3u, @builtin(local_invocation_i
     }
 }
 
-// Whether this lane's share of the grammar's mask allows a token.
-fn share_allows_any(lane: u32) -> bool {
-    var bits = 0u;
-    for (var word = lane; word * 32u < call.width; word += LANES) {
-        bits |= grammar_word(word);
+// Gathers whether the row's mask allows a token, and whether `fill` left one out for the budget.
+// Every lane must make this call.
+fn survey_mask(lane: u32) {
+    let has_mask = wants_token() && row.grammar != NO_GRAMMAR;
+    for (var word = lane; has_mask && word * 32u < call.width; word += LANES) {
+        if grammar_word(word) != 0u {
+            atomicStore(&reduced.grammar_allows, 1u);
+            break;
+        }
     }
-    return bits != 0u;
+    for (var part = lane; has_budget() && part * FEW_LANES < call.width; part += LANES) {
+        atomicOr(&reduced.narrowed, field(call.refusal_part + part));
+    }
+    workgroupBarrier();
+}
+
+fn is_at_dead_end() -> bool {
+    return wants_token() && row.grammar != NO_GRAMMAR && atomicLoad(&reduced.grammar_allows) == 0u;
 }

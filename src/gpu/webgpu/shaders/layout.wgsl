@@ -20,6 +20,7 @@ struct Row {
     drafts: u32,
     at: u32, // of that slot
     grammar: u32, // its kind
+    root: u32,    // a resident grammar's record, in `tables`
     edited: bool,
     next: u32, // the position + 1
     status: i32,
@@ -42,7 +43,7 @@ fn slot_number() -> u32 {
 fn open_row(slot: u32) {
     let index = slot / call.slots;
     move_to_slot(index, slot % call.slots);
-    row.grammar = field(GRAMMAR_KIND);
+    open_grammar();
     row.edited = (field(PENALIZES) | field(BIAS_COUNT)) != 0u || holds_back_eos();
     if call.beams > 0u {
         row.status = select(EMPTY, search_status(), index < record(LIVE_COUNT));

@@ -39,7 +39,7 @@ fn start(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) l
     if lane != 0u || row.drafts > 0u {
         return;
     }
-    row.grammar = field(GRAMMAR_KIND);
+    open_grammar();
     store_cursor(row.at + CURSOR, start_cursor());
     if call.beams == 0u {
         rest_at(input[START_POSITION]);
@@ -196,22 +196,12 @@ fn rollback(@builtin(global_invocation_id) place: vec3u) {
     rest_at(field(LENGTH) - 1u);
 }
 
-// Whether the row needs a token, and its grammar's mask has none. Every lane must make this call.
-fn is_at_dead_end(lane: u32) -> bool {
-    let has_mask = wants_token() && row.grammar != NO_GRAMMAR;
-    if has_mask && share_allows_any(lane) {
-        atomicStore(&reduced.grammar_allows, 1u);
-    }
-    workgroupBarrier();
-    return has_mask && atomicLoad(&reduced.grammar_allows) == 0u;
-}
-
 // Puts the caller's tokens where `commit` finds those that `choose` chose.
 @compute @workgroup_size(LANES)
 fn accept(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row_together(place.y, lane);
-    find_narrowing(lane);
-    var fault = select(RUNNING, ERROR_DEAD_END, is_at_dead_end(lane));
+    survey_mask(lane);
+    var fault = select(RUNNING, ERROR_DEAD_END, is_at_dead_end());
     if lane == 0u && wants_token() {
         var token = tokens[token_index(row.next)];
         if call.has_input != 0u {
@@ -232,7 +222,8 @@ fn accept(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) 
 @compute @workgroup_size(LANES)
 fn export_masks(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row_together(place.y, lane);
-    let status = select(row.status, ERROR_DEAD_END, is_at_dead_end(lane));
+    survey_mask(lane);
+    let status = select(row.status, ERROR_DEAD_END, is_at_dead_end());
     storageBarrier();
     let constrains = atomicLoad(&reduced.grammar_allows) != 0u;
     for (var word = lane; word < call.mask_words; word += LANES) {

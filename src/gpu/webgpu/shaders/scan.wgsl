@@ -28,29 +28,22 @@ fn group_end(token: u32) -> u32 {
     return min((token / GROUP + 1u) * GROUP, call.width);
 }
 
-fn scanned_key(token: u32, masked: bool) -> u32 {
-    if masked {
-        return token_key(token);
-    }
-    return key_of(raw_logit(token));
-}
-
 // These two cover a lane's share of a group: every `stride`th token from `first` on.
-fn share_top(first: u32, stride: u32, masked: bool) -> u32 {
+fn share_top(first: u32, stride: u32) -> u32 {
     var top = NO_KEY;
     for (var token = first; token < group_end(first); token += stride) {
-        top = max(top, scanned_key(token, masked));
+        top = max(top, token_key(token));
     }
     return top;
 }
 
-fn share_sum(first: u32, stride: u32, masked: bool, top: u32) -> u32 {
+fn share_sum(first: u32, stride: u32, top: u32) -> u32 {
     let greedy = field(GREEDY) != 0u;
     let scale = mass_scale();
     let end = select(0u, group_end(first), top != NO_KEY && (greedy || needs_masses()));
     var sum = 0u;
     for (var token = first; token < end; token += stride) {
-        let key = scanned_key(token, masked);
+        let key = token_key(token);
         let best = max(sum, select(0u, ~token, key == top));
         sum = select(sum + local_weight(distance_of(key, top, scale)), best, greedy);
     }
@@ -62,8 +55,7 @@ fn store_group(group: u32, top: u32, sum: u32) {
     set_field(call.group_part + 2u * group + 1u, sum);
 }
 
-fn scan_groups(place: vec3u, lane: u32, masked: bool) {
-    open_row(place.y);
+fn scan_groups(place: vec3u, lane: u32) {
     let team = lane / TEAM;
     let group = place.x * TEAMS + team;
     let needed = wants_token() && group < group_count();
@@ -73,10 +65,10 @@ fn scan_groups(place: vec3u, lane: u32, masked: bool) {
         atomicStore(&team_sums[lane], 0u);
     }
     workgroupBarrier();
-    atomicMax(&team_tops[team], share_top(first, TEAM, masked));
+    atomicMax(&team_tops[team], share_top(first, TEAM));
     workgroupBarrier();
     let top = atomicLoad(&team_tops[team]);
-    let sum = share_sum(first, TEAM, masked, top);
+    let sum = share_sum(first, TEAM, top);
     if field(GREEDY) != 0u {
         atomicMax(&team_sums[team], sum);
     } else {
@@ -90,12 +82,15 @@ fn scan_groups(place: vec3u, lane: u32, masked: bool) {
 
 @compute @workgroup_size(FEW_LANES)
 fn scan(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    scan_groups(place, lane, true);
+    open_row(place.y);
+    scan_groups(place, lane);
 }
 
 @compute @workgroup_size(FEW_LANES)
 fn scan_unmasked(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    scan_groups(place, lane, false);
+    open_row(place.y);
+    row.grammar = NO_GRAMMAR; // a beam has no other mask
+    scan_groups(place, lane);
 }
 
 // ---- What a workgroup learns from a scanned row. Every lane must make these calls ----

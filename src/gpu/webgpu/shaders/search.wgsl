@@ -313,22 +313,17 @@ fn end_round() {
 
 // ---- The kernel ----
 
-// Serves the rows that need no round: the greedy ones, and those with nothing to choose.
-fn check_greedy_and_empty(lane: u32) {
-    if field(GREEDY) != 0u {
-        for (var group = lane; group < group_count(); group += LANES) {
-            if group_top(group) == softmax.top {
-                atomicMax(&reduced.best_id, group_sum(group));
-            }
+// A greedy row needs no round.
+fn find_best_id(lane: u32) {
+    for (var group = lane; field(GREEDY) != 0u && group < group_count(); group += LANES) {
+        if group_top(group) == softmax.top {
+            atomicMax(&reduced.best_id, group_sum(group));
         }
-    }
-    if softmax.top == NO_KEY && (row.grammar == NO_GRAMMAR || share_allows_any(lane)) {
-        atomicStore(&reduced.grammar_allows, 1u);
     }
 }
 
 fn store_outcome() {
-    let fault = select(ERROR_DEAD_END, ERROR_NO_CHOICE, atomicLoad(&reduced.grammar_allows) != 0u);
+    let fault = select(ERROR_NO_CHOICE, ERROR_DEAD_END, is_at_dead_end());
     let outcome = u32(select(RUNNING, fault, softmax.top == NO_KEY));
     if call.beams > 0u {
         set_field(EDGE_ID, search.edge_id);
@@ -344,11 +339,11 @@ fn store_outcome() {
 @compute @workgroup_size(LANES)
 fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row_together(place.y, lane);
-    find_narrowing(lane);
+    survey_mask(lane);
     let top = row_top(lane);
     softmax = Softmax(top, Wide(), scale_field(FILTER_SCALE), scale_field(DRAW_SCALE),
                       field(MAX_DISTANCE));
-    check_greedy_and_empty(lane);
+    find_best_id(lane);
     softmax.mass = row_mass(lane, top);
     atomicStore(&bins[lane].low, 0u);
     atomicStore(&bins[lane].high, 0u);
