@@ -3,7 +3,6 @@
 #include "decode/batch.h"
 
 #include "base/array.h"
-#include "base/error.h"
 #include "sample/view.h"
 
 /* Keeps every count of rows and positions far from overflow. */
@@ -79,14 +78,32 @@ tks_row tks_logit_row(const tks_logit_rows *logits, size_t index) {
 }
 
 tks_status tks_check_width(const tks_matcher *matcher, size_t width, tks_error *error) {
-    if (!matcher)
-        return TKS_OK;
-    size_t own = tks_vocab_width(tks_grammar_vocab(tks_matcher_grammar(matcher)));
-    if (own != width)
+    if (matcher && tks_matcher_width(matcher) != width)
         return tks_report(error, TKS_ERROR_ARGUMENT,
                           "logits: the width is %zu, but the grammar's vocabulary has width %zu "
                           "(for padded logits, give the vocabulary its `width`)",
-                          width, own);
+                          width, tks_matcher_width(matcher));
+    return TKS_OK;
+}
+
+tks_status tks_check_draft_count(const char *name, size_t count, tks_error *error) {
+    if (count > TKS_MAX_DRAFTS)
+        return tks_report(error, TKS_ERROR_LIMIT, "%s is %zu, more than TKS_MAX_DRAFTS (%d)", name,
+                          count, TKS_MAX_DRAFTS);
+    return TKS_OK;
+}
+
+tks_status tks_drafts_check(const tks_drafts *drafts, size_t id_count, tks_error *error) {
+    for (int32_t i = 0; i < drafts->count; i++) {
+        if (drafts->tokens[i] >= 0 && (size_t)drafts->tokens[i] >= id_count)
+            return tks_report(error, TKS_ERROR_ARGUMENT,
+                              "drafts[%d]: token id %d is outside the vocabulary of %zu", i,
+                              drafts->tokens[i], id_count);
+        if (drafts->parents && (drafts->parents[i] < TKS_DRAFT_ROOT || drafts->parents[i] >= i))
+            return tks_report(error, TKS_ERROR_ARGUMENT,
+                              "parents[%d] must be -1 or an earlier draft, not %d", i,
+                              drafts->parents[i]);
+    }
     return TKS_OK;
 }
 
@@ -168,9 +185,9 @@ static void lay_out_row(tks_batch_call *call, size_t index) {
                          all->draft_parents ? all->draft_parents + first : NULL, (int32_t)count};
 }
 
-tks_status tks_batch_open(tks_batch_call *call, tks_batch *batch, const tks_sequences *sequences,
+tks_status tks_batch_open(tks_batch_call *call, const tks_sequences *sequences,
                           const tks_results *results, tks_error *error) {
-    *call = (tks_batch_call){.batch = batch};
+    tks_batch *batch = call->batch;
     if (!batch)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
     batch->row_count = 0;
@@ -200,7 +217,8 @@ tks_status tks_batch_open(tks_batch_call *call, tks_batch *batch, const tks_sequ
 static void run_row(void *context, size_t index, uint32_t thread) {
     const tks_batch_call *call = context;
     tks_batch_row *row = &call->batch->rows[index];
-    row->status = call->task(call, row, &call->batch->workers[thread]);
+    row->worker = &call->batch->workers[thread];
+    row->status = call->task(call, row);
     row->finished |= tks_matcher_is_terminated(row->matcher);
     if (row->status)
         tks_error_wrap(&row->error, "row %zu", index);
@@ -211,10 +229,8 @@ static void run_row(void *context, size_t index, uint32_t thread) {
         call->results.finished[index] = row->finished;
 }
 
-void tks_batch_run(tks_batch_call *call, tks_row_task *task, const void *arguments) {
+void tks_batch_run(tks_batch_call *call) {
     size_t count = call->sequences.count;
-    call->task = task;
-    call->arguments = arguments;
     call->batch->row_count = (uint32_t)count;
     if (count > 1)
         refuse_repeats(call->batch, 4 * count);

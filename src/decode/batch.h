@@ -4,8 +4,31 @@
 #define TKS_DECODE_BATCH_H
 
 #include "base/pool.h"
-#include "decode/drafts.h"
 #include "sample/sample.h"
+
+/* One row's drafts, as a chain or a tree. A node is a draft's index, or TKS_DRAFT_ROOT. */
+typedef struct tks_drafts {
+    const int32_t *tokens;
+    const int32_t *parents; /* NULL for a chain */
+    int32_t count;
+} tks_drafts;
+
+enum { TKS_DRAFT_ROOT = -1 };
+
+/* The first child of `node` at index `from` or later, or drafts->count. `from` is past `node`. */
+static inline int32_t tks_drafts_child(const tks_drafts *drafts, int32_t node, int32_t from) {
+    if (!drafts->parents)
+        return from == node + 1 ? from : drafts->count;
+    while (from < drafts->count && drafts->parents[from] != node)
+        from++;
+    return from;
+}
+
+/* Checks that the ids are below `id_count`, and that each parent comes before its children. */
+tks_status tks_drafts_check(const tks_drafts *drafts, size_t id_count, tks_error *error);
+
+/* `name` is the field that holds the count. */
+tks_status tks_check_draft_count(const char *name, size_t count, tks_error *error);
 
 /* What one thread works in. */
 typedef struct tks_worker {
@@ -20,6 +43,7 @@ typedef struct tks_batch_row {
     tks_sampler *sampler;
     tks_drafts drafts;
     size_t first_position, position_count; /* in the logits and the masks */
+    tks_worker *worker;
 
     tks_status status;
     uint32_t committed;
@@ -39,23 +63,30 @@ struct tks_batch {
 typedef struct tks_batch_call tks_batch_call;
 
 /* Runs for every row, even one whose status already holds an error, and returns its status. */
-typedef tks_status tks_row_task(const tks_batch_call *call, tks_batch_row *row, tks_worker *worker);
+typedef tks_status tks_row_task(const tks_batch_call *call, tks_batch_row *row);
 
+/* The caller's arguments. Each task reads those that its call has. */
 struct tks_batch_call {
     tks_batch *batch;
+    tks_row_task *task;
+    const tks_logit_rows *logits;
+    const tks_mask_rows *masks; /* NULL for a step that fills its own */
+    uint32_t *masks_out;
+    const int32_t *tokens;
+    size_t mask_words, max_tokens;
+
+    /* Set by tks_batch_open. */
     tks_sequences sequences;
     tks_results results;
     size_t position_count;
-    tks_row_task *task;
-    const void *arguments; /* the task's */
 };
 
 /* Reads and checks what all calls share, and lays out the batch's rows. */
-tks_status tks_batch_open(tks_batch_call *call, tks_batch *batch, const tks_sequences *sequences,
+tks_status tks_batch_open(tks_batch_call *call, const tks_sequences *sequences,
                           const tks_results *results, tks_error *error);
 
 /* Runs the task over the rows, and writes each one's status, count and `finished`. */
-void tks_batch_run(tks_batch_call *call, tks_row_task *task, const void *arguments);
+void tks_batch_run(tks_batch_call *call);
 
 /* Gives each thread a mask of `words` words. */
 tks_status tks_batch_reserve_masks(tks_batch *batch, size_t words, tks_error *error);
@@ -66,6 +97,11 @@ void tks_batch_spread(tks_batch *batch, size_t count, tks_pool_task *task, void 
 
 /* A row of the logits, without a mask. */
 tks_row tks_logit_row(const tks_logit_rows *logits, size_t index);
+
+/* 0 for a row without a matcher. */
+static inline size_t tks_matcher_width(const tks_matcher *matcher) {
+    return matcher ? tks_vocab_width(tks_grammar_vocab(tks_matcher_grammar(matcher))) : 0;
+}
 
 /* Logits are for a grammar only if they have its vocabulary's width. `matcher` may be NULL. */
 tks_status tks_check_width(const tks_matcher *matcher, size_t width, tks_error *error);

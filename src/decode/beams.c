@@ -3,9 +3,7 @@
 #include "decode/beams.h"
 
 #include "base/array.h"
-#include "base/error.h"
 #include "decode/batch.h"
-#include "decode/beam_score.h"
 #include "match/matcher.h"
 #include <math.h>
 
@@ -34,9 +32,9 @@ struct tks_beams {
     uint32_t link_capacity;
 
     offer *offers;
-    tks_scored_token *offered;
     uint32_t offer_size;
-    tks_batch *own_batch; /* for steps that are given no batch */
+    tks_batch *own_batch;    /* for steps that are given no batch */
+    struct tks_chunk *arena; /* holds this struct, and all its arrays but the links */
 };
 
 static const tks_beam_options defaults = {
@@ -89,42 +87,39 @@ tks_status tks_beam_options_read(tks_beam_options *own, const tks_beam_options *
     return status;
 }
 
-static tks_status init_generation(generation *made, const tks_beam_options *options,
-                                  const tks_matcher *start, tks_error *error) {
-    made->matchers = (tks_matcher **)tks_calloc(options->beams, sizeof(tks_matcher *));
-    made->live = tks_calloc(options->beams, sizeof *made->live);
-    made->finished = tks_calloc(options->n_best, sizeof *made->finished);
-    if (!made->matchers || !made->live || !made->finished)
-        return tks_report_no_memory(error);
-    for (uint32_t i = 0; start && i < options->beams; i++) {
-        tks_status status = tks_matcher_copy(start, &made->matchers[i], error);
-        if (status)
-            return status;
-        /* Beams never go back, and without history they are cheap to copy. */
-        made->matchers[i]->options.max_rollback = made->matchers[i]->undoable = 0;
-    }
-    return TKS_OK;
+typedef struct creation {
+    const tks_matcher *start;
+    const tks_beam_options *given;
+    tks_beams *made;
+} creation;
+
+static generation new_generation(tks_scope *scope, const tks_beam_options *options) {
+    return (generation){.matchers = TKS_NEW(scope, tks_matcher *, options->beams),
+                        .live = TKS_NEW(scope, tks_hypothesis, options->beams),
+                        .finished = TKS_NEW(scope, tks_hypothesis, options->n_best)};
 }
 
-static tks_status init_search(tks_beams *b, const tks_matcher *start, tks_error *error) {
+static void create(tks_scope *scope, void *argument) {
+    creation *call = argument;
+    const tks_matcher *start = call->start;
+    tks_beams *b = TKS_NEW(scope, tks_beams, 1);
     tks_beam_options *options = &b->options;
-    const int32_t *eos_ids = options->eos_ids;
+    if (tks_beam_options_read(options, call->given, start ? start->grammar->vocab : NULL,
+                              start ? start->options.max_tokens : 0, scope->error))
+        tks_throw(scope);
+    options->eos_ids = tks_clone(scope, options->eos_ids, options->eos_count, sizeof(int32_t));
     b->rules = (tks_beam_rules){options->n_best, options->max_tokens, options->early_stopping,
                                 tks_length_exponent(options->length_penalty)};
     b->offer_size =
         options->beams + (uint32_t)(options->eos_count + (start ? start->options.stop_count : 0));
-    int32_t *own_ids = tks_malloc(options->eos_count * sizeof *own_ids);
-    options->eos_ids = own_ids;
-    b->offers = tks_calloc(options->beams, sizeof *b->offers);
-    b->offered = tks_calloc((size_t)options->beams * b->offer_size, sizeof *b->offered);
-    if (!own_ids || !b->offers || !b->offered)
-        return tks_report_no_memory(error);
-    memcpy(own_ids, eos_ids, options->eos_count * sizeof *own_ids);
-    for (size_t i = 0; i < options->beams; i++)
-        b->offers[i].tokens = b->offered + i * b->offer_size;
+    b->offers = TKS_NEW(scope, offer, options->beams);
+    for (uint32_t i = 0; i < options->beams; i++)
+        b->offers[i].tokens = tks_reserve(scope, b->offer_size, sizeof(tks_scored_token));
+    b->now = new_generation(scope, options);
+    b->next = new_generation(scope, options);
     b->now.live_count = 1;
-    tks_status status = init_generation(&b->now, options, start, error);
-    return status ? status : init_generation(&b->next, options, start, error);
+    b->arena = tks_scope_detach(scope);
+    call->made = b;
 }
 
 tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *options,
@@ -133,16 +128,17 @@ tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *optio
         return tks_report(error, TKS_ERROR_ARGUMENT, "beams is NULL");
     if (tks_matcher_is_terminated(start))
         return tks_report(error, TKS_ERROR_ARGUMENT, "start: the matcher has had its EOS");
-    tks_beam_options own;
-    tks_status status = tks_beam_options_read(&own, options, start ? start->grammar->vocab : NULL,
-                                              start ? start->options.max_tokens : 0, error);
-    if (status)
-        return status;
-    tks_beams *made = tks_calloc(1, sizeof *made);
-    if (!made)
-        return tks_report_no_memory(error);
-    made->options = own;
-    status = init_search(made, start, error);
+    creation call = {start, options, NULL};
+    tks_status status = tks_scope_run(UINT64_MAX, create, &call, error);
+    tks_beams *made = call.made;
+    if (!status)
+        status = tks_batch_new(NULL, &made->own_batch, error);
+    for (uint32_t i = 0; !status && start && i < 2 * made->options.beams; i++) {
+        tks_matcher **copy = &(i % 2 ? made->next : made->now).matchers[i / 2];
+        status = tks_matcher_copy(start, copy, error);
+        if (!status) /* Beams never go back, and without history they are cheap to copy. */
+            (*copy)->options.max_rollback = (*copy)->undoable = 0;
+    }
     if (status)
         tks_beams_free(made);
     else
@@ -150,25 +146,16 @@ tks_status tks_beams_new(const tks_matcher *start, const tks_beam_options *optio
     return status;
 }
 
-static void release_generation(generation *old, uint32_t beams) {
-    for (uint32_t i = 0; old->matchers && i < beams; i++)
-        tks_matcher_free(old->matchers[i]);
-    tks_free((void *)old->matchers);
-    tks_free(old->live);
-    tks_free(old->finished);
-}
-
 void tks_beams_free(tks_beams *beams) {
     if (!beams)
         return;
-    release_generation(&beams->now, beams->options.beams);
-    release_generation(&beams->next, beams->options.beams);
+    for (uint32_t i = 0; i < beams->options.beams; i++) {
+        tks_matcher_free(beams->now.matchers[i]);
+        tks_matcher_free(beams->next.matchers[i]);
+    }
     tks_batch_free(beams->own_batch);
-    tks_free((void *)beams->options.eos_ids);
     tks_free(beams->links);
-    tks_free(beams->offers);
-    tks_free(beams->offered);
-    tks_free(beams);
+    tks_arena_free(beams->arena);
 }
 
 /* ---- A step ---- */
@@ -290,7 +277,7 @@ static void commit_step(tks_beams *b, int32_t *tokens, int32_t *parents) {
     }
 }
 
-static tks_status prepare_step(scoring *job, tks_error *error) {
+static tks_status prepare_step(const scoring *job, tks_error *error) {
     tks_beams *b = job->beams;
     const tks_logit_rows *logits = job->logits;
     if (logits->rows < b->now.live_count)
@@ -299,12 +286,8 @@ static tks_status prepare_step(scoring *job, tks_error *error) {
     tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
     if (!status)
         status = tks_check_width(b->now.matchers[0], logits->width, error);
-    if (!status && !job->batch && !b->own_batch)
-        status = tks_batch_new(NULL, &b->own_batch, error);
     if (status)
         return status;
-    if (!job->batch)
-        job->batch = b->own_batch;
     size_t links = ((size_t)b->length + 1) * b->options.beams;
     if (!tks_grow_array(&b->links, &b->link_capacity, links, sizeof *b->links))
         return tks_report_no_memory(error);
@@ -318,7 +301,7 @@ tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_ro
                           "beams, logits, tokens and parents must not be NULL");
     if (beams->now.live_count == 0)
         return TKS_OK;
-    scoring job = {beams, batch, logits};
+    scoring job = {beams, batch ? batch : beams->own_batch, logits};
     tks_status status = prepare_step(&job, error);
     if (status)
         return status;

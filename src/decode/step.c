@@ -3,14 +3,8 @@
  * A step is ordinary decoding that goes on for as long as each token drawn is a draft, since the
  * logits after that draft are then at hand. So plain drafts cannot change what a seed gives, and no
  * position past a refused draft is ever reached. */
-#include "base/error.h"
 #include "decode/batch.h"
 #include <math.h>
-
-typedef struct step_arguments {
-    const tks_logit_rows *logits;
-    const tks_mask_rows *masks; /* NULL to fill them here */
-} step_arguments;
 
 static bool is_over(const tks_batch_row *row) {
     return row->finished || tks_matcher_is_terminated(row->matcher);
@@ -25,23 +19,23 @@ static tks_status advance(tks_batch_row *row, int32_t token) {
         return status;
     row->committed++;
     if (!row->matcher && row->sampler) {
-        const tks_sampler_options *options = &tks_sampler_settings(row->sampler)->options;
+        const tks_sampler_options *options = &row->sampler->settings.options;
         for (size_t i = 0; i < options->eos_count; i++)
             row->finished |= options->eos_ids[i] == token;
     }
     return TKS_OK;
 }
 
-static tks_status fill_own_mask(tks_batch_row *row, tks_worker *worker) {
-    size_t width = tks_vocab_width(tks_grammar_vocab(tks_matcher_grammar(row->matcher)));
-    return tks_matcher_fill(row->matcher, worker->mask, tks_mask_words(width), NULL, &row->error);
+static tks_status fill_own_mask(tks_batch_row *row) {
+    size_t words = tks_mask_words(tks_matcher_width(row->matcher));
+    return tks_matcher_fill(row->matcher, row->worker->mask, words, NULL, &row->error);
 }
 
 /* If a token from the caller fails because the row is at a dead end or a limit, reports that. */
-static tks_status find_cause(tks_batch_row *row, tks_worker *worker, tks_status status) {
+static tks_status find_cause(tks_batch_row *row, tks_status status) {
     if (!row->matcher || (status != TKS_ERROR_REFUSED && status != TKS_ERROR_NO_CHOICE))
         return status;
-    tks_status cause = fill_own_mask(row, worker);
+    tks_status cause = fill_own_mask(row);
     return cause ? cause : status;
 }
 
@@ -52,7 +46,7 @@ static const float *probabilities_of(const tks_batch_call *call, const tks_batch
     return all ? all[row->index] : NULL;
 }
 
-static tks_status check_row(const tks_batch_call *call, tks_batch_row *row, size_t width) {
+static tks_status check_row(const tks_batch_call *call, tks_batch_row *row) {
     const tks_drafts *drafts = &row->drafts;
     if (!row->sampler)
         return tks_report(&row->error, TKS_ERROR_ARGUMENT, "sampler: the row has none");
@@ -66,8 +60,8 @@ static tks_status check_row(const tks_batch_call *call, tks_batch_row *row, size
         if (drafts->parents[i] != i - 1)
             return tks_report(&row->error, TKS_ERROR_ARGUMENT,
                               "draft_probabilities: they need a chain of drafts, not a tree");
-    tks_status status = tks_check_width(row->matcher, width, &row->error);
-    return status ? status : tks_drafts_check(drafts, width, &row->error);
+    tks_status status = tks_check_width(row->matcher, call->logits->width, &row->error);
+    return status ? status : tks_drafts_check(drafts, call->logits->width, &row->error);
 }
 
 static size_t first_slot(const tks_batch_call *call, const tks_batch_row *row) {
@@ -92,7 +86,7 @@ static void write_result(const tks_batch_call *call, const tks_batch_row *row, s
 /* All of a request but its mask. */
 static tks_request request_at(const tks_batch_call *call, const tks_batch_row *row,
                               int32_t position) {
-    const tks_logit_rows *logits = ((const step_arguments *)call->arguments)->logits;
+    const tks_logit_rows *logits = call->logits;
     const float *probabilities = probabilities_of(call, row);
     tks_request request = {.row = tks_logit_row(logits, row->first_position + (size_t)position),
                            .step = tks_sampler_step(row->sampler)};
@@ -107,28 +101,29 @@ static tks_request request_at(const tks_batch_call *call, const tks_batch_row *r
 }
 
 /* Draws a token at a position, and commits it. */
-static tks_status draw(const tks_batch_call *call, tks_batch_row *row, tks_worker *worker,
-                       int32_t position, tks_choice *choice) {
-    const tks_mask_rows *masks = ((const step_arguments *)call->arguments)->masks;
+static tks_status draw(const tks_batch_call *call, tks_batch_row *row, int32_t position,
+                       tks_choice *choice) {
+    const tks_mask_rows *masks = call->masks;
     tks_request request = request_at(call, row, position);
     tks_status status = TKS_OK;
     if (masks) {
         request.row.mask =
             masks->data + ((ptrdiff_t)row->first_position + position) * masks->stride;
     } else if (row->matcher) {
-        request.row.mask = worker->mask;
-        status = fill_own_mask(row, worker);
+        request.row.mask = row->worker->mask;
+        status = fill_own_mask(row);
     }
     request.row.mask_words = tks_mask_words(request.row.width);
     if (!status)
-        status = tks_sampler_choose(row->sampler, &worker->work, &request, choice, &row->error);
+        status =
+            tks_sampler_choose(row->sampler, &row->worker->work, &request, choice, &row->error);
     if (!status)
         status = advance(row, choice->token);
     if (!status)
         return tks_sampler_commit(row->sampler, choice, &row->error);
     if (status == TKS_ERROR_REFUSED)
         tks_error_wrap(&row->error, "masks: they were not filled for this step");
-    return masks ? find_cause(row, worker, status) : status;
+    return masks ? find_cause(row, status) : status;
 }
 
 /* The child of `node` that holds `token`, or drafts->count. */
@@ -139,10 +134,10 @@ static int32_t find_draft(const tks_drafts *drafts, int32_t node, int32_t token)
     return child;
 }
 
-static tks_status decode(const tks_batch_call *call, tks_batch_row *row, tks_worker *worker) {
+static tks_status decode(const tks_batch_call *call, tks_batch_row *row) {
     for (int32_t node = TKS_DRAFT_ROOT; node < row->drafts.count && !is_over(row);) {
         tks_choice choice = {0};
-        tks_status status = draw(call, row, worker, node + 1, &choice);
+        tks_status status = draw(call, row, node + 1, &choice);
         /* A dead end past the first position is the next step's error. */
         if (status)
             return status == TKS_ERROR_DEAD_END && node != TKS_DRAFT_ROOT ? TKS_OK : status;
@@ -152,13 +147,12 @@ static tks_status decode(const tks_batch_call *call, tks_batch_row *row, tks_wor
     return TKS_OK;
 }
 
-static tks_status step_row(const tks_batch_call *call, tks_batch_row *row, tks_worker *worker) {
-    const step_arguments *step = call->arguments;
+static tks_status step_row(const tks_batch_call *call, tks_batch_row *row) {
     tks_status status = row->status;
     if (!status && (row->matcher || row->sampler) && !is_over(row)) {
-        status = check_row(call, row, step->logits->width);
+        status = check_row(call, row);
         if (!status)
-            status = decode(call, row, worker);
+            status = decode(call, row);
     }
     tks_choice padding = {.token = call->batch->options.pad_id, .logprob = NAN};
     for (size_t index = row->committed; index <= call->sequences.max_drafts; index++)
@@ -166,9 +160,8 @@ static tks_status step_row(const tks_batch_call *call, tks_batch_row *row, tks_w
     return status;
 }
 
-static tks_status check_step(const tks_batch_call *call, const step_arguments *step,
-                             tks_error *error) {
-    const tks_logit_rows *logits = step->logits;
+static tks_status check_step(const tks_batch_call *call, tks_error *error) {
+    const tks_logit_rows *logits = call->logits;
     if (!logits)
         return tks_report(error, TKS_ERROR_ARGUMENT, "logits is NULL");
     if (logits->rows != call->position_count)
@@ -177,7 +170,7 @@ static tks_status check_step(const tks_batch_call *call, const step_arguments *s
                           logits->rows, call->sequences.count, call->position_count);
     if (logits->rows == 0)
         return TKS_OK;
-    if (step->masks && (!step->masks->data || step->masks->words < tks_mask_words(logits->width)))
+    if (call->masks && (!call->masks->data || call->masks->words < tks_mask_words(logits->width)))
         return tks_report(error, TKS_ERROR_ARGUMENT, "masks needs %zu words a row for %zu logits",
                           tks_mask_words(logits->width), logits->width);
     tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
@@ -188,22 +181,16 @@ static tks_status check_step(const tks_batch_call *call, const step_arguments *s
 tks_status tks_batch_step(tks_batch *batch, const tks_sequences *sequences,
                           const tks_logit_rows *logits, const tks_mask_rows *masks,
                           const tks_results *results, tks_error *error) {
-    tks_batch_call call;
-    step_arguments step = {logits, masks};
-    tks_status status = tks_batch_open(&call, batch, sequences, results, error);
+    tks_batch_call call = {batch, step_row, .logits = logits, .masks = masks};
+    tks_status status = tks_batch_open(&call, sequences, results, error);
     if (!status)
-        status = check_step(&call, &step, error);
+        status = check_step(&call, error);
     if (!status)
-        tks_batch_run(&call, step_row, &step);
+        tks_batch_run(&call);
     return status;
 }
 
 /* ---- Tokens that the engine chose ---- */
-
-typedef struct accept_arguments {
-    const int32_t *tokens;
-    size_t max_tokens;
-} accept_arguments;
 
 static tks_status accept_token(tks_batch_row *row, int32_t token) {
     if (token >= TKS_MAX_WIDTH)
@@ -212,13 +199,12 @@ static tks_status accept_token(tks_batch_row *row, int32_t token) {
     return status || !row->sampler ? status : tks_sampler_accept(row->sampler, token, &row->error);
 }
 
-static tks_status accept_row(const tks_batch_call *call, tks_batch_row *row, tks_worker *worker) {
-    const accept_arguments *accept = call->arguments;
-    for (size_t i = 0; !row->status && i < accept->max_tokens && !is_over(row); i++) {
-        int32_t token = accept->tokens[row->index * accept->max_tokens + i];
+static tks_status accept_row(const tks_batch_call *call, tks_batch_row *row) {
+    for (size_t i = 0; !row->status && i < call->max_tokens && !is_over(row); i++) {
+        int32_t token = call->tokens[row->index * call->max_tokens + i];
         if (token < 0)
             break;
-        row->status = find_cause(row, worker, accept_token(row, token));
+        row->status = find_cause(row, accept_token(row, token));
         if (row->status)
             tks_error_wrap(&row->error, "tokens[%zu]", i);
     }
@@ -228,8 +214,7 @@ static tks_status accept_row(const tks_batch_call *call, tks_batch_row *row, tks
 static size_t widest_mask(const tks_batch_call *call) {
     size_t widest = 0;
     for (size_t i = 0; i < call->sequences.count; i++) {
-        const tks_grammar *grammar = tks_matcher_grammar(call->batch->rows[i].matcher);
-        size_t width = grammar ? tks_vocab_width(tks_grammar_vocab(grammar)) : 0;
+        size_t width = tks_matcher_width(call->batch->rows[i].matcher);
         widest = width > widest ? width : widest;
     }
     return tks_mask_words(widest);
@@ -237,14 +222,14 @@ static size_t widest_mask(const tks_batch_call *call) {
 
 tks_status tks_batch_accept(tks_batch *batch, const tks_sequences *sequences, const int32_t *tokens,
                             size_t max_tokens, const tks_results *results, tks_error *error) {
-    tks_batch_call call;
-    tks_status status = tks_batch_open(&call, batch, sequences, results, error);
+    tks_batch_call call = {batch, accept_row, .tokens = tokens, .max_tokens = max_tokens};
+    tks_status status = tks_batch_open(&call, sequences, results, error);
     if (status)
         return status;
     if (!tokens && max_tokens && call.sequences.count)
         return tks_report(error, TKS_ERROR_ARGUMENT, "tokens is NULL");
     status = tks_batch_reserve_masks(batch, widest_mask(&call), error);
     if (!status)
-        tks_batch_run(&call, accept_row, &(accept_arguments){tokens, max_tokens});
+        tks_batch_run(&call);
     return status;
 }
