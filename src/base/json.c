@@ -110,6 +110,14 @@ const tks_json *tks_json_expect(const tks_json_source *source, const tks_json *v
     return value;
 }
 
+const tks_json *tks_json_field(const tks_json_source *source, const tks_json *object,
+                               const char *key) {
+    const tks_json *value = tks_json_get(tks_json_expect(source, object, TKS_JSON_OBJECT), key);
+    if (!value)
+        TKS_MALFORMED(source, object, "the field \"%s\" is missing", key);
+    return value;
+}
+
 tks_bytes tks_json_string(const tks_json_source *source, const tks_json *value) {
     return tks_json_text(tks_json_expect(source, value, TKS_JSON_STRING));
 }

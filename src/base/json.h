@@ -85,6 +85,8 @@ _Noreturn void tks_json_fail(tks_status status, const tks_json_source *source,
  * boolean. A count is a whole number from 0, and past INT32_MAX becomes UINT32_MAX. */
 const tks_json *tks_json_expect(const tks_json_source *source, const tks_json *value,
                                 tks_json_kind kind);
+const tks_json *tks_json_field(const tks_json_source *source, const tks_json *object,
+                               const char *key); /* which must be there */
 tks_bytes tks_json_string(const tks_json_source *source, const tks_json *value);
 uint32_t tks_json_count(const tks_json_source *source, const tks_json *value);
 bool tks_json_flag(const tks_json_source *source, const tks_json *object, const char *key,

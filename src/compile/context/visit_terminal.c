@@ -178,10 +178,11 @@ static bool visit_before_owed_stop(tks_visitor *visitor, tks_visit *visit) {
 /* ---- Terminals whose text is not followed ---- */
 
 static void drop_lookaround(tks_visitor *visitor, const tks_node *node) {
-    tks_tree_drop(
-        visitor->tree, visitor->filter->source, node->offset,
-        "a lookaround cannot see into %json, a rule with max_tokens or a large parametric "
-        "rule; put required text between them");
+    tks_report(visitor->scope->error, TKS_ERROR_UNSUPPORTED,
+               "a lookaround cannot see into %%json, a rule with max_tokens or a large parametric "
+               "rule; put required text between them");
+    tks_error_locate(visitor->scope->error, visitor->filter->source, node->offset);
+    tks_tree_drop(visitor->tree);
 }
 
 /* Whether the text after a place fits its lookaheads, if it is the record's. */

@@ -169,7 +169,7 @@ static tks_node *read_format_macro(tks_scanner *scanner, size_t start) {
     tks_bytes text = tks_read_json_object(scanner);
     tks_begin_part(scanner, start, "in Format");
     tks_node *node = scanner->tree->read_format(scanner->tree, text);
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
     expect_spaced(scanner, ")");
     return node;
 }

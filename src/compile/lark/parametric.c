@@ -73,10 +73,7 @@ static tks_node *filled_in(expander *self, tks_node *node, uint64_t value) {
         parts[i] = filled_in(self, node->children[i], value);
         differs |= parts[i] != node->children[i];
     }
-    if (!differs)
-        return node;
-    return node->kind == TKS_NODE_REPEAT ? tks_node_repeat(tree, parts[0], node->min, node->max)
-                                         : tks_node_of(tree, node->kind, parts, node->count);
+    return differs ? tks_node_like(tree, node, parts) : node;
 }
 
 void tks_lark_attach_calls(tks_lark *lark) {

@@ -105,7 +105,7 @@ static tks_json_source read_json(tks_scanner *scanner, size_t start, const char 
     tks_bytes text = tks_read_json_object(scanner);
     tks_begin_part(scanner, start, part);
     tks_json_source source = tks_json_source_of(scanner->scope, text);
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
     return source;
 }
 
@@ -115,7 +115,7 @@ tks_node *tks_lark_read_schema(tks_scanner *scanner) {
     tks_json_source source = read_json(scanner, start, "in %json");
     tks_begin_part(scanner, start, "in %json");
     uint32_t record = tks_schema_add(tree->builder, &source, source.root, tree->options);
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
     tks_node *node = tks_node_record(tree, TKS_NODE_RECORD, record);
     node->is_json = record != 0;
     return node;
@@ -217,7 +217,7 @@ tks_node *tks_lark_as_matched(tks_lark *lark, tks_node *terminal, size_t offset)
     tks_node *node = tks_fragments_look_outside(tree->exprs, joined)
                          ? tks_node_special(tree, TKS_NODE_LOOKAROUND, open)
                          : tks_node_regex(tree, tks_expr_isolate(tree->exprs, open, false));
-    tks_end_part(&lark->scanner);
+    tks_end_part(tree);
     node->offset = (uint32_t)offset;
     /* A name that rules out many words is costly to build again beside each neighbour. */
     node->traits.alone |= node->traits.loops && node->traits.size > LARGE_NAME;

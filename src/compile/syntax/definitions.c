@@ -127,7 +127,7 @@ void tks_definition_attach(tks_scanner *scanner, tks_definition *definition) {
                          ? tree->empty
                          : tks_without_end_recursion(tree, definition->rule, definition->body);
     tks_rule_attach(tree, definition->rule, definition->is_lazy ? shortest_of(tree, body) : body);
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
 }
 
 /* A Lark terminal with lookarounds is judged where it is used, with its parts joined. */

@@ -257,7 +257,7 @@ tks_node *tks_regex_node(tks_scanner *scanner, size_t offset, tks_bytes pattern,
     tks_begin_part(scanner, offset, "in a regex");
     tks_expr expr = tks_expr_parse(tree->exprs, pattern, flags);
     tks_node *node = (flags & TKS_REGEX_LARK ? tks_node_regex : tks_node_spelled_regex)(tree, expr);
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
     return node;
 }
 
@@ -266,6 +266,6 @@ tks_node *tks_substrings_node(tks_scanner *scanner, size_t offset, tks_bytes_vec
     tks_begin_part(scanner, offset, "in the substrings of a text");
     tks_node *node =
         tks_node_pattern(tree, tks_expr_substrings(tree->exprs, chunks.items, chunks.count));
-    tks_end_part(scanner);
+    tks_end_part(scanner->tree);
     return node;
 }

@@ -112,10 +112,6 @@ tks_bytes tks_read_json_object(tks_scanner *scanner);
 /* Until tks_end_part, a fault is placed at `offset`, and its message starts with `part`. */
 void tks_begin_part(tks_scanner *scanner, size_t offset, const char *part);
 
-static inline void tks_end_part(tks_scanner *scanner) {
-    scanner->tree->fault_contexts.count--;
-}
-
 tks_node *tks_regex_node(tks_scanner *scanner, size_t offset, tks_bytes pattern, unsigned flags);
 
 /* Any run of neighbouring chunks, or none. */

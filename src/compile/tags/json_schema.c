@@ -1,7 +1,7 @@
 /* The formats of structural tags that hold a JSON Schema, in any style. */
-#include "compile/tags/fields.h"
-
 #include "compile/schema/schema.h"
+#include "compile/tags/tags.h"
+#include "compile/tree/dispatch.h"
 #include "compile/tree/tokens.h"
 
 static const tks_style *new_style(tks_tags *tags, const tks_json *value) {
@@ -42,54 +42,41 @@ static tks_grammar_options options_of(tks_tags *tags, const tks_json *format) {
 }
 
 /* What may follow the last member in a style that has no brackets. */
-static tks_node *trailing_space(tks_tags *tags, const tks_grammar_options *options) {
+static tks_node *trailing_space(tks_tree *tree, const tks_grammar_options *options) {
     static const tks_char_range spaces[] = {{'\t', '\n'}, {'\r', '\r'}, {' ', ' '}};
     uint32_t most =
         options->item_separator || !options->max_whitespace ? 1 : options->max_whitespace;
-    tks_tree *tree = tags->tree;
-    tks_map_entry *known = tks_map_add(tags->scope, &tags->trailing_spaces, &most, sizeof most);
-    if (known->pointer)
-        return known->pointer;
     tks_expr space = tks_expr_chars(tree->exprs, spaces, TKS_COUNT_OF(spaces), false);
-    return known->pointer = tks_lone_pattern(tree, tks_expr_repeat(tree->exprs, space, 0, most));
+    return tks_lone_pattern(tree, tks_expr_repeat(tree->exprs, space, 0, most));
 }
 
 static tks_node *raw_string_node(tks_tree *tree, tks_schema_terminal terminal) {
     tks_nodes choices = {0};
-    if (terminal.may_be_empty)
-        TKS_PUSH(tree->scope, choices, tree->empty);
+    TKS_PUSH(tree->scope, choices, terminal.may_be_empty ? tree->empty : tree->nothing);
     for (uint32_t i = 0; i < terminal.raw_records.count; i++)
         TKS_PUSH(tree->scope, choices,
                  tks_node_record(tree, TKS_NODE_RECORD, terminal.raw_records.items[i]));
     return tks_node_choice(tree, choices);
 }
 
-static tks_node *read_in_style(tks_tags *tags, const tks_json *format, const tks_json *style) {
+tks_node *tks_tags_read_schema(tks_tags *tags, const tks_json *format, const tks_json *style,
+                               tks_bytes_vec excludes) {
     tks_tree *tree = tags->tree;
-    tks_bytes_vec excludes = tks_excluded_texts(tags, format, false);
     const tks_json *closed = tks_json_given(format, "closed");
-    if (closed && !tks_bytes_is(tks_string_field(tags, format, "closed"), "declared"))
+    if (closed && !tks_bytes_is(tks_json_string(&tags->source, closed), "declared"))
         TKS_MALFORMED(&tags->source, closed, "\"closed\" must be \"declared\"");
     bool raw = tks_json_is_among(style, "raw");
     tks_spelling spelling = {style && !raw ? style_of(tags, style) : NULL, excludes.items,
                              excludes.count, closed != NULL, raw};
     tks_grammar_options options = options_of(tags, format);
     tks_schema_terminal terminal = tks_schema_add_spelled(
-        tree->builder, &tags->source, tks_field(tags, format, "json_schema"), &options, spelling);
+        tree->builder, &tags->source, tks_json_field(&tags->source, format, "json_schema"),
+        &options, spelling);
     if (raw)
         return raw_string_node(tree, terminal);
     tks_node *node = tks_node_record(tree, TKS_NODE_RECORD, terminal.record);
     if (!spelling.style || spelling.style->open[0])
         return node;
     return tks_node_then(tree, tks_node_repeat(tree, node, !terminal.may_be_empty, 1),
-                         trailing_space(tags, &options));
-}
-
-tks_node *tks_read_json_schema(tks_tags *tags, const tks_json *format) {
-    return read_in_style(tags, format, tks_json_given(format, "style"));
-}
-
-tks_node *tks_read_qwen_parameters(tks_tags *tags, const tks_json *format) {
-    static const tks_json style = {.text = "qwen_xml", .count = 8, .kind = TKS_JSON_STRING};
-    return read_in_style(tags, format, &style);
+                         trailing_space(tree, &options));
 }

@@ -6,13 +6,75 @@
 #include "compile/gbnf/gbnf.h"
 #include "compile/lark/lark.h"
 #include "compile/schema/schema.h"
-#include "compile/tags/fields.h"
-#include "compile/tree/rewrites.h"
+#include "compile/tree/dispatch.h"
 #include "compile/tree/tokens.h"
 
 typedef tks_node *format_reader(tks_tags *tags, const tks_json *format);
 
 static format_reader read_format;
+
+/* ---- Fields ---- */
+
+static const tks_json *field(tks_tags *tags, const tks_json *object, const char *key) {
+    return tks_json_field(&tags->source, object, key);
+}
+
+static tks_bytes string_field(tks_tags *tags, const tks_json *object, const char *key) {
+    return tks_json_string(&tags->source, field(tags, object, key));
+}
+
+/* An array with at least one item. */
+static const tks_json *list_field(tks_tags *tags, const tks_json *object, const char *key) {
+    const tks_json *list = tks_json_expect(&tags->source, field(tags, object, key), TKS_JSON_ARRAY);
+    if (!list->count)
+        TKS_MALFORMED(&tags->source, list, "\"%s\" cannot be empty", key);
+    return list;
+}
+
+static uint32_t bound_field(tks_tags *tags, const tks_json *object, const char *key) {
+    const tks_json *value = tks_json_given(object, key);
+    return value ? tks_json_count(&tags->source, value) : TKS_UNBOUNDED;
+}
+
+static tks_bytes as_trigger(tks_tags *tags, const tks_json *value) {
+    if (!tks_json_string(&tags->source, value).length)
+        TKS_MALFORMED(&tags->source, value, "a trigger or an excluded string cannot be empty");
+    return tks_json_text(value);
+}
+
+/* An id, or a spelling. */
+static uint32_t as_token(tks_tags *tags, const tks_json *value) {
+    uint32_t token = value->kind == TKS_JSON_STRING
+                         ? tks_token_named(tags->tree, tks_json_text(value))
+                         : tks_json_count(&tags->source, value);
+    if (token >= tags->tree->builder->vocab->usable)
+        TKS_MALFORMED(&tags->source, value, "the vocabulary has no token %.*s",
+                      TKS_SHOW(tks_json_text(value)));
+    return token;
+}
+
+/* These read `excludes` and `exclude_tokens`, perhaps after what ends the enclosing tag. */
+static tks_bytes_vec excluded_texts(tks_tags *tags, const tks_json *object, bool with_ends) {
+    tks_bytes_vec texts = {0};
+    for (uint32_t i = 0; with_ends && i < tags->end_texts.count; i++)
+        TKS_PUSH(tags->scope, texts, tags->end_texts.items[i]);
+    const tks_json *list = tks_json_given(object, "excludes");
+    for (uint32_t i = 0; list && i < tks_json_expect(&tags->source, list, TKS_JSON_ARRAY)->count;
+         i++)
+        TKS_PUSH(tags->scope, texts, as_trigger(tags, &list->items[i]));
+    return texts;
+}
+
+static tks_words excluded_tokens(tks_tags *tags, const tks_json *object, bool with_ends) {
+    tks_words tokens = {0};
+    for (uint32_t i = 0; with_ends && i < tags->end_tokens.count; i++)
+        TKS_PUSH(tags->scope, tokens, tags->end_tokens.items[i]);
+    const tks_json *list = tks_json_given(object, "exclude_tokens");
+    for (uint32_t i = 0; list && i < tks_json_expect(&tags->source, list, TKS_JSON_ARRAY)->count;
+         i++)
+        TKS_PUSH(tags->scope, tokens, as_token(tags, &list->items[i]));
+    return tokens;
+}
 
 /* ---- Sources inside a string ---- */
 
@@ -21,95 +83,66 @@ static void place_in_string(tks_scope *scope, const tks_fault_context *context) 
     tks_json_locate(&context->source, context->argument);
 }
 
-static tks_node *read_embedded(tks_tags *tags, const tks_json *value, tks_front_end *read) {
-    tks_tree *tree = tags->tree;
-    tks_bytes text = tks_json_string(&tags->source, value);
-    uint32_t warnings = tree->builder->warnings.count;
-    TKS_PUSH(tags->scope, tree->fault_contexts,
-             (tks_fault_context){place_in_string, value, tags->source, 0});
-    tks_node *node = read(tree, text);
-    tree->fault_contexts.count--;
-    tree->builder->warnings.count = warnings; /* their places are not the source's */
-    return node;
+/* The field's text. Until tks_end_part, a fault is placed there. */
+static tks_bytes begin_source(tks_tags *tags, const tks_json *object, const char *key) {
+    tks_bytes text = string_field(tags, object, key);
+    TKS_PUSH(tags->scope, tags->tree->fault_contexts,
+             (tks_fault_context){place_in_string, field(tags, object, key), tags->source, 0});
+    return text;
 }
 
-static tks_node *regex_with_flags(tks_tree *tree, tks_bytes text, unsigned flags) {
-    tks_node *node = tks_node_spelled_regex(tree, tks_expr_parse(tree->exprs, text, flags));
+static tks_node *regex_node(tks_tags *tags, const tks_json *format, unsigned flags) {
+    tks_tree *tree = tags->tree;
+    tks_bytes pattern = begin_source(tags, format, "pattern");
+    tks_node *node = tks_node_spelled_regex(tree, tks_expr_parse(tree->exprs, pattern, flags));
     if (!node->is[TKS_FINISHES])
         tks_fail(tree->scope, TKS_ERROR_UNSATISFIABLE, "no text fits the regex");
+    tks_end_part(tree);
     return node;
 }
 
 /* XGrammar's dot takes line ends too. */
-static tks_node *regex_of_text(tks_tree *tree, tks_bytes text) {
-    return regex_with_flags(tree, text, TKS_REGEX_DOT_ALL);
-}
-
-static tks_node *regex_of_lines(tks_tree *tree, tks_bytes text) {
-    return regex_with_flags(tree, text, 0);
-}
-
-static tks_node *schema_node(tks_tree *tree, const tks_json_source *source,
-                             const tks_json *schema) {
-    return tks_node_record(tree, TKS_NODE_RECORD,
-                           tks_schema_add(tree->builder, source, schema, tree->options));
-}
-
-static tks_node *schema_of_text(tks_tree *tree, tks_bytes text) {
-    tks_json_source source = tks_json_source_of(tree->scope, text);
-    return schema_node(tree, &source, source.root);
-}
-
-/* The pattern's texts that hold none of the excluded ones. */
-static tks_node *regex_without(tks_tree *tree, tks_node *all, const tks_bytes_vec *excludes) {
-    return tks_node_regex(tree, tks_expr_and(tree->exprs, tks_node_expr(tree, all),
-                                             tks_node_expr(tree, tks_free_text(tree, excludes))));
-}
-
 static tks_node *read_regex(tks_tags *tags, const tks_json *format) {
-    tks_bytes pattern = tks_string_field(tags, format, "pattern");
-    tks_bytes_vec excludes = tks_excluded_texts(tags, format, false);
-    bool dot_all = tks_json_flag(&tags->source, format, "dot_all", true);
-    if (excludes.count || !dot_all) {
-        tks_node *all = read_embedded(tags, tks_field(tags, format, "pattern"),
-                                      dot_all ? regex_of_text : regex_of_lines);
-        return excludes.count ? regex_without(tags->tree, all, &excludes) : all;
+    tks_tree *tree = tags->tree;
+    tks_bytes pattern = string_field(tags, format, "pattern");
+    tks_bytes_vec excludes = excluded_texts(tags, format, false);
+    unsigned flags = tks_json_flag(&tags->source, format, "dot_all", true) ? TKS_REGEX_DOT_ALL : 0;
+    if (excludes.count) {
+        tks_expr all = tks_node_expr(tree, regex_node(tags, format, flags));
+        return tks_node_regex(tree,
+                              tks_expr_and(tree->exprs, all, tks_free_text(tree, &excludes)->expr));
     }
+    if (!flags)
+        return regex_node(tags, format, flags);
     tks_map_entry *known = tks_map_add(tags->scope, &tags->patterns, pattern.data, pattern.length);
     /* One that recurs, as a call's id does, is not built into each tool's automaton again. */
     if (known->pointer)
         ((tks_node *)known->pointer)->traits.alone = true;
     else
-        known->pointer = read_embedded(tags, tks_field(tags, format, "pattern"), regex_of_text);
+        known->pointer = regex_node(tags, format, flags);
     return known->pointer;
 }
 
-static tks_node *up_to_closer(tks_tags *tags, const tks_json *format, tks_node *node,
-                              tks_bytes closer) {
-    tks_scope *scope = tags->scope;
-    tks_node *narrowed = tks_up_to_closer(tags->tree, node, closer);
+static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
+    tks_tree *tree = tags->tree;
+    const tks_json *syntax = tks_json_given(format, "syntax");
+    if (syntax && !tks_is_among(tks_json_string(&tags->source, syntax), "ebnf lark"))
+        TKS_MALFORMED(&tags->source, syntax, "\"syntax\" must be \"ebnf\" or \"lark\"");
+    tks_front_end *read = tks_json_is_among(syntax, "lark") ? tks_lark_read : tks_gbnf_read;
+    uint32_t warnings = tree->builder->warnings.count;
+    tks_node *node = read(tree, begin_source(tags, format, "grammar"));
+    tks_end_part(tree);
+    tree->builder->warnings.count = warnings; /* their places are not the source's */
+    const tks_json *closer = tks_json_given(format, "closer");
+    tks_node *narrowed = closer ? tks_up_to_closer(tree, node, as_trigger(tags, closer)) : node;
     if (narrowed)
         return narrowed;
-    tks_report(scope->error, TKS_ERROR_UNSUPPORTED,
+    tks_report(tags->scope->error, TKS_ERROR_UNSUPPORTED,
                "a complete text may go on past its closing marker, in %%json, a token reference, "
                "a rule with max_tokens or a large parametric rule");
-    tks_json_locate(&tags->source, tks_field(tags, format, "grammar"));
-    if (!tags->tree->options->lenient)
-        tks_throw(scope);
-    tks_spend(scope, scope->error->offset / 4); /* for finding its line */
-    TKS_PUSH(scope, tags->tree->builder->drops, tks_format(scope, "%s", scope->error->message));
+    tks_json_locate(&tags->source, field(tags, format, "grammar"));
+    tks_tree_drop(tree);
     return node;
-}
-
-static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
-    const tks_json *syntax = tks_json_given(format, "syntax");
-    tks_bytes name = syntax ? tks_string_field(tags, format, "syntax") : TKS_LITERAL("ebnf");
-    if (!tks_is_among(name, "ebnf lark"))
-        TKS_MALFORMED(&tags->source, syntax, "\"syntax\" must be \"ebnf\" or \"lark\"");
-    tks_node *node = read_embedded(tags, tks_field(tags, format, "grammar"),
-                                   tks_bytes_is(name, "lark") ? tks_lark_read : tks_gbnf_read);
-    const tks_json *closer = tks_json_given(format, "closer");
-    return closer ? up_to_closer(tags, format, node, tks_as_trigger(tags, closer)) : node;
 }
 
 /* ---- Simple formats ---- */
@@ -122,14 +155,24 @@ static tks_node *text_node(tks_tags *tags, tks_bytes text) {
 }
 
 static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
-    return text_node(tags, tks_string_field(tags, format, "value"));
+    return text_node(tags, string_field(tags, format, "value"));
+}
+
+static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
+    return tks_tags_read_schema(tags, format, tks_json_given(format, "style"),
+                                excluded_texts(tags, format, false));
+}
+
+static tks_node *read_qwen_parameters(tks_tags *tags, const tks_json *format) {
+    static const tks_json style = {.text = "qwen_xml", .count = 8, .kind = TKS_JSON_STRING};
+    return tks_tags_read_schema(tags, format, &style, excluded_texts(tags, format, false));
 }
 
 static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
-    uint32_t max_tokens = tks_bound_field(tags, format, "max_tokens");
-    uint32_t max_chars = max_tokens ? tks_bound_field(tags, format, "max_chars") : 0;
+    uint32_t max_tokens = bound_field(tags, format, "max_tokens");
+    uint32_t max_chars = max_tokens ? bound_field(tags, format, "max_chars") : 0;
     tks_tree *tree = tags->tree;
-    tks_bytes_vec stops = tks_excluded_texts(tags, format, true);
+    tks_bytes_vec stops = excluded_texts(tags, format, true);
     tks_node *text = tks_free_text(tree, &stops);
     if (max_chars == TKS_UNBOUNDED && max_tokens == TKS_UNBOUNDED)
         return tks_node_then(tree, tks_texts_with_controls(tree, text, &stops), text);
@@ -140,7 +183,7 @@ static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
 }
 
 static uint32_t token_of(tks_tags *tags, const tks_json *format) {
-    return tks_as_token(tags, tks_field(tags, format, "token"));
+    return as_token(tags, field(tags, format, "token"));
 }
 
 static tks_node *read_token(tks_tags *tags, const tks_json *format) {
@@ -148,13 +191,13 @@ static tks_node *read_token(tks_tags *tags, const tks_json *format) {
 }
 
 static tks_node *read_exclude_token(tks_tags *tags, const tks_json *format) {
-    tks_words stops = tks_excluded_tokens(tags, format, true);
+    tks_words stops = excluded_tokens(tags, format, true);
     return tks_node_tokens(tags->tree, &stops, true);
 }
 
 static tks_node *read_any_tokens(tks_tags *tags, const tks_json *format) {
     return tks_node_repeat(tags->tree, read_exclude_token(tags, format), 0,
-                           tks_bound_field(tags, format, "max_tokens"));
+                           bound_field(tags, format, "max_tokens"));
 }
 
 /* ---- Formats of formats ---- */
@@ -167,7 +210,7 @@ static tks_nodes read_each(tks_tags *tags, const tks_json *list, format_reader *
 }
 
 static tks_nodes read_elements(tks_tags *tags, const tks_json *format) {
-    return read_each(tags, tks_list_field(tags, format, "elements"), read_format);
+    return read_each(tags, list_field(tags, format, "elements"), read_format);
 }
 
 static tks_node *read_sequence(tks_tags *tags, const tks_json *format) {
@@ -180,7 +223,7 @@ static tks_node *read_or(tks_tags *tags, const tks_json *format) {
 
 static tks_node *repeat_content(tks_tags *tags, const tks_json *format, uint32_t min,
                                 uint32_t max) {
-    tks_node *content = read_format(tags, tks_field(tags, format, "content"));
+    tks_node *content = read_format(tags, field(tags, format, "content"));
     return tks_node_repeat(tags->tree, content, min, max);
 }
 
@@ -197,8 +240,9 @@ static tks_node *read_star(tks_tags *tags, const tks_json *format) {
 }
 
 static tks_node *read_repeat(tks_tags *tags, const tks_json *format) {
-    uint32_t min = tks_json_count(&tags->source, tks_field(tags, format, "min"));
-    const tks_json *bound = tks_as_kind(tags, tks_field(tags, format, "max"), TKS_JSON_NUMBER);
+    uint32_t min = tks_json_count(&tags->source, field(tags, format, "min"));
+    const tks_json *bound =
+        tks_json_expect(&tags->source, field(tags, format, "max"), TKS_JSON_NUMBER);
     uint32_t max = tks_bytes_is(tks_json_text(bound), "-1") ? TKS_UNBOUNDED
                                                             : tks_json_count(&tags->source, bound);
     if (min > max || min == TKS_UNBOUNDED)
@@ -234,22 +278,29 @@ static tks_node *read_end(tks_tags *tags, const tks_json *end) {
 static tks_node *read_content(tks_tags *tags, const tks_json *tag) {
     const tks_json *schema = tks_json_get(tag, "schema");
     if (!schema || tks_json_get(tag, "content"))
-        return read_format(tags, tks_field(tags, tag, "content"));
-    return schema->kind == TKS_JSON_STRING ? read_embedded(tags, schema, schema_of_text)
-                                           : schema_node(tags->tree, &tags->source, schema);
+        return read_format(tags, field(tags, tag, "content"));
+    tks_tree *tree = tags->tree;
+    bool is_text = schema->kind == TKS_JSON_STRING;
+    tks_json_source source =
+        is_text ? tks_json_source_of(tags->scope, begin_source(tags, tag, "schema")) : tags->source;
+    uint32_t record =
+        tks_schema_add(tree->builder, &source, is_text ? source.root : schema, tree->options);
+    if (is_text)
+        tks_end_part(tree);
+    return tks_node_record(tree, TKS_NODE_RECORD, record);
 }
 
 static tks_node *read_tag(tks_tags *tags, const tks_json *tag) {
-    if (tks_json_given(tag, "type") && !tks_bytes_is(tks_string_field(tags, tag, "type"), "tag"))
+    if (tks_json_given(tag, "type") && !tks_bytes_is(string_field(tags, tag, "type"), "tag"))
         TKS_MALFORMED(&tags->source, tag, "expected a format of type \"tag\"");
-    const tks_json *begin = tks_field(tags, tag, "begin");
+    const tks_json *begin = field(tags, tag, "begin");
     tks_bytes_vec outer_texts = tags->end_texts;
     tks_words outer_tokens = tags->end_tokens;
     tks_node *parts[3];
     parts[0] = begin->kind == TKS_JSON_OBJECT
                    ? read_token(tags, begin)
-                   : tks_node_spelled(tags->tree, tks_string_field(tags, tag, "begin"));
-    parts[2] = read_end(tags, tks_field(tags, tag, "end"));
+                   : tks_node_spelled(tags->tree, string_field(tags, tag, "begin"));
+    parts[2] = read_end(tags, field(tags, tag, "end"));
     parts[1] = read_content(tags, tag);
     tags->end_texts = outer_texts;
     tags->end_tokens = outer_tokens;
@@ -258,14 +309,14 @@ static tks_node *read_tag(tks_tags *tags, const tks_json *tag) {
 
 /* As a rule, so that several uses share one copy. */
 static tks_node *shared_choice(tks_tags *tags, tks_nodes nodes) {
-    return tks_node_shared(tags->tree, tks_factor_suffixes(tags->tree, nodes));
+    return tks_node_shared(tags->tree, tks_node_choice(tags->tree, nodes));
 }
 
 static tks_node *read_tags_with_separator(tks_tags *tags, const tks_json *format) {
     tks_tree *tree = tags->tree;
     tks_node *tag =
-        shared_choice(tags, read_each(tags, tks_list_field(tags, format, "tags"), read_tag));
-    tks_node *separator = tks_node_spelled(tree, tks_string_field(tags, format, "separator"));
+        shared_choice(tags, read_each(tags, list_field(tags, format, "tags"), read_tag));
+    tks_node *separator = tks_node_spelled(tree, string_field(tags, format, "separator"));
     uint32_t more =
         tks_json_flag(&tags->source, format, "stop_after_first", false) ? 0 : TKS_UNBOUNDED;
     tks_node *some = tks_node_then(
@@ -289,7 +340,7 @@ static tks_node *dispatch_to_tags(tks_tags *tags, const tks_json *format,
 }
 
 static uint32_t trigger_of(tks_tags *tags, const tks_bytes_vec *triggers, const tks_json *tag) {
-    tks_bytes begin = tks_string_field(tags, tag, "begin");
+    tks_bytes begin = string_field(tags, tag, "begin");
     uint32_t found = 0;
     uint32_t matches = 0;
     tks_spend(tags->scope, triggers->count);
@@ -307,11 +358,11 @@ static uint32_t trigger_of(tks_tags *tags, const tks_bytes_vec *triggers, const 
 }
 
 static tks_node *triggered_tags(tks_tags *tags, const tks_json *format, const char *tags_key) {
-    const tks_json *names = tks_list_field(tags, format, "triggers");
-    const tks_json *list = tks_list_field(tags, format, tags_key);
+    const tks_json *names = list_field(tags, format, "triggers");
+    const tks_json *list = list_field(tags, format, tags_key);
     tks_bytes_vec triggers = {0};
     for (uint32_t i = 0; i < names->count; i++)
-        TKS_PUSH(tags->scope, triggers, tks_as_trigger(tags, &names->items[i]));
+        TKS_PUSH(tags->scope, triggers, as_trigger(tags, &names->items[i]));
     tks_nodes *groups = TKS_NEW(tags->scope, tks_nodes, triggers.count);
     for (uint32_t i = 0; i < list->count; i++) {
         tks_nodes *group = &groups[trigger_of(tags, &triggers, &list->items[i])];
@@ -322,7 +373,7 @@ static tks_node *triggered_tags(tks_tags *tags, const tks_json *format, const ch
         TKS_PUSH(tags->scope, dispatch.branches,
                  groups[i].count > 1 ? shared_choice(tags, groups[i])
                                      : tks_node_choice(tags->tree, groups[i]));
-    dispatch.excludes = tks_excluded_texts(tags, format, true);
+    dispatch.excludes = excluded_texts(tags, format, true);
     return dispatch_to_tags(tags, format, &dispatch);
 }
 
@@ -331,14 +382,14 @@ static tks_node *read_triggered_tags(tks_tags *tags, const tks_json *format) {
 }
 
 static tks_node *read_token_triggered_tags(tks_tags *tags, const tks_json *format) {
-    const tks_json *names = tks_list_field(tags, format, "trigger_tokens");
-    const tks_json *list = tks_list_field(tags, format, "tags");
-    tks_words stops = tks_excluded_tokens(tags, format, true);
+    const tks_json *names = list_field(tags, format, "trigger_tokens");
+    const tks_json *list = list_field(tags, format, "tags");
+    tks_words stops = excluded_tokens(tags, format, true);
     uint32_t first_trigger = stops.count;
     for (uint32_t i = 0; i < names->count; i++)
-        TKS_PUSH(tags->scope, stops, tks_as_token(tags, &names->items[i]));
+        TKS_PUSH(tags->scope, stops, as_token(tags, &names->items[i]));
     for (uint32_t i = 0; i < list->count; i++) {
-        const tks_json *begin = tks_field(tags, &list->items[i], "begin");
+        const tks_json *begin = field(tags, &list->items[i], "begin");
         uint32_t token = token_of(tags, begin);
         uint32_t at = first_trigger;
         while (at < stops.count && stops.items[at] != token)
@@ -354,28 +405,28 @@ static tks_node *read_token_triggered_tags(tks_tags *tags, const tks_json *forma
 
 static tks_node *dispatch_by_rules(tks_tags *tags, const tks_json *format, bool by_token) {
     tks_tree *tree = tags->tree;
-    const tks_json *rules = tks_list_field(tags, format, "rules");
+    const tks_json *rules = list_field(tags, format, "rules");
     tks_trigger_set dispatch = {.by_token = by_token};
     if (by_token)
-        dispatch.stop_tokens = tks_excluded_tokens(tags, format, false);
+        dispatch.stop_tokens = excluded_tokens(tags, format, false);
     for (uint32_t i = 0; i < rules->count; i++) {
-        const tks_json *pair = tks_as_kind(tags, &rules->items[i], TKS_JSON_ARRAY);
+        const tks_json *pair = tks_json_expect(&tags->source, &rules->items[i], TKS_JSON_ARRAY);
         if (pair->count != 2)
             TKS_MALFORMED(&tags->source, pair, "expected a pair of a trigger and a format");
         tks_node *trigger;
         if (by_token) {
-            uint32_t token = tks_as_token(tags, pair->items);
+            uint32_t token = as_token(tags, pair->items);
             TKS_PUSH(tags->scope, dispatch.stop_tokens, token);
             trigger = tks_node_token(tree, token);
         } else {
-            TKS_PUSH(tags->scope, dispatch.triggers, tks_as_trigger(tags, pair->items));
+            TKS_PUSH(tags->scope, dispatch.triggers, as_trigger(tags, pair->items));
             trigger = tks_node_spelled(tree, dispatch.triggers.items[i]);
         }
         TKS_PUSH(tags->scope, dispatch.branches,
                  tks_node_then(tree, trigger, read_format(tags, &pair->items[1])));
     }
     if (!by_token)
-        dispatch.excludes = tks_excluded_texts(tags, format, false);
+        dispatch.excludes = excluded_texts(tags, format, false);
     dispatch.loops = tks_json_flag(&tags->source, format, "loop", true);
     return tks_node_dispatch(tree, &dispatch);
 }
@@ -398,7 +449,7 @@ static const struct {
 } formats[] = {
     {"tag", read_tag, "begin"},
     {"const_string", read_const_string, "value"},
-    {"json_schema", tks_read_json_schema, "json_schema"},
+    {"json_schema", read_json_schema, "json_schema"},
     {"triggered_tags", read_triggered_tags, "triggers"},
     {"dispatch", read_dispatch, "rules"},
     {"any_text", read_any_text, "excludes"},
@@ -416,7 +467,7 @@ static const struct {
     {"exclude_token", read_exclude_token, NULL},
     {"any_tokens", read_any_tokens, NULL},
     {"token_dispatch", read_token_dispatch, NULL},
-    {"qwen_xml_parameter", tks_read_qwen_parameters, NULL},
+    {"qwen_xml_parameter", read_qwen_parameters, NULL},
 };
 
 static bool has_token_rules(const tks_json *format) {
@@ -430,7 +481,8 @@ static bool has_token_rules(const tks_json *format) {
 }
 
 static format_reader *reader_of(tks_tags *tags, const tks_json *format) {
-    const tks_json *type = tks_json_given(tks_as_kind(tags, format, TKS_JSON_OBJECT), "type");
+    const tks_json *type =
+        tks_json_given(tks_json_expect(&tags->source, format, TKS_JSON_OBJECT), "type");
     if (!type && has_token_rules(format))
         return read_token_dispatch;
     for (size_t i = 0; i < TKS_COUNT_OF(formats); i++) {
@@ -457,11 +509,11 @@ tks_node *tks_tags_read(tks_tree *tree, tks_bytes source) {
         .tree = tree, .scope = tree->scope, .source = tks_json_source_of(tree->scope, source)};
     const tks_json *root = tags.source.root;
     const tks_json *type = tks_json_given(root, "type");
-    if (type && !tks_bytes_is(tks_string_field(&tags, root, "type"), "structural_tag"))
+    if (type && !tks_bytes_is(string_field(&tags, root, "type"), "structural_tag"))
         TKS_MALFORMED(&tags.source, type, "the root's type must be \"structural_tag\"");
     if (!tks_json_given(root, "format") && tks_json_get(root, "triggers"))
         return triggered_tags(&tags, root, tks_json_get(root, "tags") ? "tags" : "structures");
-    return read_format(&tags, tks_field(&tags, root, "format"));
+    return read_format(&tags, field(&tags, root, "format"));
 }
 
 tks_node *tks_tags_read_format(tks_tree *tree, tks_json_source source, const tks_json *format) {

@@ -1,4 +1,4 @@
-/* Factoring the prefixes and the suffixes that alternatives share. */
+/* Factoring the prefixes that alternatives share. */
 #include "compile/tree/rewrites.h"
 
 #include "base/order.h"
@@ -69,47 +69,4 @@ tks_nodes tks_factor_prefixes(tks_tree *tree, tks_nodes *alternatives, uint32_t 
             TKS_PUSH(tree->scope, result, tks_node_sequence(tree, alternatives[i]));
     }
     return result;
-}
-
-/* The last part of a sequence, or the node itself. */
-static tks_node *last_part(tks_node *node) {
-    return node->kind == TKS_NODE_SEQUENCE && node->count ? node->children[node->count - 1] : node;
-}
-
-/* The node without `ending`, if that is its last part at some depth. Else NULL. */
-static tks_node *without_ending(tks_tree *tree, tks_node *node, const tks_node *ending) {
-    if (node == ending || node == last_part(node))
-        return node == ending ? tree->empty : NULL;
-    tks_check_stack(tree->scope);
-    tks_node *last = without_ending(tree, last_part(node), ending);
-    return last ? tks_node_with_child(tree, node, node->count - 1, last) : NULL;
-}
-
-/* Takes a part that all the nodes end with off each, and returns it. NULL if there is none. */
-static tks_node *take_ending(tks_tree *tree, tks_nodes *nodes) {
-    tks_node **starts = tks_reserve(tree->scope, nodes->count, sizeof(tks_node *));
-    for (tks_node *ending = nodes->items[0]; ending != last_part(ending);) {
-        uint32_t count = 0;
-        ending = last_part(ending);
-        while (count < nodes->count &&
-               (starts[count] = without_ending(tree, nodes->items[count], ending)))
-            count++;
-        if (count == nodes->count) {
-            *nodes = (tks_nodes){starts, count, count};
-            return ending;
-        }
-    }
-    return NULL;
-}
-
-tks_node *tks_factor_suffixes(tks_tree *tree, tks_nodes nodes) {
-    enum { MOST_PARTS = 4 };
-    tks_node *shared = tree->empty;
-    for (unsigned i = 0; i < MOST_PARTS && nodes.count > 1; i++) {
-        tks_node *ending = take_ending(tree, &nodes);
-        if (!ending)
-            break;
-        shared = tks_node_then(tree, ending, shared);
-    }
-    return tks_node_then(tree, tks_node_choice(tree, nodes), shared);
 }

@@ -14,50 +14,27 @@ typedef struct splitter {
     bool at_end; /* else at the start */
 } splitter;
 
-static split split_node(const splitter *job, tks_node *node, unsigned depth);
-
-static split split_sequence(const splitter *job, tks_node *node, unsigned depth) {
-    uint32_t at = job->at_end ? node->count - 1 : 0;
-    split edge = split_node(job, node->children[at], depth);
-    if (edge.beside == job->tree->nothing)
-        return (split){node, edge.beside};
-    return (split){tks_node_with_child(job->tree, node, at, edge.plain),
-                   tks_node_with_child(job->tree, node, at, edge.beside)};
-}
-
-static split split_choice(const splitter *job, tks_node *node, unsigned depth) {
-    tks_tree *tree = job->tree;
-    tks_node **plain = tks_reserve(tree->scope, 2 * (size_t)node->count, sizeof(tks_node *));
-    tks_node **beside = plain + node->count;
-    for (uint32_t i = 0; i < node->count; i++) {
-        split part = split_node(job, node->children[i], depth);
-        plain[i] = part.plain;
-        beside[i] = part.beside;
-    }
-    tks_node *any = tks_node_of(tree, TKS_NODE_CHOICE, beside, node->count);
-    if (any == tree->nothing)
-        return (split){node, any};
-    return (split){tks_node_of(tree, TKS_NODE_CHOICE, plain, node->count), any};
-}
-
 /* Whatever is left in `plain` stays recursive, which is still right. */
 static split split_node(const splitter *job, tks_node *node, unsigned depth) {
     tks_tree *tree = job->tree;
     split whole = {node, tree->nothing};
+    bool is_optional = node->kind == TKS_NODE_REPEAT && node->max == 1;
     if (node == job->rule)
         return (split){tree->nothing, tree->empty};
-    if (node->is[TKS_REGULAR] || depth == MAX_SPLIT_DEPTH)
+    if (node->is[TKS_REGULAR] || depth == MAX_SPLIT_DEPTH ||
+        !(is_optional || node->kind == TKS_NODE_SEQUENCE || node->kind == TKS_NODE_CHOICE))
         return whole;
-    if (node->kind == TKS_NODE_SEQUENCE)
-        return split_sequence(job, node, depth + 1);
-    if (node->kind == TKS_NODE_CHOICE)
-        return split_choice(job, node, depth + 1);
-    if (node->kind != TKS_NODE_REPEAT || node->max != 1)
-        return whole;
-    split once = split_node(job, node->children[0], depth + 1);
-    if (once.beside == tree->nothing)
-        return whole;
-    return (split){tks_node_repeat(tree, once.plain, 0, 1), once.beside};
+    tks_node **plain = tks_clone(tree->scope, node->children, node->count, sizeof(tks_node *));
+    tks_node **beside = tks_clone(tree->scope, node->children, node->count, sizeof(tks_node *));
+    for (uint32_t i = 0; i < node->count; i++) {
+        if (node->kind == TKS_NODE_SEQUENCE && i != (job->at_end ? node->count - 1 : 0))
+            continue;
+        split part = split_node(job, node->children[i], depth + 1);
+        plain[i] = part.plain;
+        beside[i] = part.beside;
+    }
+    tks_node *any = is_optional ? beside[0] : tks_node_of(tree, node->kind, beside, node->count);
+    return any == tree->nothing ? whole : (split){tks_node_like(tree, node, plain), any};
 }
 
 /* A = base | prefix A | A suffix | A infix A  has the texts of  U (infix U)*,

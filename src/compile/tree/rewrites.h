@@ -20,8 +20,4 @@ tks_node *tks_without_precedence(tks_tree *tree, tks_node *body);
  * terminals side by side. Each alternative is a list of at least one part. */
 tks_nodes tks_factor_prefixes(tks_tree *tree, tks_nodes *alternatives, uint32_t count);
 
-/* A choice in which the last few parts that all the nodes share come once. The parser is then in
- * one state after any tool's arguments, and the masks there are made once. */
-tks_node *tks_factor_suffixes(tks_tree *tree, tks_nodes nodes);
-
 #endif

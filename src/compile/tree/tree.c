@@ -190,14 +190,12 @@ tks_tree *tks_tree_new(tks_builder *builder, const tks_grammar_options *options)
     return tree;
 }
 
-void tks_tree_drop(tks_tree *tree, tks_bytes source, size_t offset, const char *fault) {
+void tks_tree_drop(tks_tree *tree) {
+    const tks_error *fault = tree->scope->error;
     if (!tree->options->lenient)
-        tks_fail_at(tree->scope, TKS_ERROR_UNSUPPORTED, source, offset, "%s", fault);
-    tks_error note = {0};
-    tks_report(&note, TKS_ERROR_UNSUPPORTED, "%s", fault);
-    tks_spend(tree->scope, offset / 4);
-    tks_error_locate(&note, source, offset);
-    tks_add_distinct(tree->scope, &tree->builder->drops, tks_bytes_of(note.message));
+        tks_throw(tree->scope);
+    tks_spend(tree->scope, fault->offset / 4); /* for finding its line */
+    tks_add_distinct(tree->scope, &tree->builder->drops, tks_bytes_of(fault->message));
 }
 
 tks_node *tks_node_text(tks_tree *tree, tks_bytes text) {
@@ -310,14 +308,6 @@ tks_node *tks_node_repeat(tks_tree *tree, tks_node *child, uint32_t min, uint32_
     node->min = min;
     node->max = max;
     return with_children(tree, node, &child, 1);
-}
-
-tks_node *tks_node_with_child(tks_tree *tree, const tks_node *sequence, uint32_t at,
-                              tks_node *child) {
-    tks_node **parts =
-        tks_clone(tree->scope, sequence->children, sequence->count, sizeof(tks_node *));
-    parts[at] = child;
-    return tks_node_of(tree, TKS_NODE_SEQUENCE, parts, sequence->count);
 }
 
 tks_node *tks_node_of_length(tks_tree *tree, tks_node *node, uint32_t min, uint32_t max) {

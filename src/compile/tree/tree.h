@@ -38,8 +38,13 @@ struct tks_tree {
 
 tks_tree *tks_tree_new(tks_builder *builder, const tks_grammar_options *options);
 
-/* Refuses what cannot be enforced, or with the option `lenient` lists it and returns. */
-void tks_tree_drop(tks_tree *tree, tks_bytes source, size_t offset, const char *fault);
+/* Ends the innermost fault context. */
+static inline void tks_end_part(tks_tree *tree) {
+    tree->fault_contexts.count--;
+}
+
+/* Fails with the fault in scope->error, which cannot be enforced, or with `lenient` lists it. */
+void tks_tree_drop(tks_tree *tree);
 
 /* `text` must outlive the tree. */
 tks_node *tks_node_text(tks_tree *tree, tks_bytes text);
@@ -81,9 +86,12 @@ static inline tks_node *tks_node_star(tks_tree *tree, tks_node *child) {
     return tks_node_repeat(tree, child, 0, TKS_UNBOUNDED);
 }
 
-/* A copy of a sequence, with another child at one index. */
-tks_node *tks_node_with_child(tks_tree *tree, const tks_node *sequence, uint32_t at,
-                              tks_node *child);
+/* A sequence, choice, repeat or operator like `model`, with other children. */
+static inline tks_node *tks_node_like(tks_tree *tree, const tks_node *model,
+                                      tks_node *const *children) {
+    return model->kind == TKS_NODE_REPEAT ? tks_node_repeat(tree, *children, model->min, model->max)
+                                          : tks_node_of(tree, model->kind, children, model->count);
+}
 
 /* The regular node's texts of `min` to `max` code points. */
 tks_node *tks_node_of_length(tks_tree *tree, tks_node *node, uint32_t min, uint32_t max);
