@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "compile/context/leaf_superset.h"
 
 enum {
     MAX_SIZE = 1024,

@@ -32,4 +32,7 @@ tks_node *tks_apply_context(tks_tree *tree, tks_node *root, tks_text_filter *fil
  * NULL if such a text may run through a schema, a token or the like, which cannot be narrowed. */
 tks_node *tks_up_to_closer(tks_tree *tree, tks_node *node, tks_bytes closer);
 
+/* All the texts of a schema, a token or the like, and others too. At worst, any text. */
+tks_expr tks_leaf_superset(tks_tree *tree, const tks_node *leaf);
+
 #endif

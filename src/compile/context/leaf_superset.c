@@ -1,4 +1,5 @@
-#include "compile/context/leaf_superset.h"
+/* Regular supersets of the leaves that are not regular. */
+#include "compile/context/context.h"
 
 #include "base/bits.h"
 #include "base/utf8.h"

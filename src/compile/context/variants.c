@@ -112,30 +112,21 @@ static tks_node *choice_variant(rewriter *self, const variant *wanted) {
     return parent_of(self, TKS_NODE_CHOICE, parts, count);
 }
 
-/* What is left of a sequence from one of its places, for each boundary that may lie there. */
-typedef struct remainder {
-    tks_words entries;
-    tks_node **nodes;
-} remainder;
-
-static tks_node *node_at(const remainder *rest, uint32_t entry) {
-    return rest->nodes[index_in(&rest->entries, entry)];
-}
-
-/* The part, and after each of its exits what is left from there. */
-static tks_node *with_remainder(rewriter *self, tks_visit *part, const remainder *rest,
-                                bool has_siblings) {
+/* The part, and after each of its exits what is left from there. `rests` has that for each of the
+ * `places` at which the next part can begin. */
+static tks_node *with_rest(rewriter *self, tks_visit *part, const tks_words *places,
+                           tks_node *const *rests, bool has_siblings) {
     const tks_words *exits = &part->exits;
     bool *is_done = TKS_NEW(self->scope, bool, exits->count);
     tks_nodes ways = {0};
     for (uint32_t first = 0; first < exits->count; first++) {
-        tks_node *pair[] = {NULL, node_at(rest, exits->items[first])};
+        tks_node *pair[] = {NULL, rests[index_in(places, exits->items[first])]};
         tks_words alike = {0};
         if (is_done[first] || pair[1] == self->tree->nothing)
             continue;
         tks_spend(self->scope, exits->count - first);
         for (uint32_t i = first; i < exits->count; i++) {
-            if (node_at(rest, exits->items[i]) != pair[1])
+            if (rests[index_in(places, exits->items[i])] != pair[1])
                 continue;
             TKS_PUSH(self->scope, alike, exits->items[i]);
             is_done[i] = true;
@@ -150,27 +141,21 @@ static tks_node *with_remainder(rewriter *self, tks_visit *part, const remainder
 
 static tks_node *sequence_variant(rewriter *self, const variant *wanted) {
     tks_visit *visit = wanted->visit;
-    uint32_t count = visit->node->count;
-    remainder *from = TKS_NEW(self->scope, remainder, count + 1);
-    TKS_PUSH(self->scope, from[0].entries, visit->entry);
-    for (uint32_t i = 0; i < count; i++)
-        for (uint32_t at = 0; at < from[i].entries.count; at++)
-            tks_add_exits(
-                self->scope, &from[i + 1].entries,
-                &tks_visit_part(&self->visitor, visit, i, from[i].entries.items[at])->exits);
-    for (uint32_t i = count + 1; i-- > 0;) {
-        const tks_words *entries = &from[i].entries;
-        from[i].nodes = tks_reserve(self->scope, entries->count, sizeof(tks_node *));
-        for (uint32_t at = 0; at < entries->count; at++) {
-            uint32_t entry = entries->items[at];
-            from[i].nodes[at] =
-                i < count ? with_remainder(self, tks_visit_part(&self->visitor, visit, i, entry),
-                                           &from[i + 1], entries->count > 1)
-                : has(&wanted->exits, entry) ? self->tree->empty
-                                             : self->tree->nothing;
-        }
+    const tks_words *entries = &visit->entries[visit->node->count];
+    tks_node **rests = tks_reserve(self->scope, entries->count, sizeof(tks_node *));
+    for (uint32_t at = 0; at < entries->count; at++)
+        rests[at] =
+            has(&wanted->exits, entries->items[at]) ? self->tree->empty : self->tree->nothing;
+    for (uint32_t i = visit->node->count; i-- > 0;) {
+        tks_node *const *later = rests;
+        entries = &visit->entries[i];
+        rests = tks_reserve(self->scope, entries->count, sizeof(tks_node *));
+        for (uint32_t at = 0; at < entries->count; at++)
+            rests[at] =
+                with_rest(self, tks_visit_part(&self->visitor, visit, i, entries->items[at]),
+                          entries + 1, later, entries->count > 1);
     }
-    return from[0].nodes[0];
+    return rests[0];
 }
 
 /* The repeat of one variant, if that serves for every copy. Else NULL. */
@@ -211,15 +196,13 @@ static tks_node *body_variant(rewriter *self, const variant *wanted) {
 }
 
 static void make(rewriter *self, variant *wanted) {
-    static tks_node *(*const makers[])(rewriter *,
-                                       const variant *) = {[TKS_VISIT_PATTERN] = pattern_variant,
-                                                           [TKS_VISIT_SEQUENCE] = sequence_variant,
-                                                           [TKS_VISIT_CHOICE] = choice_variant,
-                                                           [TKS_VISIT_BODY] = body_variant};
     const tks_node *original = wanted->visit->node;
     tks_check_stack(self->scope);
     self->depth++;
-    tks_node *node = makers[wanted->visit->kind](self, wanted);
+    tks_node *node = wanted->visit->kind == TKS_VISIT_PATTERN ? pattern_variant(self, wanted)
+                     : original->kind == TKS_NODE_SEQUENCE    ? sequence_variant(self, wanted)
+                     : original->kind == TKS_NODE_CHOICE      ? choice_variant(self, wanted)
+                                                              : body_variant(self, wanted);
     self->depth--;
     if (!wanted->node) {
         wanted->node = original->kind == TKS_NODE_RULE ? shared(self, node, original->name) : node;

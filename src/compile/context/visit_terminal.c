@@ -9,7 +9,6 @@
 
 #include "base/bits.h"
 #include "base/utf8.h"
-#include "compile/context/leaf_superset.h"
 #include "compile/tree/tokens.h"
 
 enum {
@@ -156,8 +155,8 @@ static bool visit_repeated_stop(tks_visitor *visitor, tks_visit *visit) {
     tks_bytes rest = {own.items + written, own.count - written};
     visit->body = tks_node_source_literal(tree, rest, false);
     visit->narrows = true;
-    if (lazy->stop_state !=
-        TKS_STOP_UNKNOWN) /* else the variant of the rule that owes the stop leads here */
+    /* Where that is unknown, the variant of the rule that owes the stop leads here. */
+    if (lazy->stop_state != TKS_STOP_UNKNOWN)
         visit_text(visitor, visit, rest);
     return true;
 }
@@ -247,12 +246,13 @@ static void visit_opaque_leaf(tks_visitor *visitor, tks_visit *visit) {
 
 static bool has_too_many_exits(tks_visitor *visitor, const tks_context_dfa *dfa) {
     tks_map seen = {0};
-    for (uint32_t state = 1; state < tks_table_state_count(&dfa->table); state++) {
+    uint32_t count = tks_table_state_count(&dfa->table);
+    for (uint32_t state = 1; count > MAX_EXITS && state < count && seen.count <= MAX_EXITS;
+         state++) {
         tks_expr key[] = {dfa->endings[state].allowed, dfa->endings[state].watched};
-        if (tks_map_add(visitor->scope, &seen, key, sizeof key), seen.count > MAX_EXITS)
-            return true;
+        tks_map_add(visitor->scope, &seen, key, sizeof key);
     }
-    return false;
+    return seen.count > MAX_EXITS;
 }
 
 /* One of only a few contexts. A closer that has been begun is not forgotten. */
@@ -274,7 +274,7 @@ static void visit_dfa(tks_visitor *visitor, tks_visit *visit, tks_regex_context 
     tks_scope *scope = visitor->scope;
     const tks_context_dfa *dfa = dfa_in_context(visitor, visit->texts, from);
     uint32_t count = tks_table_state_count(&dfa->table);
-    bool forgets = count > MAX_EXITS && has_too_many_exits(visitor, dfa);
+    bool forgets = has_too_many_exits(visitor, dfa);
     uint32_t length = tks_expr_at(visitor->tree->exprs, visit->texts)->shortest;
     bool is_free_text = dfa->narrows && visit->node->traits.loops;
     visitor->splits_closer |= is_free_text && rules_out_a_tail(visitor, from.allowed);

@@ -55,14 +55,13 @@ static void find_infos(tks_visitor *visitor, tks_node *root) {
         if (!lazy && leaf->kind != TKS_NODE_LOOKAROUND)
             continue;
         TKS_PUSH(visitor->scope, changed, leaf);
-        uint32_t lookbehind_reach = lazy ? 0 : tks_expr_lookbehind_length(exprs, leaf->expr);
+        uint32_t reach = lazy ? 0 : tks_expr_lookbehind_length(exprs, leaf->expr);
         visitor->infos.items[leaf->number] =
             (tks_node_info){.has_constraint = true,
-                            .looks_behind = lookbehind_reach > 0,
+                            .looks_behind = reach > 0,
                             .lazy = lazy ? leaf->expr : TKS_NOTHING};
-        visitor->lookbehind_reach = lookbehind_reach > visitor->lookbehind_reach
-                                        ? lookbehind_reach
-                                        : visitor->lookbehind_reach;
+        if (reach > visitor->lookbehind_reach)
+            visitor->lookbehind_reach = reach;
         if (!lazy)
             lookarounds = tks_expr_make(exprs, TKS_EXPR_PAIR, leaf->expr, lookarounds, 0);
     }
@@ -85,8 +84,7 @@ static void find_infos(tks_visitor *visitor, tks_node *root) {
 
 /* `(text | other)*` as `text* (other text*)*`, so that a run of text is one terminal, and no
  * context has to pass from one piece of it to the next. NULL for a repeat of another kind. */
-static tks_node *as_runs(tks_visitor *visitor, const tks_node *repeat) {
-    tks_tree *tree = visitor->tree;
+static tks_node *as_runs(tks_tree *tree, const tks_node *repeat) {
     const tks_node *copy = repeat->children[0];
     tks_nodes sorts[2] = {0};
     if (copy->kind == TKS_NODE_RULE)
@@ -94,7 +92,7 @@ static tks_node *as_runs(tks_visitor *visitor, const tks_node *repeat) {
     if (repeat->min > 1 || repeat->max != TKS_UNBOUNDED || copy->kind != TKS_NODE_CHOICE)
         return NULL;
     for (uint32_t i = 0; i < copy->count; i++)
-        TKS_PUSH(visitor->scope, sorts[tks_node_is_plain(copy->children[i])], copy->children[i]);
+        TKS_PUSH(tree->scope, sorts[tks_node_is_plain(copy->children[i])], copy->children[i]);
     tks_node *text = tks_node_choice(tree, sorts[true]);
     if (!sorts[false].count || !(text->traits.loops || text->traits.starts_word))
         return NULL;
@@ -106,12 +104,11 @@ static tks_node *as_runs(tks_visitor *visitor, const tks_node *repeat) {
 }
 
 /* A count is halved at each level, and each number of copies keeps one parse. */
-static tks_node *body_of_repeat(tks_visitor *visitor, tks_node *repeat) {
-    tks_tree *tree = visitor->tree;
+static tks_node *body_of_repeat(tks_tree *tree, tks_node *repeat) {
     tks_node *copy = repeat->children[0];
     uint32_t min = repeat->min;
     uint32_t max = repeat->max;
-    tks_node *runs = as_runs(visitor, repeat);
+    tks_node *runs = as_runs(tree, repeat);
     if (runs)
         return runs;
     if (!min && max == TKS_UNBOUNDED)
@@ -131,13 +128,12 @@ static tks_node *body_of_repeat(tks_visitor *visitor, tks_node *repeat) {
 }
 
 static tks_node *body_of(tks_visitor *visitor, tks_node *node) {
-    if (!info_of(visitor, node)->body) {
-        tks_node *body = node->kind == TKS_NODE_RULE
-                             ? tks_without_precedence(visitor->tree, node->children[0])
-                             : body_of_repeat(visitor, node);
-        info_of(visitor, node)->body = body;
-    }
-    return info_of(visitor, node)->body;
+    tks_node_info *info = info_of(visitor, node);
+    if (!info->body)
+        info->body = node->kind == TKS_NODE_RULE
+                         ? tks_without_precedence(visitor->tree, node->children[0])
+                         : body_of_repeat(visitor->tree, node);
+    return info->body;
 }
 
 /* ---- Visits ---- */
@@ -158,15 +154,18 @@ static bool is_free(tks_visitor *visitor, const tks_visit *visit) {
            memcmp(&visitor->boundaries.items[visit->entry], &plain, sizeof plain) == 0;
 }
 
-static tks_expr *follows_of(tks_visitor *visitor, const tks_node *sequence, tks_expr follow) {
-    tks_expr *follows = tks_reserve(visitor->scope, sequence->count, sizeof *follows);
-    for (uint32_t i = sequence->count; i-- > 0;) {
-        const tks_node *part = sequence->children[i];
-        follows[i] = follow;
+static void begin_sequence(tks_visitor *visitor, tks_visit *visit) {
+    uint32_t count = visit->node->count;
+    tks_expr follow = visit->follow;
+    visit->entries = TKS_NEW(visitor->scope, tks_words, count + 1);
+    visit->entries[0] = (tks_words){&visit->entry, 1, 1};
+    visit->follows = tks_reserve(visitor->scope, count, sizeof follow);
+    for (uint32_t i = count; i-- > 0;) {
+        const tks_node *part = visit->node->children[i];
+        visit->follows[i] = follow;
         follow = tks_expr_either(visitor->tree->exprs, info_of(visitor, part)->lazy,
                                  part->is[TKS_NULLABLE] ? follow : TKS_NOTHING);
     }
-    return follows;
 }
 
 static void begin(tks_visitor *visitor, tks_visit *visit) {
@@ -179,12 +178,10 @@ static void begin(tks_visitor *visitor, tks_visit *visit) {
     }
     if (tks_visit_terminal(visitor, visit))
         return;
-    visit->kind = node->kind == TKS_NODE_SEQUENCE ? TKS_VISIT_SEQUENCE
-                  : node->kind == TKS_NODE_CHOICE ? TKS_VISIT_CHOICE
-                                                  : TKS_VISIT_BODY;
-    if (visit->kind == TKS_VISIT_SEQUENCE)
-        visit->follows = follows_of(visitor, node, visit->follow);
-    if (visit->kind == TKS_VISIT_BODY)
+    visit->kind = TKS_VISIT_PARENT;
+    if (node->kind == TKS_NODE_SEQUENCE)
+        begin_sequence(visitor, visit);
+    else if (node->kind != TKS_NODE_CHOICE)
         visit->body = body_of(visitor, node);
     if (visitor->depth < MAX_DEPTH)
         update_visit(visitor, visit);
@@ -215,7 +212,8 @@ static tks_visit *visit_of(tks_visitor *visitor, tks_node *node, uint32_t entry,
 }
 
 tks_visit *tks_visit_part(tks_visitor *visitor, tks_visit *visit, uint32_t index, uint32_t entry) {
-    tks_node *part = visit->kind == TKS_VISIT_BODY ? visit->body : visit->node->children[index];
+    tks_node *part =
+        visit->node->kind >= TKS_NODE_REPEAT ? visit->body : visit->node->children[index];
     return visit_of(visitor, part, entry, visit->follows ? visit->follows[index] : visit->follow);
 }
 
@@ -232,24 +230,19 @@ tks_visit *tks_visit_copy(tks_visitor *visitor, tks_visit *repeat, uint32_t entr
 static void read_part(tks_visitor *visitor, tks_visit *reader, tks_visit *part, tks_words *exits) {
     bool is_last_reader =
         part->readers.count && part->readers.items[part->readers.count - 1] == reader;
-    if (part->kind > TKS_VISIT_PATTERN && !is_last_reader)
+    if (part->kind == TKS_VISIT_PARENT && !is_last_reader)
         TKS_PUSH(visitor->scope, part->readers, reader);
     reader->narrows |= part->narrows;
     tks_add_exits(visitor->scope, exits, &part->exits);
 }
 
 static void follow_sequence(tks_visitor *visitor, tks_visit *visit) {
-    tks_words before = {0};
-    tks_words after = {0};
-    TKS_PUSH(visitor->scope, after, visit->entry);
-    for (uint32_t i = 0; i < visit->node->count && after.count; i++) {
-        tks_words spare = before;
-        before = after;
-        after = (tks_words){spare.items, 0, spare.capacity};
-        for (uint32_t at = 0; at < before.count; at++)
-            read_part(visitor, visit, tks_visit_part(visitor, visit, i, before.items[at]), &after);
-    }
-    tks_add_exits(visitor->scope, &visit->exits, &after);
+    tks_words *entries = visit->entries;
+    for (uint32_t i = 0; i < visit->node->count; i++, entries++)
+        for (uint32_t at = 0; at < entries->count; at++)
+            read_part(visitor, visit, tks_visit_part(visitor, visit, i, entries->items[at]),
+                      entries + 1);
+    tks_add_exits(visitor->scope, &visit->exits, entries);
 }
 
 /* variants.c tries to keep a repeat whole, for which it needs these visits. */
@@ -265,12 +258,11 @@ static void visit_copies(tks_visitor *visitor, tks_visit *repeat) {
 static void update_visit(tks_visitor *visitor, tks_visit *visit) {
     uint32_t exits = visit->exits.count;
     bool narrowed = visit->narrows;
-    uint32_t parts = visit->kind == TKS_VISIT_BODY ? 1 : visit->node->count;
     tks_check_stack(visitor->scope);
     visitor->depth++;
-    if (visit->kind == TKS_VISIT_SEQUENCE)
+    if (visit->entries)
         follow_sequence(visitor, visit);
-    for (uint32_t i = 0; visit->kind != TKS_VISIT_SEQUENCE && i < parts; i++)
+    for (uint32_t i = 0; !visit->entries && i < visit->node->count; i++)
         read_part(visitor, visit, tks_visit_part(visitor, visit, i, visit->entry), &visit->exits);
     if (visit->node->kind == TKS_NODE_REPEAT)
         visit_copies(visitor, visit);

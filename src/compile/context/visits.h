@@ -22,9 +22,7 @@ static inline bool tks_owes_stop(const tks_tree *tree, tks_boundary boundary) {
 typedef enum tks_visit_kind {
     TKS_VISIT_WHOLE,   /* `body` has all of its texts, and one exit at most */
     TKS_VISIT_PATTERN, /* its automaton sorts its texts by exit */
-    TKS_VISIT_SEQUENCE,
-    TKS_VISIT_CHOICE,
-    TKS_VISIT_BODY /* a rule or a repeat, which means `body` */
+    TKS_VISIT_PARENT   /* of its children; a rule or a repeat has `body` in their place */
 } tks_visit_kind;
 
 #define TKS_NO_EXIT TKS_UNBOUNDED
@@ -40,7 +38,9 @@ typedef struct tks_visit {
     bool is_waiting;
     TKS_VEC(struct tks_visit *) readers; /* visits to update if this one changes */
 
-    tks_expr *follows; /* of a sequence, for each part */
+    /* Of a sequence, for each part: */
+    tks_expr *follows;
+    tks_words *entries; /* sorted; one more list is for the sequence's end */
 
     /* Of a pattern: */
     tks_context_dfa dfa;
@@ -73,7 +73,7 @@ typedef struct tks_visitor {
 /* Visits all that the root reaches. */
 tks_visit *tks_visit_all(tks_visitor *visitor, tks_node *root);
 
-/* The visit of a part of `visit`, which for a rule or a repeat is its body. */
+/* The visit of a part of `visit`. */
 tks_visit *tks_visit_part(tks_visitor *visitor, tks_visit *visit, uint32_t index, uint32_t entry);
 
 /* The visit of any copy in a repeat, or NULL if its copies differ in what can follow them. */

@@ -14,6 +14,14 @@ static void skip(tks_scanner *scanner) {
     tks_skip_space(scanner, scanner->depth > 0);
 }
 
+/* Steps over spaces, and if the mark comes next, over it and the spaces after it. */
+static bool eat_spaced(tks_scanner *scanner, const char *mark) {
+    skip(scanner);
+    bool found = tks_eat(scanner, mark);
+    skip(scanner);
+    return found;
+}
+
 static bool at_name(const tks_scanner *scanner) {
     char byte = tks_peek(scanner, 0);
     return tks_is_name_byte(byte) && !tks_is_digit(byte) && byte != '-';
@@ -67,10 +75,8 @@ static tks_node *read_string_or_range(tks_scanner *scanner) {
     tks_bytes text = tks_read_string(scanner);
     if (tks_eat(scanner, "i"))
         return tks_node_caseless(scanner->tree, text);
-    skip(scanner);
-    if (!tks_eat(scanner, ".."))
+    if (!eat_spaced(scanner, ".."))
         return tks_node_source_literal(scanner->tree, text, false);
-    skip(scanner);
     tks_char_range range = {.first = range_end(scanner, text, start)};
     range.last = range_end(scanner, tks_read_string(scanner), start);
     if (range.first > range.last)
@@ -107,8 +113,7 @@ static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
         TKS_PUSH(scanner->scope, call.arguments, argument);
         tks_bytes number = tks_format(scanner->scope, "#%u", argument->number);
         tks_text_append(scanner->scope, &key, number.data, number.length);
-        skip(scanner);
-    } while (tks_eat(scanner, ","));
+    } while (eat_spaced(scanner, ","));
     tks_expect(scanner, "}");
     scanner->depth--;
     uint32_t known = scanner->definitions.count;
@@ -243,12 +248,7 @@ static tks_node *read_tilde_repeat(tks_scanner *scanner, tks_node *node) {
         return NULL;
     }
     uint32_t min = tks_read_number(scanner);
-    uint32_t max = min;
-    skip(scanner);
-    if (tks_eat(scanner, "..")) {
-        skip(scanner);
-        max = tks_read_number(scanner);
-    }
+    uint32_t max = eat_spaced(scanner, "..") ? tks_read_number(scanner) : min;
     return tks_checked_repeat(scanner, start, node, min, max);
 }
 
@@ -284,11 +284,9 @@ static tks_node *read_alternative(tks_lark *lark) {
     do
         TKS_PUSH(scanner->scope, operands, read_sequence(lark));
     while (eat_operator(lark, "&"));
-    if (tks_eat(scanner, "->")) {
-        skip(scanner);
+    if (eat_spaced(scanner, "->"))
         read_name(scanner);
-        skip(scanner);
-    }
+    skip(scanner);
     tks_node *node = operands.count == 1 ? operands.items[0]
                                          : tks_node_of(scanner->tree, TKS_NODE_INTERSECTION,
                                                        operands.items, operands.count);
@@ -343,10 +341,8 @@ static tks_node *read_suffix(tks_scanner *scanner) {
 }
 
 static void skip_priority(tks_scanner *scanner) {
-    skip(scanner);
-    if (!tks_eat(scanner, "."))
+    if (!eat_spaced(scanner, "."))
         return;
-    skip(scanner);
     if (!tks_eat(scanner, "-"))
         tks_eat(scanner, "+");
     tks_read_number(scanner);
@@ -378,8 +374,7 @@ static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
         skip(scanner);
         TKS_PUSH(scanner->scope, callee->parameters, read_name(scanner));
         TKS_PUSH(scanner->scope, trial.arguments, scanner->tree->empty);
-        skip(scanner);
-    } while (tks_eat(scanner, ","));
+    } while (eat_spaced(scanner, ","));
     tks_expect(scanner, "}");
     skip_priority(scanner);
     tks_expect(scanner, ":");
@@ -399,20 +394,6 @@ static void read_instances(tks_lark *lark) {
         lark->scanner.current = call.instance;
         call.instance->body = read_template_body(lark, call);
     }
-}
-
-static tks_node *use_with_attributes(tks_lark *lark, size_t offset, tks_node *terminal,
-                                     const tks_attributes *attributes) {
-    if (lark->in_terminal && attributes->max_tokens != TKS_UNBOUNDED)
-        TKS_SYNTAX(&lark->scanner, offset, "'max_tokens' works only on rules, not on terminals");
-    if (lark->in_terminal)
-        return terminal;
-    tks_node *node = use_terminal(lark, offset, terminal);
-    tks_lark_use *use = &lark->uses.items[lark->uses.count - 1];
-    use->max_tokens = attributes->max_tokens;
-    use->is_lazy = attributes->lazy || attributes->suffix;
-    use->stop = attributes->is_stop ? attributes->suffix : NULL;
-    return node;
 }
 
 static void read_definition(tks_lark *lark, defining how) {
@@ -445,8 +426,15 @@ static void read_definition(tks_lark *lark, defining how) {
         definition->limited = terminal ? definition->rule : body;
     }
     lark->in_terminal = terminal;
-    if (attributes.name.length)
-        body = use_with_attributes(lark, start, body, &attributes);
+    if (terminal && attributes.max_tokens != TKS_UNBOUNDED)
+        TKS_SYNTAX(scanner, start, "'max_tokens' works only on rules, not on terminals");
+    if (!terminal && attributes.name.length) {
+        body = use_terminal(lark, start, body);
+        tks_lark_use *use = &lark->uses.items[lark->uses.count - 1];
+        use->max_tokens = attributes.max_tokens;
+        use->is_lazy = attributes.lazy || attributes.suffix;
+        use->stop = attributes.is_stop ? attributes.suffix : NULL;
+    }
     lark->in_parametric_rule = false;
     scanner->current = NULL;
     definition->body = how == EXTEND ? tks_node_or(scanner->tree, definition->body, body) : body;
@@ -456,11 +444,8 @@ static void import_one(tks_scanner *scanner) {
     size_t start = scanner->at;
     tks_bytes name = read_name(scanner);
     tks_node *terminal = tks_lark_common(scanner, name, start);
-    skip(scanner);
-    if (tks_eat(scanner, "->")) {
-        skip(scanner);
+    if (eat_spaced(scanner, "->"))
         name = read_name(scanner);
-    }
     tks_definition *definition = tks_definition_of(scanner, name, start);
     bool again =
         definition->body && definition->body->has_expr && definition->body->expr == terminal->expr;

@@ -11,21 +11,16 @@
 /* ---- Regexes ---- */
 
 static unsigned read_flags(tks_scanner *scanner) {
+    static const char letters[] = "ismxu";
+    static const unsigned meanings[] = {TKS_REGEX_IGNORE_CASE, TKS_REGEX_DOT_ALL,
+                                        TKS_REGEX_MULTILINE, TKS_REGEX_VERBOSE, 0};
     unsigned flags = 0;
-    for (;;) {
-        if (tks_eat(scanner, "i"))
-            flags |= TKS_REGEX_IGNORE_CASE;
-        else if (tks_eat(scanner, "s"))
-            flags |= TKS_REGEX_DOT_ALL;
-        else if (tks_eat(scanner, "m"))
-            flags |= TKS_REGEX_MULTILINE;
-        else if (tks_eat(scanner, "x"))
-            flags |= TKS_REGEX_VERBOSE;
-        else if (tks_eat(scanner, "l"))
-            TKS_REFUSE(scanner, scanner->at - 1, "the regex flag 'l' is not supported");
-        else if (!tks_eat(scanner, "u"))
-            return flags;
-    }
+    for (const char *at; (at = memchr(letters, tks_peek(scanner, 0), strlen(letters)));
+         scanner->at++)
+        flags |= meanings[at - letters];
+    if (tks_peek(scanner, 0) == 'l')
+        TKS_REFUSE(scanner, scanner->at, "the regex flag 'l' is not supported");
+    return flags;
 }
 
 static tks_node *regex_part(tks_scanner *scanner, size_t offset, tks_bytes source, unsigned flags) {

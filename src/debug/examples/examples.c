@@ -1,8 +1,6 @@
 /* Random valid texts. A walk may fail or repeat itself, so each text gets several. */
 #include "compile/options.h"
-#include "debug/examples/random.h"
-#include "debug/examples/random_walk.h"
-#include "debug/examples/source_literals.h"
+#include "debug/examples/walk.h"
 #include "grammar/grammar.h"
 
 enum {
@@ -29,7 +27,7 @@ typedef struct sampling {
     const tks_example_handler *handler; /* NULL to make a list */
 
     tks_scope *scope;
-    tks_random_walk *walker;
+    tks_random_walk walk;
     tks_bytes_vec literals, texts;
     examples *result;
 
@@ -49,22 +47,16 @@ static void restart(sampling *self, tks_matcher **matcher, const tks_grammar *gr
     tks_check(self->scope, tks_matcher_new(grammar, &options, matcher, self->scope->error));
 }
 
-/* Whether a helper grammar compiled. The walks can do without one. */
-static bool try_compile(sampling *self, tks_grammar_source source, tks_grammar **grammar) {
-    tks_status status = tks_grammar_compile(self->grammar->vocab, source.kind, source.text.data,
-                                            source.text.length, source.options, grammar, NULL);
+/* For a call that the walks can do without, unless it is memory that ran out. */
+static bool worked(sampling *self, tks_status status) {
     if (status == TKS_ERROR_MEMORY)
         tks_fail_no_memory(self->scope);
     return !status;
 }
 
-/* Whether a matcher of the grammar takes a budget, and the least one. */
-static bool can_close(sampling *self, const tks_grammar *grammar, uint32_t *fewest) {
-    *fewest = 0;
-    tks_status status = tks_grammar_min_tokens(grammar, fewest, NULL);
-    if (status == TKS_ERROR_MEMORY)
-        tks_fail_no_memory(self->scope);
-    return !status;
+static bool try_compile(sampling *self, tks_grammar_source source, tks_grammar **grammar) {
+    return worked(self, tks_grammar_compile(self->grammar->vocab, source.kind, source.text.data,
+                                            source.text.length, source.options, grammar, NULL));
 }
 
 /* A string cannot close before its pattern is met, and the masks give no hint of how to meet an
@@ -78,16 +70,15 @@ static void add_texts_of_pattern(sampling *self, tks_bytes pattern) {
     tks_bytes_vec own_literals = {0};
     tks_literals_add_of_regex(self->scope, &own_literals, pattern);
     /* They turn up in many examples, so they are kept short. */
-    uint32_t fewest;
-    restart(self, &self->proposer, self->regex,
-            can_close(self, self->regex, &fewest) ? fewest + SPARE : 0);
+    uint32_t fewest = 0;
+    bool closes = worked(self, tks_grammar_min_tokens(self->regex, &fewest, NULL));
+    restart(self, &self->proposer, self->regex, closes ? fewest + SPARE : 0);
     restart(self, &self->validator, self->regex, 0);
     tks_walk_plan plan = {self->proposer, self->validator, &own_literals, AIM,
                           MAX_TOKENS,     MAX_TOKENS};
-    tks_bytes text;
     for (int i = 0; i < TEXTS; i++)
-        if (tks_random_walk_run(self->walker, &plan, &text))
-            tks_literals_add(self->scope, &self->literals, text);
+        if (tks_random_walk_run(&self->walk, &plan))
+            tks_literals_add(self->scope, &self->literals, tks_text_bytes(self->walk.text));
 }
 
 static void collect_literals(sampling *self, tks_grammar_source source) {
@@ -128,14 +119,14 @@ static tks_walk_plan plan_walk(sampling *self, size_t attempt) {
     bool compact = self->compact && (attempt < COMPACT_ATTEMPTS || attempt % 2);
     const tks_grammar *grammar = compact ? self->compact : self->grammar;
     size_t budget = self->max_tokens;
-    uint32_t fewest;
-    bool closes = can_close(self, grammar, &fewest) && fewest <= budget;
+    uint32_t fewest = 0;
+    bool closes = worked(self, tks_grammar_min_tokens(grammar, &fewest, NULL)) && fewest <= budget;
     size_t enough = fewest + ((size_t)SPARE_TOKENS << attempt / 2);
     tks_walk_plan plan = {.validator = self->validator,
                           .literals = &self->literals,
                           .max_choices = (attempt + 1) % UNLIMITED_EVERY ? MAX_CHOICES : budget,
                           .max_tokens = closes ? smaller(budget, enough) : budget};
-    plan.aim = 1 + (30 + tks_random_below(&self->random, 120)) / (1 + attempt / 8);
+    plan.aim = 1 + (30 + (size_t)(tks_random_bits(&self->random) % 120)) / (1 + attempt / 8);
     restart(self, &self->proposer, grammar, closes ? (uint32_t)plan.max_tokens : 0);
     plan.proposer = self->proposer;
     return plan;
@@ -153,9 +144,9 @@ static bool add_text(sampling *self) {
     tks_bytes kept = {0};
     for (size_t attempt = 0; attempt < (kept.data ? FRESH_ATTEMPTS : ATTEMPTS); attempt++) {
         tks_walk_plan plan = plan_walk(self, attempt);
-        tks_bytes text;
-        if (!tks_random_walk_run(self->walker, &plan, &text))
+        if (!tks_random_walk_run(&self->walk, &plan))
             continue;
+        tks_bytes text = tks_text_bytes(self->walk.text);
         bool repeats = is_repeat(self, text);
         if (!kept.data || !repeats)
             kept = tks_copy_text(self->scope, text);
@@ -178,7 +169,10 @@ static void stream(sampling *self) {
 static void sample(tks_scope *scope, void *argument) {
     sampling *self = argument;
     self->scope = scope;
-    self->walker = tks_random_walk_new(scope, self->grammar->vocab, tks_random_bits(&self->random));
+    const tks_vocab *vocab = self->grammar->vocab;
+    self->walk = (tks_random_walk){
+        scope, vocab, tks_random_bits(&self->random), tks_token_traits_of(scope, vocab),
+        .mask = TKS_NEW(scope, uint32_t, tks_mask_words(tks_vocab_width(vocab)))};
     if (self->source)
         read_source(self, *self->source);
     restart(self, &self->validator, self->grammar, 0);

@@ -1,19 +1,5 @@
-#include "debug/examples/random_walk.h"
-
-#include "debug/examples/random.h"
-#include "debug/examples/token_weights.h"
-#include <string.h>
-
-struct tks_random_walk {
-    tks_scope *scope;
-    const tks_vocab *vocab;
-    tks_token_weights *weights;
-    uint64_t random;
-    uint32_t *mask;
-    tks_text text;
-    size_t tokens;
-    size_t choices; /* steps at which the grammar forced nothing */
-};
+/* One walk. It looks ahead to tell free text from syntax, and to find literals that close it. */
+#include "debug/examples/walk.h"
 
 /* ---- Looking ahead ---- */
 
@@ -51,38 +37,29 @@ static bool is_free_text(const lookahead *seen) {
     return count_printable(seen) >= MOST_OF_ASCII;
 }
 
-/* Grows with the choices made, and steeply as the tokens run out. */
-static double urgency_of(const tks_random_walk *self, const tks_walk_plan *plan) {
-    return (double)self->choices / (double)plan->aim +
-           (double)self->tokens / (double)(plan->max_tokens - self->tokens);
-}
-
-/* In free text, a character is syntax if it leaves the grammar in another state than a letter does.
- */
-static tks_walk_position position_of(tks_random_walk *self, const tks_walk_plan *plan,
-                                     const lookahead *now) {
+/* Urgency grows with the choices made, and steeply as the tokens run out. In free text, a character
+ * is syntax if it leaves the grammar in another state than a letter does. */
+static void survey(tks_random_walk *self, const tks_walk_plan *plan, const lookahead *now) {
     static const char punctuation[] = "\n!\"#$%&'()*+,-./:;<=>?@[]^_`{|}~";
-    tks_walk_position here = {.text = {self->text.items, self->text.count},
-                              .urgency = urgency_of(self, plan)};
     lookahead seen;
     lookahead after_letter;
-    here.free_text =
+    self->urgency = (double)self->choices / (double)plan->aim +
+                    (double)self->tokens / (double)(plan->max_tokens - self->tokens);
+    self->free_text =
         is_free_text(now) && look_past(self, plan->validator, (tks_bytes){"q", 1}, &after_letter);
-    for (const char *byte = punctuation; here.free_text && *byte; byte++)
-        here.is_syntax[(size_t)*byte] =
+    for (const char *byte = punctuation; self->free_text && *byte; byte++)
+        self->is_syntax[(size_t)*byte] =
             look_past(self, plan->validator, (tks_bytes){byte, 1}, &seen) &&
             memcmp(&seen, &after_letter, sizeof seen) != 0;
-    return here;
 }
 
 /* True now and then, where many characters may come and no closing quote is among them. */
-static bool wants_literal(tks_random_walk *self, const tks_walk_position *here,
-                          const lookahead *now) {
+static bool wants_literal(tks_random_walk *self, const lookahead *now) {
     enum { MANY = 10 };
     bool is_open_ended =
-        here->free_text ? !here->is_syntax['"'] : !now->next['"'] && count_printable(now) >= MANY;
+        self->free_text ? !self->is_syntax['"'] : !now->next['"'] && count_printable(now) >= MANY;
     return is_open_ended &&
-           tks_random_share(&self->random) < (here->free_text ? 0.08 : 0.02) + 0.1 * here->urgency;
+           tks_random_share(&self->random) < (self->free_text ? 0.08 : 0.02) + 0.1 * self->urgency;
 }
 
 /* A literal that completes the text, lets a string close or leads out of free text. NULL if none is
@@ -91,7 +68,7 @@ static const tks_bytes *find_closing_literal(tks_random_walk *self, const tks_wa
                                              const lookahead *now) {
     enum { MAX_TRIES = 256 };
     size_t count = plan->literals->count;
-    size_t first = count ? tks_random_below(&self->random, count) : 0;
+    size_t first = count ? (size_t)(tks_random_bits(&self->random) % count) : 0;
     for (size_t i = 0; i < count && i < MAX_TRIES; i++) {
         const tks_bytes *tried = &plan->literals->items[(first + i) % count];
         lookahead seen;
@@ -120,8 +97,7 @@ static bool take_literal(tks_random_walk *self, const tks_walk_plan *plan, tks_b
     return true;
 }
 
-static bool take_token(tks_random_walk *self, const tks_walk_plan *plan,
-                       const tks_walk_position *here) {
+static bool take_token(tks_random_walk *self, const tks_walk_plan *plan) {
     tks_scope *scope = self->scope;
     size_t words = tks_mask_words(tks_vocab_width(self->vocab));
     tks_spend(scope, 4096 + 32 * words);
@@ -129,7 +105,7 @@ static bool take_token(tks_random_walk *self, const tks_walk_plan *plan,
     if (status == TKS_ERROR_DEAD_END || status == TKS_ERROR_BUDGET)
         return false;
     tks_check(scope, status);
-    int32_t token = tks_token_weights_choose(self->weights, self->mask, here, &self->random);
+    int32_t token = tks_choose_token(self);
     tks_check(scope, tks_matcher_accept(plan->proposer, token, scope->error));
     if (!tks_accepted(scope, tks_matcher_accept(plan->validator, token, scope->error)))
         return false;
@@ -142,7 +118,7 @@ static bool take_token(tks_random_walk *self, const tks_walk_plan *plan,
     return true;
 }
 
-bool tks_random_walk_run(tks_random_walk *self, const tks_walk_plan *plan, tks_bytes *text) {
+bool tks_random_walk_run(tks_random_walk *self, const tks_walk_plan *plan) {
     tks_matcher_reset(plan->proposer);
     tks_matcher_reset(plan->validator);
     self->text.count = 0;
@@ -152,23 +128,11 @@ bool tks_random_walk_run(tks_random_walk *self, const tks_walk_plan *plan, tks_b
         self->choices += count_printable(&now) > 1;
         if (self->tokens >= plan->max_tokens || self->choices > plan->max_choices)
             return false;
-        tks_walk_position here = position_of(self, plan, &now);
+        survey(self, plan, &now);
         const tks_bytes *literal =
-            wants_literal(self, &here, &now) ? find_closing_literal(self, plan, &now) : NULL;
-        if (!(literal ? take_literal(self, plan, *literal) : take_token(self, plan, &here)))
+            wants_literal(self, &now) ? find_closing_literal(self, plan, &now) : NULL;
+        if (!(literal ? take_literal(self, plan, *literal) : take_token(self, plan)))
             return false;
     }
-    *text = tks_text_bytes(self->text);
     return true;
-}
-
-tks_random_walk *tks_random_walk_new(tks_scope *scope, const tks_vocab *vocab, uint64_t seed) {
-    tks_random_walk *self = TKS_NEW(scope, tks_random_walk, 1);
-    *self =
-        (tks_random_walk){.scope = scope,
-                          .vocab = vocab,
-                          .weights = tks_token_weights_new(scope, vocab),
-                          .random = seed,
-                          .mask = TKS_NEW(scope, uint32_t, tks_mask_words(tks_vocab_width(vocab)))};
-    return self;
 }

@@ -1,6 +1,7 @@
-#include "debug/examples/source_literals.h"
-
-#include <string.h>
+/* Bits of text from a grammar's source. A walk tries them where single tokens would need great
+ * luck, as in free text that must end with </think>. They are only guesses, which the matcher
+ * checks. */
+#include "debug/examples/walk.h"
 
 enum { MAX_LITERALS = 1024, MAX_LITERAL_BYTES = 512 };
 

@@ -1,9 +1,7 @@
-#include "debug/examples/token_weights.h"
-
-#include "base/bits.h"
-#include "debug/examples/random.h"
+/* Token weights for example texts, biased toward short, readable output. A class of tokens is drawn
+ * first, so that one closing quote can compete with a thousand words, and then a token of it. */
+#include "debug/examples/walk.h"
 #include "vocab/vocab.h"
-#include <string.h>
 
 typedef enum {
     LOWER,
@@ -34,16 +32,11 @@ static const struct {
     [CONTROL] = {1, 0.5},  [EOS] = {0.3, 0.4},
 };
 
-typedef struct {
+typedef struct tks_token_traits {
     float weight;  /* among the tokens of its class */
     uint8_t group; /* a token_class */
     char lead;     /* its first character, past a space before a word */
 } token_traits;
-
-struct tks_token_weights {
-    size_t count;
-    token_traits tokens[];
-};
 
 static bool is_among(char byte, const char *set) {
     return byte && strchr(set, byte);
@@ -85,23 +78,21 @@ static token_traits traits_of(const tks_vocab *vocab, int32_t token) {
     return traits;
 }
 
-tks_token_weights *tks_token_weights_new(tks_scope *scope, const tks_vocab *vocab) {
-    size_t count = tks_vocab_width(vocab);
-    tks_token_weights *self = tks_reserve(scope, 1, sizeof *self + count * sizeof *self->tokens);
-    self->count = count;
-    for (size_t token = 0; token < count; token++)
-        self->tokens[token] = traits_of(vocab, (int32_t)token);
-    return self;
+const token_traits *tks_token_traits_of(tks_scope *scope, const tks_vocab *vocab) {
+    token_traits *traits = tks_reserve(scope, vocab->width, sizeof *traits);
+    for (uint32_t token = 0; token < vocab->width; token++)
+        traits[token] = traits_of(vocab, (int32_t)token);
+    return traits;
 }
 
-static token_class class_here(const token_traits *token, const tks_walk_position *here) {
+static token_class class_here(const token_traits *token, const tks_random_walk *walk) {
     bool punctuation = token->group >= LINE_END && token->group <= SYMBOL;
-    return here->free_text && punctuation && !here->is_syntax[(size_t)token->lead] ? RARE
+    return walk->free_text && punctuation && !walk->is_syntax[(size_t)token->lead] ? RARE
                                                                                    : token->group;
 }
 
-static char last_byte(const tks_walk_position *here) {
-    return here->text.length ? here->text.data[here->text.length - 1] : '\0';
+static char last_byte(const tks_random_walk *walk) {
+    return walk->text.count ? walk->text.items[walk->text.count - 1] : '\0';
 }
 
 /* Alternating vowels and consonants make words that can be read aloud. */
@@ -112,69 +103,63 @@ static double token_weight(const token_traits *token, char last) {
 }
 
 /* Below 1 where one more token of this class would stretch a word, a number or a gap. */
-static double run_factor(token_class chosen, const tks_walk_position *here) {
+static double run_factor(token_class chosen, const tks_random_walk *walk) {
     enum { LONGEST_RUN = 24 };
-    token_class last = class_of(last_byte(here));
+    token_class last = class_of(last_byte(walk));
     if (chosen == SPACE || chosen == LINE_END)
-        return last == SPACE || last == LINE_END || !here->text.length ? 0.02 : 1;
+        return last == SPACE || last == LINE_END || !walk->text.count ? 0.02 : 1;
     size_t run = 0;
-    while (chosen <= DIGIT && run < here->text.length && run < LONGEST_RUN &&
-           class_of(here->text.data[here->text.length - 1 - run]) <= DIGIT)
+    while (chosen <= DIGIT && run < walk->text.count && run < LONGEST_RUN &&
+           class_of(walk->text.items[walk->text.count - 1 - run]) <= DIGIT)
         run++;
     return 1 / (1 + (double)(run * run) / 16);
 }
 
-static double class_weight(token_class chosen, size_t members, const tks_walk_position *here) {
+static double class_weight(token_class chosen, size_t members, const tks_random_walk *walk) {
     double weight =
-        here->free_text ? class_weights[chosen].in_free_text : class_weights[chosen].usual;
-    double closing_factor = 1 + 8 * here->urgency * here->urgency;
+        walk->free_text ? class_weights[chosen].in_free_text : class_weights[chosen].usual;
+    double closing_factor = 1 + 8 * walk->urgency * walk->urgency;
     if (chosen <= UPPER) {
         weight *= (double)members / ((double)members + 4);
-        if (members == 1 && class_of(last_byte(here)) == DIGIT) /* as for an exponent */
+        if (members == 1 && class_of(last_byte(walk)) == DIGIT) /* as for an exponent */
             weight *= 0.03;
     }
-    if (chosen == EOS || chosen == CLOSER || (here->free_text && chosen > SPACE && chosen < RARE))
+    if (chosen == EOS || chosen == CLOSER || (walk->free_text && chosen > SPACE && chosen < RARE))
         weight *= closing_factor;
     else if (chosen == OPENER || chosen == COMMA)
         weight /= closing_factor;
     /* In free text, an empty string or a bare space says little. */
-    if (here->free_text && chosen >= SPACE && class_of(last_byte(here)) > DIGIT)
+    if (walk->free_text && chosen >= SPACE && class_of(last_byte(walk)) > DIGIT)
         weight *= 0.2;
-    return weight * run_factor(chosen, here);
+    return weight * run_factor(chosen, walk);
 }
 
-static token_class choose_class(const size_t members[CLASS_COUNT], const tks_walk_position *here,
-                                uint64_t *random) {
+/* Draws one of a stream of choices by its weight: whether this one replaces those before it. */
+static bool is_drawn(tks_random_walk *walk, double weight, double *total) {
+    *total += weight;
+    return tks_random_share(&walk->random) * *total < weight;
+}
+
+static token_class choose_class(tks_random_walk *walk) {
+    size_t members[CLASS_COUNT] = {0};
+    for (uint32_t token = 0; token < walk->vocab->width; token++)
+        if (tks_bit_test(walk->mask, token))
+            members[class_here(&walk->traits[token], walk)]++;
     token_class chosen = EOS;
     double total = 0;
-    for (token_class each = LOWER; each < CLASS_COUNT; each++) {
-        if (!members[each])
-            continue;
-        double weight = class_weight(each, members[each], here);
-        total += weight;
-        if (tks_random_share(random) * total < weight)
+    for (token_class each = LOWER; each < CLASS_COUNT; each++)
+        if (members[each] && is_drawn(walk, class_weight(each, members[each], walk), &total))
             chosen = each;
-    }
     return chosen;
 }
 
-int32_t tks_token_weights_choose(const tks_token_weights *self, const uint32_t *mask,
-                                 const tks_walk_position *here, uint64_t *random) {
-    size_t members[CLASS_COUNT] = {0};
-    for (size_t token = 0; token < self->count; token++)
-        if (tks_bit_test(mask, (uint32_t)token))
-            members[class_here(&self->tokens[token], here)]++;
-    token_class wanted = choose_class(members, here, random);
-    size_t chosen = 0;
+int32_t tks_choose_token(tks_random_walk *walk) {
+    token_class wanted = choose_class(walk);
+    uint32_t chosen = 0;
     double total = 0;
-    for (size_t token = 0; token < self->count; token++) {
-        if (!tks_bit_test(mask, (uint32_t)token) ||
-            class_here(&self->tokens[token], here) != wanted)
-            continue;
-        double weight = token_weight(&self->tokens[token], last_byte(here));
-        total += weight;
-        if (tks_random_share(random) * total < weight)
+    for (uint32_t token = 0; token < walk->vocab->width; token++)
+        if (tks_bit_test(walk->mask, token) && class_here(&walk->traits[token], walk) == wanted &&
+            is_drawn(walk, token_weight(&walk->traits[token], last_byte(walk)), &total))
             chosen = token;
-    }
     return (int32_t)chosen;
 }

@@ -8,16 +8,10 @@
 enum { MOST_KEYWORDS = 16, LONGEST_KEYWORD = 24 };
 
 /* A parse that has read `done` of its parts, or copies, up to `at`. */
-typedef struct step {
+typedef struct tks_parse_step {
     tks_parse *parse;
     uint32_t done, at;
 } step;
-
-/* What goes on when a part ends. */
-struct tks_waiting {
-    tks_parse *parse;
-    uint32_t done;
-};
 
 typedef struct chart {
     tks_scope *scope;
@@ -30,16 +24,13 @@ typedef struct chart {
     bool may_follow[256]; /* the bytes that some leaf that ends with the text allows after it */
 } chart;
 
-static void add_step(chart *self, step next) {
-    tks_spend(self->scope, 8);
-    if (!tks_map_add(self->scope, &self->steps, &next, sizeof next)->number++)
-        TKS_PUSH(self->scope, self->pending, next);
-}
-
 /* An empty copy takes a repeat no further. */
-static void resume(chart *self, struct tks_waiting waiting, const tks_parse *part, uint32_t end) {
-    if (waiting.parse->node->kind != TKS_NODE_REPEAT || end > part->start)
-        add_step(self, (step){waiting.parse, waiting.done, end});
+static void resume(chart *self, step next, const tks_parse *part, uint32_t end) {
+    next.at = end;
+    tks_spend(self->scope, 8);
+    if ((next.parse->node->kind != TKS_NODE_REPEAT || end > part->start) &&
+        !tks_map_add(self->scope, &self->steps, &next, sizeof next)->number++)
+        TKS_PUSH(self->scope, self->pending, next);
 }
 
 static void finish(chart *self, tks_parse *parse, uint32_t end) {
@@ -53,16 +44,18 @@ static void finish(chart *self, tks_parse *parse, uint32_t end) {
         resume(self, parse->waiting.items[i], parse, end);
 }
 
-static void descend(chart *self, tks_node *node, uint32_t at, struct tks_waiting waiting) {
+/* Reads a part of `waiting.parse`, from where that stands. */
+static void descend(chart *self, tks_node *node, step waiting) {
     if (!node->is[TKS_FINISHES])
         return;
-    uint32_t key[] = {node->number, at};
+    uint32_t key[] = {node->number, waiting.at};
     tks_map_entry *entry = tks_map_add(self->scope, &self->parses, key, sizeof key);
     tks_parse *parse = entry->pointer;
     if (!parse) {
+        const tks_parse *outer = waiting.parse ? tks_named_parse(waiting.parse) : NULL;
         parse = entry->pointer = TKS_NEW(self->scope, tks_parse, 1);
-        *parse = (tks_parse){.node = node, .start = at, .parent = waiting.parse};
-        TKS_PUSH(self->scope, self->pending, (step){parse, 0, at});
+        *parse = (tks_parse){node, waiting.at, outer, .depth = outer ? outer->depth + 1 : 0};
+        TKS_PUSH(self->scope, self->pending, (step){parse, 0, waiting.at});
     }
     if (!waiting.parse)
         return;
@@ -253,7 +246,7 @@ static void read_tokens(chart *self, tks_parse *parse) {
 static void take_step(chart *self, step now) {
     tks_parse *parse = now.parse;
     tks_node *node = parse->node;
-    struct tks_waiting onward = {parse, now.done + 1};
+    step onward = {parse, now.done + 1, now.at};
     switch (node->kind) {
     case TKS_NODE_TEXT:
         read_text(self, parse, node->text);
@@ -269,7 +262,7 @@ static void take_step(chart *self, step now) {
         break;
     case TKS_NODE_SEQUENCE:
         if (now.done < node->count)
-            descend(self, node->children[now.done], now.at, onward);
+            descend(self, node->children[now.done], onward);
         else
             finish(self, parse, now.at);
         break;
@@ -278,7 +271,7 @@ static void take_step(chart *self, step now) {
         if (now.done)
             finish(self, parse, now.at);
         for (uint32_t i = node->count; !now.done && i-- > 0;)
-            descend(self, node->children[i], now.at, onward);
+            descend(self, node->children[i], onward);
         break;
     case TKS_NODE_REPEAT:
         if (now.done >= node->min || node->is[TKS_NULLABLE])
@@ -286,7 +279,7 @@ static void take_step(chart *self, step now) {
         /* Past the minimum of an endless repeat, counts make no difference. */
         onward.done -= node->max == TKS_UNBOUNDED && now.done > node->min;
         if (now.done < node->max)
-            descend(self, node->children[0], now.at, onward);
+            descend(self, node->children[0], onward);
         break;
     default:
         read_pattern(self, parse);
@@ -308,7 +301,7 @@ static void apply_lookaheads(chart *self) {
 
 tks_open_leaves tks_parse_prefix(tks_tree *tree, tks_node *root, tks_bytes text) {
     chart self = {.scope = tree->scope, .tree = tree, .text = text};
-    descend(&self, root, 0, (struct tks_waiting){0});
+    descend(&self, root, (step){0});
     while (self.pending.count)
         take_step(&self, self.pending.items[--self.pending.count]);
     if (text.length)

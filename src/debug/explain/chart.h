@@ -10,11 +10,17 @@
 typedef struct tks_parse {
     tks_node *node;
     uint32_t start;
-    struct tks_parse *parent; /* the first that led to it; NULL for the root */
-    bool is_whole;            /* it may end where the text does */
-    TKS_VEC(struct tks_waiting) waiting;
+    const struct tks_parse *outer; /* the nearest named rule around it, by the first way here */
+    uint32_t depth;                /* how many there are around it */
+    bool is_whole;                 /* it may end where the text does */
+    TKS_VEC(struct tks_parse_step) waiting; /* what goes on where it ends */
     tks_words ends;
 } tks_parse;
+
+/* The innermost named rule that a parse is, or is part of. */
+static inline const tks_parse *tks_named_parse(const tks_parse *parse) {
+    return parse->node->name.length ? parse : parse->outer;
+}
 
 /* A leaf that has read the rest of the text, and may go on. */
 typedef struct tks_open_leaf {

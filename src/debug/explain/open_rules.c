@@ -6,12 +6,6 @@
 #include "debug/explain/explainer.h"
 #include "match/matcher.h"
 
-static const tks_parse *named_around(const tks_parse *parse) {
-    while (parse && !parse->node->name.length)
-        parse = parse->parent;
-    return parse;
-}
-
 /* Lark writes a terminal's name in capitals. */
 static bool is_terminal(const tks_parse *parse) {
     tks_bytes name = parse->node->name;
@@ -23,10 +17,10 @@ static bool is_terminal(const tks_parse *parse) {
 
 /* The named rule that stands for a leaf: the innermost, or the whole of a terminal. */
 static const tks_parse *owner_of(const tks_parse *leaf) {
-    const tks_parse *owner = named_around(leaf);
-    for (const tks_parse *outer; owner && (outer = named_around(owner->parent)) &&
-                                 is_terminal(outer) && outer->node->is[TKS_REGULAR];)
-        owner = outer;
+    const tks_parse *owner = tks_named_parse(leaf);
+    while (owner && owner->outer && is_terminal(owner->outer) &&
+           owner->outer->node->is[TKS_REGULAR])
+        owner = owner->outer;
     return owner;
 }
 
@@ -47,8 +41,7 @@ static bool offer_leaf(tks_explainer *explainer, const tks_open_leaf *leaf) {
     const tks_parse *owner = owner_of(leaf->parse);
     size_t begun = explainer->text.length - leaf->parse->start;
     /* Naming the start rule, or one with parts of every kind, would say too little. */
-    bool has_name = owner && (owner->node->is[TKS_REGULAR] || is_terminal(owner)) &&
-                    named_around(owner->parent);
+    bool has_name = owner && owner->outer && (owner->node->is[TKS_REGULAR] || is_terminal(owner));
     bool starts = has_name && owner->start == explainer->text.length;
     if (node->kind == TKS_NODE_RECORD || node->kind == TKS_NODE_TOKENS)
         return true;
@@ -85,38 +78,22 @@ static void offer_leaves(tks_explainer *explainer, tks_open_leaves open) {
         explainer->explained[byte] &= !unnamed[byte];
 }
 
-/* The innermost named rule that has begun and cannot end here, or else the outermost. */
-static const tks_parse *unfinished_around(const tks_explainer *explainer, const tks_parse *leaf) {
-    const tks_parse *rule = named_around(leaf);
-    for (const tks_parse *outer; rule &&
-                                 (rule->start == explainer->text.length || rule->is_whole) &&
-                                 (outer = named_around(rule->parent));)
-        rule = outer;
-    return rule;
-}
-
-static uint32_t depth_of(tks_scope *scope, const tks_parse *rule) {
-    uint32_t depth = 0;
-    for (; rule; rule = named_around(rule->parent))
-        depth++;
-    tks_spend(scope, 8 * (uint64_t)depth);
-    return depth;
-}
-
+/* Around each leaf, takes the innermost named rule that has begun and cannot end here, or else the
+ * outermost. The deepest of them is listed. */
 static void list_rules(tks_explainer *explainer, tks_open_leaves open) {
     const tks_parse *deepest = NULL;
-    uint32_t depth = 0;
     for (uint32_t i = 0; i < open.count; i++) {
-        const tks_parse *rule = unfinished_around(explainer, open.items[i].parse);
-        uint32_t own = depth_of(explainer->scope, rule);
-        if (own > depth) {
+        const tks_parse *rule = tks_named_parse(open.items[i].parse);
+        tks_spend(explainer->scope, 8 * (uint64_t)open.items[i].parse->depth);
+        while (rule && rule->outer && (rule->start == explainer->text.length || rule->is_whole))
+            rule = rule->outer;
+        if (rule && (!deepest || rule->depth > deepest->depth))
             deepest = rule;
-            depth = own;
-        }
     }
-    tks_bytes_vec rules = {TKS_NEW(explainer->scope, tks_bytes, depth), depth, depth};
-    for (; deepest; deepest = named_around(deepest->parent))
-        rules.items[--depth] = tks_copy_text(explainer->scope, deepest->node->name);
+    uint32_t count = deepest ? deepest->depth + 1 : 0;
+    tks_bytes_vec rules = {TKS_NEW(explainer->scope, tks_bytes, count), count, count};
+    for (; deepest; deepest = deepest->outer)
+        rules.items[deepest->depth] = tks_copy_text(explainer->scope, deepest->node->name);
     explainer->rules = rules;
 }
 
@@ -144,9 +121,8 @@ static void find_schemas(tks_explainer *explainer, tks_open_leaves open,
 static int compare_leaves(const void *left, const void *right) {
     const tks_parse *a = ((const tks_open_leaf *)left)->parse;
     const tks_parse *b = ((const tks_open_leaf *)right)->parse;
-    if (a->node != b->node)
-        return a->node->number < b->node->number ? -1 : 1;
-    return tks_order(a->start, b->start);
+    return a->node != b->node ? tks_order(a->node->number, b->node->number)
+                              : tks_order(a->start, b->start);
 }
 
 void tks_find_rules(tks_explainer *explainer, tks_grammar_kind kind, tks_bytes source,
