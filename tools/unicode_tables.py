@@ -4,11 +4,13 @@ Usage: python tools/unicode_tables.py [FOLDER], where the folder defaults to tha
 unicode-data package. src/regex/expr/unicode.c describes the encoding.
 """
 
+import itertools
 import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 OUTPUT = Path(__file__).parent.parent / "src/regex/expr/unicode_tables.inc"
 EVERYTHING = range(0x110000)
@@ -28,8 +30,23 @@ BINARY_PROPERTIES = (
     "NChar Pat_Syn Pat_WS QMark Radical RI STerm SD Term UIdeo Upper VS WSpace XIDC XIDS"
 )
 
-# A property's mark, its names and its code points.
-Property = tuple[str, list[str], set[int]]
+# Reading a base takes time, so it has to save this many edges, and the most used sets have none.
+LEAST_SAVING = 16
+MOST_USED = {"C", "L", "Ll", "Lu", "M", "N", "Nd", "P", "S", "Z", "Alpha"}
+
+# A set of code points, as those where it starts or stops. The edges of `a ^ b` are `a ^ b` too.
+Edges = frozenset[int]
+
+
+class Property(NamedTuple):
+    mark: str
+    names: list[str]
+    edges: Edges
+    extensions: Edges | None = None  # of a script
+
+
+def edges_of(points: set[int]) -> Edges:
+    return frozenset(points ^ {point + 1 for point in points})
 
 
 def records(path: Path) -> Iterator[list[str]]:
@@ -55,10 +72,10 @@ def value_names(folder: Path, key: str) -> list[list[str]]:
 
 def categories(folder: Path) -> Iterator[Property]:
     found = members(folder / "extracted/DerivedGeneralCategory.txt")
-    for names in value_names(folder, "gc"):
+    for names in sorted(value_names(folder, "gc"), key=lambda names: names[0] not in MOST_USED):
         parts = ["Lu", "Ll", "Lt"] if names[0] == "LC" else [c for c in found if names[0] in c]
-        yield "g", names, {point for part in parts for point in found[part]}
-    yield "b", ["Assigned"], set(EVERYTHING) - found["Cn"]
+        yield Property("g", names, edges_of({point for part in parts for point in found[part]}))
+    yield Property("b", ["Assigned"], edges_of(set(EVERYTHING) - found["Cn"]))
 
 
 def scripts(folder: Path) -> Iterator[Property]:
@@ -68,17 +85,17 @@ def scripts(folder: Path) -> Iterator[Property]:
     extended = {point for points in extensions.values() for point in points}
     for names in value_names(folder, "sc"):
         if points := found[names[1]]:
-            yield "s", names, points
-            yield "x", names, (points - extended) | extensions[names[0]]
+            with_extensions = (points - extended) | extensions[names[0]]
+            yield Property("s", names, edges_of(points), edges_of(with_extensions))
 
 
 def binary_properties(folder: Path) -> Iterator[Property]:
     found = members(*(folder / name for name in BINARY_FILES))
     aliases = {names[0]: names for names in records(folder / "PropertyAliases.txt")}
     for short_name in BINARY_PROPERTIES.split():
-        yield "b", aliases[short_name], found[aliases[short_name][1]]
-    yield "b", ["Any"], set(EVERYTHING)
-    yield "b", ["ASCII"], set(range(0x80))
+        yield Property("b", aliases[short_name], edges_of(found[aliases[short_name][1]]))
+    yield Property("b", ["Any"], frozenset({0, len(EVERYTHING)}))
+    yield Property("b", ["ASCII"], frozenset({0, 0x80}))
 
 
 def spell_number(number: int) -> str:
@@ -88,14 +105,17 @@ def spell_number(number: int) -> str:
     return text
 
 
-def spell_ranges(points: set[int]) -> str:
-    firsts = sorted(point for point in points if point - 1 not in points)
-    lasts = sorted(point for point in points if point + 1 not in points)
-    numbers, after = [len(firsts)], 0
-    for first, last in zip(firsts, lasts, strict=True):
-        numbers += [first - after, last - first]
-        after = last + 1
-    return "".join(map(spell_number, numbers))
+def spell_set(edges: Edges, earlier: dict[Edges, int]) -> str:
+    """Takes the earlier set that leaves the fewest edges as a base, for as long as that pays."""
+    bases = []
+    while earlier:
+        best = min(earlier, key=lambda base: len(base) - 2 * len(base & edges))
+        if len(edges ^ best) + LEAST_SAVING > len(edges):
+            break
+        bases.append(earlier[best])
+        edges ^= best
+    gaps = [b - a for a, b in itertools.pairwise([0, *sorted(edges)])]
+    return "".join(map(spell_number, [len(gaps), *gaps, len(bases), *bases]))
 
 
 def case_runs(folder: Path) -> list[list[int]]:
@@ -126,15 +146,19 @@ def array(declaration: str, items: list[str]) -> str:
 
 def generate(folder: Path) -> str:
     data = ""
-    offsets: dict[str, int] = {}
+    offsets: dict[Edges, int] = {}
     entries: dict[str, int] = {}
-    for mark, names, points in [*categories(folder), *scripts(folder), *binary_properties(folder)]:
-        spelling = spell_ranges(points)
-        if spelling not in offsets:
-            offsets[spelling] = len(data)
-            data += spelling
-        for name in names:
-            entries[mark + name.lower().replace("_", "")] = offsets[spelling]
+    for mark, names, edges, extensions in [
+        *categories(folder),
+        *scripts(folder),
+        *binary_properties(folder),
+    ]:
+        entries.update({mark + name.lower().replace("_", ""): len(data) for name in names})
+        spelling = spell_set(edges, {} if names[0] in MOST_USED else offsets)
+        offsets.setdefault(edges, len(data))
+        data += spelling
+        if extensions is not None:
+            data += spell_set(edges ^ extensions, {})
     assert max(map(len, entries)) < NAME_BYTES
     runs = sorted(case_runs(folder), key=lambda run: not touches_ascii(run))
     version = (folder / "Scripts.txt").read_text(encoding="utf-8").split("-")[1].split(".txt")[0]

@@ -81,8 +81,12 @@ void tks_charset_tidy(tks_scope *scope, tks_charset *set) {
     set->count = kept;
 }
 
-uint32_t tks_sort_unique(tks_scope *scope, uint32_t *words, uint32_t count) {
+void tks_sort_words(tks_scope *scope, uint32_t *words, uint32_t count) {
     sort_by_first(scope, words, count, 1);
+}
+
+uint32_t tks_sort_unique(tks_scope *scope, uint32_t *words, uint32_t count) {
+    tks_sort_words(scope, words, count);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++)
         if (!kept || words[i] != words[kept - 1])

@@ -36,6 +36,8 @@ void tks_charset_add_all(tks_scope *scope, tks_charset *set, const tks_char_rang
 /* Sorts the ranges, and joins those that touch. */
 void tks_charset_tidy(tks_scope *scope, tks_charset *set);
 
+void tks_sort_words(tks_scope *scope, uint32_t *words, uint32_t count);
+
 /* Sorts and drops repeats. Returns the count that is left. */
 uint32_t tks_sort_unique(tks_scope *scope, uint32_t *words, uint32_t count);
 

@@ -2,8 +2,8 @@
 #include "regex/expr/unicode.h"
 
 #include "base/bytes.h"
+#include "base/utf8.h"
 #include <stdlib.h>
-#include <string.h>
 
 enum { NAME_BYTES = 32 };
 
@@ -20,11 +20,13 @@ typedef struct case_run {
 
 #include "regex/expr/unicode_tables.inc"
 
-/* The marks: general category, script, script extensions, and binary property. */
+/* The marks: general category, script, and binary property. */
 static const struct {
     char name[NAME_BYTES], marks[4];
-} prefixes[] = {{"", "gbs"},     {"gc", "g"},  {"generalcategory", "g"}, {"sc", "s"},
-                {"script", "s"}, {"scx", "x"}, {"scriptextensions", "x"}};
+    bool extends; /* adds the script's extensions */
+} prefixes[] = {
+    {"", "gbs", false},     {"gc", "g", false}, {"generalcategory", "g", false}, {"sc", "s", false},
+    {"script", "s", false}, {"scx", "s", true}, {"scriptextensions", "s", true}};
 
 /* Writes the name as the tables spell it, after one spare byte. Returns false if it cannot fit. */
 static bool loosen(const char *name, const char *end, char key[NAME_BYTES]) {
@@ -44,7 +46,7 @@ static int compare_names(const void *key, const void *entry) {
     return strcmp(key, ((const property *)entry)->name);
 }
 
-static const property *find_property(tks_bytes name) {
+static const property *find_property(tks_bytes name, bool *extends) {
     const char *equals = memchr(name.data, '=', name.length);
     char prefix[NAME_BYTES];
     char key[NAME_BYTES];
@@ -54,6 +56,7 @@ static const property *find_property(tks_bytes name) {
     for (size_t i = 0; i < TKS_COUNT_OF(prefixes); i++) {
         if (strcmp(prefix + 1, prefixes[i].name) != 0)
             continue;
+        *extends = prefixes[i].extends;
         for (const char *mark = prefixes[i].marks; *mark; mark++) {
             key[0] = *mark;
             const property *found = bsearch(key, properties, TKS_COUNT_OF(properties),
@@ -73,20 +76,37 @@ static uint32_t read_number(const char **at) {
     return number * 26 + (uint32_t)(*(*at)++ - 'A');
 }
 
+/* A set is stored as its *edges*, the code points where it starts or stops: their count, and the
+ * gap before each. Then come the count and the offsets of its bases, which are other sets whose
+ * edges count too. Equal edges cancel, so a set holds only how it differs from its bases. */
+static const char *read_edges(tks_scope *scope, const char *at, tks_words *edges) {
+    uint32_t count = read_number(&at);
+    tks_spend(scope, count);
+    TKS_ROOM(scope, *edges, count);
+    for (uint32_t edge = 0; count; count--)
+        edges->items[edges->count++] = edge += read_number(&at);
+    for (count = read_number(&at); count; count--)
+        read_edges(scope, range_data + read_number(&at), edges);
+    return at;
+}
+
 bool tks_unicode_add_property(tks_scope *scope, tks_charset *set, tks_bytes name, bool outside) {
-    const property *found = find_property(name);
+    bool extends;
+    const property *found = find_property(name, &extends);
     if (!found)
         return false;
-    /* The count of ranges, then for each the gap before it and its size less one. */
-    const char *at = range_data + found->offset;
-    uint32_t count = read_number(&at);
-    tks_char_range *ranges = tks_reserve(scope, count, sizeof *ranges);
-    tks_spend(scope, 2 * (uint64_t)count);
-    for (uint32_t i = 0, next = 0; i < count; next = ranges[i++].last + 1) {
-        ranges[i].first = next + read_number(&at);
-        ranges[i].last = ranges[i].first + read_number(&at);
+    tks_words edges = {0};
+    const char *next = read_edges(scope, range_data + found->offset, &edges);
+    if (extends) /* how they differ from the script comes right after it */
+        read_edges(scope, next, &edges);
+    tks_sort_words(scope, edges.items, edges.count);
+    TKS_ROOM(scope, *set, edges.count / 2 + 1);
+    for (uint32_t i = !outside; i <= edges.count; i += 2) {
+        uint32_t first = i ? edges.items[i - 1] : 0;
+        uint32_t end = i < edges.count ? edges.items[i] : TKS_LAST_CODE_POINT + 1;
+        if (first < end)
+            tks_charset_add(scope, set, first, end - 1);
     }
-    tks_charset_add_all(scope, set, ranges, count, outside);
     return true;
 }
 

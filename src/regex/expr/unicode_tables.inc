@@ -1,732 +1,365 @@
 /* Made by tools/unicode_tables.py from the Unicode Character Database 15.0.0. */
 /* clang-format off */
 static const property properties[] = {
-{"bahex",25514}, {"balpha",25523}, {"balphabetic",25523}, {"bany",52624}, {"bascii",52631},
-{"basciihexdigit",25514}, {"bassigned",16218}, {"bbidic",27318}, {"bbidicontrol",27318},
-{"bbidim",27333}, {"bbidimirrored",27333}, {"bcased",28688}, {"bcaseignorable",27600},
-{"bchangeswhencasefolded",29102}, {"bchangeswhencasemapped",30408},
-{"bchangeswhenlowercased",32588}, {"bchangeswhennfkccasefolded",30754},
-{"bchangeswhentitlecased",33862}, {"bchangeswhenuppercased",35175}, {"bci",27600}, {"bcwcf",29102},
-{"bcwcm",30408}, {"bcwkcf",30754}, {"bcwl",32588}, {"bcwt",33862}, {"bcwu",35175}, {"bdash",36494},
-{"bdefaultignorablecodepoint",36567}, {"bdep",36634}, {"bdeprecated",36634}, {"bdi",36567},
-{"bdia",36666}, {"bdiacritic",36666}, {"bebase",37595}, {"becomp",37550}, {"bemod",37589},
-{"bemoji",37207}, {"bemojicomponent",37550}, {"bemojimodifier",37589}, {"bemojimodifierbase",37595},
-{"bemojipresentation",37693}, {"bepres",37693}, {"bext",38096}, {"bextendedpictographic",37893},
-{"bextender",38096}, {"bextpict",37893}, {"bgraphemebase",38214}, {"bgraphemeextend",40318},
-{"bgrbase",38214}, {"bgrext",40318}, {"bhex",41228}, {"bhexdigit",41228}, {"bidc",41259},
-{"bidcontinue",41259}, {"bideo",44786}, {"bideographic",44786}, {"bids",43129}, {"bidsb",41247},
-{"bidsbinaryoperator",41247}, {"bidst",41254}, {"bidstart",43129}, {"bidstrinaryoperator",41254},
-{"bjoinc",44877}, {"bjoincontrol",44877}, {"bloe",44882}, {"blogicalorderexception",44882},
-{"blower",44905}, {"blowercase",44905}, {"bmath",46342}, {"bnchar",46671},
-{"bnoncharactercodepoint",46671}, {"bpatsyn",46761}, {"bpatternsyntax",46761},
-{"bpatternwhitespace",46841}, {"bpatws",46841}, {"bqmark",46855}, {"bquotationmark",46855},
-{"bradical",46894}, {"bregionalindicator",46905}, {"bri",46905}, {"bsd",47152},
-{"bsentenceterminal",46911}, {"bsoftdotted",47152}, {"bspace",49035}, {"bsterm",46911},
-{"bterm",47257}, {"bterminalpunctuation",47257}, {"buideo",47571}, {"bunifiedideograph",47571},
-{"bupper",47635}, {"buppercase",47635}, {"bvariationselector",49016}, {"bvs",49016},
-{"bwhitespace",49035}, {"bwspace",49035}, {"bxidc",49066}, {"bxidcontinue",49066}, {"bxids",50951},
-{"bxidstart",50951}, {"gc",0}, {"gcasedletter",5348}, {"gcc",1794}, {"gcf",1802},
-{"gclosepunctuation",13731}, {"gcn",1877}, {"gcntrl",1794}, {"gco",3663}, {"gcombiningmark",10056},
-{"gconnectorpunctuation",13649}, {"gcontrol",1794}, {"gcs",3685}, {"gcurrencysymbol",15301},
-{"gdashpunctuation",13669}, {"gdecimalnumber",12628}, {"gdigit",12628}, {"genclosingmark",11314},
-{"gfinalpunctuation",13916}, {"gformat",1802}, {"ginitialpunctuation",13943}, {"gl",3693},
-{"glc",5348}, {"gletter",3693}, {"gletternumber",12838}, {"glineseparator",16183}, {"gll",5726},
-{"glm",7131}, {"glo",7346}, {"glowercaseletter",5726}, {"glt",8663}, {"glu",8689}, {"gm",10056},
-{"gmark",10056}, {"gmathsymbol",15464}, {"gmc",10860}, {"gme",11314}, {"gmn",11334},
-{"gmodifierletter",7131}, {"gmodifiersymbol",15375}, {"gn",12207}, {"gnd",12628}, {"gnl",12838},
-{"gno",12882}, {"gnonspacingmark",11334}, {"gnumber",12207}, {"gopenpunctuation",14479},
-{"gother",0}, {"gotherletter",7346}, {"gothernumber",12882}, {"gotherpunctuation",13971},
-{"gothersymbol",15643}, {"gp",13115}, {"gparagraphseparator",16188}, {"gpc",13649}, {"gpd",13669},
-{"gpe",13731}, {"gpf",13916}, {"gpi",13943}, {"gpo",13971}, {"gprivateuse",3663}, {"gps",14479},
-{"gpunct",13115}, {"gpunctuation",13115}, {"gs",14670}, {"gsc",15301}, {"gseparator",16156},
-{"gsk",15375}, {"gsm",15464}, {"gso",15643}, {"gspaceseparator",16193}, {"gspacingmark",10860},
-{"gsurrogate",3685}, {"gsymbol",14670}, {"gtitlecaseletter",8663}, {"gunassigned",1877},
-{"guppercaseletter",8689}, {"gz",16156}, {"gzl",16183}, {"gzp",16188}, {"gzs",16193},
-{"sadlam",17996}, {"sadlm",17996}, {"saghb",18025}, {"sahom",18034},
-{"sanatolianhieroglyphs",20237}, {"sarab",18045}, {"sarabic",18045}, {"sarmenian",18338},
-{"sarmi",18330}, {"sarmn",18338}, {"savestan",18354}, {"savst",18354}, {"sbali",18363},
-{"sbalinese",18363}, {"sbamu",18372}, {"sbamum",18372}, {"sbass",18385}, {"sbassavah",18385},
-{"sbatak",18394}, {"sbatk",18394}, {"sbeng",18402}, {"sbengali",18402}, {"sbhaiksuki",18495},
-{"sbhks",18495}, {"sbopo",18509}, {"sbopomofo",18509}, {"sbrah",18560}, {"sbrahmi",18560},
-{"sbrai",18572}, {"sbraille",18572}, {"sbugi",18578}, {"sbuginese",18578}, {"sbuhd",18599},
-{"sbuhid",18599}, {"scakm",18611}, {"scanadianaboriginal",18637}, {"scans",18637}, {"scari",18652},
-{"scarian",18652}, {"scaucasianalbanian",18025}, {"schakma",18611}, {"scham",18659},
-{"scher",18672}, {"scherokee",18672}, {"schorasmian",18686}, {"schrs",18686}, {"scommon",22840},
-{"scopt",18693}, {"scoptic",18693}, {"scpmn",18723}, {"scprt",18741}, {"scuneiform",22574},
-{"scypriot",18741}, {"scyprominoan",18723}, {"scyrillic",18784}, {"scyrl",18784},
-{"sdeseret",18974}, {"sdeva",18875}, {"sdevanagari",18875}, {"sdiak",18930}, {"sdivesakuru",18930},
-{"sdogr",18951}, {"sdogra",18951}, {"sdsrt",18974}, {"sdupl",18981}, {"sduployan",18981},
-{"segyp",19011}, {"segyptianhieroglyphs",19011}, {"selba",19019}, {"selbasan",19019},
-{"selym",19026}, {"selymaic",19026}, {"sethi",19032}, {"sethiopic",19032}, {"sgeor",19122},
-{"sgeorgian",19122}, {"sglag",19182}, {"sglagolitic",19182}, {"sgong",19234}, {"sgonm",19272},
-{"sgoth",19314}, {"sgothic",19314}, {"sgran",19321}, {"sgrantha",19321}, {"sgreek",19419},
-{"sgrek",19419}, {"sgujarati",19618}, {"sgujr",19618}, {"sgunjalagondi",19234}, {"sgurmukhi",19690},
-{"sguru",19690}, {"shan",19889}, {"shang",19770}, {"shangul",19770}, {"shani",19889},
-{"shanifirohingya",21760}, {"shano",20117}, {"shanunoo",20117}, {"shatr",20127}, {"shatran",20127},
-{"shebr",20137}, {"shebrew",20137}, {"shira",20163}, {"shiragana",20163}, {"shluw",20237},
-{"shmng",20244}, {"shmnp",20259}, {"shung",20272}, {"simperialaramaic",18330}, {"sinherited",22669},
-{"sinscriptionalpahlavi",21690}, {"sinscriptionalparthian",21743}, {"sital",20284}, {"sjava",20293},
-{"sjavanese",20293}, {"skaithi",20601}, {"skali",20315}, {"skana",20331}, {"skannada",20520},
-{"skatakana",20331}, {"skawi",20435}, {"skayahli",20315}, {"skhar",20447}, {"skharoshthi",20447},
-{"skhitansmallscript",20509}, {"skhmer",20468}, {"skhmr",20468}, {"skhoj",20482}, {"skhojki",20482},
-{"skhudawadi",21880}, {"skits",20509}, {"sknda",20520}, {"skthi",20601}, {"slana",20628},
-{"slao",20643}, {"slaoo",20643}, {"slatin",20668}, {"slatn",20668}, {"slepc",20931},
-{"slepcha",20931}, {"slimb",20941}, {"slimbu",20941}, {"slina",20973}, {"slinb",21000},
-{"slineara",20973}, {"slinearb",21000}, {"slisu",21047}, {"slyci",21059}, {"slycian",21059},
-{"slydi",21066}, {"slydian",21066}, {"smahajani",21074}, {"smahj",21074}, {"smaka",21097},
-{"smakasar",21097}, {"smalayalam",21189}, {"smand",21103}, {"smandaic",21103}, {"smani",21122},
-{"smanichaean",21122}, {"smarc",21144}, {"smarchen",21144}, {"smasaramgondi",19272},
-{"smedefaidrin",21155}, {"smedf",21155}, {"smeeteimayek",21314}, {"smend",21162},
-{"smendekikakui",21162}, {"smerc",21171}, {"smero",21182}, {"smeroiticcursive",21171},
-{"smeroitichieroglyphs",21182}, {"smiao",21731}, {"smlym",21189}, {"smodi",21240}, {"smong",21263},
-{"smongolian",21263}, {"smro",21303}, {"smroo",21303}, {"smtei",21314}, {"smult",21326},
-{"smultani",21326}, {"smyanmar",21358}, {"smymr",21358}, {"snabataean",21450}, {"snagm",21393},
-{"snagmundari",21393}, {"snand",21400}, {"snandinagari",21400}, {"snarb",21443}, {"snbat",21450},
-{"snewa",21459}, {"snewtailue",22160}, {"snko",21468}, {"snkoo",21468}, {"snshu",21496},
-{"snushu",21496}, {"snyiakengpuachuehmong",20259}, {"sogam",21507}, {"sogham",21507},
-{"solchiki",21513}, {"solck",21513}, {"soldhungarian",20272}, {"solditalic",20284},
-{"soldnortharabian",21443}, {"soldpermic",21652}, {"soldpersian",22565}, {"soldsogdian",21993},
-{"soldsoutharabian",21808}, {"soldturkic",21519}, {"solduyghur",21618}, {"soriya",21526},
-{"sorkh",21519}, {"sorya",21526}, {"sosage",21599}, {"sosge",21599}, {"sosma",21609},
-{"sosmanya",21609}, {"sougr",21618}, {"spahawhhmong",20244}, {"spalm",21638}, {"spalmyrene",21638},
-{"spauc",21645}, {"spaucinhau",21645}, {"sperm",21652}, {"sphag",21670}, {"sphagspa",21670},
-{"sphli",21690}, {"sphlp",21698}, {"sphnx",21722}, {"sphoenician",21722}, {"splrd",21731},
-{"sprti",21743}, {"spsalterpahlavi",21698}, {"sqaac",18693}, {"sqaai",22669}, {"srejang",21751},
-{"srjng",21751}, {"srohg",21760}, {"srunic",21792}, {"srunr",21792}, {"ssamaritan",21800},
-{"ssamr",21800}, {"ssarb",21808}, {"ssaur",21815}, {"ssaurashtra",21815}, {"ssgnw",21824},
-{"ssharada",21842}, {"sshavian",21835}, {"sshaw",21835}, {"sshrd",21842}, {"ssidd",21870},
-{"ssiddham",21870}, {"ssignwriting",21824}, {"ssind",21880}, {"ssinh",21907}, {"ssinhala",21907},
-{"ssogd",21975}, {"ssogdian",21975}, {"ssogo",21993}, {"ssora",22000}, {"ssorasompeng",22000},
-{"ssoyo",22008}, {"ssoyombo",22008}, {"ssund",22015}, {"ssundanese",22015}, {"ssylo",22024},
-{"ssylotinagri",22024}, {"ssyrc",22045}, {"ssyriac",22045}, {"stagalog",22387}, {"stagb",22092},
-{"stagbanwa",22092}, {"staile",22140}, {"staitham",20628}, {"staiviet",22299}, {"stakr",22113},
-{"stakri",22113}, {"stale",22140}, {"stalu",22160}, {"stamil",22172}, {"staml",22172},
-{"stang",22281}, {"stangsa",22495}, {"stangut",22281}, {"stavt",22299}, {"stelu",22308},
-{"stelugu",22308}, {"stfng",22377}, {"stglg",22387}, {"sthaa",22403}, {"sthaana",22403},
-{"sthai",22432}, {"stibetan",22441}, {"stibt",22441}, {"stifinagh",22377}, {"stirh",22462},
-{"stirhuta",22462}, {"stnsa",22495}, {"stoto",22504}, {"sugar",22511}, {"sugaritic",22511},
-{"sunknown",23737}, {"svai",22520}, {"svaii",22520}, {"svith",22527}, {"svithkuqi",22527},
-{"swancho",22556}, {"swara",22547}, {"swarangciti",22547}, {"swcho",22556}, {"sxpeo",22565},
-{"sxsux",22574}, {"syezi",22591}, {"syezidi",22591}, {"syi",22624}, {"syiii",22624},
-{"szanabazarsquare",22662}, {"szanb",22662}, {"szinh",22669}, {"szyyy",22840}, {"szzzz",23737},
-{"xadlam",18007}, {"xadlm",18007}, {"xaghb",18025}, {"xahom",18034},
-{"xanatolianhieroglyphs",20237}, {"xarab",18193}, {"xarabic",18193}, {"xarmenian",18338},
-{"xarmi",18330}, {"xarmn",18338}, {"xavestan",18354}, {"xavst",18354}, {"xbali",18363},
-{"xbalinese",18363}, {"xbamu",18372}, {"xbamum",18372}, {"xbass",18385}, {"xbassavah",18385},
-{"xbatak",18394}, {"xbatk",18394}, {"xbeng",18433}, {"xbengali",18433}, {"xbhaiksuki",18495},
-{"xbhks",18495}, {"xbopo",18523}, {"xbopomofo",18523}, {"xbrah",18560}, {"xbrahmi",18560},
-{"xbrai",18572}, {"xbraille",18572}, {"xbugi",18586}, {"xbuginese",18586}, {"xbuhd",18604},
-{"xbuhid",18604}, {"xcakm",18620}, {"xcanadianaboriginal",18637}, {"xcans",18637}, {"xcari",18652},
-{"xcarian",18652}, {"xcaucasianalbanian",18025}, {"xchakma",18620}, {"xcham",18659},
-{"xcher",18672}, {"xcherokee",18672}, {"xchorasmian",18686}, {"xchrs",18686}, {"xcommon",23326},
-{"xcopt",18705}, {"xcoptic",18705}, {"xcpmn",18730}, {"xcprt",18758}, {"xcuneiform",22574},
-{"xcypriot",18758}, {"xcyprominoan",18730}, {"xcyrillic",18828}, {"xcyrl",18828},
-{"xdeseret",18974}, {"xdeva",18896}, {"xdevanagari",18896}, {"xdiak",18930}, {"xdivesakuru",18930},
-{"xdogr",18958}, {"xdogra",18958}, {"xdsrt",18974}, {"xdupl",18996}, {"xduployan",18996},
-{"xegyp",19011}, {"xegyptianhieroglyphs",19011}, {"xelba",19019}, {"xelbasan",19019},
-{"xelym",19026}, {"xelymaic",19026}, {"xethi",19032}, {"xethiopic",19032}, {"xgeor",19153},
-{"xgeorgian",19153}, {"xglag",19201}, {"xglagolitic",19201}, {"xgong",19251}, {"xgonm",19291},
-{"xgoth",19314}, {"xgothic",19314}, {"xgran",19355}, {"xgrantha",19355}, {"xgreek",19516},
-{"xgrek",19516}, {"xgujarati",19649}, {"xgujr",19649}, {"xgunjalagondi",19251}, {"xgurmukhi",19725},
-{"xguru",19725}, {"xhan",19976}, {"xhang",19821}, {"xhangul",19821}, {"xhani",19976},
-{"xhanifirohingya",21769}, {"xhano",20122}, {"xhanunoo",20122}, {"xhatr",20127}, {"xhatran",20127},
-{"xhebr",20137}, {"xhebrew",20137}, {"xhira",20186}, {"xhiragana",20186}, {"xhluw",20237},
-{"xhmng",20244}, {"xhmnp",20259}, {"xhung",20272}, {"ximperialaramaic",18330}, {"xinherited",22768},
-{"xinscriptionalpahlavi",21690}, {"xinscriptionalparthian",21743}, {"xital",20284}, {"xjava",20304},
-{"xjavanese",20304}, {"xkaithi",20610}, {"xkali",20324}, {"xkana",20376}, {"xkannada",20549},
-{"xkatakana",20376}, {"xkawi",20435}, {"xkayahli",20324}, {"xkhar",20447}, {"xkharoshthi",20447},
-{"xkhitansmallscript",20509}, {"xkhmer",20468}, {"xkhmr",20468}, {"xkhoj",20491}, {"xkhojki",20491},
-{"xkhudawadi",21889}, {"xkits",20509}, {"xknda",20549}, {"xkthi",20610}, {"xlana",20628},
-{"xlao",20643}, {"xlaoo",20643}, {"xlatin",20787}, {"xlatn",20787}, {"xlepc",20931},
-{"xlepcha",20931}, {"xlimb",20955}, {"xlimbu",20955}, {"xlina",20984}, {"xlinb",21020},
-{"xlineara",20984}, {"xlinearb",21020}, {"xlisu",21047}, {"xlyci",21059}, {"xlycian",21059},
-{"xlydi",21066}, {"xlydian",21066}, {"xmahajani",21081}, {"xmahj",21081}, {"xmaka",21097},
-{"xmakasar",21097}, {"xmalayalam",21207}, {"xmand",21111}, {"xmandaic",21111}, {"xmani",21131},
-{"xmanichaean",21131}, {"xmarc",21144}, {"xmarchen",21144}, {"xmasaramgondi",19291},
-{"xmedefaidrin",21155}, {"xmedf",21155}, {"xmeeteimayek",21314}, {"xmend",21162},
-{"xmendekikakui",21162}, {"xmerc",21171}, {"xmero",21182}, {"xmeroiticcursive",21171},
-{"xmeroitichieroglyphs",21182}, {"xmiao",21731}, {"xmlym",21207}, {"xmodi",21249}, {"xmong",21283},
-{"xmongolian",21283}, {"xmro",21303}, {"xmroo",21303}, {"xmtei",21314}, {"xmult",21340},
-{"xmultani",21340}, {"xmyanmar",21374}, {"xmymr",21374}, {"xnabataean",21450}, {"xnagm",21393},
-{"xnagmundari",21393}, {"xnand",21411}, {"xnandinagari",21411}, {"xnarb",21443}, {"xnbat",21450},
-{"xnewa",21459}, {"xnewtailue",22160}, {"xnko",21476}, {"xnkoo",21476}, {"xnshu",21496},
-{"xnushu",21496}, {"xnyiakengpuachuehmong",20259}, {"xogam",21507}, {"xogham",21507},
-{"xolchiki",21513}, {"xolck",21513}, {"xoldhungarian",20272}, {"xolditalic",20284},
-{"xoldnortharabian",21443}, {"xoldpermic",21659}, {"xoldpersian",22565}, {"xoldsogdian",21993},
-{"xoldsoutharabian",21808}, {"xoldturkic",21519}, {"xolduyghur",21624}, {"xoriya",21557},
-{"xorkh",21519}, {"xorya",21557}, {"xosage",21599}, {"xosge",21599}, {"xosma",21609},
-{"xosmanya",21609}, {"xougr",21624}, {"xpahawhhmong",20244}, {"xpalm",21638}, {"xpalmyrene",21638},
-{"xpauc",21645}, {"xpaucinhau",21645}, {"xperm",21659}, {"xphag",21677}, {"xphagspa",21677},
-{"xphli",21690}, {"xphlp",21708}, {"xphnx",21722}, {"xphoenician",21722}, {"xplrd",21731},
-{"xprti",21743}, {"xpsalterpahlavi",21708}, {"xqaac",18705}, {"xqaai",22768}, {"xrejang",21751},
-{"xrjng",21751}, {"xrohg",21769}, {"xrunic",21792}, {"xrunr",21792}, {"xsamaritan",21800},
-{"xsamr",21800}, {"xsarb",21808}, {"xsaur",21815}, {"xsaurashtra",21815}, {"xsgnw",21824},
-{"xsharada",21849}, {"xshavian",21835}, {"xshaw",21835}, {"xshrd",21849}, {"xsidd",21870},
-{"xsiddham",21870}, {"xsignwriting",21824}, {"xsind",21889}, {"xsinh",21939}, {"xsinhala",21939},
-{"xsogd",21982}, {"xsogdian",21982}, {"xsogo",21993}, {"xsora",22000}, {"xsorasompeng",22000},
-{"xsoyo",22008}, {"xsoyombo",22008}, {"xsund",22015}, {"xsundanese",22015}, {"xsylo",22031},
-{"xsylotinagri",22031}, {"xsyrc",22058}, {"xsyriac",22058}, {"xtagalog",22394}, {"xtagb",22101},
-{"xtagbanwa",22101}, {"xtaile",22148}, {"xtaitham",20628}, {"xtaiviet",22299}, {"xtakr",22122},
-{"xtakri",22122}, {"xtale",22148}, {"xtalu",22160}, {"xtamil",22215}, {"xtaml",22215},
-{"xtang",22281}, {"xtangsa",22495}, {"xtangut",22281}, {"xtavt",22299}, {"xtelu",22337},
-{"xtelugu",22337}, {"xtfng",22377}, {"xtglg",22394}, {"xthaa",22409}, {"xthaana",22409},
-{"xthai",22432}, {"xtibetan",22441}, {"xtibt",22441}, {"xtifinagh",22377}, {"xtirh",22471},
-{"xtirhuta",22471}, {"xtnsa",22495}, {"xtoto",22504}, {"xugar",22511}, {"xugaritic",22511},
-{"xunknown",23737}, {"xvai",22520}, {"xvaii",22520}, {"xvith",22527}, {"xvithkuqi",22527},
-{"xwancho",22556}, {"xwara",22547}, {"xwarangciti",22547}, {"xwcho",22556}, {"xxpeo",22565},
-{"xxsux",22574}, {"xyezi",22602}, {"xyezidi",22602}, {"xyi",22635}, {"xyiii",22635},
-{"xzanabazarsquare",22662}, {"xzanb",22662}, {"xzinh",22768}, {"xzyyy",23326}, {"xzzzz",23737},
+{"bahex",16187}, {"balpha",16197}, {"balphabetic",16197}, {"bany",23802}, {"bascii",23810},
+{"basciihexdigit",16187}, {"bassigned",11443}, {"bbidic",18004}, {"bbidicontrol",18004},
+{"bbidim",18020}, {"bbidimirrored",18020}, {"bcased",18365}, {"bcaseignorable",18288},
+{"bchangeswhencasefolded",18474}, {"bchangeswhencasemapped",18695},
+{"bchangeswhenlowercased",19566}, {"bchangeswhennfkccasefolded",18948},
+{"bchangeswhentitlecased",19649}, {"bchangeswhenuppercased",19921}, {"bci",18288}, {"bcwcf",18474},
+{"bcwcm",18695}, {"bcwkcf",18948}, {"bcwl",19566}, {"bcwt",19649}, {"bcwu",19921}, {"bdash",19959},
+{"bdefaultignorablecodepoint",19976}, {"bdep",20045}, {"bdeprecated",20045}, {"bdi",19976},
+{"bdia",20078}, {"bdiacritic",20078}, {"bebase",21013}, {"becomp",20965}, {"bemod",21006},
+{"bemoji",20620}, {"bemojicomponent",20965}, {"bemojimodifier",21006}, {"bemojimodifierbase",21013},
+{"bemojipresentation",21112}, {"bepres",21112}, {"bext",21518}, {"bextendedpictographic",21314},
+{"bextender",21518}, {"bextpict",21314}, {"bgraphemebase",21637}, {"bgraphemeextend",21740},
+{"bgrbase",21637}, {"bgrext",21740}, {"bhex",21843}, {"bhexdigit",21843}, {"bidc",21877},
+{"bidcontinue",21877}, {"bideo",22301}, {"bideographic",22301}, {"bids",22276}, {"bidsb",21863},
+{"bidsbinaryoperator",21863}, {"bidst",21871}, {"bidstart",22276}, {"bidstrinaryoperator",21871},
+{"bjoinc",22346}, {"bjoincontrol",22346}, {"bloe",22352}, {"blogicalorderexception",22352},
+{"blower",22376}, {"blowercase",22376}, {"bmath",22473}, {"bnchar",22799},
+{"bnoncharactercodepoint",22799}, {"bpatsyn",22891}, {"bpatternsyntax",22891},
+{"bpatternwhitespace",22972}, {"bpatws",22972}, {"bqmark",22987}, {"bquotationmark",22987},
+{"bradical",23028}, {"bregionalindicator",23041}, {"bri",23041}, {"bsd",23291},
+{"bsentenceterminal",23049}, {"bsoftdotted",23291}, {"bspace",23703}, {"bsterm",23049},
+{"bterm",23397}, {"bterminalpunctuation",23397}, {"buideo",23591}, {"bunifiedideograph",23591},
+{"bupper",23657}, {"buppercase",23657}, {"bvariationselector",23683}, {"bvs",23683},
+{"bwhitespace",23703}, {"bwspace",23703}, {"bxidc",23713}, {"bxidcontinue",23713}, {"bxids",23752},
+{"bxidstart",23752}, {"gc",0}, {"gcasedletter",9047}, {"gcc",8895}, {"gcf",8904},
+{"gclosepunctuation",10551}, {"gcn",8981}, {"gcntrl",8895}, {"gco",9015}, {"gcombiningmark",6261},
+{"gconnectorpunctuation",10466}, {"gcontrol",8895}, {"gcs",9038}, {"gcurrencysymbol",11045},
+{"gdashpunctuation",10487}, {"gdecimalnumber",7488}, {"gdigit",7488}, {"genclosingmark",10139},
+{"gfinalpunctuation",10737}, {"gformat",8904}, {"ginitialpunctuation",10765}, {"gl",1796},
+{"glc",9047}, {"gletter",1796}, {"gletternumber",10187}, {"glineseparator",11405}, {"gll",3461},
+{"glm",9430}, {"glo",9646}, {"glowercaseletter",3461}, {"glt",9657}, {"glu",4880}, {"gm",6261},
+{"gmark",6261}, {"gmathsymbol",11211}, {"gmc",9684}, {"gme",10139}, {"gmn",10160},
+{"gmodifierletter",9430}, {"gmodifiersymbol",11121}, {"gn",7066}, {"gnd",7488}, {"gnl",10187},
+{"gno",10232}, {"gnonspacingmark",10160}, {"gnumber",7066}, {"gopenpunctuation",10932},
+{"gother",0}, {"gotherletter",9646}, {"gothernumber",10232}, {"gotherpunctuation",10794},
+{"gothersymbol",11391}, {"gp",7699}, {"gparagraphseparator",11411}, {"gpc",10466}, {"gpd",10487},
+{"gpe",10551}, {"gpf",10737}, {"gpi",10765}, {"gpo",10794}, {"gprivateuse",9015}, {"gps",10932},
+{"gpunct",7699}, {"gpunctuation",7699}, {"gs",8234}, {"gsc",11045}, {"gseparator",8867},
+{"gsk",11121}, {"gsm",11211}, {"gso",11391}, {"gspaceseparator",11417}, {"gspacingmark",9684},
+{"gsurrogate",9038}, {"gsymbol",8234}, {"gtitlecaseletter",9657}, {"gunassigned",8981},
+{"guppercaseletter",4880}, {"gz",8867}, {"gzl",11405}, {"gzp",11411}, {"gzs",11417},
+{"sadlam",11454}, {"sadlm",11454}, {"saghb",11475}, {"sahom",11487},
+{"sanatolianhieroglyphs",13186}, {"sarab",11501}, {"sarabic",11501}, {"sarmenian",11690},
+{"sarmi",11679}, {"sarmn",11690}, {"savestan",11709}, {"savst",11709}, {"sbali",11721},
+{"sbalinese",11721}, {"sbamu",11733}, {"sbamum",11733}, {"sbass",11749}, {"sbassavah",11749},
+{"sbatak",11761}, {"sbatk",11761}, {"sbeng",11772}, {"sbengali",11772}, {"sbhaiksuki",11838},
+{"sbhks",11838}, {"sbopo",11855}, {"sbopomofo",11855}, {"sbrah",11897}, {"sbrahmi",11897},
+{"sbrai",11912}, {"sbraille",11912}, {"sbugi",11921}, {"sbuginese",11921}, {"sbuhd",11937},
+{"sbuhid",11937}, {"scakm",11949}, {"scanadianaboriginal",11969}, {"scans",11969}, {"scari",11987},
+{"scarian",11987}, {"scaucasianalbanian",11475}, {"schakma",11949}, {"scham",11997},
+{"scher",12013}, {"scherokee",12013}, {"schorasmian",12030}, {"schrs",12030}, {"scommon",15511},
+{"scopt",12040}, {"scoptic",12040}, {"scpmn",12061}, {"scprt",12076}, {"scuneiform",15259},
+{"scypriot",12076}, {"scyprominoan",12061}, {"scyrillic",12106}, {"scyrl",12106},
+{"sdeseret",12255}, {"sdeva",12165}, {"sdevanagari",12165}, {"sdiak",12212}, {"sdivesakuru",12212},
+{"sdogr",12236}, {"sdogra",12236}, {"sdsrt",12255}, {"sdupl",12265}, {"sduployan",12265},
+{"segyp",12288}, {"segyptianhieroglyphs",12288}, {"selba",12299}, {"selbasan",12299},
+{"selym",12309}, {"selymaic",12309}, {"sethi",12318}, {"sethiopic",12318}, {"sgeor",12412},
+{"sgeorgian",12412}, {"sglag",12450}, {"sglagolitic",12450}, {"sgong",12487}, {"sgonm",12511},
+{"sgoth",12537}, {"sgothic",12537}, {"sgran",12547}, {"sgrantha",12547}, {"sgreek",12620},
+{"sgrek",12620}, {"sgujarati",12730}, {"sgujr",12730}, {"sgunjalagondi",12487}, {"sgurmukhi",12776},
+{"sguru",12776}, {"shan",12904}, {"shang",12826}, {"shangul",12826}, {"shani",12904},
+{"shanifirohingya",14517}, {"shano",13069}, {"shanunoo",13069}, {"shatr",13081}, {"shatran",13081},
+{"shebr",13094}, {"shebrew",13094}, {"shira",13124}, {"shiragana",13124}, {"shluw",13186},
+{"shmng",13196}, {"shmnp",13214}, {"shung",13230}, {"simperialaramaic",11679}, {"sinherited",15344},
+{"sinscriptionalpahlavi",14439}, {"sinscriptionalparthian",14494}, {"sital",13245}, {"sjava",13257},
+{"sjavanese",13257}, {"skaithi",13525}, {"skali",13276}, {"skana",13293}, {"skannada",13469},
+{"skatakana",13293}, {"skawi",13378}, {"skayahli",13276}, {"skhar",13393}, {"skharoshthi",13393},
+{"skhitansmallscript",13455}, {"skhmer",13417}, {"skhmr",13417}, {"skhoj",13434}, {"skhojki",13434},
+{"skhudawadi",14648}, {"skits",13455}, {"sknda",13469}, {"skthi",13525}, {"slana",13546},
+{"slao",13564}, {"slaoo",13564}, {"slatin",13592}, {"slatn",13592}, {"slepc",13748},
+{"slepcha",13748}, {"slimb",13761}, {"slimbu",13761}, {"slina",13782}, {"slinb",13802},
+{"slineara",13782}, {"slinearb",13802}, {"slisu",13836}, {"slyci",13851}, {"slycian",13851},
+{"slydi",13861}, {"slydian",13861}, {"smahajani",13873}, {"smahj",13873}, {"smaka",13892},
+{"smakasar",13892}, {"smalayalam",13992}, {"smand",13901}, {"smandaic",13901}, {"smani",13916},
+{"smanichaean",13916}, {"smarc",13932}, {"smarchen",13932}, {"smasaramgondi",12511},
+{"smedefaidrin",13946}, {"smedf",13946}, {"smeeteimayek",14093}, {"smend",13956},
+{"smendekikakui",13956}, {"smerc",13968}, {"smero",13982}, {"smeroiticcursive",13968},
+{"smeroitichieroglyphs",13982}, {"smiao",14479}, {"smlym",13992}, {"smodi",14029}, {"smong",14046},
+{"smongolian",14046}, {"smro",14079}, {"smroo",14079}, {"smtei",14093}, {"smult",14108},
+{"smultani",14108}, {"smyanmar",14129}, {"smymr",14129}, {"snabataean",14208}, {"snagm",14153},
+{"snagmundari",14153}, {"snand",14163}, {"snandinagari",14163}, {"snarb",14198}, {"snbat",14208},
+{"snewa",14220}, {"snewtailue",14873}, {"snko",14232}, {"snkoo",14232}, {"snshu",14256},
+{"snushu",14256}, {"snyiakengpuachuehmong",13214}, {"sogam",14270}, {"sogham",14270},
+{"solchiki",14279}, {"solck",14279}, {"soldhungarian",13230}, {"solditalic",13245},
+{"soldnortharabian",14198}, {"soldpermic",14409}, {"soldpersian",15247}, {"soldsogdian",14723},
+{"soldsoutharabian",14565}, {"soldturkic",14288}, {"solduyghur",14370}, {"soriya",14298},
+{"sorkh",14288}, {"sorya",14298}, {"sosage",14345}, {"sosge",14345}, {"sosma",14358},
+{"sosmanya",14358}, {"sougr",14370}, {"spahawhhmong",13196}, {"spalm",14389}, {"spalmyrene",14389},
+{"spauc",14399}, {"spaucinhau",14399}, {"sperm",14409}, {"sphag",14423}, {"sphagspa",14423},
+{"sphli",14439}, {"sphlp",14450}, {"sphnx",14467}, {"sphoenician",14467}, {"splrd",14479},
+{"sprti",14494}, {"spsalterpahlavi",14450}, {"sqaac",12040}, {"sqaai",15344}, {"srejang",14505},
+{"srjng",14505}, {"srohg",14517}, {"srunic",14543}, {"srunr",14543}, {"ssamaritan",14554},
+{"ssamr",14554}, {"ssarb",14565}, {"ssaur",14575}, {"ssaurashtra",14575}, {"ssgnw",14587},
+{"ssharada",14611}, {"sshavian",14601}, {"sshaw",14601}, {"sshrd",14611}, {"ssidd",14635},
+{"ssiddham",14635}, {"ssignwriting",14587}, {"ssind",14648}, {"ssinh",14669}, {"ssinhala",14669},
+{"ssogd",14709}, {"ssogdian",14709}, {"ssogo",14723}, {"ssora",14733}, {"ssorasompeng",14733},
+{"ssoyo",14744}, {"ssoyombo",14744}, {"ssund",14754}, {"ssundanese",14754}, {"ssylo",14766},
+{"ssylotinagri",14766}, {"ssyrc",14783}, {"ssyriac",14783}, {"stagalog",15052}, {"stagb",14821},
+{"stagbanwa",14821}, {"staile",14858}, {"staitham",13546}, {"staiviet",14982}, {"stakr",14837},
+{"stakri",14837}, {"stale",14858}, {"stalu",14873}, {"stamil",14889}, {"staml",14889},
+{"stang",14961}, {"stangsa",15156}, {"stangut",14961}, {"stavt",14982}, {"stelu",14994},
+{"stelugu",14994}, {"stfng",15039}, {"stglg",15052}, {"sthaa",15066}, {"sthaana",15066},
+{"sthai",15093}, {"stibetan",15105}, {"stibt",15105}, {"stifinagh",15039}, {"stirh",15129},
+{"stirhuta",15129}, {"stnsa",15156}, {"stoto",15168}, {"sugar",15178}, {"sugaritic",15178},
+{"sunknown",16159}, {"svai",15190}, {"svaii",15190}, {"svith",15200}, {"svithkuqi",15200},
+{"swancho",15235}, {"swara",15223}, {"swarangciti",15223}, {"swcho",15235}, {"sxpeo",15247},
+{"sxsux",15259}, {"syezi",15279}, {"syezidi",15279}, {"syi",15304}, {"syiii",15304},
+{"szanabazarsquare",15334}, {"szanb",15334}, {"szinh",15344}, {"szyyy",15511}, {"szzzz",16159},
 };
 static const char range_data[] =
-"bbKAbFdRbGNAbbMBGDHABAUApHAbMBbYBDAcDHbBDGQWAhKAbWBcHBdXNcHBbXBPAbCBBALEbFIcWAgFAIBCBWAHABCEBJBC"
-"BEHBDCAFBZBDAGDCBWAHACACACBBAFDCBDCBGEABGRJDAJADAWAHACAFBKADADBBOEBMGHADAIBCBWAHACAFBJBCBDGDDCAF"
-"BSJCAGCDAECCABACCCCDCMDFCDAEBBFBNVENADAXAQBJADAEGCADBBBEBKGWADAXAKAFBJADAEGCFCAEBKADLNADAbZADAGD"
-"QBbAADASCYAJABBHCBDGABAIFKBDLcGDbDbKCABAFAYABAXBFABAHAKBEbFcUAbKDbNAbKAPANbKhQABEBBoNAEBHABAEBbP"
-"AEBbHAEBHABAEBPAcFAEBcPBbGCbAFdIBGBzTCdLGWIYIULNADACLdQBKFKFOALFdLGbREcSJbFAMDMDBCbQBFKbSDbAFLCc"
-"KBcNAbDBLFKFOBbFbWcZCbVAeMHcICPCcIGbRBLHbREuOBGBbMBGBIABABABAbFBcBAPAOBGATBDAJALEbAEbXPCBbBANCbH"
-"ObHOfKDzNYLUcrSBbGAnLEbTABEBBcEGCNYIHAHAHAHAHAHAHAHAeWbHbAAdLLiGZMDcMAdIBdZEbRAdQAdGLbVAbriRCcDI"
-"nKThCHhVECABAFXcHCKFcEHcSHMFeMKbECdAALDbHAcDIOBKBdZXbCJGBGBGIHAHAcIDeWBKFqnSLXDbXmnBoCBeCbLHLFEb"
-"AAFABACACAeVPrDBcCGBbFbQFbZATAEDFAfFDhICGBGBGBDCHAHMCBMAbAATACAPBObHeTEDDbTCdKANCBbUbUeZbDCbXObC"
-"DbKIbEEbREbEAbLDObPgCBKFbKDbKDbOHcAKMAPAHACALAPAHACcOlZIWJIXGAbQAJcQGBBAbSACCBBXAcUHJbVTACEbHCbB"
-"EBcLcEDUBbYACEIADAbDBDDKGJGcMbFbNDMIcCCbDBbBEbAGELHdBcVcCbZMbZGbUHKlHbFAbQADBCcWbRHbQVbAbLbCTXId"
-"ADbKIcKAFMZGKFcBASHbNIdSAUKSAbVcJHABAEAPALFcHEKFEAIBCBWAHACAFAKBCBDBBFBEHBHCFfIdOAFbDcUHKgJcCBbM"
-"bHcRKKFNScGFKcBbBBPDXhCcIdVdFLIBBBIACAbEACBMIKcRIBbUBLbAcUHdFMcVGKjLJAbTAOJbDCbGBWAOcUHACAbSCBAC"
-"AJHKFGACAbLACAGGKlXZGRAbPCbCdHBObYMbjNdXeHAFKhOdxJdVMbpGPWfyFwLmuAvXGbFAKDdDAKFbEBGJcSJKAHAVETba"
-"LdNdWcXDcFGRcLFKCNjcAHbvQbPJnfQEAHACAlFOBbCDBBNEHpGdkTeDENCJGKBEgyXbUBXIeMcHjMJbNBcWHeIUcSeRULUL"
-"dJIZfEdHAcTACBBBCBEAMABAHAcNAEBIAHAbCAEAFABCHAnCBlGBbbAOFAPbqLbFFGiEHARBHACAFEcKbGBeHbTCOBKDCmHb"
-"FQcGEBrVbQbcNHAEACAPAhPBQbOcYDKDCbeEcQcXcJhLEAbBACABBBAKAEABABFBDBABABADACABBBABABABABACABBEAHAE"
-"AEABAKAREDAFARbZCkJbSDdWLPBPAPAbLJgScDbDMbSDJGCNGfXblWDRCNCePDdRFMDBOMDcEHKFbOHbEBCcZnCLOBNCJGbU"
-"AHHODJGJGfRAcDbKKbnPclfCbFgdUFiOBinQNlbLepIuWcfXhhZEgfGbonhFjGlecTCAbFdRbGVgRAcaKFWAhKAbXAoUBdCA"
-"ftJAdaQEbAEbXEBJdghJAjPCgiZAPAnkKPbzqUDhwXHbtkzMAbEdRbbFbiEBGDHABAUApHAbMBbYBDAcDHbBDGKkKAcIBdXN"
-"cHBbXBPAbCBBALEbFACFjCAIBCBWAHABCEBJBCBEHBDCAFBZBDAGDCBWAHACACACBBAFDCBDCBGEABGRJDAJADAWAHACAFBK"
-"ADADBBOEBMGHADAIBCBWAHACAFBJBCBDGDDCAFBSJCAGCDAECCABACCCCDCMDFCDAEBBFBNVENADAXAQBJADAEGCADBBBEBK"
-"GWADAXAKAFBJADAEGCFCAEBKADLNADAbZADAGDQBbAADASCYAJABBHCBDGABAIFKBDLcGDbDbKCABAFAYABAXBFABAHAKBEb"
-"FcUAbKDbNAbKAPANbKhQABEBBoNAEBHABAEBbPAEBbHAEBHABAEBPAcFAEBcPBbGCbAFdIBGBzTCdLGWIYIULNADACLdQBKF"
-"KFbAFdLGbREcSJbFAMDMDBCbQBFKbSDbAFLCcKBcNAbDBLFKFOBbFbWcZCbVAeMHcICPCcIGbRBLHbREuOBGBbMBGBIABABA"
-"BAbFBcBAPAOBGATBDAJAdXAMBbBANCbHObHOfKDzNYLUcrSBbGAnLEbTABEBBcEGCNYIHAHAHAHAHAHAHAHAeWbHbAAdLLiG"
-"ZMDcMAdIBdZEbRAdQAdGLbVAbriRCcDInKThCHhVECABAFXcHCKFcEHcSHMFeMKbECdAALDbHAcDIOBKBdZXbCJGBGBGIHAH"
-"AcIDeWBKFqnSLXDbXDnbABeCbLHLFEbAAFABACACAeVPrDBcCGBbFbQFbZATAEDFAfFBBAhICGBGBGBDCHAHJFBMAbAATACA"
-"PBObHeTEDDbTCdKANCBbUbUeZbDCbXObCDbKIbEEbREbEAbLDObPgCBKFbKDbKDbOHcAKMAPAHACALAPAHACcOlZIWJIXGAb"
-"QAJcQGBBAbSACCBBXAcUHJbVTACEbHCbBEBcLcEDUBbYACEIADAbDBDDKGJGcMbFbNDMIcCCbDBbBEbAGELHdBcVcCbZMbZG"
-"bUHKlHbFAbQADBCcWbRHbQVbAbLbCTXIdADbKIcQJBBZGKFcBASHbNIdSAUKSAbVcJHABAEAPALFcHEKFEAIBCBWAHACAFAK"
-"BCBDBBFBEHBHCFfIdOAFbDcUHKgJcCBbMbHcRKKFNScGFKcBbBBPDXhCcIdVdFLIBBBIACAbEACBMIKcRIBbUBLbAcUHdFMc"
-"VGKjLJAbTAOJbDCbGBWAOcUHACAbSCBACAJHKFGACAbLACAGGKlXZGRAbPCbCdHBObYMbjNdXeHAFKhOdxJdVMbqSfyFwLmu"
-"AvXGbFAKDdDAKFbEBGJcSJKAHAVETbaLdNdWcXDcFGRcLFKCNjcAHbvQbPJnfQEAHACAlFOBbCDBBNEHpGdkTeDENCJGKBIg"
-"yTbUBXIeMcHjMJbNBhMUcSeRULULdJIZfEdHAcTACBBBCBEAMABAHAcNAEBIAHAbCAEAFABCHAnCBlGBbbAOFAPbqLbFFGiE"
-"HARBHACAFEcKbGBeHbTCOBKDCmHbFQcGEBrVbQbcNHAEACAPAhPBQbOcYDKDCbeEcQcXcJhLEAbBACABBBAKAEABABFBDBAB"
-"ABADACABBBABABABABACABBEAHAEAEABAKAREDAFARbZCkJbSDdWLPBPAPAbLJgScDbDMbSDJGCNGfXblWDRCNCePDdRFMDB"
-"OMDcEHKFbOHbEBCcZnCLOBNCJGbUAHHODJGJGfRAcDbKKbnPclfCbFgdUFiOBinQNlbLepIuWcfXhhZEgfGbomxKBbDdSeXj"
-"GdsfNdsyOBdsyOBDdgvOjmDcahxOdsyNCdsyNBdduUdaTzJcNZGZbVAKAEAFWBbEBrPELOEHABAeZEBBCDBAGABCBABTBdEB"
-"fIIgJBbLCAGbOcTbAEDbTbQbJBBdUBAPBHBKCCAQABbDbDdKLAYbGJBEAFVEAJADAXYHKFXBFRbPcGcBDASAHJPPEHCBCVBG"
-"BADDDAQANBBCOBKAIFEBCVBGBBBBBBbFDBATCQIBCBVBGBBBEDASAPBXALHCBCVBGBBBEDAbEBBCPARABFDCBDDBBABBDBDC"
-"DLWAcAHBCBWBPDAbACCACBbEAEHBCBWBJBEDAbFBBBPBRIBCBbOCAQAFCICYFFRDXBIBACGcGbVBBMGcGBBABEBXBABJBBJA"
-"CEBAVDbGAcLHBbJbBEeLbQUAQFEDDADBHCEMMARbLBAFACbQBmUBDCGBABDCbOBDCbGBDCGBABDCOBcEBDCcObLPQdHCFDxV"
-"CQBZFcWGHHRNSOROMBCPbZbJAEAcPdKHECbHBAFcRKbEbXbDCELbREZcCWJcAdEAdPbURHcCbDNBKbRbAbJbPCKbJCIHbQCC"
-"bPDBFBBDAFhJcMkRCFCbLCFCHBABABABbECcABGBADCBGDDCFEMFCBGeMANAQMdXAEACJBADEGABABABDBKCDFEEAcABdzFi"
-"UGDDBMbLBAFACcDHAQWJGBGBGBGBGBGBGBGdCAsBBbQEFBEdHGCBdLBDFbQBdPRbFbWPtSjtNcMbguEcPbTCkIDPKBUbUQbE"
-"CcRbXICdYCcLFBBABEYPBCBDBWbDbZObXcKFDABBLbBKWZbCHbUbCAQEBJKEBbOXCBHUWDADbXBADBCECABAYCCKHCMFCFCF"
-"JGBGBbQBNGeKbDqnRMWEbWmnCoBCeBbMGMEFABJBMBEBABBBBBeDbHnYScLCcBbOLeMEBfEbKZGZLdKDFCFCFCCbJLBZBSBB"
-"BOCNbIeSoZbCDbWbVbFNTBHGbLKbDCbJEHbWgBSbJEbJEbNIbZMKBOBGBBBKBOBGBBcPlYJVKHYFBbPBIcRFCABbRBBDACWK"
-"WJbEcNSBBKVKZcScDGBcMAPDBCBbCbQbCDbCbJHBbBbBcBKVKSNReGcUcDbYNbYNbJnKbPGBdAbCKAIVbQRbUUbBWMcAcFBC"
-"ANbSbGYbAbJbDACAIbIDAMbVODVABAbJRBYTBcLGBABDBOBJHbUbMHCBCVBGBBBEDASAMEgCcASDUCbEbVUBBAhCbUbPDbKb"
-"VUAcHbQNAcTbAbLGhDbReMcLbFHCACHBBBXPABAdQHCbMQABAbCAKbNHAVALbTTAScUkDIBbKRAbXbDeIGBBBbLVAZFBBBbF"
-"OAmPSPABMBbHeUAdBbjLiWhNdxKdSPbpFRFfyVwKmuBvWHbERdARbDSbVQDbFUFSbaMcLeYcWFAcOMcMBBAbCjbZIbvPbQIn"
-"fRDBGBBBlEPAbDCCAODIpFdkUeCFMDIHJiwKdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEB"
-"YBbEBYBHcsYbEGFkBcJfQbSKGQAmJbDSbRsQbBbdCGBDBBBOBhOcHcPHAbuIDBbABBBACABJBDBABAGAEABABABCBBBACABA"
-"BABABABBBACDBGBDBDBABJBQFCBEBQgoAclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFfNcNZGZcGAKWBbEBhMBDEhZBbAhK"
-"DCBDCBAGABCBABTBdEBfIIgJBbLJbOefFbLBAFACbQCCzWdHCFdfUIHbQCCcMbRcLMBbHdXkRCFCbLCFCHBABABABbECcABG"
-"BADCBGDDCFEMFCBGkBAEACJBADEGABABABDBFEACDFEEAcABdzFeTCdYGDDBMbLBAFAbtwCbTSbBfEcZBWDDBcGFBBABEbBB"
-"DAbfPbQFIHdBbeaIGMEbnTZGZbtTdBdSbJEbJeMKBOBGBBBKBOBGBBcoPbYNbYekZcLbgiQcLbmlKdGBcSBBCACBCDBLBABG"
-"BcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHcsYJBTGFdsVcPzIdTZcGAbPXBHBABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABBBABABABABABABABBBABABABABABABABABABABABABABABABABABABABABABAB"
-"ACABABCCABACADBEACADCCACABABACABBBACADABACBCCGACACABABABABABABABABBBABABABABABABABABBCABADABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABGCACBBAEABABABABcQBbAhLABADADCSAbBbIBBDCBABA"
-"BABABABABABABABABABEBACACBbZbVBABABABABABABABABABABABABABABABABAJABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABACABABABABABABBBABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABAbWbOehBbQCCbdGFdfUIePbRcLMBbHdYABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABIBABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABIIFKHIHIFKHIHINCHIHIHIEBBGADCBBIDCBIHKCBBkOADBDAbBAEAEACBIDEAcBAebBbVBA"
-"DBBABABAEABBBFFABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABBHABAEAMbLBAFAbtwDABABABABABABABABABABABABABABABABABABABABABABATABABABABABABABA"
-"BABABABABABAfFABABABABABABCBABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABHBABAC"
-"ABABABABAEABACABCBABABABABABABABABABAFAFABABABABABABABAEABAGABABABABAbCADAbfPbQFIHdBbeaIGMEboZZb"
-"vHbNfGbJfZKBOBGBBcrBbYemFbFbgjWbFbmmKZbAGBRbAZbADBABGBKbAZbAZbAZbAZbAZbAZbAZbAZbAbBbCYBFbAYBFbAY"
-"BFbAYBFbAYBFBAcsYJBTGFduDbHcTbaMRELOEHABAfDAFAsKAiWAgIBkJBEAbFAJADAgEAgLAbvOAeXAvTAcpMAeDAxNArWF"
-"gScKNAbIbKbaNANAQMemXBjHAhJAsBAbREFAdTBdPCbqbUAbwCFkKAeKAbCBeRIdCAXAeBCDBsBAWAfHAeEAVBdZDJAbfvIA"
-"bTBczOFBbPBIblrXDbqLMcMBBAygQDBGBBsgNcJhTGbkFAbrBAtQgOAPAjWAEDiAAbfVbAEDbTbFBJbJBBdUBAYBKCCAQABb"
-"DbDdKLAYbGVVbQYHKFXBFRbOcHcBDASAHJQOEHCBCVBGBADDDAQANBBCOBKAIFEBCVBGBBBBBBbFDBATCQIBCBVBGBBBEDAS"
-"APBXALHCBCVBGBBBEDAbEBBCPARABFDCBDDBBABBDBDCDLWAcAHBCBWBPDAbACCACBbEAEHBCBWBJBEDAbFBBBPBRIBCBbOC"
-"AQAFCICYFFRDXBIBACGcGbVBBMFcHBBABEBXBABJBBJACEXDbGAcLHBbJbBEeLbQUAQFEDDADBHCEMMAeJmQBDCGBABDCbOB"
-"DCbGBDCGBABDCOBcEBDCcObLPeJxVCQBZFcWGHHRNSOROMBCPbZbOAcPbIBcAHECbHBAFcRKbEbXbDCELbREZcCWJcAgUbUR"
-"HcCbDNBKbRbAbJbPCKbDeJDBFBBDAbpQDenVcDYWJGBGBGBGBGBGBGBGvFAcBAEdHIABdLEAFbQBdPRbFbWPtSjtNcMbfcEB"
-"brYcPbNIkHEPKBcOAbXcRgNAdZADGBCBDBWbDbZObXcKFDABBLbBKWZbCHbUbTECIKEBbOXCBHUPBFDADbXBADBCECABAYBD"
-"KHAOFCFCFJGBGfPbIbDqnRMWEbWmnCoBCeBcPABJBMBEBABBBBBeDbHnYScLCcBbOLeMEBfEeBJBbSCbEDFCFCFCCbJLBZBS"
-"BBBOCNbIeSoZbCDbWbVbFNTBHGbLKbDCbJEHeYcZdUbNIbZgAlYJVKHfWFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcMAPDBC"
-"BbCbQbCDbCbJHBbBbBcBKVKSNReGcUhBbJnKbPGBdAbCKAIVbQRbUUbBWMcAcFBCANbSbGYbAbJbDACAIbIDAMbVODVABAbJ"
-"RBYTBcLGBABDBOBJHbUbMHCBCVBGBBBEDASAMEgCcASDUCbEbVUBBAhCbUbPDbKbVUAcHbQNAcTbAbLGhDbRiDHCACHBBBXP"
-"ABAdQHCbMQABAbCAKbNHAVALbTTAScUkDIBbKRAbXbDeIGBBBbLVAZFBBBbFOAmPSPABMBbHeUAdBbjLiWhNdxKdSPbpFRFf"
-"yVwKmuBvWHbERdARbDSbVbZUFSbhWcWFAgTjbZIbvPbQIngHlEPAbDCCAODIpFdkUeCFMDIHJnbCAtHbSbHAmJbDSbRsQbAb"
-"dDGBDBBBOBhObzNDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQgoAclfBbGgdTGiN"
-"CinPOlbKepJuVcfYhhYFgfFKrLACACAbMAlfHHIHIHMAPAbVAyWcNZdXWBGbHABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABACABABABABABABABACABABABABABABABABABABABABABABABABABABABABABABABBBABADBBABBBC"
-"CDBBBCDBBBBABABBBACABBBCBABBDAHACACACABABABABABABABACABABABABABABABABACACABCBABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABAHBBBCABDBABABABAlDABADAIAGABCBABBBQBIbJACCDABABABABABABABA"
-"BABABABAFACABBCbYbWABABABABABABABABABABABABABABABABAJABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABBBABABABABABACABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABACbLehDbLBAFAbbUdHdgSbQCCmIABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABAJABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABAJHIFKHIHIFLABABABAIHcUDMDMDMELDkCAEADCCCCADEGABABABDCDKBFAcJAdzGbVbWABCCABABABDBACAICBA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"IABAEAbtyJABABABABABABABABABABABABABABABABABABABABABABATABABABABABABABABABABABABABAfFABABABABABA"
-"BADABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAKABABBBABABABAEABACABADABABABABA"
-"BABABABABABEBEBABABABABABABABDBAGAFABAbCAbhaHZbuZbNfGbJgAKBOBGBBcqCbYenLbFbgjWbFbmmQZbAZbAZbAABB"
-"CACBCDBHbAZbABBDCHBGbBBBDBEBADGbBZbAZbAZbAZbAZbAZbEYbHYbHYbHYbHYbHAgnLbHlYbdOeHkPGkDbSBABBBBBAcU"
-"KbWUQAdXGCFCBBDbJAbEbAdNKcGIJAYDBIBCBEbRCcIHbQXBbGcCCBRBGKBbDCcEABGCBCCJAKBbAACCcEABEEBCCDAbEBDA"
-"LCcEABHBCBCUBWFBCcEABGCBCCHCKBbEAcHEDCBDJAbOEcDABGBCBDHBLBbDCcEABGBCBDHBLBPAMDcDBBGBCBDJAKBbDCcS"
-"AEFBABHSBcJACGMHdUACILGcVBbBABABAEBbXTBBFKBbJJAdWTXDECBCCGDDNLBAKDbbBCbkKDbCCbDBbEBcMbFJAbTCBAeN"
-"BbIAeOLELiLEcFJBbCCAbWbEbXEbVQbMIMCbEMcENbWTfWCBUEAGACChQcLbbSbGeoCCfLAdSbFvIFeBBbsqEDBJbGBdCBkM"
-"ADAEAXEEAdFBbYRbARNAbMHZMbSDbVNbKAcPNMAIBbTCbYABCCBFBBAbPEFBjCHBBbdzSAbcJPQPblLAiSAfTEcmGCBBFDbO"
-"CEAgJBwBDoXBdCCcSKbXDeSCcBObPACBKDbTKHAcJCbKNQBbSAMCbWNIDBBdOLGACAgBLVDcDBBGCBCCJAKBCGDEhKRXAdDT"
-"jBGCIbBBdEQeCMdXOjWOjLFBBCDBABBfLGCGDAbCJbOGBDIAJKbUPpPHBHdEVBNeSFDABBBGBAcOEBBBEnJDJBBAbWGDEhyR"
-"AGOurQEcHGboIABcCHDdDALBbdaXBgyZbTCWuWEDFIHCGbEDfSCcyDcCEbXIAOAWEBOcaIGBQCGBBBEdWAgEGoLAcJDtODbm"
-"EGeFGbtciVjFhAdkTAcDACCIDBBbYBcGCGBCBKAbRAcGCcOAcGCIABBcBBcGABAGBCBKAdYBBBDCBCKAbPCcJDcJBcGABECB"
-"BBJBbCAOBcGCFCBCKAbQBcXCGHSBmSBcLAgPBEAGACBZBKCCGVBCFCAKCclSAbEAeZAHHBBnIDCCEBBFiQBcGABAJABBIFfP"
-"AbWAFABEBBcJAbEAEBCAcIACCBADBbWHIBgPAVAhhEBbtlBBCAdKBbYPfMBbVAbWBEBCCeGBCBYAbTABAeFACBFAjDBBBBBB"
-"AblxJABAeXAbTCEBeLAYBcHAbWCJBNAdPCDBBAgOCbFBcGBBDCBCCJAKBiBCIBDAeCCGABDCAjDCGDCAeJCIBBAeFABBGAeB"
-"BEAkBCJAjNFBBEACABAfMCIDEAdGAbDBcKApRAOAeCAHACAiFEEBBAnMBMAbWBIBBAbeiHcCeABbkxNBGFFbsQBikQAciGDB"
-"CbyoXCnIbdOeHkPEkFbSBABBBBBAcUKbWUQAdXGCFCBBDbJAbEbAdNKcGIJAYDBIBCBEbRCcIHbQXBbFcDABAEHEADGKBbDA"
-"cGAEDIAUBbAACBcFAEBEBCCDAbEBDALBcFAEEBBEAUBWFBAcGACABDIAHBLBbEAcJAMAbYADAcDABCFCBDHBLBbDAcGACAGA"
-"FBUBbCBcFBEDIAUBbDAcUAHCBAdMACGMHdUACILGcVBbBABABAcDNBEBBFKBbJJAdYDBFBBCBZBECQDNACBGAPAbbBCbkKCb"
-"DBbEBbEBcMBBGIACKJAbTCBAeNBbIAeOCEBJAGCiLBCAcGABGBABACHGJCAbWNBPbXDbWABEBAFAbOIMBbGDCBBCcEABBDAB"
-"CcGHCBfWCBMBGEAGADBhQcLbbSMEADLeoCCfLAdSbFvIDeDBbsqEAEJbGBdCBkMADAEAZBFAfVBbARNAbMHZKbUCbWACDCBb"
-"NAcPFCBCBMAIAbVAbZABCCBFBBAbQBIAjEACAEAbdzSAbcJPQPblLAiSAfTEcmGCBBFDbOCEAgJBwBDoXBdCCcSKbXDeTAcC"
-"ObPACBKCbXDCBHAcJCbKEBHcKAMBcAIKDCAdRCCABBGACAgBADHVBcFBDAbLGDEhNHCCBAXAdGFBAEBBBjEDGBBBbBBdHHCA"
-"BBeCABACFBAdXCCDBEjZIBBjWBBAEAfODCBEAbGJbOFCDIAJFCCbUMBBpQGBFBAdEVCGBBBBeSFDABBBGBAcUBDABAnJBLBc"
-"AEFABAhyRAGOurQEcHGboIAcLDdDAbdbKBgyZbTCWuYCRHCGbEDfSCcyDcCEbXIAOAWEBOcaIGBQCGBBBEdWAgEGoLAcJDtO"
-"DbmEGeFGbtciVjFfHbWJeQBFACCcdLJfEJhQJpWJeOJEFeEJeOJeOJCFeGMeLJIGdZJeAGHSeFJdSJeOJcSTkIJcSJbbRTbh"
-"XCjFJGJWJlOJeYKgJJGJhAJdIJfEJGJboGADFGJhQbYCEbbYcHdAVyGbDcbHAbdXAZIOCnFDfIJbEHBObGJbNObrsAJhGJmI"
-"FfYJbMJhQJWJdIJpQJbfmCJsZbSMcERBnDbAbKDbDAIAfEEhUJbkGHZGbNIcXEWFgEBCPCbTcMIcABbECcXEeAHYHbPGmSFb"
-"WJlIbEgCJbQDeIGfEbDeYJcIJfOJHTjRJnEJeOJoKJdYJdYLqESdPJbdEbCiTJcSJqGJdYUbpBeGbamRJdIJfEJBGbeSWbly"
-"FTMTeEYbqRbXdnCJqGJtIJblLIeYJbeLcGBCBDcYbSBOblAMedFJcMbWJciOJfEJhQJpWJeOJeOJeOJeOJeOJeOJeOJeOJeO"
-"JdSJeOJcSJkSJcSJctQJbMJlOJeYJgKJGJhAJdIJfEJGJcaeOJbaCJbMJhQJWJdIJpQJbfmCJccKJdfYJbfGJeYJcIJfOJkS"
-"JnEJeOJoKJdYJdYJqGJdYJbdEJjMJcSJqGJbckSJdIJfEJbpbWbXdnCJqGJtIJbqSJhbAJMirUCdyTbICDfmSAZIOCbsyLJb"
-"ifGcArSAIAfEEmeSeGcUgWBFACCdmRFoMFeQCfDGiJGRIqRJbpLTbrVJsMAcmVADFGJhQPbPAbbYcHdAVyGbDcbHAbtCDfIJ"
-"bEHBObGJbNObsmIFbhqNbScNDRBnDbAbKDbzGHZGbNIcXEWFgEBCPCbTcMIcABbECcXEeAHYHbPGmSFnObEgCJbQDeIGfETo"
-"PTbzXBqOIbhNSbgTUbcpQGbeSWblyFTMTeEYibUIbjTcGBCBDcYbSBOblAMhJbHCBFBDKBDBbACBAbBABAbJAFADAKBDADAb"
-"bAAIArYFbPBbZABACACAbSBUBBBNABCcWDdYAbRNiZCcCObFAkBBKAfKAeQAeRApAAMAoDAdMAKBgMOBAbLDcTAcWEEBeHFg"
-"PAxOIfVAxXAbSBdACcTBgBCBCbLKmBBiIBeYGBFgQGbCBeVDcHEcKBcMHLAbfWXITBMBLbEBOByJDbDBbpTNdBBbFJpNVcLD"
-"bGBbdJDBBeIAfNbUBbFCLqDCEJCLQAMAdUAdMAbryGBkJCdVAKAeLFoQDdIBbOCBAbXBbVAdTMQBeUDeWBQBjPAbeuSBiAJW"
-"bIBNBAEABBfTCBFBDKBDBbACBAbBABABGpUCzSAbWApYAbcPAhRAbFAkMIbMAeIGcOGdLDbeEAgLEbSDhHGeFBBDeWDbWBdB"
-"DEANABCdKFeDAqBEKBBAeAAjQWeBCbCMcYAfACjSAkECfZAdOHdFCBEdPJlZEbQByVBcWMgTAbrSEejCBwdVBfDAcNEIAbgS"
-"DmPAbdbOAliLEfpYBGdRAmbVBTAdgaOBYCjFATbTAcaUAbZAfkJAbnPAdbDFfhXACAbFBEAbCArEATAeHAczwABbLAKAgNAf"
-"xVAcYbPAbZAbFAfpDABAcuOAdrDAcDAPAyKABAbEAbpUABABABABABABAdCAbGABABABABApOABABABABABABABABABABAcM"
-"ABAbHAboVABABABAbSABABABAqMABABABABADABABABACBczrQAiJAbDABABABABABABABADARABABAgOAbZAbFACACAKhFA"
-"lwVADAbCAffSABAEACAPADALgPAlxKACBCAZAffSABAEACAPADAhFbHCBCCABABBKBDBbBAcQAFAOBHAbbAAIArYFbPAcCAC"
-"ACAbSBUBBBNABCcWDdYAbRNiZCcCObFAkBBKAfKAeQAeRApAAMAoDAdMAKBgMOBAeIAcWEEBeHFgPAxOIbdTAeUCcTBgBCBC"
-"bLFBDmBBiIBeYGBFgQGbCBeVDcHEcKBcMHLAbgCBIHIICDCCDKBABJeuCDBBeIAfNBECCACIBBBACBKEBJCDBABMCCqMCcFA"
-"hHAbryGBkJCdVAKAeLFoQDdIBbOCBAbXBbVAdTMQBeUDeWBQBjPAbfcUGCAWAUBCDDCBDHCGABBfTCBCCABABBKBDBbBAbKA"
-"CBpUCzSAbWApYAbcPAhRAbFAkMIbMAeIGcOGdLDbkQEbSDhHGeFBBDeWDbWBdBDEANABCdKFeDAqBEKBBAeAAjQWeBCbCMcY"
-"AfACjSAkECfZAdOHdFCBEdPJlZEbQByVBcWMgTAbrSEejCBwdVBfDAcNEIAbgSDmPAbdbOAliLEfpYBdBbOAbYAbFAfpEABA"
-"cuOAdpMADAbMAcDAPAyKABAbEAbpUABABABABABABAdCAbGABABABABApOABABABABABABABABABABAcMABAbHAboVABABAB"
-"AZASABABABAqMABABABABADABABABACAczrTAiHAbDABABABABABABABADARABABAgOAbYAbFADACAiYbKAGAQCbFABAbBAB"
-"AbJEBBCABDCADAbEAbFArQDMNFGBABQeNAOBeIAfJAkGCeOCCACBhYAKATBjNAHBfGAnXBGBjLAeWAfAHfCAhZAbPAhPAhLC"
-"PABCCFUABABAfDHBFBBFDhPBbcYJbbVAoBAnSAgBbHnPJJIbpWABCLCNCNCNBcRANAbNCNCTbGcLBBDBBKABCFFBABABAEAL"
-"BEEFDBAcGBEoLEbCCjRZKdDcZWxRbSbWCbEKpMWcKEbFCoJCbFBeAiVFnTBbUZBdKMiFbALIANBMAVBGBdNBjJBEJbGbJbCb"
-"ELbDIAPbFKbMPmHjtOcLbguIcCvXWJBdZBgBDKDwBCiRAOBbefDAfGQoRPeXAbSDdUABCCAfYAGAQCbFABAbBABAeZGBGNBm"
-"BIcFQCCBMDAbVbSclUBwTAesSAdgNbCbcnIDFAbeuWAhcDeLcIjLKbMCcHFCWBHbDEcIVcNDAhEdIbhQAZAbFAZAbFAZAbFA"
-"ZAbFAZAcItRcDDbYHBNBBcoUAqPAdrGADAeVArHBkKbREdVMOCOBOBbKXgEcEbCNbREIHBOFfYblVEQDMDeOEdQGLEAPLEcD"
-"IJGbNIbDCBdAnBMNCMDIHbTBGINEIHIHfQBcCVbKAeVDbwJAeTAtEBtEBHAjLAkDAwJAdqPAdiIbGbzhVAbgmLAeEAfYAiLB"
-"DBmcSDcvxEAdrKAbFdQABAcTAGAEADAuBDMNFGBABQeNAOBbxIAiuMABCLCNCNCNBghOBbsvRWJBdZBblOAOBbekKQbiHABA"
-"gGAdolJEcMbRAQCcJABAbTAEAbLAbFAbdMAuHCjyHANAbNCNCfJAbNEGAcQEFBEACACAHAbFBCABAbFkHbGBdMAbEYbOFsBA"
-"JAcCHeHAmYECbEKPjWfAWcKEbFCjXbWUCFdasQAbfSABCgIAQCcJABAfBAGDddjGAZAbFAZAbFAZAbFAZAbFAZAiuEBhCgKA"
-"CAEABAblPAkGBeXBhYAKATBjNAtVAoJAfAFBAfCAhZAbPApBCPABCCFUABABAfDHBFBBFDhPBbcYJbbVAbbUAgBbHnPJJIcc"
-"HBBDBBKABBGFBABABAEALBOABBBAcGBJECDBBBBBGBbECBBABbEkIHETCGCdCBbDZbNGcQZKdDcZWhABIBcBIeGBjNbSbRcM"
-"jVtSbVVBGbMCbFBeAiVFnTBbUZBdKMiFbALIANBMAVBGBmYBEJbGbJbCbELbDIAPbFKbMPmHjtOcLbguIcCbhHDKBBAwBCbf"
-"jAPeXAbTCsQADAEBNBmBIcFQCCBMDAbVbSclUBwTAesSAdgNHEQbcnIDFAbeuWAhcDeLcIjLKbMCcHFCWBHbDEcIVcNDAhEd"
-"IbtXtRcDDbYHBNBBcoUAehWAeZAbbTbREdVMOCOBOBbKXgEcEbCNbREIHBOFfYjQFbbZEQDMDeOEdQGLEAPLEcDIJGbNIbDC"
-"BdAnBMNCMDIHbTBGINEIHIHfQBcCIbGAeXAihJAdpNKbDBFAbVAfxWABmeQABmeRAHbGAeXAihJAdpNKbKAbVAfxWAbbFAbi"
-"DCFEGBABTBpGBbLCbXCCBcCIbAEFLkJBcHCdWOcGCbWCOBbBCABKFbEBBGjBBHCBCVBGBADDCICBCDIAEBBECYCCBFEBCVBG"
-"BBBBBBCABEEBCCDAHDBAHQKCBIBCBVBGBBBECJBCBCCAPDCLHGBCBHCBCVBGBBBECICBCCHCEBBECRKBBFDCBDDBBABBDBDC"
-"DLEEDCBDCAGAOUFMBCBWBPCIBCBDHBBCCACDCJHVBCBWBJBECIBCBDHBGBBDCJBCMMBCBbYBCBFEPCZBCBRDXBIBACGDAEFB"
-"ABHGJCCMcFEbCbLBBABEBXBABWCEBABGBJCDbGcTBbJEbMBbJBOBMbLhPBAFACoMBDCGBABDCbOBDCbGBDCGBABDCOBcEBDC"
-"cOCbFDZGdHCFCzSDdKHVJXJTMMBCBBMdPCJGJGZGdKHbQFcRKbEBLELEADbPCELbREZGKDcJCcMBbCCKGJGNCbEbXcYDbUBe"
-"LIcHDODcHHbQCKIbQFuNCFCbLCFCHBABABABbECcABOBNCFBSCCBIBdWBLCbABMDbGPbGPfJEzMZKVcrRCbFBnKFbSBAFACc"
-"DHBOXJGBGBGBGBGBGBGBGBeVbIZBdKMiFbALEcLBdHCdYFbQBdPBdFMbUBbriQDcCJnJUhBIhUFBBABEYcGDJGcDIcRILGeL"
-"LbDDcZBKEbGBcCJNCJCdYYbBKFCFCFJGBGBcHEeVCJGqnRMWEbWEnaZCeBbMGMEFZBEBABBBBBeUQrCCcBHAbGbPGbYBSBDE"
-"EBfECABhHDFCFCFCCDGBGKECLBZBSBBBOCNbIeSFCEbSDdJBMDAbVbTfAbCDbWPbBEbJJbDFbQFbDBbKENbQgBCJGbJEbJEb"
-"NIbZLLBOBGBBBKBOBGBBcPlYJVKHYFBbPBIcRFCABbRBBDACWBcTIIbWSBBFbGDbAFAcMcDETCbXBBFHBCBbCCCEJHIHcLbG"
-"bMELJcBDbCCbAFZHDMGdCcUcDbYNbYHbTIJlIbEBbPBCCBcXbQIbPWZbMbBUWJcZEbJJcPKACYHJGcABRIbMJdRBTLRBbUcK"
-"GBABDBOBKGcGFJGDBHCBCVBGBBBEBJCBCCCAGAFGCGDEfJdNBEbEcTIJgKcBCbLbIcQLJGMTcFGJcCbACOEWhDcHdWdEMHCA"
-"CHBBBbDBBCLJJcSHCbTCKbBcTIdENcUHJjMIBbSBNKbCDbFCVBNcVGBBBbRDABBBIIJGFBBBbKBBBFHJlYYHQBbODbBdIAPb"
-"XNbjMdYeGBELhNdxKdUNbqRfyGwKmuBvWHbEBJEdCBJGbDCFKcRKJBGBUFSbaMdMdXcWEcEHQcMELBOjbZIbvPbQInfRDBGB"
-"BBlEPAbDCCAODIpFdkUeCFMDIHJCHgyUbTCWJeLcIjLKbMChLVcReSTMTMdIJYfFdGBcSBBCACBCDBLBABGBcMBDCHBGBbBB"
-"DBEBADGBnBClFCbaZPEBObqMbEGFiFGBQCGBBBEFcJbHAeIbSDNCJEBmIbERcFFArWbPbcOGBDBBBOBhOCPbPcXEJEBbeFcP"
-"cYcIhMDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQcABkKbREdVMOCOBOBbKKgRcE"
-"bCNbREIHBOFfYblVEQDMDeOEdQGLEAPLEcDIJGbNIbDCBdAnBMNCMDIHbTBGINEIHIHfQBcCbLJbnQclfBbGgdTGiNCinPOl"
-"bKepJuVcfYhhYFgfFbomxLAbEdReYjFdsfOdsyNCdsyNDhdeUcXEJEBFciHAbGAhavFcXEJEBCduxSbZLADebrCbACOEWcGc"
-"hCEBFBNBCBbFBJLZBeDBbHdCbVjGbEBBGcVBbCdntWeKQnYCdBCcBHAbGPeIEBfEfvNbEeWCdglSDBbABBBACABJBDBABAGA"
-"EABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQcABcAchCEBiGBbHdCbVjGbEBBGcVBbCdntWeKQrCCcBHAbGPeI"
-"EBfEbmHbBeiEbEeWCdglSDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQcABCdwbWV"
-"BIEbzDbLCbXCCdozJECdxcYcBDGCkfWcYDbUCclcQdJcvcQvWCfhkIbDCFCknGbZIDOdpODBHCBCVBGBADDCICBCDIAEBBEC"
-"YbAdnTBRBbADBHCBCVBGBADDCICBCDIAEBBECYhdHABACBBAIAIACAEACCcbaFAEedoIIBbSBNKbCDbcSBrlXbQeIbFMbcSB"
-"rbXCEJBMKDCAGAhNAJbQeIbFczlTBkWEDdzaEcZEbJJABpdWjVCjwAbBCBDjwAbBCBcckTABiuYTCiuNBJTCdzkAcABREdtM"
-"JckEJdtfQcABRDhoYyPvOcRdtpQPBdtyMbWEcmjWcCJNCJCDDhlGdHCFcfjEdBBdyxCbBDbmGNpjKeLFGEbmGNpjKeLFGdcz"
-"WbBBekyYdUCdtiMBrqKdUGdvzKFCABbRBBDACAJdtiMCEbSDIcoMFCABbRBBDACAKbnKfCCgMivOIgGAcYAgfNbFbtoAdRbh"
-"eCBdhpGcJbHALbnKlRivOIgGAcYAeXAgaPbFcPAbtlKdRbheCBdhpGcJbHAFdkQdCEOCZcijGbFbreMJIdkQdECbQhiEbMBB"
-"bnAAbzfRJgKbFbreMJIeckUGCACHBBBbDBBCLJJBecaYcHDdoMLcidCJbqiOcHBdumAdBFgmdSeCFMDIHJCDFgmdSeCFMDIH"
-"JCHBeldGbqRBduvWbNBdyyYWbKgvGcUBDCGBABDCbOBDCbGBDCGBABDCOBcEBDCcOCbFDZjvAWJGBGBGBGBGBGBGBGbvkCFC"
-"FCFJGBGepyFGBDBBBOKghSbLBAFACbQBDejWbQCCgeAbLBAFAJghSbLBAFACbVejWbQCCgeAbLBAFAGqrGdRgizGGBQCGBBB"
-"EKbsMACAoyQdRsPAbtnFAeotKGBQCGBBBEGeebWFBBBbKBBBFHJHdoMBeanIFBBBbKBBBFHJHedyEGBBBbRDABBBIIJIdoMB"
-"eajQGBBBbRDABBBIIJBdueAbAPeadSDBHCBCVBGBBBECICBCCCAGAFGCGDEZdnTBRByQNgkAABBbECDBbnAAdnrJDBHCBCVB"
-"GBBBEBJCBCCCAGAFGCGDEerRBBAbKbhWDBCCDBAEABABCBABTBcKOPjnQEbYEEEdGAmIVCFCbLCFCHBABABABbECcABOBNCF"
-"BSCCBIlJAcajEAbgnIdARAdaxRcRbMbgCACAbQDBCCDBAEABABCBABTBcKOPjnQEbYEEEdGCmGVCFCbLCFCHBABABABbECcA"
-"BOBNCFBSCCBIlJAcajEAbgnIdARAdaxRcROdzLCBIBCBVBGBBBECJBCBCCAPDCLHGRdnTBRBkXCBIBCBVBGBBBECJBCBCCAP"
-"DCLHGchnSJQduNCBFEBCVBGBBBBBBCABEEBCCDAHDBAHQTdnTBRBfZCBFEBCVBGBBBBBBCABEEBCCDAHDBAHQchsZJOglKjV"
-"llEBjXdPeJbEcNbEbtaNbCyTqnRMWEbWpaIbEDFCFCFCCVglKjVljLCEJBMOCGAhNAcBdPeJbEcNbEbtaNbCyTqnRMWEbWom"
-"ZBkWEcGbEDFCFCFCCVrpWZBdKMiFbVABAZIODblCjtNcMbfbJbhsIoBCeBbsiIBMBccoKclfBbGgdTGiNCinPOlbKepJuVcf"
-"YhhYFgfFbMrpWZBdKMiFbRCBMBMBMCAGIhFAfSPbGbJcIbNcEbWPLbZAdKYKEdSbEBjtNcMbfbJcqYHbfbCoBCeBbhRBkWEb"
-"qpOBMBblrARlrYBfeSclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFBitSUBitSWDdwiASBBFEJccVcCIbAEFdovWZBEBABBB"
-"BBJGshDdHGCfpeVlASAbDCymVARseRCEJBMQFBAEBDdHCHdMBcztGBkWEKAbTBcouRlASAbDCymVABessEwKFfhmEcRKJBGB"
-"UFSEhaeAbSDNCJEBDdxrSbYNbYHFCducEbJJCDcmeYcZCJEBDcmeYcZBKEBCcmaAbTBABcmaAbVOskVdLCCjGPiAbUBdJczh"
-"EJBbScouCDBGBBBAlBCbYAODUseRCEJBMQFBAEBdNDDdRjGPiAbUBdJcywBBkWcKcouADBGBBBAlBCbYAODDeerWQBbODbBI"
-"dwtCDBBFHBCBbCCCEJHIEixKdPCJGJsSbFCdztWRBbUEedIJchoIJbobMRBbUCfjiIAkgXsBNetCMBCBWBJBECIBCBDHBGBB"
-"DCJBCVdnTBRBbeOMBCBWBJBECIBCBDHBGBBDCJBCgaEABAHAXABAcasXFCdzfCcOKAEdoOJcidCJbnmScOKAFjxGcKBbCCKG"
-"JGNLfmVBBABEBXBABWCEBABGBJCDbNcNZGZbVAPAFWBbEBrGbNEjxBbLGbWFDFMBcRcNjVoFANAQMfLBGAbBARbOecTbFbul"
-"MdXDcLFBBABEYNbfKbQBIBDbedQGboKZGZdcFFBbPBIddnPbEGFbVcNZGZbVAPAFWBbEBrGbNEeWMkRBbvEBcxKAeoIbLGbW"
-"FDFMBcRcNjVlRAcNANAQMdFAcFBGAbBARbOecTbFbukEHbAdXDcLFBBABEYNlQAtTbQBIBDbedQGboKZGZdcFFBbPBIddnPb"
-"EGFDkpScDDODCFjmEbEBLELEADLGdoNAfxQbEBLELEADLDdvfSlYJVKHEdtiTbSbvGlYJVKHHdsyQLBZBSBBBOCNbIeSKdsy"
-"QLBZBSBBBOCNbIeSFCEbSDICckkUbVbumAABdtxGbCCdwkMZFABdznCbMDdoMLcidCJbnuSbMBeeqQYCddGbBCADcjOAtRbB"
-"CACdxaMbMELDcjOAduqXbMELDedsQbFCVBNBfisEdMChcuYhOCPDdwpKXETCbTBdwoEbFHeyAMBCBbYBCBFEPCZLdnTBRBbj"
-"MMBCBbYBCBFEPCZfvEAcatXCCebhGcQLJDclsAJbpoWcQLJGjcIBCABTGdKHbQdscBMFjcIZGdKHbQcwAAdpgAMDfheUbEBJ"
-"EBDcmsMWhTbTCJFdzyUGBABDBOBKGdyKJdwaAGBABDBOBKDgbOgDcgaYbEdTbFEgbOgDcfuCAgVbEdTbFBhbpObPDecqYHCb"
-"TCKJdoMBbiMJgbHAIAHAcasRFbqySHCbTCKBdwyAbFCdweIbEIICeanOdNBECcyIcGCCGchOAOADAqAcGCCdowSBCfjiFAyv"
-"MpFBinObCBksUbVBdxmUcUOeeJCBHCBCVBGBBBECICBCCHCEBBECRSdnTBRBpVCBHCBCVBGBBBECICBCCHCEBBECRgpEAXAC"
-"dusUbJEbJCduqYbDCJBdyuQZDcjOAdusVAbsFZBdwdCbFBedcAcEBdufGbQCbsLAdsmUbQBclsQcDDjcKBBAccqCcDCdxgQS"
-"FHDdxhWRHDMGEcjOAduyHRHDMGCdwjGbBDADfizOcWEcEHQCdxfKVCHCcmbWbJLACdxwQbNIJHchOAOADAbGAfRAdvhJbNIJ"
-"CioUcWDKCdaUbTCOBdwwUbFCclvCcRILDgwtKzBPEBOBdupCbVBdzoYdRGdnTAhkFABACBCAdoqPdRCebcIcBCbLCeaaQcGF"
-"JEdoMBcidMJboiGcGFJNfcZCBRDXBIBACGDAEFBABHGJCCdulGTOdoMBboLCBRDXBIBACGDAEFBABHGJCCdulGTBdysEbPCc"
-"jOAdwiPbPBdyqIbNCdziEYHJBecxSdECkkUcLjWHBclqEbSDdoMBeYJchwIbSEcqYNBcHCCkMKMchOAOBCAbGAKKbAAfNNBc"
-"HCCkMKieFABADiwEMBCBBEiuNBbPMBCBBCebmEcFGJEdoMBcidMJbptUcFGJCjpGbDCEDgeAJdkWbDCEEjrCbREZGKDBSejI"
-"BBFDCBDDBBABBDBDCDLEEDCBDCAGAOUealHbXNAZdnTBRBuUBBFDCBDDBBABBDBDCDLEEDCBDCAGAOUgkDAcbbKAboeFABAc"
-"DBetFbXNAEfjiEAbFjbZIbdNtSICcmoUcOYENeoEMBCBWBPCIBCBDHBBCCACDCJHIRdnTBRBzQMBCBWBPCIBCBDHBBCCACDC"
-"JHIgfAAXADrcYcDHBOACisMVJADisMVJAVBBcvWbXHchOAOBCAcMJkSbXdpgQAKACfhXcFFbBHfrScTBbJEbMBbJBOBGEBCe"
-"asMcTIJGdnTBRBhkMAcasZJbpaCcTIJCfhgQdABJBhatKbECduhCbDBABckmQlNIdvaEKBOBGBBBKBOBGBBCechCdEMAChav"
-"GcFFACduiIbJENEefbSbjLdYeGBELhNDdylKbPBCCBHchOAOADAcMJdwaGbPBCCBCcipKbsUDcCHseRBFJCHiPAbqbCbsUDc"
-"CbiiCEBecuQcTbDbdOeHkRBrKKbAAbcIDgoXbEtTCBMBGEAGADBhQcLuEBhMbGftXDeDBczuJPQNblNAiSAgfAActcUbTCWu"
-"YCRHCGbEDbtlhIjFUbdOcNBBBbCcgMBgoXbEbdBcBBABEuEBhMbFdfsQPQNblNAczqObTCWuYCRHCGbEDbtlhIjFgRAcMbAF"
-"bAbUBOBEXAbFArHbMFECTeMAJAGABAyNAGAOADAbGAgAAtWAeZBbvTApPDlEAcgLCcTBhVBBAbvHANAHDBFBCCAbdTLCdIBK"
-"DKBORbGcLbLBCCFBbABQbPCEzMZKVbjRjWyDCbFBeAtSdPpMLEEBABYPHEDdNBDAdMBfRPbGbJcIcLbFdCbVAdKgLjtOcLbh"
-"sIbHdYCgJJjKAgEApFAOBbezQBiAJWbIBSBDfRABbFbAFbAKKAbTBcMGBGKEjYCEbSDIdCMbZbSiUbAcshWDhbWeLcIjLKbM"
-"CcJDQIBHbDEcIiFTMTMdIJYfFdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBClFCbXhtHcPcYcIbbEbREdVMOCOBO"
-"BbKKgRcEZBBNbREIHBOFfYblVEQDMDeOEdQGLEAPLEcDIJGbNIbDCBdAnBMNCMDIHbTBGINEIHIHfQBcCbLJbsuxBAbEdRfR"
-"AcMbAFbAbUBOBEXAbFArHbMFECTeMAJAGABAyNAiHAtWAcaUApPDcrQCdlILCbGBcABKDKBORbGcLbLBCCFBbABQbPCEzMZK"
-"VbjRjWyDCbFBeAtScOBZpMLEADANANAVAuJXbFAbXOMDgFJFdRbFAjtOcLbhsQZdYCblOAOBbfhSJWUCLBSBDfRABbFbAFbA"
-"FeXGBGKEpMMbZbScztReLcIjLKbMCcJDQIBHbDEcIiFTMTMdIbBGfFdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnB"
-"ClFCbXhtHcPcYcIbbEbREdVMOCOBOBbKKgRcEZBBNbREIXFfYblVEQDMDeOEdQGLEAPLEcDIJGbNIbDCBdAnBMNCMDIHbTBG"
-"INEIHIHfQBcCbLJbsuxBAbEdRbbDbiEBGDHABAUApHAbMBbYBDAcDHbBDGKkKAcIBdXNcHBbXBPAbCBBALEbFACFjCAIBCBW"
-"AHABCEBJBCBEHBDCAFBZBDAGDCBWAHACACACBBAFDCBDCBGEABGRJDAJADAWAHACAFBKADADBBOEBMGHADAIBCBWAHACAFBJ"
-"BCBDGDDCAFBSJCAGCDAECCABACCCCDCMDFCDAEBBFBNVENADAXAQBJADAEGCADBBBEBKGWADAXAKAFBJADAEGCFCAEBKADLN"
-"ADAbZADAGDQBbAADASCYAJABBHCBDGABAIFKBDLcGDbDbKCABAFAYABAXBFABAHAKBEbFcUAbKDbNAbKAPANbKhQABEBBoNA"
-"EBHABAEBbPAEBbHAEBHABAEBPAcFAEBcPBbGCbAFdIBGBzTCdLGWIYIULNADACLdQBKFKFbAFdLGbREcSJbFAMDMDBCbQBFK"
-"bSDbAFLCcKBcNAbDBLFKFOBbFbWcZCbVAeMHcICPCcIGbRBLHbREuOBGBbMBGBIABABABAbFBcBAPAOBGATBDAJAdXAMBbBA"
-"NCbHObHOfKDzNYLUcrSBbGAnLEbTABEBBcEGCNYIHAHAHAHAHAHAHAHAeWbHbAAdLLiGZMDcMAdIBdZEbRAdQAdGLbVAbriR"
-"CcDInKThCHhVECABAFXcHCKFcEHcSHMFeMKbECdAALDbHAcDIOBKBdZXbCJGBGBGIHAHAcIDeWBKFqnSLXDbXmnBoCBeCbLH"
-"LFEbAAFABACACAeVPrDBcCGBbFbQFbZATAEDFAfFBBAhICGBGBGBDCHAHJFBMAbAATACAPBObHeTEDDbTCdKANCBbUbUeZbD"
-"CbXObCDbKIbEEbREbEAbLDObPgCBKFbKDbKDbOHcAKMAPAHACALAPAHACcOlZIWJIXGAbQAJcQGBBAbSACCBBXAcUHJbVTAC"
-"EbHCbBEBcLcEDUBbYACEIADAbDBDDKGJGcMbFbNDMIcCCbDBbBEbAGELHdBcVcCbZMbZGbUHKlHbFAbQADBCcWbRHbQVbAbL"
-"bCTXIdADbKIcQJBBZGKFcBASHbNIdSAUKSAbVcJHABAEAPALFcHEKFEAIBCBWAHACAFAKBCBDBBFBEHBHCFfIdOAFbDcUHKg"
-"JcCBbMbHcRKKFNScGFKcBbBBPDXhCcIdVdFLIBBBIACAbEACBMIKcRIBbUBLbAcUHdFMcVGKjLJAbTAOJbDCbGBWAOcUHACA"
-"bSCBACAJHKFGACAbLACAGGKlXZGRAbPCbCdHBObYMbjNdXeHAFKhOdxJdVMbqSfyFwLmuAvXGbFAKDdDAKFbEBGJcSJKAHAV"
-"ETbaLdNdWcXDcFGRcLFKCNjcAHbvQbPJnfQEAHACAlFOBbCDBBNEHpGdkTeDENCJGKBIgyTbUBXIeMcHjMJbNBhMUcSeRULU"
-"LdJIZfEdHAcTACBBBCBEAMABAHAcNAEBIAHAbCAEAFABCHAnCBlGBbbAOFAPbqLbFFGiEHARBHACAFEcKbGBeHbTCOBKDCmH"
-"bFQcGEBrVbQbcNHAEACAPAhPBQbOcYDKDCbeEcQcXcJhLEAbBACABBBAKAEABABFBDBABABADACABBBABABABABACABBEAHA"
-"EAEABAKAREDAFARbZCkJbSDdWLPBPAPAbLJgScDbDMbSDJGCNGfXblWDRCNCePDdRFMDBOMDcEHKFbOHbEBCcZnCLOBNCJGb"
-"UAHHODJGJGfRAcDbKKbnPclfCbFgdUFiOBinQNlbLepIuWcfXhhZEgfGbomxKBbDdSeXjGlecTDbWJHFbAFbcEcNZGZbVAKA"
-"EAFWBbEBrPELOEHABAdIAbQEBBCDBAGABCBABTBdEBfIIgJBbLCAGbObNNBABBBBBAIbAEDbDKFcDBGOdXBHEHECKCCAQbVN"
-"dWYbGJBEAFXCSTYHKFXBFRbPKLDGGcXBPBCEONSBHCBCVBGBADDDHCBCBBAIAEBBEMBKAECBFEBCVBGBBBBBBEEEBCBEAHDB"
-"ARFLCBIBCBVBGBBBEDIBCBBDAPDVDECBHCBCVBGBBBEDHCBCBJBEBBENAQBBFDCBDDBBABBDBDCDLEEDCBCDAGAbOMBCBWBP"
-"DHBCBCIBBCCACDbCDBHBCBWBJBEDHBCBCIBGBBDNCMMBCBbOCHBCBCBAFDHEWFBCBRDXBIBACGIFBABHSBNcFFGGAbZBBABE"
-"BXBABSBCCEBAGAODbGAcLHBbJESEPBbJcPcCBACEQcLKDCbLBAFACbQBmUBDCGBABDCbOBDCbGBDCGBABDCOBcEBDCcObLPQ"
-"dHCFDxVCQBZFcWDKHTLUMTMMBCBBMbZCSOAEAcPdKHbQFcRKbEBLEIXbDCELbREZcCbBEcKCTbYAXBLCbXbZBOBHbZbPCDKb"
-"RBKOcCWCKbJCIHbQCCbPDBFBBDAFhJbNNLkRCFCbLCFCHBABABABbECcABGBADCBGDDCFEMFCBGeMANAQMdXAEACJBADEGAB"
-"ABABDBKCDFEEARbObfHbZcrUiUGDDBMbLBAFACcDHAQWJGBGBGBGBGBGBGBGBbFbVAsBCZIHECEEdHGCBdLBDFbQBdPRbFbW"
-"PtSjtNcMbguEcPbTCkIDPKBUbUFHDeIbNICdYCcLFBBABEYTBbGYbZMcPBAbSFDABCKbGFbINbCDbYBLPAQPKEBcCJNSWDcQ"
-"BABAYCCPCDLFCFCFJGBGBbQBNGeSVqnRMWEbWmnCoBCeBbMGMEFLBMBEBABBBBBeDbHnYScLCcBbOLeMEBfEbKZGZLdKDFCF"
-"CFCCbJLBZBSBBBOCNbIeScRcAkHbCDbWbVbFNbDFbQFbDCbJEHBEbQgBSbJEbJEbNIbZMKBOBGBBBKBOBGBBcPlYJVKHYFBb"
-"PBIcRFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcMDBBFHBCBbCbQbCDbCbJHBbBbBcBKVKSNReGcUcDbYNbYNbNnGbPBBDBdA"
-"bCKAIVbQRbUUbBWJcRbREKcEJANYXbYRDIbIDAJcLBDJBKABAbJRBbHCAGDcKGBABDBOBJHcEXDBHCBCVBGBBBEDHCBCBDAG"
-"AFGgAcNBCBDUCbEcNCBBAhCcBCGZFbIcKBADAcHcBCAcTbACNVGhDcEdZcLbFHCACHBBBbDBBCBCDdPHCbTCFBABBbBbYCJR"
-"cTFAScUkDIBbSBGBAbXbDCVBNcVGBBBbRDABBBCBACBYFBBBbKBBBDBAmPWJQBbODCeHAdBbjLdYeGRhNdxKdSPbpFRFfyVw"
-"KmuBvWHbERdARbDSbVQDbFUFSbaMcLeYcWEcEHQcMBBAMBOjbZIbvPbQInfRDBGBBBlEPAbDCCAODIpFdkUeCFMDIHJEAiwF"
-"dGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHcsYbEGFiFGBQCGBBBEFcJbHAeIbS"
-"KGQAmJbDSbRsQbBbdCGBDBBBOBhOcHcPDADAbuIDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBAB"
-"JBQFCBEBQyEZGZGZfmKclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFEciEAjvLBbAEcDDeKbOBSABAbCABAbDABAbTAPAfmS"
-"DcuNBdqQBKBcCBOBgVAhKDDFDADBDDBDBABAEIFABRFDJBBABHCbECDFAJBCSFBJECBEXCPIDUBHBbpTNcWACDBBBCFDFCDN"
-"pNVCFBNIAHFDAEEBBCEEABCCBKFCBMSBDCABACABDFBGCYBLBEDBBCBEbQCHBbNFABADEFCEADEBAjWAtVDDBBBOBCJbRHqL"
-"JCHdacRFFBgGBSABAbCABAbDABABBBBddpNAcFAcFAcFAcFAqVbNAGALAbJABAcTAEABAEACBtJhJEBEAJBBAjRGhZAFAbXb"
-"SBABBBBBAbSALFKKBAbJAKUQAdXHBJBDbHABAbEbAdNKcGKEACAYXbRCbSAHBGHbPcFcDABAEHEADGKBNAPAcGAEDIAUBbAA"
-"CBcFAEBEBCCDAbEBDALBcFAEEBBEAUBWFBAcGACABDIAHBLBbEAcJAMAbYADAcDABCFCBDHBLBbDAcGACAGAFBUBbCBcFBED"
-"IAUBbDAcUAHCBAdMACGLIdUACIJABGcVBbBABABAcDNBEBBFKBbJJAdYDBFBBCBZBECQDNACBGAPAdQAxKCbkKCbDBbEBbEB"
-"cMBBGIACKDAFAbTEbZAcNBbIAeOCEBJAGCiLBCAcGABGBABACHGJCAbNAIbEbXDbWABEBAFAbOIMBbGDCBBCcEABBDABCcGH"
-"CBcMFdECBMBGEAGADBbYcKNAbIdWrDABCLCNCNCNBMEIBKACACEbXEBJBANAQMbZbGejRBeJCeVAPAdSbFbVAsBAbKDDEFAd"
-"PFdPCbqbUAbwCFkKAdUDBJBAbCDdCBObHdAAXCdZCDBIADAEAZBFAfVBbARNAbMHZKbUCbWACDCBRAVBcOFCBCBMAIAbJALA"
-"bZABCCBFBBAbBAOBFBBAdWEJCeRACAEAbdzSAfRQwBPDAMPbIACAgNAHAGALAbJABAbVAbTBcPAVCtTAiSAfTEbnPFBbPBIw"
-"KCBBFDbOCEAgJBwBDoXBdCCcSKbXDeTAcCObPACBKCbXDCBCAEAKAbYCbKEBHcKAMBcAIKDCAdRCCABBGACAgBADHVBcFBDA"
-"bLGDEhNHCCBAXAdGFBAEBBBjEDGBBBbBBdHHCABBeCABACFBAdXCCDBEjZIBBjWBBAEAfODCBEAbGJbOFCDIAJFCCbUMBBpQ"
-"GBFBAdEVCGBBBBeSFDABBBGBAcUBDABAnJBLBcAEFABAhyBQGOurQEcHGJDbnVAcLQcMBBBygPDBGBBeuGBBDgyUbTCWuYCJ"
-"PCGbEDfSCcyDcCEbXIAOAWEBOcaIGBQCGBBBEFcJbHAgENoEAcJDtNEbmEGeFHebFEbsxxPAbEdReYjFgBcNZGZbVAKAEAFW"
-"BbEBhMBDEhZBbJHBbEEdSAbQDCBCDBAGABCBABTBdEBfIIgJBbLJbOefFbLBAFACbQBDzWdHCFdfUIHbQCCcMhJcMkRCFCbL"
-"CFCHBABABABbECcABGBADCBGDDCFEMFCBGeMANAQMdXAEACJBADEGABABABDBFEACDFEEARbFDBbfLbZcrUiUGDDBMbLBAFA"
-"btwCbTSbDfCdXDDBcGFBBABEYEBCbfPbQBNGdBbeaIGMEbnTZGZbtTdBdSbJEbJeMKBOBGBBBKBOBGBBrJACCBbPBIbuZbYN"
-"bYekZcLbgiQcLbmlKdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHcsYJBTGFkBc"
-"JdgKcPdaAZGZGZxYcNZdMAKWBHbGABABABABABABABABABABABABABABABABABABABABABABABABABABABACABABABABABAB"
-"ABABBBABABABABABABABABABABABABABABABABABABABABABABBBABABABBBABBBCCDBBBCDBBBBABABBBACABBBCBABBDAH"
-"BBBBBBABABABABABABABACABABABABABABABABACBBABCBABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABAHBBBCABDBABABABAjMAbQABADAIAGABCBABBBQBIWAMCDBBABABABABABABABABABABABABBCBBABBCbYbWABABAB"
-"ABABABABABABABABABABABABABAJABABABABABABABABABABABABABABABABABABABABABABABABABABABBBABABABABABAC"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAC"
-"bLbWAefGbLBAFAbfEFdfUIHbQCCmIABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAFBCABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAJHIFKHIHIF"
-"LABABABAIHQbVCCCFFCCFLDMEFCCFlLADBGAbTPTAbfMZcsUbVbWABCCABABABDBACAICBABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAIABAEAbtyJABABABABABABABA"
-"BABABABABABABABABABABABABABABATABABABABABABABABABABABABABAfFABABABABABABADABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABAKABABBBABABABAEABACABADABABABABABABABABABABEBEBABABABABAB"
-"ABABDBAGAFABAbCAbiGdBbeaIGMEbnTZbuZbNfGbJgAKBOBGBBcqCbYenLbFbgjWbFbulKbHfBcNZGZcGAKWBbEBcLBdFBMB"
-"NCNCBBAEdOBRGbABBBABBDBBABBBECABBCAHACABBDFFAKBgKAbQDCBDCBAGABCBABTBbUDbGBEBfCIgJBbLKbMefGbLBAFA"
-"CbQCCzWdHCFdfUIHbQCChDADAQAeJfZCABeNCFCbLCFCHBABABABbECcABGBADCBGDDCFEMFCBGlLADBGAbBARbFDBbfLbZc"
-"rUeIBBBBHdXHDDBMbLBAFAbtwCbTSbBfENCcJJODCCEBYBbAFBEDbBBbhCAbCdBbeaIGMEbnTZGZbtTdBdSbJEbJeMKBOBGB"
-"BBKBOBGBBcoPbYNbYekZcLbgiQcLbukEcPbgHcNZcRAHABACABACDCCBCBWBHbGABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABCBACABABABCBABABABBBABABABABABABABABABABABABABABABABABABABABABABBBABABABBBABBBC"
-"CDBBBCDBBBBABABBBACABBBCBABBDAHJBABABABABABABACABABABABABABABABACDBCBABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABAHBBBCABDBABABABAdTIbFFCEdNBBCJAbGABABABADADBEGBABBBQBIWAMHBABABABA"
-"BABABABABABABABABCBBBABBCbYbWABABABABABABABABABABABABABABABABAJABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABBBABABABABABACABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABACbLbWAfSAdKDbcHHeUBBAdFACAbICCAjTBbbXAeXAbOBbUAcCAJAEAEAEAMAJA"
-"BEHARAJAEAEAEAMAiWbLBAFAbUAdUBzNFbkOBdHEbrSIHbQCCeECBKBRBbBNAbIbKcMABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABAFBCABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABAJHIFKHIHIFLABABABAIHBABABABABABABACbVCCCNCIDAEDBCDAEHCCCHBPBAFAMCDFD"
-"BBBEABAICNAHSCbABMLAdJDBCBKBBCECCBABABABDBKBFEEGbVDAFAgGBBBjOBlXfIbyNAdZCdXAlFbVbWABCCABABABDBAC"
-"AGEBABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABAIABAEAeUAlRAdFAMiFbQAcBABCdSBCAdRAbXdPDNdSbEBbNIbUBoTbrgYABABABABABABABABABABABABABABABABAB"
-"ABABABABABATABABABABABABABABABABABABABABBfCABABABABABABADABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABAIABABBBABABABAEABACABADABABABABABABABABABABEBEBABABABABABABABDBAGAFABAZD"
-"CBbhIDJAGdBbdgQkJCABACJBABACBDcPCeBbMGMEFABXBEBABBBBBeDbHnYScLCcBbOMDZWUCLBSBDECBABfECABhHDFCFCF"
-"CCDGBGBIbnRbNfGbJgAKBOBGBBsXEBbPBIbuZbYenLbFbgjWbFbdqMDhwCGOHcMFwDdGBcSBBCACBCDBLBABGBcMBDCHBGBb"
-"BBDBEBADGBnBClFCbXdcQcJdgKbHbvYDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEB"
-"QwIKFbEBbFbACbJAeHCNbREIHBdqSJdrlMuVbpcqSgbNxLcNZdXWBGbHABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABACABABABABABABABACABABABABABABABABABABABABABABABABABABABABABABABBBABADBBABBBCCDBBB"
-"CDBBBBABABBBACABBBCBABBDAHBBBBBBABABABABABABABACABABABABABABABABACBBABCBABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABAHBBBCABDBABABABAlDABADAIAGABCBABBBQBIbJAIABABABABABABABABABABAB"
-"AFACABBCbYbWABABABABABABABABABABABABABABABABAJABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABBBABABABABABACABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABACbLehDbLBAFAbbUdHdgSbQCCmIABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"JABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BAJHIFKHIHIFLABABABAIHYHIHIHIELELDMELElLADBGAbTPTAbfMZcsUbVbWABCCABABABDBACAICBABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAIABAEAbtyJABABAB"
-"ABABABABABABABABABABABABABABABABABABABATABABABABABABABABABABABABABAfFABABABABABABADABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABAKABABBBABABABAEABACABADABABABABABABABABABABEBEBA"
-"BABABABABABABDBAGAFABAbCAbhaHZbuZbNfGbJgAKBOBGBBcqCbYenLbFbgjWbFbulKbHyCdTZcGAbPXBHBABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABACABABABABABABABBBABABABABABABABABABABABABABABABABABAB"
-"ABABABABACABABCCABACADAFACADBDACABABACAEACADABACADABAEABBBBBABABABABABABABABBBABABABABABABABABCB"
-"ABADABABABABABABABABABABABABABABABABABABABADABABABABABABABABAIACBBAEABABABABFBBBABBDBBABBBECABBC"
-"AHACABBDFFAKBgKAbRABADADCSAbBbIBBDCBABABABABABABABABABABABEBACACAcAbVBABABABABABABABABABABABABAB"
-"ABABABAJABABABABABABABABABABABABABABABABABABABABABABABABABABACABABABABABABBBABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAbXbMfmEFdfUIjGADAQAeK"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABGFABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABIIFKHIHIFKHIHINCHIHIHIEBBGADCBBIDCBIHKCBBnEA"
-"bHPEAbgLZctQbVBADBBABABAGACAKABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABAIABAEAMbLBAFAbtwDABABABABABABABABABABABABABABABABABABABABABABATA"
-"BABABABABABABABABABABABABAfFABABABABABABADABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABAKABACABABABABAEAEABBCABABABABABABABABABALABABABABABABABAEABAGAFABAbCAbhCAbCdBbeaIGMEboZZb"
-"vHbNfGbJfZKBOBGBBcrBbYemFbFbgjWbFbulMbHyDdTZcGAbPXBHBABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABACABABABABABABABBBABABABABABABABABABABABABABABABABABABABABABABACABABCCABACADAFACADBDA"
-"CABABACAEACADABACADABAFBBBBBBABABABABABABABBBABABABABABABABABBBBBADABABABABABABABABABABABABABABA"
-"BABABABABADABABABABABABABABAIACBBAEABABABABFBBBABBDBBABBBECABBCAHACABBDFFAKBgKAbRABADADCSAbBbIBB"
-"DCBABABABABABABABABABABABEBACACAcAbVBABABABABABABABABABABABABABABABABAJABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABACABABABABABABBBABABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABAbXbMehCbQCCbdGFdfUIjGADAQAeKABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABGFABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABIIFKHIHIFKHIHINCcABBEABADCBBEADDCBIHKCBBEAmZAbHPEAbgLZctQbVBADBBABABAG"
-"ACAKABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABAIABAEAMbLBAFAbtwDABABABABABABABABABABABABABABABABABABABABABABATABABABABABABABABABABABABAB"
-"AfFABABABABABABADABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAKABACABABABABAEAEA"
-"BBCABABABABABABABABABALABABABABABABABAEABAGAFABAbCAbhCAbCdBbeaIGMEboZZbvHbNfGbJfZKBOBGBBcrBbYemF"
-"bFbgjWbFbulMbHXbTAcaUAbZAfkJAbnPAdbDFcJAbNAPApAAeoIACAbFBEAbCArEATAeHAczwABbLAKAgNAfxVARgRAzXAbb"
-"OAegWBckHBdHEdaPEbAEbXPgkYAczmPPjFAgEAdBIctlNDhwXHbtkzLgbNImRAbyVAdkTABAdcJBdiJFbaVBbzryKAhNdQAB"
-"AcTAGAEACBtJgCBHFFRBEAJBjTEiBAcDQBbABABBBAfEHEBfEBEBDCcPbAdNKcGKbIBeWHbPJQbBcJAQADDbCAcWAQAeGAQA"
-"eGAQAbVCcIAQAHAePAeGAQAeGAQAeFBQAeUAeUFBAeDANEcXBbBABABAEBcOCBBcKAeIABBbOBEEZGBAKBbbDCbkMBgXKJAn"
-"JCmBHCAbWOCKeAAPAbMIcCBfIBcMFdEYEAGACCbYcKdLLbLKrDABCLCNCNCNBexKCmFAtMFeBDdRAbsmKAMBBAbCBdEBObHd"
-"YCeFBhUAbBRcFDbKAdRAMAbKAfTCcNDbZAdWEJCeYBbdzSAbdPPkKABAbVAbTBcPAbdKAbtNFBbPBIbfEBvZFsBCcSKbXDhK"
-"AbPAcUBeQBcKAcYAJCeABgWBdDAQAYGDEhXADAeTBjRBeWAeOBeLAkJBjYBEAgAAdFASAdDAqFAjYABBdDAipJOurQEcHGbq"
-"UQdCBygCDBGBBltHbTCWuYCDFIHCGbEDfmWcJhMGoLAcJDcfWGeFCBCfVbJAGAFJeHAEAlyRAMAiIAWAdMFPBoDBMAgKAZKE"
-"ChRAiXBKAJAcGDBEJACACBCAEACABBCADADBICFABAFLLBCABBBASACBSFBABBDBFACBEBLBFBCAFBBABBUBFFBDCAEACACF"
-"BACABABAGADAGAKBPACAEABAECBALBbWCJAOAOAoIBrVCTBbZAEAbvUAMAxDABAgmrQAhUAgEBMBOACJcXZBBXAUACIVBgSb"
-"HCeHCBBCCdECCBkCBcKLFBXHBCHMACDCAEBNBCAIBJAFCMCICCABAEAGADAGdHbWcRFHCCEJDABBDACJiTLEAkXbUBJBhCeI"
-"MDIHbTBGINEIHIKbJAGAFJmbJAiFAdftRAdoiWZtNEceADbsvuQdRBhhiXEbOolHAiLAQDgsjVAcICCACCeNBCKVSDAECBCH"
-"ABAYAhTBEAVAEBgSCDEdFAQCJALAwDACAIHGAJJCCcEAcJBBBBARCBMiVCbQIdDnhQBhXDDACAuBBVBbYLbRATANAIBRBFBI"
-"AFAVAHBBAEACAHAEBbCAbJABAECBAcJCYAOAbhBBbZAEAgplEAhUAhIACJcXZBAYAUACEBCVBgSbGMIBcRBVMbQEEMQDADcS"
-"BABhECcKNDBXSAbABNAdIdGbWcRGADCCCEDLBHIiTLEAkXbUBJBhCeIMDIHbTBGINEIHIdAgNAEAlyRAMAiIAWAdMFPBoDBM"
-"AdRAcSAZKEChRAiXBKAJAcGDBFBLBeJKeNCKBABAGADAGAKBPACAEABAECBALEbTCJAOAOAoIBrVCTBbZAEAbvUAMAxDABAg"
-"mrMjVNCbFAcIFMBOACJScEbBOKAUACIBDJqRFmFIkFbWeXeMLdHbQMDcEHKFbOHbEdDMbUBJBqYjWbnHbHhBAuQBbhUAqZAb"
-"hAAbcYAeXAdnFAcEAxNApIAcQAhkJAbREdZBdPCbqbUAcgSAblAAWAfHAeEAVBbfzVAdbKBemSAxSCbvJAbeoFBbtKBBAbqy"
-"ABdbACbhRbGdQbHMBwVeIHCFEGBABTBiPHgJBbLCbXCCbUABACACAJbAEFRJLABbTVPBdWIAGBCAEbFCABbDbDdKLAObQJGD"
-"XEAJADAHOBYFABKFbERbPcFcCBABDIDBCHJCbCBBBHCBCVBGBADDDABBGBCBBANBBCEXFABFEBCVBGBBBBBBECYDBAHJCCBA"
-"MABIBCBVBGBBBEDDIABBDAPBELHAIBBHCBCVBGBBBEDACAGBCBPBBCERLABFDCBDDBBABBDBDCDLFABBDCBCDAVUGCBHBCBW"
-"BPDADDTCCACBEJHJBKBCBWBJBEDBBBBBCBBBRBBBEJBCOKBCBbOCABBFCBCBBECBJEZCBBRDXBIBACGJBGGHJCCMbVBBLHIM"
-"bLBBABEBXBABJBBJACEBAJJCDbGXCbABABABNBbJSAFACEbXHBFBMbLbSEAGACBCYCDDPEMBBCFBOBbNBAFACoMBDCGBABDC"
-"bOBDCbGBDCGBABDCOBcEBDCcOFbCDZGdHCFCzSDdKHRDAJSCCJROMBCPbZCAHHBBLIDJGJGKFJGdKHECbHBAFcRKbEEDCCEB"
-"BFHADbPCELbREZGKDcECBDcDBAJABBIFNJGJGNdIbVHABEBJDbAJKDbFEBCADcDBACCBADBIbVIBFODcHHbQCKLANAHDBFBC"
-"CAFhJcMkRCFCbLCFCHBABABABbECcABOBNCFBSCCBIBKFXHbWQBCbABMDbGcLfJEzMZKVcrRCbFBnFDBFbSBAFACcDHBPWJG"
-"BGBGBGBGBGBGBGbHdPbIZBdKMiFbALEbPGPBdHEdWFbQBdPBdFMbUBbriQDcCJnJUbUEAKbFCdBCFIhUFBBABEYPBCBDBYCE"
-"EJGcDIcPKLYMBbLIYLBLbDGbVBBEBCPBKEGBYBbOGBCBLCBHBACJCbFBbYBADBCECABAYQCHLFCFCFJGBGBcHEeMBBBDDJGq"
-"nRMWEbWmnCoBCeBbMGMEFABXBEBABBBBBeUQrCCcBHAbGPQJWbIBSBDEEBfEEgACbEDFCFCFCCDGBGNBCLBZBSBBBOCNbIeS"
-"FCEbSDdJBMDAbVbSfBbCDbWQbAEbJJbDFbLKbDBbKENbQgBCJGbJEbJEbNIbZLLBOBGBBBKBOBGBBcPlYJVKHYFBbPBIcRFC"
-"ABbRBBDACWBcTIIbWSBBFbGDbAFAcMcDETCbUPDBCBbCKIHIHcLbGbKGLJcBDbCCbAFZHDMGdCcUcDbYNbYHbPMJlIbEBbPD"
-"ACBdAbNIVLIWREDbMbBUWJABcBPGEbDBBCAMbWEBCBBDOYHJJbJFAJRIbIBCLbZJJEBBPBTLRBbBDBBACFBBcLGBABDBOBKG"
-"bUBCNJIBBHCBCVBGBBBEDABABDCBCCCAMGgAcDIBDABUBABCbEbVBBGABBBACACDIJgKbUBBGDCACbAbKbYIBBACDLJGMTbQ"
-"BABBGABBGJcCbAFBEAJWhDbUJACAdWdEMHCACHBBBXBEBBEABDBCJJcSHCbPIDBDbBAKbNGBEHJAGBDbTNACINcUHJjMIBbL"
-"OABFKbCDbFZAHACAcXGBBBbLVAJJGFBBBbKEBBABAHJlYSCDJOBbJIBBABWdIAPbXNbjMdYeGBELhNdxKdUNbpFRFfyVwKmu"
-"BvWHbEBJEdCBJGbDHAKbVHOKJBGBUFSbaMdMdXcWFcDLMcMDMBOjbZIbvPbQInfRDBGBBBlEPAbDCCAODIpFdkUeCFMDIHJC"
-"ACAhcAeLcIjLKbMCcHBADDVBHbDEcIVcNDAeSTMTMdIJYfFdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBClFCvPc"
-"DDbYHBNBGbrWbEGFkBcJfQbSKGCJEBmIbDSbREJFArWbBEJbcOGBDBBBOBhOCIbWcPHAEJEBbeFcPcYcIhMDBbABBBACABJB"
-"DBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQcABkKbREdVMOCOBOBbKKgRcEbCNbREIHBOFfYblVEQD"
-"MDeOEdQGLEAPLEcDIJGbNIbDCBdAnBMNCMDIHbTBGINEIHIHfQBcCbLJbnQclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFnZ"
-"bdOeHkPGkDbSBABBBBBAcUKbWUQAdXGCFCBBDbJAbEbAdNKcGIJAYDBIBCBEbRCcIHbQXBbFcDABAEHEADGKBbDAcGABACDI"
-"AJAKBbAACBcFAEBEBCCDAbEBDALBcFAEEBBEAUBWFBAcGABBBDIAHCKBbEAcHABAMAJAbOADAcDABCFCBDHBLBbDAcGACACA"
-"DAFBHBLBbCBcFBBACDIAJAKBbDAcUAEACCBAIAdDACGMHdUACILGcVBbBABABAcDNBEBBFKBbJJAdYDBFBBCBZBECQDNACBG"
-"APAbbBCbkKCbDBbEBbEBcMBBGIACKJAbTCBAeNBbIAeOCEBJAGCiLBCAcGABGBABACHGJCAbWbEbXDbWGBAFAbOIMBbGDCBB"
-"CcEABBDABCcGHCBfWCBMBGEAGADBhQcLuEAhNbGeoCCfLAdSbFvIFeBBbsqEDBJbGBdCBkMADAEAZBFAfVBbARNAbMHZKbUC"
-"bWACDCBbNAcPFCBCBMAIAbVAbZABCCBFBBAbQBIAjEACAEAbdzSAbcJPQPoCBxHAiSAfTEcmGCBBFDbOCEAgJBwBDoXBdCCc"
-"SKbXDeTAcCObPACBKCbXDCBHAcJCbKEBHcKAMBcAIKDCAdRCCABBGACAgBADHVBcFBBABAWAOGDEhNHCCBAXAdDACFBACABB"
-"BBjBACDGBBBbBBdHHCABBeCABACFBAdXCCDBEjZIBBjLAKBBAEAfODCBEAbGJbOFCDIAJFCCbUMBBpQGBFBAdEVCGBBBBeSF"
-"DABBBGBAcUBDABAnJBLBcAEFABAhyRAGOurQEcHGboIAcLDdDAbdbKBgyZbTCWuWABCEEIHCGbEDfSCcyDcCEbXIAOAWEBOc"
-"aIGBQCGBBBEdWAgEGoLAcJDtODbmEGeFGbtcaFdReYjFGbWJHFbAFdslLJHFbAFCseABCHBseCBbdObWJHZEABZbVAKABACA"
-"FWBbEBrPELOEHABAReMBBCDBAGEBABTBdEBfIBECgJBbLCAGbOIbSBABBBBBAIbAEDbDKFcVEdXBHCJBSCAQcGCdWOcBEACA"
-"CbTSbBEKFXBFJcVBeYCJBSBHCBCVBGBADDCICBCDIAEBBECLKABACCBFEBCVBGBBBBBBCABEEBCCDAHDBAHPLCBIBCBVBGBB"
-"BECJBCBCCAPDCJJGBCBHCBCVBGBBBECICBCCHCEBBECJBAQBBFDCBDDBBABBDBDCDLEEDCBDCAGAOJQMBCBWBPCIBCBDHBBC"
-"CACDCJQDBHBCBWBJBECIBCBDHBGBBDCJBCMMBCBbYBCBEFDHECJKFBCBRDXBIBACGDAEFBABHGJCBNcFFOBJbNBBABEBXBAB"
-"WCEBABGBJCDbGAXBGJLABABAEJBbJETBRBbJJAcFcVGcZCbLBAFACbQBmUBDCGBABDCbOBDCbGBDCGBABDCOBcEBDCcOCCJI"
-"OPQdHCFDxVCQBZFcWDKHVJVLTMMBCBBMdFDAEBCJbHCBKGdKHbQFcRKbEBLELKbNCELbREZGKbLbBEcKBbCCKGJNAINBPbXc"
-"YDJRIMeLMcDIJDbWCIHbQCCQCBbMFuNCFCbLCFCHBABABABbECcABGBADCBGDDCFEMFCBGcOBTAbCANAQMbZMEADLRAEACJB"
-"ACFGABABABPCDFEEARbOdzBiUGIMbLBAFACcDHAPXJGBGBGBGBGBGBGBGBbFtXCZOBECEEdHCGBdLBDFbQBdPRbFbWPtSjtN"
-"cMbguEcPbTCkIDbBUbVEJBeKbLICdYCcLFBBABEYcBEATbZMcRKJGXDABbWCbJMbCDcMOKGbEBcCJNCJGWDcUYCCPCEKFCFC"
-"FJGBGBbQBNGeSBBCJGqnRMWEbWmnCoBCeBbMGMEFLBMBEBABBBBBeDbHnYScLCcBbOLEPQPDBYCbGEBfETJHZEABZLdKDFCF"
-"CFCCbJLBZBSBBBOCNbIeScRcAfGAfAbCDbWPAbFbFNbDFbQFbDCbJEHBEbQgBCJGbJEbJEbNIbZMKBOBGBBBKBOBGBBcPlYJ"
-"VKHYFBbPBIcRFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcMDBBFHBCBbCCCEAbGbCDbCbJHBbDZcBKVKSNReGcUcDbYNbYNbN"
-"IJmObPBBDBcXbFKAIbGbFVbQUbBWJcSbFPJcHHANYHJGcABJEDIbJCAJcQEDBMBAbJRBbKGDcKGBABDBOBJHcGFJGDBHCBCV"
-"BGBBBEBJCBCCCAGAFGCGDEfJcWFJEDbEcRBAIJgKcBCIXFbIcMDALJbMcEHJcCbACOEJGGhDcGdXcVVHCACHBBBbDBBCIMJc"
-"SHCbTCHBBbBcKIAIcVDAScUkDIBbSBIPJYbDCVBNcVGBBBbRDABBBIIJGFBBBbKBBBFHJlYWJQBbODENJdIAdBbjLdYeGRhN"
-"dxKdSPbpFQVfyGwKmuBvWHbEBJGdABJGbDCELcCJDMJJUFSbaMcLeYcWEcEHQcMBBBLBOjbZIbvPbQInfRDBGBBBlEPAbDCC"
-"AODIpFdkUeCFMDIHJDBgyZbTCWuWEDFIHCGbEDfSCrBdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBb"
-"EBYBbEBYBbEBYBHCbXtScCEbXIAOAWEBObqMbEGFiFGBQCGBBBEFcJbHAeIbSDNCJEAmJbERcFsCbPbcOGBDBBBOBhOLGbPc"
-"XEJbtUDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQfaAJbnQclfBbGgdTGiNCinPO"
-"lbKepJuVcfYhhYFgfFbonhGjFzJcNZGZbVAKAEAFWBbEBrPELOEHABAeZEBBCDBAGABCBABTBdEBfIIgJBbLCAGbOcTbAEDb"
-"TbQbJBBdUBAPBHBKCCAQABbDbDdKLAYbGJBEAFVEAJADAXYHKFXBFRbPcGcBDASAHJPPEHCBCVBGBADDDAQANBBCOBKAIFEB"
-"CVBGBBBBBBbFDBATCQIBCBVBGBBBEDASAPBXALHCBCVBGBBBEDAbEBBCPARABFDCBDDBBABBDBDCDLWAcAHBCBWBPDAbACCA"
-"CBbEAEHBCBWBJBEDAbFBBBPBRIBCBbOCAQAFCICYFFRDXBIBACGcGbVBBMGcGBBABEBXBABJBBJACEBAVDbGAcLHBbJbBEeL"
-"bQUAQFEDDADBHCEMMARbLBAFACbQBmUBDCGBABDCbOBDCbGBDCGBABDCOBcEBDCcObLPQdHCFDxVCQBZFcWDKHRNSOROMBCP"
-"bZbJAEAcPdKHbOBAFcRKbEbXbDCELbREZcCWJcAdEAdPbURHcCbDNBKbRbAbJbPCKbJCIHbQCCbPDBFBBDAFhJcMkRCFCbLC"
-"FCHBABABABbECcABGBADCBGDDCFEMFCBGeMANAQMdXAEACJBACFGABABABPCDFEEARbOdzBiUGDDBMbLBAFACcDHAQWJGBGB"
-"GBGBGBGBGBGvECZIHECEEdHEEBdLBDFbQBdPRbFbWPtSjtNcMbguEcPbTCkIDPKBUbUQbECdBbNICdYCcLFBBABEYPBCBDBW"
-"bDbZObXcKFDABBLbBKWZbCHbUbCAQEBJKEBbOXCBHUWDADbXBADBCECABAYCCKHCMFCFCFJGBGBbQBNGeKbDqnRMWEbWmnCo"
-"BCeBbMGMEFABJBMBEBABBBBBeDbHnYScLCcBbOLeMEBfEbKZGZLdKDFCFCFCCbJLBZBSBBBOCNbIeScRcAkHbCDbWbVbFNbD"
-"FbLKbDCbJEHBEbQgBSbJEbJEbNIbZMKBOBGBBBKBOBGBBcPlYJVKHYFBbPBIcRFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcM"
-"APDBCBbCbQbCDbCbJHBbBbBcBKVKSNReGcUcDbYNbYNbJnKbPGBdAbCKAIVbQRbUUbBWMcAcFBCANbSbGYbAbJbDACAIbIDA"
-"MbVODVABAbJRBYTBcLGBABDBOBJHbUbMHCBCVBGBBBEDASAMEgCcASDUCbEbVUBBAhCbUbPDbKbVUAcHbQNAcTbAbLGhDbRe"
-"McLbFHCACHBBBXPABAdQHCbMQABAbCAKbNHAVALbTTAScUkDIBbKRAbXbDeIGBBBbLVAZFBBBbFOAmPSPABMBbHeUAdBbjLd"
-"YeGRhNdxKdSPbpFRFfyVwKmuBvWHbERdARbDSbVQDbFUFSbaMcLeYcWFAcOMcMBBAbCjbZIbvPbQInfRDBGBBBlEPAbDCCAO"
-"DIpFdkUeCFMDIHJiwKdGBcSBBCACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHcsYbEGFkBc"
-"JfQbSKGQAmJbDSbRsQbBbdCGBDBBBOBhOcHcPHAbuIDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBD"
-"BABJBQFCBEBQgoAclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFUseWBZIOCblDjtNcMbfbJbhsIoBCeBbsiKAbBjbZIbvPbQ"
-"InuLpFbdeIclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFBmdOBHfkIEeTEedSCCAccxMBCABBzVdTZbVAKAEAbKXBHBABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABBBABABABABABABABBBABABABABABABABABABABABABABABA"
-"BABABABABABABABACABABCCABACADBEACADCCACABABACABBBACADABACBCCGACACABABABABABABABABBBABABABABABABA"
-"BABBCABADABABABABABABABABABABABABABABABABABABABABABABABABABABABABABGCACBBAEABABABABcQBbJHBbEEdSA"
-"bRABADACDSAbBbIBBDCBABABABABABABABABABABABEBACACBbZbVBABABABABABABABABABABABABABABABABAJABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABACABABABABABABBBABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAbWbOehBbQBDbdGFdfUIePhJcNABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABIBABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABIIFKHIHIFKHIHINCHIHIHIEBBGADCBBIDCBIHKCBBeRANAQMeFADBD"
-"AbBAEAEACBIDEAbHPEAbgLZctQbVBADBBABABAEABBBHDABABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABBHABAEAMbLBAFAbtwDABABABABABABABABABABABABABABABA"
-"BABABABABABABATABABABABABABABABABABABABABCfDABABABABABABCBABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABJBABACABABABABAEABACABCBABABABABABABABABABAFAFABABABABABABABAEABAGABABABAB"
-"AYCBABCbfPbQBNGdBbeaIGMEboZZbvHbNfGbJfZKBOBGBBrJACCBbPBIbxLbYemFbFbgjWbFbmmKZbAGBRbAZbADBABGBKbA"
-"ZbAZbAZbAZbAZbAZbAZbAZbAbBbCYBFbAYBFbAYBFbAYBFbAYBFBAcsYJBTGFkBcJdhSbHfIbRAQCbFAbDABAbTAEAbLAbFA"
-"bcACCAbABCCuHCjwNAbBCLADANAODVELEcNMEADBEESAEACJBACFGADBCBBCBFDNBAcQXBFBBEBEbFBAGBOkHIDUBdMAbEbA"
-"BAYALGrDBMJEFEBCBDEOABACFLHFBcFABAbDDJCmYcLjWtRbWUCFdasQAbfRFBAgGAQCbDABAbDABAfBAGDdciDdGBcSBBCA"
-"CBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBClFCbXiiQDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBD"
-"BABJBQFCBEBQcABSdsdCbFuGBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBdsyOBd"
-"syOBdsyOBbCbHOKGbADBAbADbIGBABBBABBEAEADAXAbFAluEXIOCSBJlTbbRgEyFbEbrNtSeXoVCEYPAczqZBkBBFJESAdW"
-"AlyMBYBNbIAEAfBAPAlwUHZBfiDArPDNCdabPDhHAEAdMBDrpWZBdKMiFBhgoKZdCbHAMAQAcaBAfRCgYAbRCjMAcJABADBl"
-"HBcpWBbeKAEBbdTAhQBhWAFAmCBnQDgSBCBbDBhGBcNBbkUBJCfgUANAWBqNAbshWAkKBiTADAoSBdIBdRAfWBfRCfOBjPAb"
-"ffIADBgNAMAQAcNAedWBbxDEbSDhHBeNDeXCeZBGAQBdKBBBeEAqBBoJBFOeBBjPCtXABAjRBdJBqEBbaQBcWBbcmBBfDAcN"
-"BLAbgTAbdoGAliMAbIeBBhOAkVAbEAcAAUAmIAdUABAjmNAbZANADAfCAgBAqFAiGBegGAgelHBbYBbYBbYBbYBbYBbYBbYB"
-"bYBbYBbYBbYBbYBdfYAlTBbAAeEbHAKABALBDAbfYAIAtTAcFAcUAOABCgYAbRKBAjBBcCObFAkBBbwUBgQAEFlZBbeJHbdT"
-"AeUCcTBgBCDAbNDCBmCBnQDgSBBCbDBhGEcKBbkUBJCfgUANAEAKABBDBqMBbshVBkJCiTEoSBdIBdRAfVCfRCeXAQBjPAbf"
-"fGCBDgNAKABALBDAcNACAbpQAbWAbsOAhRAlYBfWFcQFdLDbkQEbSDhHGeIDeXCeZBGAQBdKEeEAqBCMBnUDDOeBBjPCtXAB"
-"AjRBdJBEBpYCbTAyVBcWBbyXEbamZBfDAcNCKAbgSBbdoGAliLDQtsAjtNcMbfbJbicSBBABBKABABBCCdveCclfBbGgdTGi"
-"NCinPOlbKhqDhhYFgfFzBcNZdXWBGbHABABABABABABABABABABABABABABABABABABABABABABABABABABABACABABABABA"
-"BABABACABABABABABABABABABABABABABABABABABABABABABABABBBABADBBABBBCCDBBBCDBBBBABABBBACABBBCBABBDA"
-"HACACACABABABABABABABACABABABABABABABABACACABCBABABABABABABABABABABABABABABABABABABABABABABABABA"
-"BABABABAHBBBCABDBABABABAlDABADAIAGABCBABBBQBIbJACCDABABABABABABABABABABABAFACABBCbYbWABABABABABA"
-"BABABABABABABABABABABAJABABABABABABABABABABABABABABABABABABABABABABABABABABABBBABABABABABACABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABACbLehD"
-"bLBAFAbbUdHdgSbQCCmIABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAJABABABABABABABABABABAB"
-"ABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAJHIFKHIHIFLABABABAIHc"
-"UDMDMDMELDkCAEADCCCCADEGABABABDCDKBFAbAPTAbfMZcsUbVbWABCCABABABDBACAICBABABABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABABAIABAEAbtyJABABABABABABAB"
-"ABABABABABABABABABABABABABABABATABABABABABABABABABABABABABAfFABABABABABABADABABABABABABABABABABA"
-"BABABABABABABABABABABABABABABABABABABABAKABABBBABABABAEABACABADABABABABABABABABABABEBEBABABABABA"
-"BABABDBAGAFABAbCAbhaHZbuZbNfGbJgAKBOBGBBcqCbYenLbFbgjWbFbmmQZbAZbAZbAABBCACBCDBHbAZbABBDCHBGbBBB"
-"DBEBADGbBZbAZbAZbAZbAZbAZbEYbHYbHYbHYbHYbHAgnLbHdbIZGZGZEjcTCBAdjcAPbwnkYjFKJESAdWAbAAihJAdpNKbD"
-"BFAbVAfxWAbdVbWJHZEABZbVAKABACAFWBbEBrPELOEHABAReMBBDCBAGEBABTBdEBfIBECgJBbLCAGbOIbSBABBBBBAIbAE"
-"DbDKFcVEdXBHCJBSCAQcGCdWOcBEACACbTSbBEKFXBFJcVBeYCJBSBHCBCVBGBADDCICBCDIAEBBECLKABACCBFEBCVBGBBB"
-"BBBCABEEBCCDAHDBAHPLCBIBCBVBGBBBECJBCBCCAPDCJJGBCBHCBCVBGBBBECICBCCHCEBBECJBAQBBFDCBDDBBABBDBDCD"
-"LEEDCBDCAGAOJQMBCBWBPCIBCBDHBBCCACDCJQDBHBCBWBJBECIBCBDHBGBBDCJBCMMBCBbYBCBEFDHECJKFBCBRDXBIBACG"
-"DAEFBABHGJCBNcFFOBJbNBBABEBXBABWCEBABGBJCDbGAXBGJLABABAEJBbJETBRBbJJAcFcVGcZCbLBAFACbQBmUBDCGBAB"
-"DCbOBDCbGBDCGBABDCOBcEBDCcOCCJIOPQdHCFDxVCQBZFcWDKHVJVLTMMBCBBMdFDAEBCJbHCBKGdKHbQFcRKbEBLELKbNC"
-"ELbREZGKbLbBEcKBbCCKGJNAINBPbXcYDJRIMeLMcDIJDbWCIHbQCCQCBbMFuNCFCbLCFCHBABABABbECcABGBADCBGDDCFE"
-"MFCBGcOBTAbCANAQMbZMEADLRAEACJBACFGABABABPCDFEEARbOdzBiUGIMbLBAFACcDHAPXJGBGBGBGBGBGBGBGBbFtXCZO"
-"BECEEdHCBCCBdLBDFbQBdPRbFbWPtSjtNcMbguEcPbTCkIDbBUbVEJBeKbLICdYCcLFBBABEYcBEATbZMcRKJGXDABbWCbJM"
-"bCDcMOKGbEBcCJNCJGWDcUYCCPCEKFCFCFJGBGBbQBNGeSBBCJGqnRMWEbWmnCoBCeBbMGMEFLBMBEBABBBBBeDbHfIGiJSc"
-"LCcBbOJGPQPDBYCbHABADABABABABeVTJHZEABZLdKDFCFCFCCbJLBZBSBBBOCNbIeScRcAfGAfAbCDbWPAbFbFNbDFbQFbD"
-"CbJEHBEbQgBCJGbJEbJEbNIbZMKBOBGBBBKBOBGBBcPlYJVKHYFBbPBIcRFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcMDBBF"
-"HBCBbCCCEAbGbCDbCbJHBbDZcBKVKSNReGcUcDbYNbYNbNIJmObPBBDBcXbFKAIbGbFVbQUbBWJcSbFPJcHHANYHJGcABJED"
-"IbJCAJcQEDBMBAbJRBbKGDcKGBABDBOBJHcGFJGDBHCBCVBGBBBEBJCBCCCAGAFGCGDEfJcWFJEDbEcRBAIJgKcBCIXFbIcM"
-"DALJbMcEHJcCbACOEJGGhDcGdXcVVHCACHBBBbDBBCIMJcSHCbTCHBBbBcKIAIcVDAScUkDIBbSBIPJYbDCVBNcVGBBBbRDA"
-"BBBIIJGFBBBbKBBBFHJlYWJQBbODENJdIAdBbjLdYeGRhNdxKdSPbpFQVfyGwKmuBvWHbEBJGdABJGbDCELcCJDMJJUFSbaM"
-"cLeYcWEcEHQcMBBBLBOjbZIbvPbQInfRDBGBBBlEPAbDCCAODIpFdkUeCFMDIHJDBgyZbTCWuWEDFIHCGbEDfSCrBdGBcSBB"
-"CACBCDBLBABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHCbXtScCEbXIAOAWEBObqMbEGFiFGBQCGBBB"
-"EFcJbHAeIbSDNCJEAmJbERcFsCbPbcOGBDBBBOBhOLGbPcXEJbtUDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABB"
-"BACDBGBDBDBABJBQFCBEBQfaAJbnQclfBbGgdTGiNCinPOlbKepJuVcfYhhYFgfFbonhGjFzQcNZGZbVAKAEAFWBbEBrPELO"
-"EHABAeZEBBDCBAGABCBABTBdEBfIIgJBbLCAGbOcTbAEDbTbQbJBBdUBAPBHBKCCAQABbDbDdKLAYbGJBEAFVEAJADAXYHKF"
-"XBFRbPcGcBDASAHJPPEHCBCVBGBADDDAQANBBCOBKAIFEBCVBGBBBBBBbFDBATCQIBCBVBGBBBEDASAPBXALHCBCVBGBBBED"
-"AbEBBCPARABFDCBDDBBABBDBDCDLWAcAHBCBWBPDAbACCACBbEAEHBCBWBJBEDAbFBBBPBRIBCBbOCAQAFCICYFFRDXBIBAC"
-"GcGbVBANGcGBBABEBXBABJBAKACEBAVDbGAcLHBbJbBEeLbQUAQFEDDADBHCEMMARbLBAFACbQBmUBDCGBABDCbOBDCbGBDC"
-"GBABDCOBcEBDCcObLPQdHCFDxVCQBZFcWDKHRNSOROMBCPbZbJAEAcPdKHbOBAFcRKbEbXbDCELbREZcCWJcAdEAdPbURHcC"
-"bDNBKbRbAbJbPCKbJCIHbQCCbPDBFBBDAFhJcMkRCFCbLCFCHBABABABbECcABGBADCBGDDCFEMFCBGeMANAQMdXAEACJBAC"
-"FGABABABPCDFEEARbOdzBiUGDDBMbLBAFACcDHAQWJGBGBGBGBGBGBGBGvECZIHECEEdHGCBdLBDFbQBdPRbFbWPtSjtNcMb"
-"guEcPbTCkIDPKBUbUQbECdBbNICdYCcLFBBABEYPBCBDBWbDbZObXcKFDABBLbBKWZbCHbUbCAQEBJKEBbOXCBHUWDADbXBA"
-"DBCECABAYCCKHCMFCFCFJGBGBbQBNGeKbDqnRMWEbWmnCoBCeBbMGMEFABJBMBEBABBBBBeDbHfIGiJScLCcBbOJePABADAB"
-"ABABABeVbKZGZLcDCbEDFCFCFCCbJLBZBSBBBOCNbIeScRcAkHbCDbWbVbFNbDFbLKbDCbJEHBEbQgBSbJEbJEbNIbZMKBOB"
-"GBBBKBOBGBBcPlYJVKHYFBbPBIcRFCABbRBBDACWKWJbEcNSBBKVKZcScDGBcMAPDBCBbCbQbCDbCbJHBbBbBcBKVKSNReGc"
-"UcDbYNbYNbJnKbPGBdAbCKAIVbQRbUUbBWMcAcFBCANbSbGYbAbJbDACAIbIDAMbVODVABAbJRBYTBcLGBABDBOBJHbUbMHC"
-"BCVBGBBBEDASAMEgCcASDUCbEbVUBBAhCbUbPDbKbVUAcHbQNAcTbAbLGhDbReMcLbFHCACHBBBXPABAdQHCbMQABAbCAKbN"
-"HAVALbTTAScUkDIBbKRAbXbDeIGBBBbLVAZFBBBbFOAmPSPABMBbHeUAdBbjLdYeGRhNdxKdSPbpFRFfyVwKmuBvWHbERdAR"
-"bDSbVQDbFUFSbaMcLeYcWFAcOMcMBBAbCjbZIbvPbQInfRDBGBBBlEPAbDCCAODIpFdkUeCFMDIHJiwKdGBcSBBCACBCDBLB"
-"ABGBcMBDCHBGBbBBDBEBADGBnBCYBYBbEBYBbEBYBbEBYBbEBYBHcsYbEGFkBcJfQbSKGQAmJbDSbRsQbBbdCGBDBBBOBhOc"
-"HcPHAbuIDBbABBBACABJBDBABAGAEABABABCBBBACABABABABABBBACDBGBDBDBABJBQFCBEBQgoAclfBbGgdTGiNCinPOlb"
-"KepJuVcfYhhYFgfFBAclkcLBAeX";
+"ccUAbGdRbHNBbbMCGEHBBBUBpHBbMCbYCDBcDIbBEGRWBhKBbWCcHCdXOcHCbXCPBbCCBBLFbFJcWBgFBICCCWBHBBDECJCC"
+"CEIBECBFCZCDBGECCWBHBCBCBCCBBFECCDDBHEBBHRKDBJBDBWBHBCBFCKBDBDCBPECMHHBDBICCCWBHBCBFCJCCCDHDECBF"
+"CSKCBGDDBEDCBBBCDCDDDMEFDDBECBGBOVFNBDBXBQCJBDBEHCBDCBCECKHWBDBXBKBFCJBDBEHCGCBECKBDMNBDBbZBDBGE"
+"QCbABDBSDYBJBBCHDBEGBBBIGKCDMcGEbDbLCBBBFBYBBBXCFBBBHBKCEbGcUBbKEbNBbKBPBNbLhQBBFBCoNBECHBBBECbP"
+"BECbHBECHBBBECPBcFBECcPCbGDbAGdICGCzTDdLHWJYJUMNBDBCMdQCKGKGOBLGdLHbRFcSKbFBMEMEBDbQCFLbSEbAGLDc"
+"KCcNBbDCLGKGOCbFbXcZDbVBeMIcIDPDcIHbRCLIbRFuOCGCbMCGCIBBBBBBBbFCcBBPBOCGBTCDBJBLFbAFbXQCCbBBNDbH"
+"PbHPfKEzNZLVcrSCbGBnLFbTBBFBCcEHCOYJHBHBHBHBHBHBHBHBeWbIbABdLMiGbAMEcMBdICdZFbRBdQBdGMbVBbriRDcD"
+"JnKUhCIhVFCBBBFYcHDKGcEIcSIMGeMLbEDdABLEbHBcDJOCKCdZYbCKGCGCGJHBHBcIEeWCKGqnSMXEbXmnCoCCeCbMHMFF"
+"bABFBBBCBCBeVQrDCcCHBbGbQGbZBTBEEFBfFEhIDGCGCGCDDHBHNCCMBbABTBCBPCObIeTFDEbTDdKBNDBbVbUfAbDDbXPb"
+"CEbKJbEFbRFbEBbLEObQgCCKGbKEbKEbOIcALMBPBHBCBLBPBHBCcPlZJWKIYGBbQBJcRGCBBbSBCDBCXBcUIJbWTBCFbHDb"
+"BFBcMcEEUCbYBCFIBDBbDCDEKHJHcMbGbNEMJcCDbDCbBFbAHEMHdCcVcDbZNbZHbUIKlIbFBbQBDCCcXbRIbQWbAbMbCUXJ"
+"dAEbKJcKBFNZHKGcBBSIbNJdSBULSBbVcKHBBBEBPBLGcHFKGEBICCCWBHBCBFBKCCCDCBGBFHCHDFfJdOBFbEcUIKgKcCCb"
+"MbIcRLKGNTcGGKcCbBCPEXhDcIdWdFMICBCIBCBbEBCCMJKcSICbUCLbBcUIdFNcVHKjMJBbTBOKbDDbGCWBOcVHBCBbSDBB"
+"CBJIKGGBCBbLBCBGHKlYZHRBbPDbCdIBPbYNbjNdYeHBFLhOdxKdVNbpGQWfyGwLmuBvXHbFBKEdDBKGbECGKcSKKBHBVFTb"
+"aMdNdXcXEcFHRcMFLCOjcAIbvQbQJnfREBHBCBlFPBbDDCBOEIpGdkUeDFNDJHKCEgyYbUCXJeMcIjMKbNCcWIeIVcSeSUMU"
+"MdJJZfFdHBcTBCCBCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCClGCbbAPFBPbqMbFGGiFHBRCHBCBFFcKbHBeIbTDOCKECmI"
+"bFRcGFBrWbQbcOHBEBCBPBhPCQbPcYEKECbeFcQcYcJhMEBbBBCBBCBBKBEBBBBGBEBBBBBBDBCBBCBBBBBBBBBBCBBCEBHB"
+"EBEBBBKBRFDBFBRcACkKbSEdWMPCPBPBbLKgScEbDNbSEJHCOGfYblWERDNDePEdRGMEBPMEcEIKGbOIbECCdAnCMOCNDJHb"
+"UBHIOEJHJHfRBcDbLKbnQclfCbGgdUGiOCinQOlbLepJuWcfYhhZFgfGbonhGjGlecUAbyScNbAGbAbVBKBEBFXBbFBrQEMO"
+"FHBBBeZFBCCEBBGBBDBBBUBdFBfJIgKBbMCBGbPcTbBEEbTbRbJCBdVBBPCHCKDCBQBBbEbDdLLBYbHJCEBFWEBJBDBXZHLF"
+"YBGRbQcGcCDBSBHKPQEICCCWBHBBDEDBQBNCBDOCKBIGECCWBHBCBCBCbFEBBTDQJBDBWBHBCBFDBSBPCXBLICCCWBHBCBFD"
+"BbECBDPBRBBGDDBEDCBBBCDCDDDMWBcAIBDBXBQDBbADCBCCbEBEIBDBXBKBFDBbFCBCPCRJBDBbPCBQBFDIDYGFSDYBJBBC"
+"HcGbWBCMHcGCBBBFBYBBBKBCJBCFBBVEbGBcLIBbKbBFeLbRUBQGEEDBDCHDENMBRbMBBFBCbRBmVBECHBBBECbPBECbHBEC"
+"HBBBECPBcFBECcPbLQQdICGDxWCRBbAFcXGIHSNTOSONBDPcAbJBEBcPdLHFCbIBBFcSKbFbXbECFLbSEbAcCXJcBdEBdPbV"
+"RIcCbENCKbSbAbKbPDKbKCJHbRCDbPEBGBCDBFhKcMkSCGCbMCGCIBBBBBBBbFCcBBHBBDDBHDECGENFDBHeMBNBQNdXBEBC"
+"KBBDFGBBBBBBEBLCEFFEBcACdzFiVGEDCMbMBBFBCcEHBQXJHBHBHBHBHBHBHBHdCBsBCbQFFCEdIGDBdMBEFbRBdQRbGbWQ"
+"tSjtOcMbguFcPbUCkJDQKCUbVQbFCcSbXJCdZCcMFCBBBFYQBDBEBXbDcAObYcKGDBBCLbCKXZbDHbVbCBQFBKKFBbPXDBIU"
+"XDBDbYBBDCCFCBBBYDCLHDMGCGCGJHBHBbRBOGeLbDqnSMXEbXmnCoCCeCbMHMFFBBKBNBFBBBCBCBeEbHnZScMCcCbOMeMF"
+"BfFbKbAGbALdLDGCGCGCDbJMBbABTBCBPCObIeToZbDDbXbVbGNUBIGbMKbECbKEIbWgCSbKEbKEbOIcAMLBPBHBCBLBPBHB"
+"CcPlZJWKIYGBbQBJcRGCBBbSBCDBCXKXJbFcNTBCKWKbAcScEGCcMBPEBDBbDbQbDDbDbJIBbCbBcCKWKTNSeGcVcDbZNbZN"
+"bKnKbQGCdAbDKBIWbQSbUVbBXMcBcFCCBNbTbGZbAbKbDBCBIbJDBMbWOEVBBBbJSBZTCcLHBBBEBPBKHbVbMICCCWBHBCBF"
+"DBSBMFgCcBSEUDbEbWUCBBhCbVbPEbKbWUBcHbRNBcTbBbLHhDbSeMcMbFICBCIBCBYPBBBdQICbNQBBBbCBKbOHBVBLbUTB"
+"ScVkDJBbLRBbXbEeIHBCBbMVBZGBCBbGOBmPTPBBNBbIeUBdBbjMiWhOdxKdTPbpGRGfyVwLmuBvXHbFRdBRbESbWQEbFVFT"
+"baMcMeYcXFBcONcMCBBbCjcAIbvQbQJnfREBHBCBlFPBbDDCBOEIpGdkUeDFNDJHKiwKdHBcTBCCBCCCEBMBBBHBcNBECIBH"
+"BbCBEBFBBDHBnCCZBZBbFBZBbFBZBbFBZBbFBZBIcsYbFGGkBcKfQbTKHQBmJbESbSsQbCbdCHBEBCBPBhPcHcQHBbuIEBbB"
+"BCBBCBBKBEBBBBGBEBBBBBBDBCBBCBBBBBBBBBBCBBCEBHBEBEBBBKBRFDBFBRgoAclfCbGgdUGiOCinQOlbLepJuWcfYhhZ"
+"FgfGAbyQdTbAcGBbPYBIBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCBBBBBBBBBBBBBBBCBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCBBBBDCBBBCBDCEBCBDDCBCBBBBBCBBCBBCBDBBBCCCDGBCBCBBBBB"
+"BBBBBBBBBBBCBBBBBBBBBBBBBBBBBCCBBBDBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBHCB"
+"CCBBEBBBBBBBBcRBbBhLBBBDBDDSBbBbJBCDDBBBBBBBBBBBBBBBBBBBBBBBFBBCBCCbZbWBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBJBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCBBBBBBBBBBBBCBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBbWbPehBbRCDbdGGdfUJ"
+"ePbScLNBbIdYBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBJBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBJIGKIIIIGKIIIIOCIIIIIIFBCGBDDB"
+"CIECCIIKDBCkOBDCDBbBBEBEBCCIEEBcBBebBbWBBDCBBBBBBEBBCBGFBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCHBBBEBMbMBBFBbtwDBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBTBBBBBBBBBBBBBBBBBBBBBBBBBBBfFBBBBBBBBBBBBDBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBIBBBBCBBBBBBBBBEBBBCBBDBBBBBBBBBBBBBBBBBBBBFBFBBBBBBBBBBBBBBB"
+"EBBBGBBBBBBBBBbCBDBbfPbRFJHdCbeaIHMFboZbAbvHbOfGbKfZLBPBHBCcrBbZemFbGbgjWbGbmmKbAbAHBSbAbAbAEBBB"
+"HBLbAbAbAbAbAbAbAbAbAbAbAbAbAbAbAbAbAbCbCZBGbAZBGbAZBGbAZBGbAZBGBBcsYKBUGGduDbIAbxScNbAdXXBHbHBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCBBBBBBBBBBBBBBBCBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBCBBBBDCBBBCBDCEBCBDDCBCBBBBBCBBCBBCBDBBBCDBHBCBCBCBBBBBBBBBBBBBBBCBBBBBBBBBB"
+"BBBBBBBCBCBBDBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBHCBCCBBEBBBBBBBBlDBBBDBIB"
+"GBBDBBBCBRBJbJBCDDBBBBBBBBBBBBBBBBBBBBBBBFBCBBCCbZbWBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBJBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCBBBBBBBBBBBBCBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBCbMehDbMBBFBbbUdIdgSbRCDmIBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBJBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBJIIGKIIIIGLBBBBBBBIIcUEMEMEMFLEkCBEBDDCDCBDFGBBBBBBECE"
+"KCFBcJBdzGbWbWBBDCBBBBBBEBBCBIDBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBIBBBEBbtyJBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBTBBBBBBB"
+"BBBBBBBBBBBBBBBBBBBBfFBBBBBBBBBBBBBDBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB"
+"BKBBBBCBBBBBBBBEBBBCBBBDBBBBBBBBBBBBBBBBBBBBFBFBBBBBBBBBBBBBBBEBBGBFBBBbCBbhaHbAbuZbOfGbKgALBPBH"
+"BCcqCbZenLbGbgjWbGbmmQbAbAbAbAbAbABBCCBCCCEBIbAbAbACBECIBHbBCBEBFBBDHbBbAbAbAbAbAbAbAbAbAbAbAbEZ"
+"bHZbHZbHZbHZbHBgnLbIAxWbdOeIkPHkDbTBBBCBCBBcULbWVQBdXHCGCCBEbJBbEbBdNLcGJJBYEBJBDBFbRDcIIbQYBbHc"
+"CDBSBHKCbDDcEBBHCCCDJBKCbABCDcEBBFECCDDBbECDBLDcEBBIBDBDUCWGBDcEBBHCCCDHDKCbEBcHFDDBEJBbOFcDBBHB"
+"DBEHCLCbDDcEBBHBDBEHCLCPBMEcDCBHBDBEJBKCbDDcSBEGBBBISCcJBCHMIdUBCJLHcVCbBBBBBBECbXUBCFLBbKJBdWUX"
+"EEDBDCHDENMBBKEbbBDbkKEbCDbDCbECcMbGJBbTDBBeNCbIBeOMEMiLFcFKBbDCBbWbFbXFbVRbMJMDbENcEObWUfWDBVEB"
+"GBCDhQcMbbSbHeoCDfLBdSbGvIGeBCbsqEEBKbGCdCCkMBDBEBXFEBdFCbYSbASNBbMIZNbSEbVObKBcPOMBICbTDbYBBDCC"
+"FCBBbPFFCjCIBCbdzSBbcJQQQblLBiSBfTFcmGDBCFEbODEBgJCwBEoXCdCDcSLbXEeSDcBPbPBCCKEbTLHBcJDbKOQCbSBM"
+"DbWOIEBCdOMGBCBgBMVEcDCBHCCCDJBKCCHDFhKSXBdDUjBHCJbBCdEReCNdXPjWPjLGBCCEBBBCfLHCHDBbCKbOHBEIBJLb"
+"UQpPIBIdEWBOeSGDBBCBHBBcOFBCBFnJEJCBBbWHDFhyRBGPurQFcHHboIBBcDHEdDBLCbdaXCgyZbUCXuWFDGIICHbEEfSD"
+"cyDcDEbYIBOBWFBPcaIHBRCHBCBFdWBgEHoLBcJEtOEbmEHeFHbtciVjGAkObWKeQCFBCDcdLKfEKhQKpWKeOKEGeEKeOKeO"
+"KCGeGNeLKIHdZKeAHHTeFKdSKeOKcSUkIKcSKbbRUbhXDjFKGKWKlOKeYLgJKGKhAKdIKfEKGKboGBDGGKhQbZCFbbYcIdAW"
+"yGbEcbHBbdXBZJODnFEfIKbEIBPbGKbNPbrsAKhGKmIGfYKbMKhQKWKdIKpQKbfmCKsZbTMcFRCnDbBbKEbDBIBfEFhUKbkG"
+"IZHbNJcXFWGgECCQCbUcMJcACbEDcXFeAIYIbPHmSGbWKlIbFgCKbQEeIHfEbEeYKcIKfOKHUjRKnEKeOKoKKdYKdYMqETdP"
+"KbdEbDiTKcSKqGKdYVbpBeHbamRKdIKfEKBHbeSXblyFUMUeEZbqRbYdnCKqGKtIKblLJeYKbeLcHBDBEcYbTBPblANedFKA"
+"eYbWKciOKfEKhQKpWKeOKeOKeOKeOKeOKeOKeOKeOKeOKdSKeOKcSKkSKcSKctQKbMKlOKeYKgKKGKhAKdIKfEKGKcaeOKba"
+"CKbMKhQKWKdIKpQKbfmCKccKKdfYKbfGKeYKcIKfOKkSKnEKeOKoKKdYKdYKqGKdYKbdEKjMKcSKqGKbckSKdIKfEKbpbWbY"
+"dnCKqGKtIKbqSKhbAKAoSbHDBGBEKCDCbADBBbBBBBbJBFBDBKCDBDBbbABIBrYGbPCbZBBBCBCBbSCUCBCNBBDcWEdYBbRO"
+"iZDcCPbFBkBCKBfKBeQBeRBpABMBoDBdMBKCgMPBBbLEcTBcWFECeHGgPBxOJfVBxXBbSCdADcTCgBDBDbLLmBCiICeYHBGg"
+"QHbCCeVEcHFcKCcMILBbfWYIUBNBMbECOCyJEbDCbpTOdBCbFKpNWcLEbGCbdJEBCeIBfNbVBbGCMqDDEKCMQBMBdUBdMBbr"
+"yGCkJDdVBKBeLGoQEdICbODBBbXCbVBdTNQCeUEeWCQCjPBbeuSCiAKWbJBOBBEBBCfTDBGBEKCDCbADBBbBBBBBHpUDzSBb"
+"WBpYBbcPBhRBbFBkMJbMBeIHcOHdLEbeEBgLFbSEhHHeFCBEeWEbWCdBEEBNBBDdKGeDBqBFKCBBeABjQXeBDbCNcYBfADjS"
+"BkEDfZBdOIdFDBFdPKlZFbQCyVCcWNgTBbrSFejCCwdVCfDBcNFIBbgSEmPBbdbOBliLFfpYCArWbKBGBQDbFBBBbBBBBbJF"
+"BCCBBECBDBbEBbFBrQEMOFHBBBReNBOCeIBfJBkGDeODCBCChYBKBTCjNBHCfGBnXCGCjLBeWBfAIfCBhZBbPBhPBhLDPBBD"
+"CGUBBBBBfDIBGBCFEhPCbcYKbbVBoBBnSBgBbInPKJJbpWBBDLDNDNDNCcRBNBbNDNDTbHcLCBEBCKBBDFGBBBBBBEBLCEFF"
+"EBBcGCEoMEbDCjSZLdDdAWxSbSbXCbFKpNWcLEbGCoKCbGBeBiVGnTCbUbABdLMiGbAMIBNCMBVCGCdNCjJCEKbGbKbCbFLb"
+"EIBPbGKbNPmIjtOcMbguIcDvXXJCdZCgBEKEwBDiRBOCbefDBfGRoRQeXBbSEdUBBDCBfYBGBQDbFBBBbBBBBeZHBHNCmBJc"
+"FRCDBNDBbVbTclUCwTBesSBdgNbDbcnIEFBbeuWBhcDeMcIjMKbNCcIFDWCHbEEcJVcODBhEdJbhQBZBbFBZBbFBZBbFBZBb"
+"FBZBcItScDEbYIBOBCcoUBqPBdrGBDBeVBrHCkKbSEdWMPCPBPBbLXgFcEbDNbSEJHCOGfYblWERDNDePEdRGMEBPMEcEIKG"
+"bOIbECCdAnCMOCNDJHbUBHIOEJHJHfRBcDAQbGBeXBihJBdpNLbDCFBbVBfxWBAEAbGdRbHAbQgRBcaKGWBhKBbXBoUCdCBf"
+"tJBdaQFbAFbXFBKdghJBjPDgiZBPBnkKQbzqUEhwXIbtkzMBbEdSAKAbGdRbHddoQmmYcahxOdsyOCdsyOCAneMGdgvOjmEc"
+"ahxOdsyOCdsyOACdduUdaUAlAcNbAGbAcGBKXBbFBhNBEEiABbBhKECCDDBBGBBDBBBUBdFBfJIgKBbMJbPefFbMBBFBCbRC"
+"DzWdICGdfUJHbRCDcMbScLNBbIdXkSCGCbMCGCIBBBBBBBbFCcBBHBBDDBHDECGENFDBHkBBEBCKBBDFGBBBBBBEBGEBCEFF"
+"EBcACdzFeUCdZGEDCMbMBBFBbtwCbUSbCfEdABXDEBcHFCBBBFbBCDBbfPbRFJHdCbeaIHMFbnTbAGbAbtTdCdSbKEbKeMLB"
+"PBHBCBLBPBHBCcoPbZNbZekZcMbgiQcMbmlKdHBcTBCCBCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCCZBZBbFBZBbFBZBbFB"
+"ZBbFBZBIcsYKBUGGdsVcQAfMbaMSEMOFHBBBfDBFBsKBiWBgICkJCEBbFBJBDBgEBgLBbvOBeXBvTBcpMBeDBxNBrWGgScLN"
+"BbIbLbaNBNBQNemXCjHBhJBsBBbRFFBdTCdPDbqbUBbwCGkKBeKBbCCeRJdCBXBeBDDCsBBWBfHBeEBVCdZEJBbfvIBbTCcz"
+"OGBbQBJblrXEbqLNcMCBBygQEBHBCsgNcKhTHbkFBbrBBAADcrCnjZnySUrLBCBCBbMBlfHIIIIIMBPBbVBAoAdkTBcDBCDI"
+"EBCbYCcGDGCCCKBbRBcGDcOBcGDIBBCcBCcGBBBGCCCKBdYCBCDDBDKBbPDcJEcJCcGBBFCCBCJCbCBOCcGDFDBDKBbQCcXD"
+"GISCmSCcLBgPCEBGBCCZCKDCHVCCGCBKDclSBbEBeZBHIBCnIECDECBGiQCcGBBBJBBCIGfPBbWBFBBFBCcJBbEBECCBcIBC"
+"DBBDCbWIICgPBVBhhECbtlBCCBdKCbYQfMCbVBbWCECCDeGCCCYBbTBBBeFBCCFBjDCBCBCBBblxJBBBeXBbTDECeLBYCcHB"
+"bWDJCNBdPDDCBBgODbFCcGCBECCCDJBKCiBDICDBeCDGBBECBjDDGECBeJDICBBeFBBCGBeBCEBkBDJBjNGBCEBCBBBfMDIE"
+"EBdGBbDCcKBpRBOBeCBHBCBiFFECBBnMCMBbWCICBBbeiHcDeACbkxNCGGAKbsQCikQBciGEBDbyoXDAKbsQCikQBciGEBDb"
+"yoXDCjgVoiMYirUDdyTbJCEfmSBZJODbsyLKbifGcBrSBIBfEFmeSeHAfOgWCFBCDdmRGoMGeQDfDHiJHRJqRKbpLUbrVKsM"
+"BcmVBDGGKhQQbPBbbYcIdAWyGbEcbHBbtCEfIKbEIBPbGKbNPbsmIGbhqNbTcNERCnDbBbKEbzGIZHbNJcXFWGgECCQCbUcM"
+"JcACbEDcXFeAIYIbPHmSGnObFgCKbQEeIHfEUoPUbzXCqOJbhNTbgTVbcpQHbeSXblyFUMUeEZibUJbjTcHBDBEcYbTBPblA"
+"NAMdRBmbVCTBdgaOCYDjFBAbMbTBcaUBbZBfkJBbnPBdbDGfhXBCBbFCEBbCBrEBTBeHBczwACbLBKBgNBfxVBAfWbPBbZBb"
+"FBfpDBBBcuOBdrDBcDBPByKBBBbEBbpUBBBBBBBBBBBBBdCBbGBBBBBBBBBpOBBBBBBBBBBBBBBBBBBBBBcMBBBbHBboVBBB"
+"BBBBbSBBBBBBBqMBBBBBBBBBDBBBBBBBCCczrQBiJBbDBBBBBBBBBBBBBBBDBRBBBBBgOBbZBbFBCBCBAUhFBlwVBDBbCBff"
+"SBBBEBCBPBDBAWgPBlxKBCCCBZBffSBBBEBCBPBDBAdUbOCbXBBBBBbBBBBbTBPBfmSEcuNCdpJIZCECECNBbOCOCyJEbDCb"
+"pTOdBCbFKpNWcLEbGCbnOEDCBCOCCKYBSIqLKCIBDczrQCiHCbASCCEDJGgNCbXBBBBBbBBBBBCBCClkDpnJcYbOCbXBBBbD"
+"BBBfpCEcuNCdpLBDBbMCcCCOCyJEbDCbpTOdBCbFKpNWcLEbGCboUIYBSIqLKCIBDczrQCiHCbCQCCQGgNCbXBBBbDBBBBCB"
+"CBppVbQbKBeVEbwJBeTBtECtECHBjLBkDBwJBdqPBdiIbHbzhVBbgmLBeEBfYBiLCDCmcSEcvxEBdrKBAcKdQBBBcTBGBEBD"
+"BuBEMOFHBBBReNBOCbxIBiuMBBDLDNDNDNCghOCbsvRXJCdZCblOBOCbekKRbiHBBBgGBdolJFAeYbRBQDcJBBBbTBEBbLBb"
+"FBbdMBuHDjyHBNBbNDNDfJBbNFGBcQFFCEBCBCBHBbFCCBBBbFkIbGCdMBbEZbOGsBBJBcCIeHBmYFCbFKQjWfBWcLEbGCjY"
+"bWVCGdasQBbfSBBDgIBQDcJBBBfBBGEddjGBZBbFBZBbFBZBbFBZBbFBZBiuECAAEmeSqpFqlTqiVCmeQBACmeRBAObGBeXB"
+"ihJBdpNLbKBbVBfxWBACAclkcMBnhLGhdeUcYEKECAEciHBbGBAEduxScALBAAAGebrCbBCPEXAAAeMchCFBGBOBDBbGBKLb"
+"ABeEBbIdCbWjGbFBCGcWBbDdntWeLQnZCdCCcCHBbGQeIFBfFfvNbFeWDdglSEBbBBCBBCBBKBEBBBBGBEBBBBBBDBCBBCBB"
+"BBBBBBBBCBBCEBHBEBEBBBKBRFDBFBRcACAQchOBOBDBbGBKLbABdpmBCcdKbCAEdwbWWBJAAAIbzDbMCbYCDdozJFAAAEdx"
+"cYcCDHAAAEkfWcZDbVAAAEclcQdKcvcQvXAAAEfhkIbECGAAAEknGcAIEAAAbCdpOEBICCCWBHBBDECJCCCEIBECBFCZAYdn"
+"TCRChjEBBBCCBBIBIBCBEBCDcbaFBAIedoIJBbTBOKbDAAAGbcSCrlXbReIbGASseRDEKBNKECBGBhNBcztHCkWFAGdzaEdA"
+"EbKJBAAACpdWjWAAAEjwAbCCCACcmhZBACiuYUACiuNCAEdzkAcBBSAEdtMKckEKAGhoYyQvOcSdtpQQAAACdtyMbXAAAIcm"
+"jWcDJOCKCEAAAGhlGdICGcfjEdCAAACdyxCbCAAAGbmGOpjKeMFHACduaYbCACekyYdVACdtiMCAMdvzKGCBBbSBCDBCBAGd"
+"tiMDEbTDJAUbnKfDCgNivOJgGBcYBgfNbGbtoAdSbheCCdhpGcKbHBAGbsNCjqNBgeKBAKdkQdDEPCbAcijGbGbreMKAMdnT"
+"CRChjEbNBCbnABbzfRKAQeckUHCBCIBCBbEBCCMJKAAACecaYcIAEdoMMcidCKACdumAdCAAAKgmdSeDFNDJHKCEACgmjWEA"
+"CeldGbqSAAACduvWbOAAACdyyYXAAAcUgvGcVBECHBBBECbPBECbHBECHBBBECPBcFBECcPCbGDbAjvAXJHBHBHBHBHBHBHB"
+"HbvkCGCGCGJHBHepyFHBEBCBPAAAUghSbMBBFBCbRBEejWbRCDgeAbMBBFBACglFBAMqrGdSgizGHBRCHBCBFAIbsMBCBpuX"
+"BbtnFBAMeebWGBCBbLBCBGHKACdoMCAOedyEHBCBbSDBBCBJIKACdoMCACdueAbBAAAbEeadSEBICCCWBHBCBFCJCCCDCBGB"
+"FHCHDFAWdnTCRCyQOgkABBCbEDDCbnABdntQBetWCBBAcUbhWEBDCEBBEBBBBDBBBUBcLOQjnQFbYFEFdGBmIWCGCbMCGCIB"
+"BBBBBBbFCcBBPBOCGBTCDBJlJBcajEBbgnIdBRBdaxRcSAGbgCBCBkaSCAbCdzLDBJBDBWBHBCBFCKBDBDCBPECMHHAGdnTC"
+"RCcidMKAbGduNDBGECCWBHBCBCBCCBBFECCDDBHEBBHRAGdnTCRCcidMKAbCglKjWllECjXdQeJbFcNbFbtaNbDyTqnSMXEb"
+"XpaIbFDGCGCGCDAQseRDEKBNQBGBhNBcztHCkWFAbQrpWbABdLMiGbVBBBZJOEblCjtOcMbfbKbhsIoCCeCbsiICMCccoKcl"
+"fCbGgdUGiOCinQOlbLepJuWcfYhhZFgfGAbUseRDCBBKBNKECBGBEEhFBfSQbGbKcIbOcEbXPMbZBdKZKFdSbFbroJIbhaZC"
+"kWFdchESlrYCACitSVACiuNCAGdwiATBCFFAAASccVcDIbBEGdovWbABFBBBCBCBKAAAMshDdIGDfpeVlBSBbDDymVBAbAse"
+"RDEKBNQGBBECdNEDBdMCcztGCkWFKBbTCACessEwLAAAKfhmEcSKKBHBVFTAAAIhaeAbTDOCKECAAAGdxrSbZNbZHGAAAEdu"
+"cEbKJDAAAGcmeYdACKECACcmhZBAEcmaAbUBBACcmbUBAbCskVdMCDjGQiAbVBdKczhEKBbTcouCEBHBCBBlBDbYBOEAbAse"
+"RDEKBNQGBBECdNEDBdMCcztGCkWFKBbTCAGeerWRBbPDbCAAAQdwtCEBCFIBDBbDCDEKHJAAAIixKdQCKGKsSbGAAAEdztWS"
+"BbVAEedIKchoIKAEfjiIBkgXsCAAAbAetCNBDBXBKBFCJBDBEHCGCBECKBDAQdnTCRChjEBBBHBXBBBcasXGAEdzfCcPKBAE"
+"doOKcidCKAKjxGcLBbDCLGKGOAAAWfmVCBBBFBYBBBXCFBBBHBKCEAAAdAcNbAGbAbVBPBFXBbFBrHbNFjxBbMGbXFEFNBcS"
+"cNjWoFBNBQNfLCGBbBBRbPecTbGbulMdYDcMFCBBBFYObfKbRBJBEbedQHboKbAGbAdcFGBbQBJddnPbFGGAQbhJNkRCbvEC"
+"cxKBftRBhKBbytZIvEBAGkpScEDPDDAAAKjmEbFBMEMEBDMACdoNBAGdvfSlZJWKIACdtiTbTAOdsyQMBbABTBCBPCObIeTA"
+"GdtiMDEbTDJAEckkUbWbumABAAACdtxGbDAAAEdwkMbAFBAAACdznCbNAEdoMMcidCKACeeqQZAAAEddGbCCBACcjOBAEdxa"
+"MbNEMACcjOBAGedsQbGCWBOAAACfisEdNAAAEhcuYhPCQAAAGdwpKYEUCbUAAACdwoEbGAAAOeyANBDBbZBDBGEQCbAAIdnT"
+"CRChjOBcatXDAEebhGcRLKACclsAKAMjcICCBBUGdLHbRdscBNAGjcKCBBdcJBAGfheUbFBKECAAAGcmsMXhTbUCKAAAKdzy"
+"UHBBBEBPBLACdyKKAGgbOgEcgaYbFdTbGACcmbUBAChbpObQAAAGecqYICbUCLAMdoMCbiMKgbHBIBHBcasRGACdwyAbGAAA"
+"EdweIbFIJAAAEeanOdOBFAAAEcyIcHCDAIchOBOBDBdppECAEfjiFByvMpGAAACinObDAAACksUbWAAACdxmUcVAAAbCeeJD"
+"BICCCWBHBCBFCJCCCDHDECBFCSAIdnTCRChjOBXBAEdusUbKEbKAAAEduqYbECKAAACdyuQbAAEcjOBdusVBACdwdCbGAAAC"
+"edcAcFAAACdufGbRACbsLBACclsQcEAEjcKCBBAEdxgQTFIAAAGdxhWSHEMHACcjOBAEdwjGbCDBAAAGfizOcXEcFHRAAAEd"
+"xfKWCIAAAEcmbWbKLBAAAEdxwQbOIKAKchOBOBDBbGBfRBAEioUcXDLAAAEdaUbUCPAAACdwwUbGAAAEclvCcSIMAAAGgwtK"
+"zCPFBPAAACdupCbWAAACdzoYdSAKdnTBhkFBBBCCCBAEebcIcCCbMAAAEeaaQcHFKAEdoMCcidMKAbAfcZDBSDYBJBBCHDBE"
+"GBBBIGKCDdulGUACdoMCACdysEbQACcjOBACdyqIbOAAAEdziEZHKAAACecxSdFAAAEkkUcMjWIAAACclqEbTAEdoMCeYKAI"
+"cqYOBcICDkMLAQchOBOCCBbGBKLbABixRBBBAGiwENBDBCACiuNCAEebmEcGGKAEdoMCcidMKAEjpGbECFACgeAKAIjrCbSE"
+"bAGLDCAAAbKejICBGDDBEDCBBBCDCDDDMEFDDBECBGBOVealHbYNBAOdnTCRChjOBcbbKBboeFBBBcDCAIfjiEBbFjcAIbdO"
+"tSJAAAEcmoUcPYFAAAbAeoENBDBXBQCJBDBEHCBDCBCECKHJAIdnTCRChjOBXBAGrcYcEHCOBAAAEisMWJBACiuNCACcvWbY"
+"AMchOBOCCBcMKdptGBKBAEfhXcGFbCAAAOfrScUBbKEbNBbKBPBHECAAAEeasMcUIKAIdnTCRChkMBcasZKAEfhgQdBBKAAA"
+"ChatKbFAAAEduhCbEBBAAACckmQlOAAAQdvaELBPBHBCBLBPBHBCAAAEechCdFMBAAAEhavGcGFBAAAEduiIbKEOAAAIefbS"
+"bjMdYeHBFLhOAAAGdylKbQBDCCAIchOBOBDBcMKAEcipKbsVDcDAKseRCFKCIiPBdaeFFACecuQcUAAAcGbdOeIkRCrKLbAB"
+"bcIEgoXbFtTDBNBHEBGBDChQcMuEChMbHftXEeDCczuJQQOblNBiSBgfABctcUbUCXuYDRICHbEEbtlhIjGAbQbgCBCBbDNk"
+"RCrKLbABbcIChjXDBNBHEBGBDChQCcCBBBbdDBftXEeDCdbqJBgfABAnIAcNbAGbAbVBPBFXBbFBrHbNFFCUeMBJBGBBByNB"
+"GBOBDBbGBgABtWBeZCbvTBpPElEBcgLDcTChVCBBbvHBNBHEBGBDCBbdTMCdJBLDLBPRbHcLbMBDCGBbBBRbPDEzNZLVbjSj"
+"WyECbGBeBtSdQpMMEFBBBZPIEEdNCDBdMCfRQbGbKcIcMbFdDbVBdKgMjtOcMbhsIbIdYDgJKjKBgEBpFBOCbezQCiAKWbJB"
+"TBEfRBBbGbAGbALKBbTCcMHBHKFjYDEbTDJdCNbZbTiUbBcshWEhbWeMcIjMKbNCcKDRICHbEEcJiFUMUMdJJZfFdHBcTBCC"
+"BCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCClGCbYhtHcQcYcJbbEbSEdWMPCPBPBbLKgScEbABCNbSEJHCOGfYblWERDNDeP"
+"EdRGMEBPMEcEIKGbOIbECCdAnCMOCNDJHbUBHIOEJHJHfRBcDbLKbsuxBBbEdSAeAchOBOBDBbGBbeXCcwRBcjHChVCBBbvH"
+"BNBHEBGBDCBbfOBfiPBrDDCBBKBNQGBBEEdNCDBdMCfRQbGbKcIbOcEbXPMbZBdKZKFdSbFbroJIlKKjKBgEBbfpMCkBCkWF"
+"KBbTCnODEbTDJqBbBcshWEipWSlrYCAGdduUmmYcahxOdsyOCdsyOBnhLAAGbWKHGbAGAceIcNbAGbAbVBKBEBFXBbFBrQEM"
+"OFHBBBdIBbQFBCCEBBGBBDBBBUBdFBfJIgKBbMCBGbPbNOBBBCBCBBIbBEEbDLFcEBHOdYBIEIEDKDCBQbWNdXYbHJCEBFYC"
+"TTZHLFYBGRbQKMDHGcYBQBDEPNTBICCCWBHBBDEDICCCCBBIBECBFMCKBEDBGECCWBHBCBCBCEFECCCEBHEBBRGLDBJBDBWB"
+"HBCBFDJBDBCDBPEVEEDBICCCWBHBCBFDICCCCJCECBFNBQCBGDDBEDCBBBCDCDDDMEFDDBDDBGBbONBDBXBQDIBDBDICBDCB"
+"CEbCEBIBDBXBKBFDIBDBDICGCBENDMNBDBbPCIBDBDBBFEHFWGBDBSDYBJBBCHIGBBBISCNcGFHGBbZCBBBFBYBBBTBDCFBB"
+"GBOEbGBcLIBbKETEQBbKcPcDBBCFQcMKECbMBBFBCbRBmVBECHBBBECbPBECbHBECHBBBECPBcFBECcPbLQQdICGDxWCRBbA"
+"FcXDLHULVMUMNBDBCMcACTOBEBcPdLHbRFcSKbFBMEJXbECFLbSEbAcCbCEcLCUbYBXCLDbXcABPBIbZbQCEKbSBLOcDWDKb"
+"KCJHbRCDbPEBGBCDBFhKbNOLkSCGCbMCGCIBBBBBBBbFCcBBHBBDDBHDECGENFDBHeMBNBQNdXBEBCKBBDFGBBBBBBEBLCEF"
+"FEBRbPbfHcAcrUiVGEDCMbMBBFBCcEHBQXJHBHBHBHBHBHBHBHBbGbVBsBDZJHFCFEdIGDBdMBEFbRBdQRbGbWQtSjtOcMbg"
+"uFcPbUCkJDQKCUbVFIDeJbNJCdZCcMFCBBBFYUBbHYcAMcQBBbSGDBBDKbHFbJNbDDbZBMPBQQKFBcDJOSXDcRBBBBYDCQCE"
+"LGCGCGJHBHBbRBOGeTVqnSMXEbXmnCoCCeCbMHMFFMBNBFBBBCBCBeEbHnZScMCcCbOMeMFBfFbKbAGbALdLDGCGCGCDbJMB"
+"bABTBCBPCObIeTcRcBkHbDDbXbVbGNbEFbRFbECbKEIBFbQgCSbKEbKEbOIcAMLBPBHBCBLBPBHBCcPlZJWKIYGBbQBJcRGC"
+"BBbSBCDBCXKXJbFcNTBCKWKbAcScEGCcMEBCFIBDBbDbQbDDbDbJIBbCbBcCKWKTNSeGcVcDbZNbZNbOnGbQBCDCdAbDKBIW"
+"bQSbUVbBXJcSbRFKcFJBNZXbZREIbJDBJcMBEJCKBBBbJSBbICBGEcKHBBBEBPBKHcFXEBICCCWBHBCBFDICCCCDBGBFHgAc"
+"OBDBEUDbEcOCCBBhCcCCHZGbIcLBBDBcHcCCBcTbBCOVHhDcFdZcMbFICBCIBCBbEBCCCCEdPICbUCGBBBCbBbZCKRcUFBSc"
+"VkDJBbTBHBBbXbECWBOcVHBCBbSDBBCBDBBCCYGBCBbLBCBEBBmPXJRBbPDDeHBdBbjMdYeHRhOdxKdTPbpGRGfyVwLmuBvX"
+"HbFRdBRbESbWQEbFVFTbaMcMeYcXEcFHRcMCBBMCOjcAIbvQbQJnfREBHBCBlFPBbDDCBOEIpGdkUeDFNDJHKEBiwFdHBcTB"
+"CCBCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCCZBZBbFBZBbFBZBbFBZBbFBZBIcsYbFGGiFHBRCHBCBFFcKbHBeIbTKHQBmJ"
+"bESbSsQbCbdCHBEBCBPBhPcHcQDBDBbuIEBbBBCBBCBBKBEBBBBGBEBBBBBBDBCBBCBBBBBBBBBBCBBCEBHBEBEBBBKBRFDB"
+"FBRyEbAGbAGbAfmKclfCbGgdUGiOCinQOlbLepJuWcfYhhZFgfGAIciEBjvLCbAFcDEAiUbOCSBBBbCBBBbDBBBbTBPBfmSE"
+"cuNCdqQCKCcCCOCgVBhKEDGDBDCDEBEBBBBEJFBBSFEJCBBBICbFCEFBJCCTFCJFCCEYCQIEUCHCbpTOcWBCEBCBDFEFDDOp"
+"NWCGBOIBHGDBEFBCCFEBBDCCKGCCMTBECBBBCBBEFCGDYCLCEEBCCCEbRCIBbOFBBBDFFDEBDFBBjWBtVEDCBCOCCKbRIqLK"
+"CIdacRGFCgGCSBBBbCBBBbDBBBBCBCddpNBcFBcFBcFBcFBAbQbNBGBLBeUBbbRBjWCiFBfSBhwRBcaRCKBCBgZEBDbyoXDb"
+"heUBcKBCBgVBGBLBEpaUnySqlTneMcKgOBPBtHJHCbEFdSBcABfcZBepZcLNBbIbLbaNBNBQNhNbGbfQcAcwOCbugKCiCBeZ"
+"DDCbhIEJBbiwSBCDBbQBJddzHcKgjAbAGbAGbABnjZfYgZBbPBeBBcBBcRBCBCBbMBnABeUBNHZCDBpLBfiUdICGdfUJuJCi"
+"UbWCDCBEBFDCBEBbLDCBEBkBBEBDDCDCBDFGBDBDCCCBBKCFBbAQbgGbAbyzOdCbeaIHMFdedSbAbAbAbAbAbABBCCBCCCEB"
+"IbAbAbACBECIBHbBCBEBFBBDHbBbAbAbAbAbAbAbAbAbAbAbAbEZbHZbHZbHZbHZbHBBhfShUmABdGBNBOCOBDBdUBSGbBBC"
+"BBBCDCBBBCBFCBBCCBHBCBBCDGFBBBICRfTBfKDbNBnRBbNBixBbScLNCDBQBMjXCBBxMBEBCKBBDFGBDBDCBDBCEBCEFFWb"
+"GbfQcAcwDBCBCFeABbuiDCcLIVBGBZBbJBBBbKBbfPbJBHFJeiiHdHBcTBCCBCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCCZ"
+"BZBbFBZBbFBZBbFBZBbFBZBIcsYKBUGGBnjZsAgEBHBBBCBBBCDDDBDeMBMBfDBCBCBbMBhGJbFGCFdNCBCKBbKBFBDBFCBB"
+"cWDbDBuFFBGBOCCBbGBKLbABEEdWBbIdCbWjGbFBCGcWBbDdKIeUCBBdFBCBbIDCBjTCbbXBeXBbOCbUBcCBJBEBEBEBMBJB"
+"BFHBRBJBEBEBEBMBmKBdUCckHCdHFbyIDBLBSBbCNBbIbLqRBBBBBBBBBBBBBcLFLDDBJDDBJDNCBQBBFBMDDGDCBCEBBBID"
+"NBHTCbBBNLBdJEBDBLBCCFCDBBDBDCBDBHBGEFGQQQJBgGCBCjOClXdIbAbBbyNBdZDdXBpZCjHBlRBdFBMiGbQBcBBBDdSC"
+"CBdRBbXdQDOdSbFBbOIbVBoUbrkMCiCBeZDDCbhIEJBbdjYkKCBBBCKBBBBCCDcQCeCcPBBYBFBBBCBCBKdURoRQeXBbTbDW"
+"VCMBTBEHBfJBBbGbAfCDGCGCGCDDHBHBJcwEFBbQBJcnLbFeWDcntOEhwCHOIcMGwDdHBcTBCCBCCCEBMBBBHBcNBECIBHBb"
+"CBEBFBBDHBnCClGCbYdcQcKfmWCuGLFbFBbGbADbJBeHDNbSEJHCdqSKdrlMuWbpcqSgbOCbbiOraJcCgZBbPBeBBcBBrLBe"
+"UBNCDCZCDBpLBfiUdICGdfUJuJCiUIIIIIKDCBKDCBbQDCBcavGdCbeaIHMFBbbiOhQmABdGBNBOCOBDBFBCBCBbMBbVBSGb"
+"BBCBBBCDCBBBCBFCBBCCBHBCBBCDGFBBBICRfTBhABnRBbNBehBbRCDeoEbScLNCDBQBMjXCBBxUBDCDBbBBEBEBCCIEbMQb"
+"gQbAcwDBCBCFeABbuiDCcLIVBGBZBbJBBBbKBbfPbJBHFJeijHbAbAHBSbAbAbAEBBBHBLbAbAbAbAbAbAbAbAbAbAbAbAbA"
+"bAbAbAbAbCbCZBGbAZBGbAZBGbAZBGbAZBGBBcsYKBUGGBfdDYrKCBCBCbLCfqJbRCDfnCIIIIIMBPBbVBBbdbTImgHBbNBP"
+"BpABBpnJbIgRBzXBbbOBegWCckHCdHFdaPFbAFbXQgkYBczmPQjFBgEBdBJctlNEhwXIbtkzLgbOAQmRBbyVBdkTBBBdcJCd"
+"iJGbaVCbzryKBApAdQBBBcTBGBEBCCtJgDBIFGRCEBJCjTFiBBcDRBbBBBBCBBfEIECfECECDDcPbBdNLcGLbICeWIbPKQbC"
+"cJBQBDEbCBcWBQBeGBQBeGBQBbVDcIBQBHBePBeGBQBeGBQBeFCQBeUBeUGBBeDBNFcXCbBBBBBBECcODBCcKBeIBBCbOCEF"
+"ZHBBKCbbDDbkMCgXLJBnJDmBICBbWPCLeABPBbMJcCCfICcMGdEZEBGBCDbYcLdLMbLLrDBBDLDNDNDNCexKDmFBtMGeBEdR"
+"BbsmKBMCBBbCCdECObIdYDeFChUBbBScFEbKBdRBMBbKBfTDcNEbZBdWFJDeYCbdzSBbdPQkKBBBbVBbTCcPBbdKBbtNGBbQ"
+"BJbfECvZGsBDcSLbXEhKBbPBcUCeQCcKBcYBJDeACgWCdDBQBYHDFhXBDBeTCjRCeWBeOCeLBkJCjYCEBgABdFBSBdDBqFBj"
+"YBBCdDBipJPurQFcHHbqURdCCygCEBHBCltHbUCXuYDDGIICHbEEfmWcKhMHoLBcJEcfWHeFDBDAlQbJBGBFKeHBEBlyRBMB"
+"iIBWBdMGPCoDCMBgKBZLEDhRBiXCKBJBcGEBFJBCBCCCBEBCBBCCBDBDCIDFBBBFMLCCBBCBBSBCCSGBBBCDCFBCCECLCFCC"
+"BFCBBBCUCFGBECBEBCBCGBBCBBBBBGBDBGBKCPBCBEBBBEDBBLCbWDJBOBOBoICrVDTCbZBEBbvUBMBxDBBBgmrQBhUBgECM"
+"COBCKcXbABCXBUBCJVCgSbICeICCBDCdFCDBkDBcLLGBYHCCIMBCECBECNCCBICJBFDMDIDCBBBEBGBDBGdIbWcSFICDEKDB"
+"BCDBCKiTMEBkXbVBKBhDeINDJHbUBHIOEJHJAUbJBGBFKmbJBiFBdftRBdoiWbAtNFceAEbsvuQdSAChhiXFAdColHBiLBQE"
+"gsjVBcIDCBCDeNCCLVTDBEDBDHBBBYBhTCEBVBECgSDDFdFBQDJBLBwDBCBIIGBJKCDcEBcJCBCBBRDBNiVDbQJAgGnhQChX"
+"EDBCBuBCVCbYMbRBTBNBICRCFCIBFBVBHCBBEBCBHBECbCBbJBBBEDBBcJDYBOBbhBCbZBEBgplEBhUBhIBCKcXbABBYBUBC"
+"FBDVCgSbHMJBcSBWMbREFMRDBDcTBBBhFCcLNEBYSBbACNBdIdHbWcSGBDDCDEELCHJiTMEBkXbVBKBhDeINDJHbUBHIOEJH"
+"JAgAgNBEBlyRBMBiIBWBdMGPCoDCMBdRBcSBZLEDhRBiXCKBJBcGEBGBMBeKKeOCLBBBBGBDBGBKCPBCBEBBBEDBBLFbTDJB"
+"OBOBoICrVDTCbZBEBbvUBMBxDBBBgmrMjWNDbFBcIGMCOBCKScFbBPKBUBCJBEJqSFmGIkGbWeYeMMdHbRMEcEIKGbOIbEdE"
+"MbVBKBqZjWbnIAcOhBBuQCbhUBqZBbhABbcYBeXBdnFBcEBxNBpIBcQBhkJBbRFdZCdPDbqbUBcgSBblABWBfHBeEBVCbfzV"
+"BdbKCemSBxSDbvJBbeoFCbtKCBBbqyACdbADAcIAbsQCbzGBYBnUBYBdYBYBjABSCdZBYBePBPBewSBeOBbwSCgXEBDfuNCb"
+"suIDbhtZChlEBYBnGBMBjHBbiMBcrtSBIFcepvPCApaUcIbsQCbzGBYBnUBYBdYBYBjABSCdZBYBePBPBewSBeOBbvQBiAEB"
+"DfuNCbsuIDbhtZChlEBYBnGBMBjHBbiMBcrtSBIFbtlaZdSBpaUMbWKHGbAGdslLKHGbAGAEseACCIACseCCAkGdQDcTBGBE"
+"BDBtJdCcRBJBIFGNECEBJCBBrXBcUBNOBBBCBBfEIEBfLCcVQdYLcPCHBbVBbRDeFBJBMCBHGPeKBfKBbvJBgXCiPCEFZHBB"
+"KCbbPJblABeXCdHDBBrQBfDBdPBlJBLCcOBcNGdHBdKcLdHEMXsCBBDLDNDNDNCcMCTBeTNEBDMbNBVBbiTcAdgNBbiIBbsn"
+"ABbCCdUbIdYDeFCMBbLBjXBhABfTDcOBBBfWFJDbeeSBbcJQbJCYDjEDbVBbTCcPBuRBccGGBbQBJyNDEBbcKGbgXBmRBoFB"
+"lEBcfKBdWBbtWChyRBwlYRcQBLCygCEBHBCeuGBhwPCiLDcyDcDEbYIBOBWFBPccEcKbsGEeqQbAGbAGbAbszfQjGDxyZbds"
+"GlcAKjhLCdgJBVBeyABxVCCcrCpbVWrpWbABdLMiGbVCcABerbIDLCOjcAIbvQbQJnuLpGBtcICmdOCAOfkIFeTFedSDCBcc"
+"xMCCBBCAcEgOBPBtHJHCbEFdSBcABfcZBepZcLNBbIbLbaNBNBQNiDQbgQbAcwOCbugKCiCBeZDDCbhIEJBbiwSBCDBbQBJd"
+"dzHcKBfdDjUbRBQDbFBbDBBBbTBEBbLBbFBbcADCBbACCDuBFEDBOBDBbGBKLbABeEBbIdCbWjGbFBCGcWBbDitIBbBDLBDB"
+"NBOEVFLFcNNEBDCEFSBEBCKBBCGGBDCCCBDBGDOBBcQYBGBCECEbGBBGCOkIIEUCdMBbEbBBBYBLHrDCMKEGECCCDFOBBBCG"
+"LIFCcFBBBbDEJDmYcMjWtSbWVCGdasQBbMeLQnZCdCCcCHBbGQdTGBBHFBfFOBQDbDBBBbDBBBfBBGEfmHbFeWDcwpSdHBcT"
+"BCCBCCCEBMBBBHBcNBECIBHBbCBEBFBBDHBnCClGCbYBraJbKdsdCbGuGCdsyOCdsyOCdsyOCdsyOCdsyOCdsyOCdsyOCdsy"
+"OCdsyOCdsyOCdsyOCdsyOCdsyOCdsyOCdsyOCdsyOCAcEbHPKHbAEBBbAEbIHBBBCBBBCEBEBDBXBbFBluEYIPCTBKlTbbSg"
+"EyGbEbrOtSeYoVDEZPBczqZCkBCAKJFSBdWBlyMCYCAbAbIBEBfBBPBlwUIZCfiDBrPENDdabPEhHBEBdMCAGrpWbABdLMiG"
+"AChgoKbAAgEbHBMBQBcaBBfRDgYBbRDjMBcJBBBDClHCcpWCbeKBECbdTBhQChWBFBmCCnQEgSCCCbDChGCcNCbkUCJDfgUB"
+"NBWCqNBbshWBkKCiTBDBoSCdICdRBfWCfRDfOCjPBbffIBDCgNBMBQBcNBedWCbxDFbSEhHCeNEeXDeZCGBQCdKCBCeEBqBC"
+"oJCFPeBCjPDtXBBBjRCdJCqECbaQCcWCbcmBCfDBcNCLBbgTBbdoGBliMBAcQeBChOBkVBbEBcABUBmIBdUBBBjmNBbZBNBD"
+"BfCBgBBqFBiGCegGBgelHCbYCbYCbYCbYCbYCbYCbYCbYCbYCbYCbYCbYCdfYBlTCbABAeSbSBNCbgCBIBvZBcUBOBiXIBBj"
+"BBcDHBBBDbHBcgXCgQBEGbqKBBEbiQDiWDDBbNBBCCBbgUBiPDgvHBKBBCqRBbshWBkKBiWDbbSBkTBbfpOCCChABNCcUBbp"
+"QBbWBbsOBhRBrWGcQGdLEbuAFsYBuKBMCnWCbvVCqABbTBdaSFbauUBbhDBbowTBBCBbicNbGtsAjtOcMbfbKbicSCBBBCKB"
+"BBBCCDdveCclfCbGgdUGiOCinQOlbLhqDhhZFgfGAKmqQQbgGbAgsiYbAGbAGbABhfSIjcTDBBdjcAQbwnkYjGAEJFePBBnd"
+"BYbiGBrcICczeFGpQCeMBBBBBBBBBBBBBBBBbgjLbEbiGBebOBeXBmvVCczeFGpQCeMBBBBBBBBBBBBBBBlBCBbgyUCAclkc"
+"MACAeYA";
 /* The runs that touch ASCII come first. */
 enum { ASCII_CASE_RUNS = 3 };
 static const case_run case_runs[] = {
