@@ -3,143 +3,96 @@
 #include "regex/language.h"
 
 #include "base/utf8.h"
-#include "regex/automata/minimize.h"
+#include "regex/automata/table.h"
 #include "regex/expr/charset.h"
-#include <string.h>
-
-enum { STEPS_PER_LOOKUP = 6, MAX_DIRECT_PAIRS = 4096 };
 
 typedef struct pair {
     uint32_t a, b;
 } pair;
 
-/* Numbers pairs in the order that they are met: by direct index if there are few, else by hash. */
-typedef struct pair_index {
-    TKS_VEC(pair) pairs;
-    uint32_t *direct; /* a number plus one */
-    uint64_t b_count;
-    tks_map map;
-} pair_index;
-
-static pair_index new_pair_index(tks_scope *scope, uint64_t a_count, uint64_t b_count) {
-    pair_index index = {.b_count = b_count};
-    if (a_count * b_count <= MAX_DIRECT_PAIRS)
-        index.direct = TKS_NEW(scope, uint32_t, (size_t)(a_count * b_count));
-    return index;
-}
-
-static uint32_t number_pair(tks_scope *scope, pair_index *index, pair key) {
-    uint32_t number;
-    if (index->direct) {
-        uint32_t *slot = &index->direct[key.a * index->b_count + key.b];
-        number = *slot ? *slot : (*slot = index->pairs.count + 1);
-    } else {
-        tks_spend(scope, STEPS_PER_LOOKUP);
-        uint64_t *slot = &tks_map_add(scope, &index->map, &key, sizeof key)->number;
-        number = (uint32_t)(*slot ? *slot : (*slot = index->pairs.count + 1));
-    }
-    if (number > index->pairs.count)
-        TKS_PUSH(scope, index->pairs, key);
-    return number - 1;
-}
-
-/* Steps `range` on to the one that holds `code_point`, and lowers `end` to where it ends. */
-static uint32_t class_at(const tks_dfa *dfa, uint32_t code_point, uint32_t *range, uint32_t *end) {
-    if (code_point < 0x80) {
-        *end = code_point + 1;
-        return dfa->ascii_class[code_point];
-    }
+static tks_dfa_alphabet alphabet_of(const tks_dfa *dfa) {
     const uint32_t *firsts = tks_dfa_range_firsts(dfa);
-    if (*range + 1 < dfa->range_count && firsts[*range + 1] <= code_point)
-        ++*range;
-    if (*range + 1 < dfa->range_count && firsts[*range + 1] < *end)
-        *end = firsts[*range + 1];
-    return tks_dfa_range_class(dfa, *range);
+    return (tks_dfa_alphabet){dfa->ascii_class, firsts, firsts + dfa->range_count, dfa->range_count,
+                              dfa->class_count};
 }
 
-/* The classes that both automata respect. `origins` gives each one's class in the two. */
-static tks_dfa_alphabet shared_alphabet(tks_scope *scope, const tks_dfa *a, const tks_dfa *b,
-                                        const pair **origins) {
-    size_t most = (size_t)0x80 + a->range_count + b->range_count;
-    uint32_t *firsts = tks_reserve(scope, 2 * most, sizeof(uint32_t));
-    uint32_t *classes = firsts + most;
-    uint32_t count = 0;
-    pair_index index = new_pair_index(scope, a->class_count, b->class_count);
-    pair ranges = {0, 0};
-    pair last = {TKS_UNBOUNDED, 0};
-    for (uint32_t first = 0, end; first <= TKS_LAST_CODE_POINT; first = end) {
-        end = TKS_UNBOUNDED;
-        pair key = {.a = class_at(a, first, &ranges.a, &end)};
-        key.b = class_at(b, first, &ranges.b, &end);
-        if (key.a != last.a || key.b != last.b) {
-            firsts[count] = first;
-            classes[count++] = number_pair(scope, &index, key);
-        }
-        last = key;
+/* The classes that two automata both respect, each as its class in the two. */
+typedef struct class_pairs {
+    TKS_VEC(pair) pairs;
+    tks_map numbers;
+    uint32_t last_found;
+} class_pairs;
+
+static uint32_t class_for(tks_scope *scope, class_pairs *classes, pair key) {
+    if (classes->pairs.count &&
+        !memcmp(&key, &classes->pairs.items[classes->last_found], sizeof key))
+        return classes->last_found;
+    tks_map_entry *entry = tks_map_add(scope, &classes->numbers, &key, sizeof key);
+    if (classes->numbers.count > classes->pairs.count) {
+        entry->number = classes->pairs.count;
+        TKS_PUSH(scope, classes->pairs, key);
     }
-    *origins = index.pairs.items;
-    return (tks_dfa_alphabet){firsts, classes, count, index.pairs.count};
+    return classes->last_found = (uint32_t)entry->number;
 }
 
-static tks_dfa_alphabet alphabet_of(tks_scope *scope, const tks_dfa *dfa) {
-    const pair *origins;
-    return shared_alphabet(scope, dfa, dfa, &origins);
-}
-
-/* The pair's state. The index has no place for the dead state, so it runs one behind. */
-static uint32_t state_of(tks_table *table, pair_index *index, pair key) {
-    uint32_t state = number_pair(table->scope, index, key) + 1;
-    return state < tks_table_state_count(table) ? state : tks_table_add_state(table);
+static tks_dfa_alphabet shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tks_dfa_alphabet b,
+                                        class_pairs *classes) {
+    uint8_t *ascii = tks_reserve(scope, 0x80, 1);
+    for (uint32_t i = 0; i < 0x80; i++)
+        ascii[i] = (uint8_t)class_for(scope, classes, (pair){a.ascii_class[i], b.ascii_class[i]});
+    uint32_t *range_first = tks_reserve(scope, a.range_count + b.range_count, sizeof(uint32_t));
+    uint32_t *range_class = tks_reserve(scope, a.range_count + b.range_count, sizeof(uint32_t));
+    uint32_t count = 0;
+    for (uint32_t i = 0, j = 0; i < a.range_count || j < b.range_count; count++) {
+        uint32_t next_a = i < a.range_count ? a.range_first[i] : TKS_UNBOUNDED;
+        uint32_t next_b = j < b.range_count ? b.range_first[j] : TKS_UNBOUNDED;
+        i += next_a <= next_b;
+        j += next_b <= next_a;
+        range_first[count] = next_a < next_b ? next_a : next_b;
+        range_class[count] =
+            class_for(scope, classes, (pair){a.range_class[i - 1], b.range_class[j - 1]});
+    }
+    return (tks_dfa_alphabet){ascii, range_first, range_class, count, classes->pairs.count};
 }
 
 /* The texts of `a` that `b` accepts too or, with `subtract`, does not. */
 static const tks_dfa *product(tks_scope *scope, const tks_dfa *a, const tks_dfa *b, bool subtract) {
-    const pair *origins;
-    tks_table table = tks_table_new(scope, shared_alphabet(scope, a, b, &origins), TKS_ANY_STATES,
-                                    "a combination of patterns" TKS_TOO_MANY_STATES);
-    pair_index index = new_pair_index(scope, a->state_count, b->state_count);
-    state_of(&table, &index, (pair){a->start, b->start});
+    class_pairs classes = {0};
+    tks_table table =
+        tks_table_new(scope, shared_alphabet(scope, alphabet_of(a), alphabet_of(b), &classes),
+                      TKS_ANY_STATES, "a combination of patterns" TKS_TOO_MANY_STATES);
+    tks_table_state_for(&table, &(pair){a->start, b->start}, sizeof(pair));
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
-        pair from = index.pairs.items[state - 1];
-        const uint32_t *row_a = tks_dfa_row(a, from.a);
-        const uint32_t *row_b = tks_dfa_row(b, from.b);
+        const pair *from = tks_table_key(&table, state);
+        const uint32_t *row_a = tks_dfa_row(a, from->a);
+        const uint32_t *row_b = tks_dfa_row(b, from->b);
         table.accepts.items[state] =
-            tks_dfa_accepts(a, from.a) && tks_dfa_accepts(b, from.b) != subtract;
-        pair last = {0, 0};
-        uint32_t target = 0;
-        for (uint32_t i = 0; i < table.alphabet.class_count; i++) {
-            pair to = {row_a[origins[i].a], row_b[origins[i].b]};
-            if (!to.a || !(to.b || subtract))
-                continue;
-            if (to.a != last.a || to.b != last.b)
-                target = state_of(&table, &index, to);
-            last = to;
-            tks_table_row(&table, state)[i] = target;
+            tks_dfa_accepts(a, from->a) && tks_dfa_accepts(b, from->b) != subtract;
+        for (uint32_t i = 0; i < classes.pairs.count; i++) {
+            pair to = {row_a[classes.pairs.items[i].a], row_b[classes.pairs.items[i].b]};
+            if (to.a && (to.b || subtract))
+                tks_table_link(&table, state, i, &to, sizeof to);
         }
     }
     return tks_table_finish(&table);
 }
 
+static const struct {
+    tks_dfa header;
+    uint32_t next[4], shortest[2], longest[2], range_first[3], range_class[3];
+} any_text = {{sizeof any_text, 1, 2, 2, 3, TKS_DFA_GAPLESS | TKS_DFA_ENDLESS, {0}},
+              {0, 0, 1, 0},
+              {TKS_UNBOUNDED, 0},
+              {0, TKS_UNBOUNDED},
+              {0x80, TKS_FIRST_SURROGATE, TKS_LAST_SURROGATE + 1},
+              {0, 1, 0}};
+
 const tks_dfa *tks_dfa_any(tks_scope *scope) {
-    static const struct {
-        tks_dfa header;
-        uint32_t next[4], shortest[2], longest[2], range_first[3], range_class[3];
-    } any = {{sizeof any, 1, 2, 2, 3, TKS_DFA_GAPLESS | TKS_DFA_ENDLESS, {0}},
-             {0, 0, 1, 0},
-             {TKS_UNBOUNDED, 0},
-             {0, TKS_UNBOUNDED},
-             {0x80, TKS_FIRST_SURROGATE, TKS_LAST_SURROGATE + 1},
-             {0, 1, 0}};
-    return tks_clone(scope, &any, 1, sizeof any);
+    return tks_clone(scope, &any_text, 1, sizeof any_text);
 }
 
-/* One live state that loops on all but one class, and that class is just the surrogates. */
 static bool is_any(const tks_dfa *dfa) {
-    static const uint8_t zeros[128];
-    const uint32_t *firsts = tks_dfa_range_firsts(dfa);
-    return dfa->state_count == 2 && tks_dfa_row(dfa, 1)[0] == 1 && dfa->range_count == 3 &&
-           firsts[1] == TKS_FIRST_SURROGATE && firsts[2] == TKS_LAST_SURROGATE + 1 &&
-           memcmp(dfa->ascii_class, zeros, sizeof zeros) == 0;
+    return dfa->size == sizeof any_text && memcmp(dfa, &any_text, sizeof any_text) == 0;
 }
 
 const tks_dfa *tks_dfa_intersect(tks_scope *scope, const tks_dfa *a, const tks_dfa *b) {
@@ -155,8 +108,8 @@ const tks_dfa *tks_dfa_complement(tks_scope *scope, const tks_dfa *dfa) {
 const tks_dfa *tks_dfa_before(tks_scope *scope, const tks_dfa *dfa, tks_bytes end) {
     if (!dfa->start)
         return dfa;
-    tks_table table = tks_table_new(scope, alphabet_of(scope, dfa), TKS_ANY_STATES,
-                                    "a pattern" TKS_TOO_MANY_STATES);
+    tks_table table =
+        tks_table_new(scope, alphabet_of(dfa), TKS_ANY_STATES, "a pattern" TKS_TOO_MANY_STATES);
     while (tks_table_state_count(&table) < dfa->state_count) {
         uint32_t state = tks_table_add_state(&table);
         uint32_t last = state;
@@ -174,21 +127,18 @@ const tks_dfa *tks_dfa_at_least(tks_scope *scope, const tks_dfa *dfa, uint32_t m
                                 uint32_t max_states) {
     if (tks_dfa_shortest(dfa, dfa->start) >= min_length)
         return dfa;
-    tks_table table = tks_table_new(scope, alphabet_of(scope, dfa), max_states,
+    tks_table table = tks_table_new(scope, alphabet_of(dfa), max_states,
                                     "a pattern with a minimum length" TKS_TOO_MANY_STATES);
-    pair_index index = new_pair_index(scope, dfa->state_count, (uint64_t)min_length + 1);
-    state_of(&table, &index, (pair){dfa->start, min_length});
+    tks_table_state_for(&table, &(pair){dfa->start, min_length}, sizeof(pair));
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
-        pair from = index.pairs.items[state - 1];
-        uint32_t still_needed = from.b ? from.b - 1 : 0;
-        table.accepts.items[state] = !from.b && tks_dfa_accepts(dfa, from.a);
+        const pair *from = tks_table_key(&table, state);
+        uint32_t still_needed = from->b ? from->b - 1 : 0;
+        table.accepts.items[state] = !from->b && tks_dfa_accepts(dfa, from->a);
         for (uint32_t i = 0; i < dfa->class_count; i++) {
-            uint32_t next = tks_dfa_row(dfa, from.a)[i];
-            if (!next || tks_dfa_longest(dfa, next) < still_needed)
-                continue;
+            uint32_t next = tks_dfa_row(dfa, from->a)[i];
             pair to = {next, tks_dfa_shortest(dfa, next) < still_needed ? still_needed : 0};
-            uint32_t target = state_of(&table, &index, to);
-            tks_table_row(&table, state)[i] = target;
+            if (next && tks_dfa_longest(dfa, next) >= still_needed)
+                tks_table_link(&table, state, i, &to, sizeof to);
         }
     }
     return tks_table_finish(&table);

@@ -2,14 +2,13 @@
  * so far compare with each bound, and which digits would complete a multiple of each divisor. */
 #include "regex/number.h"
 
-#include "regex/automata/minimize.h"
+#include "regex/automata/table.h"
 #include "regex/regex.h"
-#include <string.h>
 
 enum { CLASS_OTHER, CLASS_MINUS, CLASS_POINT, CLASS_ZERO, CLASS_COUNT = CLASS_ZERO + 10 };
 
 /* More zeros than this bring no new factor of 2 or 5 to a 64-bit modulus. */
-enum { ENOUGH_ZEROS = 64, STEPS_PER_DIGIT = 8 };
+enum { ENOUGH_ZEROS = 64, STEPS_PER_DIGIT = 5 };
 
 typedef enum phase {
     AT_START,
@@ -25,8 +24,7 @@ typedef enum order { BELOW, EQUAL, ABOVE, CLEAR /* of the bound, whatever follow
 enum { FLOOR, CEILING };
 
 /* The shortest way to a multiple: `count` more digits that spell `value`. Remainders that agree in
- * this have the same future, so a step of a million needs 7 states. No digits help if count is -1.
- */
+ * this have the same future, so a step of a million needs 7 states. A count of -1 is no way. */
 typedef struct completion {
     uint64_t value;
     int64_t count;
@@ -64,7 +62,6 @@ typedef struct builder {
     uint32_t places; /* the most of any divisor */
     size_t state_bytes;
     tks_table table;
-
 } builder;
 
 static limit limit_of(tks_bound bound) {
@@ -72,8 +69,7 @@ static limit limit_of(tks_bound bound) {
     return (limit){bound.kind, bound.value, whole_digits > 1 ? whole_digits : 1};
 }
 
-/* `near` and `far` are the bounds on the side of zero and away from it, for numbers of this sign.
- */
+/* For numbers of this sign, `near` is the bound on the side of zero and `far` the other. */
 static void set_limits(builder *self, bool negative, tks_bound near, tks_bound far) {
     if (near.value.count && near.value.negative != negative)
         near.kind = TKS_BOUND_NONE;
@@ -237,16 +233,11 @@ static bool may_end(const builder *self, number_state *at) {
 
 static void explore(builder *self, uint32_t state, number_state *scratch) {
     const number_state *from = tks_table_key(&self->table, state);
-    uint32_t target = state;
     tks_spend(self->table.scope,
               (uint64_t)CLASS_COUNT * STEPS_PER_DIGIT * (self->set->divisor_count + 1));
-    for (uint32_t class_id = CLASS_MINUS; class_id < CLASS_COUNT; class_id++) {
-        if (!read_class(self, memcpy(scratch, from, self->state_bytes), class_id))
-            continue;
-        if (memcmp(scratch, tks_table_key(&self->table, target), self->state_bytes) != 0)
-            target = tks_table_state_for(&self->table, scratch, self->state_bytes);
-        tks_table_row(&self->table, state)[class_id] = target;
-    }
+    for (uint32_t class_id = CLASS_MINUS; class_id < CLASS_COUNT; class_id++)
+        if (read_class(self, memcpy(scratch, from, self->state_bytes), class_id))
+            tks_table_link(&self->table, state, class_id, scratch, self->state_bytes);
     self->table.accepts.items[state] = may_end(self, memcpy(scratch, from, self->state_bytes));
 }
 
@@ -276,9 +267,9 @@ static void set_divisors(tks_scope *scope, builder *self) {
 }
 
 const tks_dfa *tks_number_dfa(tks_scope *scope, const tks_number_set *set, bool canonical) {
-    static const uint32_t firsts[] = {0,   '-', '.', '/', '0', '1', '2', '3',
-                                      '4', '5', '6', '7', '8', '9', ':'};
-    static const uint32_t classes[] = {0, 1, 2, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 0};
+    static const uint8_t ascii_class[128] = {
+        ['-'] = CLASS_MINUS, ['.'] = CLASS_POINT, ['0'] = CLASS_ZERO, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    static const uint32_t range_first = 0x80, range_class = CLASS_OTHER;
     if (!set->low.kind && !set->high.kind && !set->divisor_count && !set->integer && !canonical)
         return tks_regex_compile(scope, TKS_LITERAL("-?(0|[1-9]\\d*)(\\.\\d+)?([eE][-+]?\\d+)?"),
                                  TKS_REGEX_BUILT_IN)
@@ -287,7 +278,7 @@ const tks_dfa *tks_number_dfa(tks_scope *scope, const tks_number_set *set, bool 
     set_limits(&self, false, set->low, set->high);
     set_limits(&self, true, set->high, set->low);
     set_divisors(scope, &self);
-    tks_dfa_alphabet alphabet = {firsts, classes, TKS_COUNT_OF(firsts), CLASS_COUNT};
+    tks_dfa_alphabet alphabet = {ascii_class, &range_first, &range_class, 1, CLASS_COUNT};
     /* A divisor's states take longest to make, so a lower limit refuses a large one quickly. */
     self.table =
         set->divisor_count

@@ -1,11 +1,9 @@
 #include "regex/automata/context_dfa.h"
 
 #include "regex/automata/derive.h"
-#include "regex/automata/minimize.h"
-#include <string.h>
 
 /* The states of a larger automaton are left as they are, as comparing them takes their square. */
-enum { SMALL_AUTOMATON = 64, STEPS_PER_LOOKUP = 12 };
+enum { SMALL_AUTOMATON = 64 };
 
 tks_expr tks_expr_canonical(tks_exprs *exprs, tks_expr expr, tks_expr history) {
     const tks_expr_node *node = tks_expr_at(exprs, expr);
@@ -33,22 +31,18 @@ typedef struct walker {
     tks_exprs *exprs;
     tks_deriver *deriver;
     tks_context_dfa made;
-
     tks_map guards; /* by their derivatives */
     tks_expr *row;
 } walker;
 
 /* Fills the state's row, and returns what the expression asks of the text after it there. */
 static tks_expr explore(walker *self, uint32_t state) {
-    tks_scope *scope = self->exprs->scope;
     position at = *(const position *)tks_table_key(&self->made.table, state);
     tks_expr history = at.context.behind;
     tks_expr ending = tks_derive_open(self->deriver, at.rest, history, self->row);
     const tks_expr *ahead = tks_derive(self->deriver, at.context.ahead, history);
     const tks_expr *allowed = tks_derive(self->deriver, at.context.allowed, history);
     const tks_expr *watched = tks_derive(self->deriver, at.context.watched, history);
-    position last = {0};
-    uint32_t target = 0;
     for (uint32_t i = 0; i < self->made.table.alphabet.class_count; i++) {
         if (self->row[i] == TKS_NOTHING)
             continue;
@@ -60,12 +54,7 @@ static tks_expr explore(walker *self, uint32_t state) {
             self->row[i],
             {ahead[i], allowed[i], tks_derive_history(self->deriver, history, i), watched[i]},
             false};
-        if (memcmp(&next, &last, sizeof next) != 0) {
-            tks_spend(scope, STEPS_PER_LOOKUP);
-            target = tks_table_state_for(&self->made.table, &next, sizeof next);
-            last = next;
-        }
-        tks_table_row(&self->made.table, state)[i] = target;
+        tks_table_link(&self->made.table, state, i, &next, sizeof next);
     }
     return ending;
 }

@@ -9,8 +9,6 @@
 #include "regex/automata/derive.h"
 
 #include "regex/automata/branch.h"
-#include "regex/automata/minimize.h"
-#include <string.h>
 
 typedef struct edge {
     const uint32_t *classes;
@@ -41,7 +39,6 @@ typedef struct tks_deriver {
     TKS_VEC(memo) memos;
     unsigned depth;
     tks_expr ending; /* the choice of the guards of the branches that end, at depth 0 */
-    bool is_open;    /* `ending` is wanted */
 } deriver;
 
 static void push_branch(tks_exprs *exprs, tks_expr guard, tks_expr term) {
@@ -138,7 +135,7 @@ static bool follow(deriver *self, tks_branch at, tks_expr history) {
     tks_exprs *exprs = self->exprs;
     switch (tks_expr_at(exprs, at.head)->kind) {
     case TKS_EXPR_LEAF:
-        if (self->is_open && !self->depth && at.head == TKS_EMPTY_TEXT)
+        if (!self->depth && at.head == TKS_EMPTY_TEXT)
             self->ending = tks_expr_either(exprs, self->ending, at.guard);
         return at.head == TKS_EMPTY_TEXT &&
                (at.guard == TKS_ANY_TEXT || tks_derive(self, at.guard, history)[self->width]);
@@ -261,6 +258,7 @@ static void derive_not(deriver *self, tks_expr inner, tks_expr history, tks_expr
     const tks_expr *opposite = tks_derive(self, inner, history);
     for (uint32_t i = 0; i < self->width; i++)
         row[i] = tks_expr_not(self->exprs, opposite[i]);
+    row[self->classes.surrogates] = TKS_NOTHING; /* no other kind of node could take them */
     row[self->width] = !opposite[self->width];
 }
 
@@ -297,7 +295,6 @@ static void derive(deriver *self, tks_expr expr, tks_expr history, tks_expr *row
         derive_isolated(self, node->body, node->history, row);
     else
         derive_branches(self, expr, history, row);
-    row[self->classes.surrogates] = TKS_NOTHING;
 }
 
 /* The row of an expression inside a state, which other states are likely to share. */
@@ -322,27 +319,21 @@ const tks_expr *tks_derive(deriver *self, tks_expr expr, tks_expr history) {
     return row;
 }
 
-static deriver deriver_of(tks_exprs *exprs, tks_expr root) {
-    deriver self = {
-        .exprs = exprs, .scope = exprs->scope, .classes = tks_expr_classify(exprs, root)};
-    self.width = self.classes.alphabet.class_count;
-    self.each_class = tks_reserve(self.scope, self.width, sizeof(uint32_t));
-    for (uint32_t i = 0; i < self.width; i++)
-        self.each_class[i] = i;
-    return self;
-}
-
 tks_deriver *tks_deriver_new(tks_exprs *exprs, tks_expr root, tks_dfa_alphabet *alphabet) {
-    deriver self = deriver_of(exprs, root);
-    self.is_open = true;
-    *alphabet = self.classes.alphabet;
-    return tks_clone(exprs->scope, &self, 1, sizeof self);
+    deriver *self = tks_reserve(exprs->scope, 1, sizeof *self);
+    *self =
+        (deriver){.exprs = exprs, .scope = exprs->scope, .classes = tks_expr_classify(exprs, root)};
+    *alphabet = self->classes.alphabet;
+    self->width = alphabet->class_count;
+    self->each_class = tks_reserve(self->scope, self->width, sizeof(uint32_t));
+    for (uint32_t i = 0; i < self->width; i++)
+        self->each_class[i] = i;
+    return self;
 }
 
 tks_expr tks_derive_open(tks_deriver *self, tks_expr expr, tks_expr history, tks_expr *row) {
     self->ending = TKS_NOTHING;
     derive_branches(self, expr, history, row);
-    row[self->classes.surrogates] = TKS_NOTHING;
     return self->ending;
 }
 
@@ -350,31 +341,27 @@ tks_expr tks_derive_history(tks_deriver *self, tks_expr history, uint32_t class_
     return advance_history(self, history, history, class_id);
 }
 
-static uint32_t add_state(tks_exprs *exprs, tks_table *table, tks_words *states, tks_expr expr) {
-    TKS_PUSH(exprs->scope, *states, expr);
-    return tks_expr_at(exprs, expr)->state = tks_table_add_state(table);
-}
-
-static const tks_dfa *build_dfa(deriver self, tks_expr expr, uint32_t max_states) {
-    tks_exprs *exprs = self.exprs;
-    tks_scope *scope = self.scope;
-    tks_expr *row = tks_reserve(scope, self.width + 1, sizeof *row);
-    tks_table table =
-        tks_table_new(scope, self.classes.alphabet, max_states, "the pattern" TKS_TOO_MANY_STATES);
+static const tks_dfa *build_dfa(deriver *self, tks_expr expr, uint32_t max_states) {
+    tks_expr *row = tks_reserve(self->scope, self->width + 1, sizeof *row);
+    tks_table table = tks_table_new(self->scope, self->classes.alphabet, max_states,
+                                    "the pattern" TKS_TOO_MANY_STATES);
     tks_words states = {0};
-    TKS_PUSH(scope, states, TKS_NOTHING);
-    add_state(exprs, &table, &states, expr);
+    TKS_PUSH(self->scope, states, TKS_NOTHING);
+    TKS_PUSH(self->scope, states, expr);
+    tks_expr_at(self->exprs, expr)->state = tks_table_add_state(&table);
     for (uint32_t state = 1; state < states.count; state++) {
-        derive(&self, states.items[state], TKS_NOTHING, row);
-        table.accepts.items[state] = row[self.width];
-        for (uint32_t i = 0; i < self.width; i++) {
+        derive(self, states.items[state], TKS_NOTHING, row);
+        table.accepts.items[state] = row[self->width];
+        for (uint32_t i = 0; i < self->width; i++) {
             if (row[i] == TKS_NOTHING)
                 continue;
             /* A node's number may be left from another automaton, so it is checked. */
-            uint32_t target = tks_expr_at(exprs, row[i])->state;
-            if (target >= states.count || states.items[target] != row[i])
-                target = add_state(exprs, &table, &states, row[i]);
-            tks_table_row(&table, state)[i] = target;
+            tks_expr_node *target = tks_expr_at(self->exprs, row[i]);
+            if (target->state >= states.count || states.items[target->state] != row[i]) {
+                target->state = tks_table_add_state(&table);
+                TKS_PUSH(self->scope, states, row[i]);
+            }
+            tks_table_row(&table, state)[i] = target->state;
         }
     }
     return tks_table_finish(&table);
@@ -390,7 +377,8 @@ static uint64_t capacity_of(const tks_exprs *exprs) {
 const tks_dfa *tks_expr_dfa(tks_exprs *exprs, tks_expr expr, uint32_t max_states) {
     tks_arena_mark mark = tks_mark_arena(exprs->scope);
     uint64_t capacity = capacity_of(exprs);
-    deriver self = deriver_of(exprs, expr);
+    tks_dfa_alphabet alphabet;
+    deriver *self = tks_deriver_new(exprs, expr, &alphabet);
     if (capacity != capacity_of(exprs)) {
         mark = tks_mark_arena(exprs->scope);
         capacity = capacity_of(exprs);

@@ -1,135 +1,127 @@
-/* Minimization by partition refinement. Blocks start as the states at one distance from an end,
- * which often leaves nothing to do. A split keeps the old number for its largest part and looks
- * again only at the sources of the others, which bounds the work as in Hopcroft's algorithm. */
-#include "regex/automata/minimize.h"
-
-#include "base/bytes.h"
+/* Finds which states of a table are dead, how far the others are from an end, and which are equal.
+ *
+ * Blocks of equal states start as the states at one distance from an end, which often leaves
+ * nothing to split. A split keeps the old number for its largest part and looks again only at the
+ * sources of the others, which bounds the work as in Hopcroft's algorithm. */
+#include "regex/automata/table.h"
 
 /* A stretch of `order`. The states from `stale` on may no longer belong with the rest. */
 typedef struct stretch {
     uint32_t begin, stale, end;
 } stretch;
 
+/* A cell in the list of the states that step to one state. Cell 0 ends each list. */
+typedef struct source {
+    uint32_t state, next;
+} source;
+
 typedef struct refiner {
     const tks_table *table;
     tks_state_facts facts;
-    uint32_t *source_starts, *sources; /* the states with a step to each state, once each */
-    uint32_t *place;                   /* of each state in `order`, which keeps a block together */
+    const source *sources;
+    uint32_t *first_source, *live_targets; /* by state */
+    uint32_t *place; /* of each state in `order`, which keeps a block together */
     stretch *blocks;
     uint32_t *pending; /* blocks with stale states */
     uint32_t pending_count;
-    uint32_t *slots, *part_of, *part_sizes, *moved; /* scratch of a split */
+    uint32_t *parts, *next_in_part, *moved; /* scratch of a split */
 } refiner;
 
-static uint32_t *new_words(const refiner *self, size_t count) {
-    return tks_reserve(self->table->scope, count, sizeof(uint32_t));
+static uint32_t *new_state_array(const tks_table *table) {
+    return TKS_NEW(table->scope, uint32_t, tks_table_state_count(table));
 }
 
 static void find_sources(refiner *self) {
     const tks_table *table = self->table;
-    uint32_t count = tks_table_state_count(table);
     uint32_t width = table->alphabet.class_count;
-    uint32_t *starts = TKS_NEW(table->scope, uint32_t, count + 2);
-    uint32_t *last_source = memset(self->moved, 0, count * sizeof(uint32_t));
-    uint32_t *ends = self->part_of;
-    tks_words targets = {0};
-    TKS_ROOM(table->scope, targets, 2 * count + width);
-    for (uint32_t state = 1; state < count; state++) {
+    uint32_t *first = self->first_source = new_state_array(table);
+    uint32_t *last_source = new_state_array(table);
+    TKS_VEC(source) sources = {0};
+    TKS_ROOM(table->scope, sources, 2 * tks_table_state_count(table) + width);
+    sources.count = 1;
+    for (uint32_t state = tks_table_state_count(table); --state;) {
         const uint32_t *row = tks_table_row(table, state);
-        TKS_ROOM(table->scope, targets, width);
-        last_source[0] = state;
-        for (uint32_t i = 0; i < width; i++) {
-            if (last_source[row[i]] != state) {
-                last_source[row[i]] = state;
-                targets.items[targets.count++] = row[i];
-                starts[row[i] + 2]++;
+        TKS_ROOM(table->scope, sources, width);
+        last_source[0] = state; /* the dead state needs no list */
+        for (const uint32_t *target = row; target < row + width; target++) {
+            if (last_source[*target] != state) {
+                last_source[*target] = state;
+                sources.items[sources.count] = (source){state, first[*target]};
+                first[*target] = sources.count++;
             }
         }
-        ends[state] = targets.count;
     }
-    for (uint32_t state = 0; state < count; state++)
-        starts[state + 2] += starts[state + 1];
-    self->sources = new_words(self, targets.count);
-    for (uint32_t state = 1, at = 0; state < count; state++)
-        for (; at < ends[state]; at++)
-            self->sources[starts[targets.items[at] + 1]++] = state;
-    self->source_starts = starts;
+    self->sources = sources.items;
 }
 
-/* Leaves the live states in `order`, nearest first. */
+/* Counts each state's live targets on the way. */
 static void measure_shortest(refiner *self) {
-    uint32_t *shortest = self->facts.shortest;
+    uint32_t *shortest = self->facts.shortest = new_state_array(self->table);
+    uint32_t *order = self->facts.order = new_state_array(self->table);
+    uint32_t *live_targets = self->live_targets = new_state_array(self->table);
     uint32_t count = 0;
     for (uint32_t state = 0; state < tks_table_state_count(self->table); state++) {
         shortest[state] = self->table->accepts.items[state] ? 0 : TKS_UNBOUNDED;
         if (!shortest[state])
-            self->facts.order[count++] = state;
+            order[count++] = state;
     }
     for (uint32_t at = 0; at < count; at++) {
-        uint32_t state = self->facts.order[at];
-        for (uint32_t i = self->source_starts[state]; i < self->source_starts[state + 1]; i++) {
-            uint32_t source = self->sources[i];
-            if (shortest[source] == TKS_UNBOUNDED) {
-                shortest[source] = shortest[state] + 1;
-                self->facts.order[count++] = source;
+        for (uint32_t i = self->first_source[order[at]]; i; i = self->sources[i].next) {
+            uint32_t from = self->sources[i].state;
+            if (!live_targets[from]++ && shortest[from]) {
+                shortest[from] = shortest[order[at]] + 1;
+                order[count++] = from;
             }
         }
     }
     self->facts.live_count = count;
 }
 
-/* Measures a state once all its live targets are measured. Those that are left reach a loop. */
+/* Measures a state once all its live targets are measured. The queue is in rising order, so the
+ * last of them is the farthest from an end. The states that are left reach a loop. */
 static void measure_longest(refiner *self) {
-    uint32_t *longest = self->facts.longest;
-    size_t bytes = tks_table_state_count(self->table) * sizeof(uint32_t);
-    uint32_t *targets_left = memset(self->part_of, 0, bytes);
+    const uint32_t *order = self->facts.order;
+    uint32_t *longest = self->facts.longest = new_state_array(self->table);
+    uint32_t *targets_left = self->live_targets;
     uint32_t *queue = self->moved;
     uint32_t count = 0;
-    memset(longest, 0, bytes);
     for (uint32_t at = 0; at < self->facts.live_count; at++) {
-        uint32_t state = self->facts.order[at];
-        for (uint32_t i = self->source_starts[state]; i < self->source_starts[state + 1]; i++)
-            targets_left[self->sources[i]]++;
-    }
-    for (uint32_t at = 0; at < self->facts.live_count; at++) {
-        if (targets_left[self->facts.order[at]])
-            longest[self->facts.order[at]] = TKS_UNBOUNDED;
+        if (targets_left[order[at]])
+            longest[order[at]] = TKS_UNBOUNDED;
         else
-            queue[count++] = self->facts.order[at];
+            queue[count++] = order[at];
     }
     for (uint32_t at = 0; at < count; at++) {
-        uint32_t state = queue[at];
-        for (uint32_t i = self->source_starts[state]; i < self->source_starts[state + 1]; i++) {
-            uint32_t source = self->sources[i];
-            if (!--targets_left[source]) { /* the queue is in rising order, so the last is farthest
-                                            */
-                longest[source] = longest[state] + 1;
-                queue[count++] = source;
+        for (uint32_t i = self->first_source[queue[at]]; i; i = self->sources[i].next) {
+            uint32_t from = self->sources[i].state;
+            if (!--targets_left[from]) {
+                longest[from] = longest[queue[at]] + 1;
+                queue[count++] = from;
             }
         }
     }
 }
 
+static void put(refiner *self, uint32_t state, uint32_t place) {
+    self->facts.order[place] = state;
+    self->place[state] = place;
+}
+
+/* Blocks near the end are listed last and so split first, as they decide those further out. */
 static void make_first_blocks(refiner *self) {
     tks_state_facts *facts = &self->facts;
-    memset(facts->block, 0, tks_table_state_count(self->table) * sizeof(uint32_t));
+    facts->block = new_state_array(self->table);
     facts->block_count = 1;
-    for (uint32_t begin = 0, end = 0; begin < self->facts.live_count; begin = end) {
-        uint32_t distance = facts->shortest[self->facts.order[begin]];
-        for (; end < self->facts.live_count && facts->shortest[self->facts.order[end]] == distance;
-             end++) {
-            facts->block[self->facts.order[end]] = facts->block_count;
-            self->place[self->facts.order[end]] = end;
+    for (uint32_t end = facts->live_count, begin = end; end; end = begin) {
+        uint32_t distance = facts->shortest[facts->order[end - 1]];
+        while (begin && facts->shortest[facts->order[begin - 1]] == distance) {
+            uint32_t state = facts->order[--begin];
+            facts->block[state] = facts->block_count;
+            self->place[state] = begin;
         }
         if (end - begin > 1)
             self->pending[self->pending_count++] = facts->block_count;
         self->blocks[facts->block_count++] = (stretch){begin, begin, end};
-    }
-    /* Blocks near the end go first, as their splits decide those further out. */
-    for (uint32_t i = 0, j = self->pending_count; i + 1 < j; i++, j--) {
-        uint32_t first = self->pending[i];
-        self->pending[i] = self->pending[j - 1];
-        self->pending[j - 1] = first;
     }
 }
 
@@ -151,113 +143,81 @@ static bool step_alike(const refiner *self, uint32_t a, uint32_t b) {
     return true;
 }
 
-/* Gives states that step alike the same part, and counts each part. Returns how many there are. */
+/* Makes `parts` a hash table of lists, each of states that step alike. Returns its size. */
 static uint32_t find_parts(refiner *self, const uint32_t *states, uint32_t count) {
     uint32_t mask = 1;
     while (mask < count + count / 2)
         mask = mask * 2 + 1;
-    memset(self->slots, 0, ((size_t)mask + 1) * sizeof(uint32_t));
+    memset(self->parts, 0, ((size_t)mask + 1) * sizeof(uint32_t));
     tks_spend(self->table->scope, (uint64_t)count * (self->table->alphabet.class_count / 2 + 4));
-    uint32_t part_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t at = count > 2 ? hash_steps(self, states[i]) & mask : 0;
-        while (self->slots[at] && !step_alike(self, self->slots[at], states[i]))
+        while (self->parts[at] && !step_alike(self, self->parts[at], states[i]))
             at = (at + 1) & mask;
-        if (!self->slots[at]) {
-            self->slots[at] = states[i];
-            self->part_of[states[i]] = part_count;
-            self->part_sizes[part_count++] = 0;
-        }
-        self->part_of[states[i]] = self->part_of[self->slots[at]];
-        self->part_sizes[self->part_of[states[i]]]++;
+        self->next_in_part[states[i]] = self->parts[at];
+        self->parts[at] = states[i];
     }
-    return part_count;
-}
-
-/* Reorders the stale states by part, and leaves each part's end in part_sizes. */
-static void sort_by_part(refiner *self, stretch block, uint32_t part_count) {
-    uint32_t count = block.end - block.stale;
-    for (uint32_t part = 0, at = block.stale; part < part_count; part++) {
-        uint32_t size = self->part_sizes[part];
-        self->part_sizes[part] = at;
-        at += size;
-    }
-    memcpy(self->moved, self->facts.order + block.stale, count * sizeof(uint32_t));
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t state = self->moved[i];
-        self->place[state] = self->part_sizes[self->part_of[state]]++;
-        self->facts.order[self->place[state]] = state;
-    }
+    return mask + 1;
 }
 
 static void mark_stale(refiner *self, uint32_t state) {
     stretch *block = &self->blocks[self->facts.block[state]];
-    uint32_t at = self->place[state];
-    if (at >= block->stale || block->end - block->begin == 1)
+    tks_spend(self->table->scope, 1);
+    if (self->place[state] >= block->stale || block->end - block->begin == 1)
         return;
     if (block->stale == block->end)
         self->pending[self->pending_count++] = self->facts.block[state];
-    uint32_t other = self->facts.order[--block->stale];
-    self->facts.order[at] = other;
-    self->place[other] = at;
-    self->facts.order[block->stale] = state;
-    self->place[state] = block->stale;
+    put(self, self->facts.order[--block->stale], self->place[state]);
+    put(self, state, block->stale);
 }
 
 /* A stale state steps to a block that is newer than any that the fresh ones step to, so the fresh
  * ones are a part of their own. */
 static void split(refiner *self, uint32_t number) {
     stretch block = self->blocks[number];
-    uint32_t part_count =
-        find_parts(self, self->facts.order + block.stale, block.end - block.stale);
-    sort_by_part(self, block, part_count);
+    uint32_t size = find_parts(self, self->facts.order + block.stale, block.end - block.stale);
     stretch largest = {block.begin, block.stale, block.stale};
     uint32_t moved_count = 0;
-    for (uint32_t i = 0, begin = block.stale; i < part_count; begin = self->part_sizes[i++]) {
-        stretch part = {begin, self->part_sizes[i], self->part_sizes[i]};
-        if (part.end - part.begin > largest.end - largest.begin) {
-            stretch smaller = largest;
-            largest = part;
-            part = smaller;
+    for (uint32_t slot = 0, end = block.stale; slot < size; slot++) {
+        uint32_t begin = end;
+        for (uint32_t state = self->parts[slot]; state; state = self->next_in_part[state])
+            put(self, state, end++);
+        stretch part = {begin, end, end};
+        if (end - begin > largest.end - largest.begin) {
+            part = largest;
+            largest = (stretch){begin, end, end};
         }
-        if (part.begin == part.end)
-            continue;
         for (uint32_t at = part.begin; at < part.end; at++) {
             self->moved[moved_count++] = self->facts.order[at];
             self->facts.block[self->facts.order[at]] = self->facts.block_count;
         }
-        self->blocks[self->facts.block_count++] = part;
+        if (part.begin < part.end)
+            self->blocks[self->facts.block_count++] = part;
     }
     self->blocks[number] = largest;
-    for (uint32_t at = 0; at < moved_count; at++) {
-        const uint32_t *starts = &self->source_starts[self->moved[at]];
-        tks_spend(self->table->scope, starts[1] - starts[0]);
-        for (uint32_t i = starts[0]; i < starts[1]; i++)
-            mark_stale(self, self->sources[i]);
-    }
-}
-
-static refiner new_refiner(const tks_table *table) {
-    size_t count = tks_table_state_count(table);
-    refiner self = {.table = table};
-    uint32_t **arrays[] = {&self.facts.shortest, &self.facts.longest, &self.facts.block,
-                           &self.facts.order,    &self.place,         &self.pending,
-                           &self.part_of,        &self.part_sizes,    &self.moved};
-    for (size_t i = 0; i < TKS_COUNT_OF(arrays); i++)
-        *arrays[i] = new_words(&self, count);
-    self.slots = new_words(&self, 3 * count + 2);
-    self.blocks = tks_reserve(table->scope, count, sizeof(stretch));
-    find_sources(&self);
-    measure_shortest(&self);
-    return self;
+    for (uint32_t at = 0; at < moved_count; at++)
+        for (uint32_t i = self->first_source[self->moved[at]]; i; i = self->sources[i].next)
+            mark_stale(self, self->sources[i].state);
 }
 
 tks_state_facts tks_table_distances(const tks_table *table) {
-    return new_refiner(table).facts;
+    refiner self = {.table = table};
+    find_sources(&self);
+    measure_shortest(&self);
+    return self.facts;
 }
 
 tks_state_facts tks_table_analyze(const tks_table *table) {
-    refiner self = new_refiner(table);
+    size_t count = tks_table_state_count(table);
+    refiner self = {.table = table,
+                    .place = new_state_array(table),
+                    .blocks = tks_reserve(table->scope, count, sizeof(stretch)),
+                    .pending = new_state_array(table),
+                    .parts = tks_reserve(table->scope, 3 * count + 2, sizeof(uint32_t)),
+                    .next_in_part = new_state_array(table),
+                    .moved = new_state_array(table)};
+    find_sources(&self);
+    measure_shortest(&self);
     measure_longest(&self);
     make_first_blocks(&self);
     while (self.pending_count)

@@ -1,7 +1,6 @@
 /* Packing a table into a DFA's one canonical block: states in the order that a breadth-first walk
  * meets them, and no two classes alike. */
-#include "base/bytes.h"
-#include "regex/automata/minimize.h"
+#include "regex/automata/table.h"
 
 typedef struct packer {
     const tks_table *table;
@@ -72,22 +71,13 @@ static void merge_classes(packer *self, const uint64_t *hashes) {
 static void map_code_points(const packer *self, tks_dfa *header, uint32_t *firsts,
                             uint32_t *classes) {
     const tks_dfa_alphabet *alphabet = &self->table->alphabet;
-    uint32_t i = 0;
-    for (; i < alphabet->span_count && !header->range_count; i++) {
-        uint32_t first = alphabet->firsts[i];
-        uint32_t end = i + 1 < alphabet->span_count ? alphabet->firsts[i + 1] : TKS_UNBOUNDED;
-        uint32_t class_id = self->new_class[alphabet->classes[i]];
-        for (; first < end && first < 0x80; first++)
-            header->ascii_class[first] = (uint8_t)class_id;
-        if (first < end) {
-            firsts[0] = first;
-            classes[header->range_count++] = class_id;
-        }
-    }
-    uint32_t count = header->range_count;
-    for (uint32_t last = classes[0]; i < alphabet->span_count; i++) {
-        uint32_t class_id = self->new_class[alphabet->classes[i]];
-        firsts[count] = alphabet->firsts[i];
+    uint32_t count = 0;
+    for (uint32_t code_point = 0; code_point < 0x80; code_point++)
+        header->ascii_class[code_point] =
+            (uint8_t)self->new_class[alphabet->ascii_class[code_point]];
+    for (uint32_t i = 0, last = TKS_UNBOUNDED; i < alphabet->range_count; i++) {
+        uint32_t class_id = self->new_class[alphabet->range_class[i]];
+        firsts[count] = alphabet->range_first[i];
         classes[count] = class_id;
         count += class_id != last;
         last = class_id;
@@ -132,9 +122,9 @@ static tks_dfa *pack(const packer *self) {
     uint32_t count = self->facts.block_count;
     uint32_t width = self->class_count;
     tks_dfa header = {.start = count > 1, .state_count = count, .class_count = width};
-    size_t span_count = self->table->alphabet.span_count;
-    uint32_t *ranges = tks_reserve(scope, 2 * span_count, sizeof(uint32_t));
-    map_code_points(self, &header, ranges, ranges + span_count);
+    size_t most_ranges = self->table->alphabet.range_count;
+    uint32_t *ranges = tks_reserve(scope, 2 * most_ranges, sizeof(uint32_t));
+    map_code_points(self, &header, ranges, ranges + most_ranges);
     size_t range_bytes = header.range_count * sizeof(uint32_t);
     size_t bytes = sizeof header + (size_t)count * (width + 2) * sizeof(uint32_t) + 2 * range_bytes;
     if (bytes > UINT32_MAX)
@@ -154,7 +144,7 @@ static tks_dfa *pack(const packer *self) {
     }
     uint32_t *firsts = lengths + (size_t)2 * count;
     memcpy(firsts, ranges, range_bytes);
-    memcpy(firsts + header.range_count, ranges + span_count, range_bytes);
+    memcpy(firsts + header.range_count, ranges + most_ranges, range_bytes);
     return dfa;
 }
 

@@ -33,5 +33,5 @@ uint32_t tks_table_state_for(tks_table *table, const void *key, size_t bytes) {
         entry->number = tks_table_add_state(table);
         TKS_PUSH(table->scope, table->keys, entry->key);
     }
-    return (uint32_t)entry->number;
+    return table->last_found = (uint32_t)entry->number;
 }

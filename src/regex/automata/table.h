@@ -1,5 +1,5 @@
 /* The transition table of an automaton under construction, which may have dead and equal states and
- * equal classes. minimize.h makes a DFA of it. */
+ * equal classes. tks_table_finish makes a DFA of it. */
 #ifndef TKS_REGEX_AUTOMATA_TABLE_H
 #define TKS_REGEX_AUTOMATA_TABLE_H
 
@@ -8,11 +8,11 @@
 
 #define TKS_TOO_MANY_STATES " needs more automaton states than the limit max_states"
 
-/* All code points, cut into spans that each lie in one class. */
+/* The class of each code point, in the form that a tks_dfa has. */
 typedef struct tks_dfa_alphabet {
-    const uint32_t *firsts;  /* rising from 0 */
-    const uint32_t *classes; /* numbered in the order of their first spans */
-    uint32_t span_count, class_count;
+    const uint8_t *ascii_class;
+    const uint32_t *range_first, *range_class;
+    uint32_t range_count, class_count;
 } tks_dfa_alphabet;
 
 /* State 0 is dead and the start is 1. Every other state is reached from the start, and surrogates
@@ -26,6 +26,7 @@ typedef struct tks_table {
     const char *too_large; /* the message for growing past max_states */
     tks_map states_by_key;
     TKS_VEC(const void *) keys;
+    uint32_t last_found; /* by its key */
 } tks_table;
 
 /* Has only the dead state. */
@@ -50,5 +51,35 @@ uint32_t tks_table_state_for(tks_table *table, const void *key, size_t bytes);
 static inline const void *tks_table_key(const tks_table *table, uint32_t state) {
     return table->keys.items[state - 1];
 }
+
+/* Adds the step to the state with this key. Neighbouring classes mostly lead to the same one. */
+static inline void tks_table_link(tks_table *table, uint32_t state, uint32_t class_id,
+                                  const void *key, size_t bytes) {
+    enum { STEPS_PER_LOOKUP = 6 };
+    if (memcmp(key, tks_table_key(table, table->last_found), bytes) != 0) {
+        tks_spend(table->scope, STEPS_PER_LOOKUP);
+        tks_table_state_for(table, key, bytes);
+    }
+    tks_table_row(table, state)[class_id] = table->last_found;
+}
+
+/* ---- minimize.c and pack.c ---- */
+
+/* Arrays by state. Lengths are as in tks_dfa. */
+typedef struct tks_state_facts {
+    uint32_t *shortest, *longest;
+    uint32_t *block; /* the same for equal states, and 0 for dead ones */
+    uint32_t block_count;
+    uint32_t *order; /* the live states, nearest to an end first */
+    uint32_t live_count;
+} tks_state_facts;
+
+tks_state_facts tks_table_analyze(const tks_table *table);
+
+/* Finds only `shortest` and `order`. */
+tks_state_facts tks_table_distances(const tks_table *table);
+
+/* The minimal automaton, numbered canonically. */
+const tks_dfa *tks_table_finish(const tks_table *table);
 
 #endif

@@ -1,6 +1,6 @@
 #include "compile/schema/plan/array_states.h"
 
-#include "regex/automata/minimize.h"
+#include "regex/automata/table.h"
 
 typedef struct sorting {
     tks_planner *planner;
