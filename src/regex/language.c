@@ -20,19 +20,19 @@ static tks_dfa_alphabet alphabet_of(const tks_dfa *dfa) {
 typedef struct class_pairs {
     TKS_VEC(pair) pairs;
     tks_map numbers;
-    uint32_t last_found;
+    uint32_t recent[64]; /* numbers by a quick hash, which saves most searches of the map */
 } class_pairs;
 
 static uint32_t class_for(tks_scope *scope, class_pairs *classes, pair key) {
-    if (classes->pairs.count &&
-        !memcmp(&key, &classes->pairs.items[classes->last_found], sizeof key))
-        return classes->last_found;
+    uint32_t *recent = &classes->recent[(8 * key.a + key.b) % TKS_COUNT_OF(classes->recent)];
+    if (classes->pairs.count && !memcmp(&key, &classes->pairs.items[*recent], sizeof key))
+        return *recent;
     tks_map_entry *entry = tks_map_add(scope, &classes->numbers, &key, sizeof key);
     if (classes->numbers.count > classes->pairs.count) {
         entry->number = classes->pairs.count;
         TKS_PUSH(scope, classes->pairs, key);
     }
-    return classes->last_found = (uint32_t)entry->number;
+    return *recent = (uint32_t)entry->number;
 }
 
 static tks_dfa_alphabet shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tks_dfa_alphabet b,

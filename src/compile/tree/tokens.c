@@ -211,7 +211,7 @@ static uint32_t leading_text(tks_tree *tree, const tks_expr *factors, uint32_t c
 
 static tks_node *spelled_sequence(tks_tree *tree, tks_expr expr) {
     tks_exprs *exprs = tree->exprs;
-    tks_words factors = tks_expr_factors(exprs, expr);
+    tks_words factors = tks_expr_parts(exprs, expr);
     tks_nodes nodes = {0};
     tks_words parts = {0};
     for (uint32_t at = 0; at < factors.count;) {

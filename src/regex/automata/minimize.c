@@ -10,17 +10,12 @@ typedef struct stretch {
     uint32_t begin, stale, end;
 } stretch;
 
-/* A cell in the list of the states that step to one state. Cell 0 ends each list. */
-typedef struct source {
-    uint32_t state, next;
-} source;
-
 typedef struct refiner {
     const tks_table *table;
     tks_state_facts facts;
-    const source *sources;
-    uint32_t *first_source, *live_targets; /* by state */
-    uint32_t *place; /* of each state in `order`, which keeps a block together */
+    uint32_t *source_starts, *sources; /* the states with a step to each state, once each */
+    uint32_t *live_targets;            /* their count, by state */
+    uint32_t *place;                   /* of each state in `order`, which keeps a block together */
     stretch *blocks;
     uint32_t *pending; /* blocks with stale states */
     uint32_t pending_count;
@@ -33,29 +28,36 @@ static uint32_t *new_state_array(const tks_table *table) {
 
 static void find_sources(refiner *self) {
     const tks_table *table = self->table;
+    uint32_t count = tks_table_state_count(table);
     uint32_t width = table->alphabet.class_count;
-    uint32_t *first = self->first_source = new_state_array(table);
+    uint32_t *starts = self->source_starts = TKS_NEW(table->scope, uint32_t, count + 2);
     uint32_t *last_source = new_state_array(table);
-    TKS_VEC(source) sources = {0};
-    TKS_ROOM(table->scope, sources, 2 * tks_table_state_count(table) + width);
-    sources.count = 1;
-    for (uint32_t state = tks_table_state_count(table); --state;) {
+    tks_words targets = {0}; /* of each state in turn, with a 0 after them */
+    TKS_ROOM(table->scope, targets, 3 * count + width);
+    for (uint32_t state = 1; state < count; state++) {
         const uint32_t *row = tks_table_row(table, state);
-        TKS_ROOM(table->scope, sources, width);
-        last_source[0] = state; /* the dead state needs no list */
-        for (const uint32_t *target = row; target < row + width; target++) {
-            if (last_source[*target] != state) {
-                last_source[*target] = state;
-                sources.items[sources.count] = (source){state, first[*target]};
-                first[*target] = sources.count++;
+        TKS_ROOM(table->scope, targets, width + 1);
+        last_source[0] = state;
+        for (uint32_t i = 0; i < width; i++) {
+            if (last_source[row[i]] != state) {
+                last_source[row[i]] = state;
+                targets.items[targets.count++] = row[i];
+                starts[row[i] + 2]++;
             }
         }
+        targets.items[targets.count++] = 0;
     }
-    self->sources = sources.items;
+    for (uint32_t state = 0; state < count; state++)
+        starts[state + 2] += starts[state + 1];
+    self->sources = tks_reserve(table->scope, starts[count + 1], sizeof(uint32_t));
+    for (uint32_t state = 1, at = 0; state < count; state++, at++)
+        for (; targets.items[at]; at++)
+            self->sources[starts[targets.items[at] + 1]++] = state;
 }
 
 /* Counts each state's live targets on the way. */
 static void measure_shortest(refiner *self) {
+    const uint32_t *starts = self->source_starts;
     uint32_t *shortest = self->facts.shortest = new_state_array(self->table);
     uint32_t *order = self->facts.order = new_state_array(self->table);
     uint32_t *live_targets = self->live_targets = new_state_array(self->table);
@@ -66,8 +68,8 @@ static void measure_shortest(refiner *self) {
             order[count++] = state;
     }
     for (uint32_t at = 0; at < count; at++) {
-        for (uint32_t i = self->first_source[order[at]]; i; i = self->sources[i].next) {
-            uint32_t from = self->sources[i].state;
+        for (uint32_t i = starts[order[at]]; i < starts[order[at] + 1]; i++) {
+            uint32_t from = self->sources[i];
             if (!live_targets[from]++ && shortest[from]) {
                 shortest[from] = shortest[order[at]] + 1;
                 order[count++] = from;
@@ -80,6 +82,7 @@ static void measure_shortest(refiner *self) {
 /* Measures a state once all its live targets are measured. The queue is in rising order, so the
  * last of them is the farthest from an end. The states that are left reach a loop. */
 static void measure_longest(refiner *self) {
+    const uint32_t *starts = self->source_starts;
     const uint32_t *order = self->facts.order;
     uint32_t *longest = self->facts.longest = new_state_array(self->table);
     uint32_t *targets_left = self->live_targets;
@@ -92,8 +95,8 @@ static void measure_longest(refiner *self) {
             queue[count++] = order[at];
     }
     for (uint32_t at = 0; at < count; at++) {
-        for (uint32_t i = self->first_source[queue[at]]; i; i = self->sources[i].next) {
-            uint32_t from = self->sources[i].state;
+        for (uint32_t i = starts[queue[at]]; i < starts[queue[at] + 1]; i++) {
+            uint32_t from = self->sources[i];
             if (!--targets_left[from]) {
                 longest[from] = longest[queue[at]] + 1;
                 queue[count++] = from;
@@ -174,6 +177,7 @@ static void mark_stale(refiner *self, uint32_t state) {
 /* A stale state steps to a block that is newer than any that the fresh ones step to, so the fresh
  * ones are a part of their own. */
 static void split(refiner *self, uint32_t number) {
+    const uint32_t *starts = self->source_starts;
     stretch block = self->blocks[number];
     uint32_t size = find_parts(self, self->facts.order + block.stale, block.end - block.stale);
     stretch largest = {block.begin, block.stale, block.stale};
@@ -196,8 +200,8 @@ static void split(refiner *self, uint32_t number) {
     }
     self->blocks[number] = largest;
     for (uint32_t at = 0; at < moved_count; at++)
-        for (uint32_t i = self->first_source[self->moved[at]]; i; i = self->sources[i].next)
-            mark_stale(self, self->sources[i].state);
+        for (uint32_t i = starts[self->moved[at]]; i < starts[self->moved[at] + 1]; i++)
+            mark_stale(self, self->sources[i]);
 }
 
 tks_state_facts tks_table_distances(const tks_table *table) {

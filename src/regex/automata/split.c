@@ -30,7 +30,7 @@ static bool has_long_range(tks_exprs *exprs, tks_expr expr) {
  * range shares its part with factors of fixed length, and no others. */
 static tks_words cut_sequence(tks_exprs *exprs, tks_expr expr) {
     uint32_t base = exprs->stack.count;
-    tks_words factors = tks_expr_factors(exprs, expr);
+    tks_words factors = tks_expr_parts(exprs, expr);
     tks_words parts = {0};
     bool part_varies = false;
     bool part_is_long = false;
@@ -62,20 +62,15 @@ static tks_words cut_sequence(tks_exprs *exprs, tks_expr expr) {
 
 tks_split tks_expr_split(tks_exprs *exprs, tks_expr expr) {
     tks_expr_node node = *tks_expr_at(exprs, expr);
-    tks_split split = {.kind = TKS_SPLIT_SEQUENCE};
     if (!has_long_range(exprs, node.kind == TKS_EXPR_REPEAT ? node.body : expr))
-        return split;
-    if (node.kind == TKS_EXPR_CONCAT) {
-        split.parts = cut_sequence(exprs, expr);
-    } else if (node.kind == TKS_EXPR_OR) {
-        split.kind = TKS_SPLIT_CHOICE;
-        for (uint32_t i = 0; i < node.item_count; i++)
-            TKS_PUSH(exprs->scope, split.parts, tks_list_item(exprs, expr, i));
-    } else if (node.kind == TKS_EXPR_REPEAT) {
-        split = (tks_split){.kind = TKS_SPLIT_REPEAT, .min = node.min, .max = node.max};
-        TKS_PUSH(exprs->scope, split.parts, node.body);
-    }
-    return split;
+        return (tks_split){0};
+    if (node.kind == TKS_EXPR_CONCAT)
+        return (tks_split){.kind = TKS_SPLIT_SEQUENCE, .parts = cut_sequence(exprs, expr)};
+    if (node.kind == TKS_EXPR_OR)
+        return (tks_split){.kind = TKS_SPLIT_CHOICE, .parts = tks_expr_parts(exprs, expr)};
+    if (node.kind == TKS_EXPR_REPEAT)
+        return (tks_split){TKS_SPLIT_REPEAT, tks_expr_parts(exprs, expr), node.min, node.max};
+    return (tks_split){0};
 }
 
 /* Whether a text of the first automaton may go on with a character that begins the second. */
@@ -113,10 +108,8 @@ static bool multiplies_counts(tks_exprs *exprs, const tks_words *parts) {
         if (range_before && may_overlap(exprs->scope, before.dfa, part.dfa)) {
             uint64_t separator = (uint64_t)tks_expr_at(exprs, parts->items[i - 1])->shortest +
                                  tks_expr_at(exprs, parts->items[i])->shortest;
-            open *= (double)range_before * (double)(separator < 1 ? 1
-                                                    : separator < LONGEST_SEPARATOR
-                                                        ? separator
-                                                        : LONGEST_SEPARATOR);
+            separator = separator < LONGEST_SEPARATOR ? separator : LONGEST_SEPARATOR;
+            open *= (double)(range_before * (separator ? separator : 1));
         }
         range_before = widest_range(exprs, parts->items[i]);
         if (open > 1 && open * (range_before ? range_before : 1) > (double)large)

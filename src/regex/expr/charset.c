@@ -3,20 +3,17 @@
 
 #include "base/order.h"
 #include "base/utf8.h"
-#include <string.h>
 
 enum { QSORT_STEPS_PER_ITEM = 16 };
 
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, const tks_char_range *ranges,
-                         size_t count, bool outside) {
-    TKS_ROOM(scope, *set, count + 1);
+void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges, bool outside) {
+    TKS_ROOM(scope, *set, ranges.count + 1);
     uint32_t next = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < ranges.count; next = ranges.items[i++].last + 1) {
         if (!outside)
-            set->items[set->count++] = ranges[i];
-        else if (ranges[i].first > next)
-            set->items[set->count++] = (tks_char_range){next, ranges[i].first - 1};
-        next = ranges[i].last + 1;
+            set->items[set->count++] = ranges.items[i];
+        else if (ranges.items[i].first > next)
+            set->items[set->count++] = (tks_char_range){next, ranges.items[i].first - 1};
     }
     if (outside && next <= TKS_LAST_CODE_POINT)
         set->items[set->count++] = (tks_char_range){next, TKS_LAST_CODE_POINT};

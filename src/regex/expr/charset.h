@@ -30,8 +30,7 @@ static inline bool tks_charset_has(const tks_charset *set, uint32_t code_point) 
 }
 
 /* Adds the ranges, or all that lies outside them, for which they must be sorted and disjoint. */
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, const tks_char_range *ranges,
-                         size_t count, bool outside);
+void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges, bool outside);
 
 /* Sorts the ranges, and joins those that touch. */
 void tks_charset_tidy(tks_scope *scope, tks_charset *set);

@@ -295,9 +295,20 @@ void tks_expr_push_factors(tks_exprs *exprs, tks_expr expr) {
     }
 }
 
-tks_words tks_expr_factors(tks_exprs *exprs, tks_expr expr) {
+static void push_items(tks_exprs *exprs, tks_expr list) {
+    for (uint32_t i = 0; i < tks_expr_at(exprs, list)->item_count; i++)
+        tks_exprs_push(exprs, tks_list_item(exprs, list, i));
+}
+
+tks_words tks_expr_parts(tks_exprs *exprs, tks_expr expr) {
+    const tks_expr_node *node = tks_expr_at(exprs, expr);
     uint32_t base = exprs->stack.count;
-    tks_expr_push_factors(exprs, expr);
+    if (node->kind == TKS_EXPR_CONCAT)
+        tks_expr_push_factors(exprs, expr);
+    else if (node->kind == TKS_EXPR_OR || node->kind == TKS_EXPR_AND)
+        push_items(exprs, expr);
+    else
+        tks_exprs_push(exprs, node->body);
     uint32_t count = exprs->stack.count - base;
     exprs->stack.count = base;
     return (tks_words){tks_clone(exprs->scope, exprs->stack.items + base, count, sizeof expr),
@@ -316,11 +327,10 @@ tks_expr tks_expr_chain(tks_exprs *exprs, tks_expr expr, tks_expr tail) {
 static void flatten(tks_exprs *exprs, tks_expr_kind kind, uint32_t base, tks_expr neutral) {
     for (uint32_t at = exprs->stack.count; at-- > base;) {
         tks_expr item = exprs->stack.items[at];
-        const tks_expr_node *node = tks_expr_at(exprs, item);
-        if (node->kind != kind && item != neutral)
+        if (tks_expr_at(exprs, item)->kind == kind)
+            push_items(exprs, item);
+        else if (item != neutral)
             continue;
-        for (uint32_t i = 0; node->kind == kind && i < node->item_count; i++)
-            tks_exprs_push(exprs, tks_list_item(exprs, item, i));
         exprs->stack.items[at] = tks_exprs_pop(exprs);
     }
 }
@@ -349,13 +359,10 @@ tks_expr tks_expr_pop_choices(tks_exprs *exprs, uint32_t base) {
     exprs->ranges.count = 0;
     for (uint32_t at = exprs->stack.count; at-- > base;) {
         tks_expr item = exprs->stack.items[at];
-        const tks_expr_node *node = tks_expr_at(exprs, item);
-        if (node->kind != TKS_EXPR_CHARS && item != TKS_EMPTY_TEXT)
+        if (tks_expr_at(exprs, item)->kind != TKS_EXPR_CHARS && item != TKS_EMPTY_TEXT)
             continue;
         optional |= item == TKS_EMPTY_TEXT;
-        for (uint32_t i = 0; i < node->item_count; i += 2)
-            tks_charset_add(exprs->scope, &exprs->ranges, tks_list_item(exprs, item, i),
-                            tks_list_item(exprs, item, i + 1));
+        tks_charset_add_all(exprs->scope, &exprs->ranges, tks_expr_ranges(exprs, item), false);
         exprs->stack.items[at] = tks_exprs_pop(exprs);
     }
     tks_exprs_push(exprs, take_ranges(exprs, false));
@@ -437,8 +444,7 @@ void tks_expr_collect(tks_exprs *exprs, tks_expr root, tks_expr_kind kind, bool 
         if (node->kind == kind)
             TKS_PUSH(exprs->scope, *found, expr);
         if (node->kind == TKS_EXPR_OR || node->kind == TKS_EXPR_AND) {
-            for (uint32_t i = 0; i < node->item_count; i++)
-                tks_exprs_push(exprs, tks_list_item(exprs, expr, i));
+            push_items(exprs, expr);
         } else if (node->kind >= TKS_EXPR_CONCAT &&
                    (enters_isolated || node->kind != TKS_EXPR_ISOLATED)) {
             if (node->kind == TKS_EXPR_HISTORY)

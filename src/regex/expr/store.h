@@ -79,7 +79,7 @@ struct tks_exprs {
     uint32_t slot_mask;
     uint32_t visit;                   /* the latest walk's stamp */
     tks_expr ascii[128];              /* single characters, once made */
-    tks_expr shorthands[2][3];        /* Python's and Rust's \d, \s and \w, once made */
+    tks_expr shorthands[3][3];        /* \d, \s and \w in each dialect, once made */
     tks_map automata;                 /* the expression of each, by its bytes */
     tks_map wide_parts, wide_classes; /* see alphabet.c */
     tks_map canonical;                /* see context_dfa.c */
@@ -120,8 +120,10 @@ tks_expr tks_expr_pop_sequence(tks_exprs *exprs, uint32_t base, tks_expr tail);
 
 /* Pushes the factors of a concatenation, however it nests, from left to right. */
 void tks_expr_push_factors(tks_exprs *exprs, tks_expr expr);
-/* The same as a list in the arena. */
-tks_words tks_expr_factors(tks_exprs *exprs, tks_expr expr);
+
+/* A list in the arena: a concatenation's factors, the items of an OR or an AND, or else the body.
+ */
+tks_words tks_expr_parts(tks_exprs *exprs, tks_expr expr);
 
 /* A concatenation that nests to the right only, if `tail` does. */
 tks_expr tks_expr_chain(tks_exprs *exprs, tks_expr expr, tks_expr tail);

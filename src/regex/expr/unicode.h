@@ -1,5 +1,4 @@
-/* Unicode properties and simple case folding, from the tables that tools/unicode_tables.py makes.
- */
+/* Unicode properties and simple case folding, from the tables of tools/unicode_tables.py. */
 #ifndef TKS_REGEX_EXPR_UNICODE_H
 #define TKS_REGEX_EXPR_UNICODE_H
 

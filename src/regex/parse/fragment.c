@@ -96,23 +96,16 @@ static uint32_t lookbehind_length(tks_exprs *exprs, tks_expr expr, unsigned dept
     check_depth(exprs, depth);
     if (node.kind == TKS_EXPR_BEHIND)
         return width_of(exprs, node.body);
-    uint32_t base = exprs->stack.count;
-    if (node.kind == TKS_EXPR_CONCAT)
-        tks_expr_push_factors(exprs, expr);
-    else if (node.kind != TKS_EXPR_OR)
-        tks_exprs_push(exprs, node.body);
-    for (uint32_t i = 0; node.kind == TKS_EXPR_OR && i < node.item_count; i++)
-        tks_exprs_push(exprs, tks_list_item(exprs, expr, i));
+    tks_words parts = tks_expr_parts(exprs, expr);
     uint64_t most = 0;
     uint64_t before = 0;
-    for (uint32_t at = base; at < exprs->stack.count; at++) {
-        uint32_t own = lookbehind_length(exprs, exprs->stack.items[at], depth + 1);
+    for (uint32_t i = 0; i < parts.count; i++) {
+        uint32_t own = lookbehind_length(exprs, parts.items[i], depth + 1);
         if (own == TKS_UNBOUNDED || own > most + before)
             most = own == TKS_UNBOUNDED ? own : own - before;
         if (node.kind == TKS_EXPR_CONCAT)
-            before += tks_expr_at(exprs, exprs->stack.items[at])->shortest;
+            before += tks_expr_at(exprs, parts.items[i])->shortest;
     }
-    exprs->stack.count = base;
     return (uint32_t)most;
 }
 
@@ -126,41 +119,37 @@ static bool is_lookahead(const tks_expr_node *node) {
            node->body != TKS_ANY_TEXT;
 }
 
+/* What the text must match, or for a negative lookahead must not. */
+static const tks_expr_node *tested_by(const tks_exprs *exprs, tks_expr lookahead) {
+    const tks_expr_node *body = tks_expr_at(exprs, tks_expr_at(exprs, lookahead)->body);
+    return body->kind == TKS_EXPR_NOT ? tks_expr_at(exprs, body->body) : body;
+}
+
 /* One that ends in `$`, as in `(?!if$)\w+`, is about the terminal's own end. */
 static bool has_open_lookahead(tks_exprs *exprs, tks_expr expr) {
     tks_words lookaheads = {0};
     tks_expr_collect(exprs, expr, TKS_EXPR_AHEAD, false, &lookaheads);
-    for (uint32_t i = 0; i < lookaheads.count; i++) {
-        const tks_expr_node *node = tks_expr_at(exprs, lookaheads.items[i]);
-        const tks_expr_node *tested = tks_expr_at(exprs, node->body);
-        tested = tested->kind == TKS_EXPR_NOT ? tks_expr_at(exprs, tested->body) : tested;
-        if (is_lookahead(node) && tested->longest == TKS_UNBOUNDED)
+    for (uint32_t i = 0; i < lookaheads.count; i++)
+        if (is_lookahead(tks_expr_at(exprs, lookaheads.items[i])) &&
+            tested_by(exprs, lookaheads.items[i])->longest == TKS_UNBOUNDED)
             return true;
-    }
     return false;
 }
 
 static bool may_end_in_lookahead(tks_exprs *exprs, tks_expr expr, unsigned depth) {
     tks_expr_node node = *tks_expr_at(exprs, expr);
-    bool found = false;
     if (!(node.flags & TKS_EXPR_LOOKS_AHEAD))
         return false;
     check_depth(exprs, depth);
-    if (node.kind == TKS_EXPR_REPEAT)
-        return may_end_in_lookahead(exprs, node.body, depth + 1);
-    for (uint32_t i = 0; node.kind == TKS_EXPR_OR && i < node.item_count; i++)
-        found |= may_end_in_lookahead(exprs, tks_list_item(exprs, expr, i), depth + 1);
-    if (node.kind != TKS_EXPR_CONCAT)
-        return found || is_lookahead(&node);
-    uint32_t base = exprs->stack.count;
-    for (tks_expr_push_factors(exprs, expr); exprs->stack.count > base;) {
-        tks_expr factor = tks_exprs_pop(exprs);
-        found |= may_end_in_lookahead(exprs, factor, depth + 1);
-        if (tks_expr_at(exprs, factor)->shortest)
+    if (node.kind != TKS_EXPR_REPEAT && node.kind != TKS_EXPR_OR && node.kind != TKS_EXPR_CONCAT)
+        return is_lookahead(&node);
+    for (tks_words parts = tks_expr_parts(exprs, expr); parts.count--;) {
+        if (may_end_in_lookahead(exprs, parts.items[parts.count], depth + 1))
+            return true;
+        if (node.kind == TKS_EXPR_CONCAT && tks_expr_at(exprs, parts.items[parts.count])->shortest)
             break;
     }
-    exprs->stack.count = base;
-    return found;
+    return false;
 }
 
 /* The characters of words, and of the expression's last run. */
@@ -170,54 +159,28 @@ static tks_expr word_chars(tks_exprs *exprs, tks_expr expr) {
     tks_expr_node last = *tks_expr_at(exprs, expr);
     bool is_run =
         last.kind == TKS_EXPR_REPEAT && tks_expr_at(exprs, last.body)->kind == TKS_EXPR_CHARS;
-    tks_expr sets[] = {is_run ? last.body : TKS_NOTHING, tks_expr_word_char(exprs, TKS_REGEX_LARK),
-                       tks_expr_word_char(exprs, TKS_REGEX_LARK | TKS_REGEX_RUST)};
+    tks_expr sets[] = {is_run ? last.body : TKS_NOTHING,
+                       tks_expr_shorthand(exprs, 'w', TKS_REGEX_LARK),
+                       tks_expr_shorthand(exprs, 'w', TKS_REGEX_LARK | TKS_REGEX_RUST)};
     return tks_expr_or(exprs, sets, TKS_COUNT_OF(sets));
-}
-
-/* Lists the sets of characters that the expression and its lookaheads step over. False if its shape
- * does not tell. */
-static bool list_sets(tks_exprs *exprs, tks_expr expr, tks_words *sets, unsigned depth) {
-    enum { MAX_DEPTH = 48 };
-    tks_expr_node node = *tks_expr_at(exprs, expr);
-    bool known = depth < MAX_DEPTH;
-    tks_spend(exprs->scope, 2);
-    switch (node.kind) {
-    case TKS_EXPR_CHARS:
-        TKS_PUSH(exprs->scope, *sets, expr);
-        return true;
-    case TKS_EXPR_OR:
-        for (uint32_t i = 0; known && i < node.item_count; i++)
-            known = list_sets(exprs, tks_list_item(exprs, expr, i), sets, depth + 1);
-        return known;
-    case TKS_EXPR_CONCAT:
-        return known && list_sets(exprs, node.left, sets, depth + 1) &&
-               list_sets(exprs, node.right, sets, depth + 1);
-    case TKS_EXPR_REPEAT:
-        return known && list_sets(exprs, node.body, sets, depth + 1);
-    case TKS_EXPR_AHEAD:
-        node = *tks_expr_at(exprs, node.body);
-        node = node.kind == TKS_EXPR_NOT ? *tks_expr_at(exprs, node.body) : node;
-        return known && node.kind == TKS_EXPR_CONCAT && node.right == TKS_ANY_TEXT &&
-               list_sets(exprs, node.left, sets, depth + 1);
-    case TKS_EXPR_BEHIND:
-        return !(tks_expr_at(exprs, node.body)->flags & TKS_EXPR_LOOKS_AHEAD);
-    default:
-        return node.kind == TKS_EXPR_LEAF;
-    }
 }
 
 /* Whether the expression's form shows that its lookaheads read only characters among `chars`. */
 static bool looks_only_at(tks_exprs *exprs, tks_expr expr, tks_expr chars) {
     tks_words lookaheads = {0};
     tks_words sets = {0};
+    tks_words complements = {0}; /* which read characters outside their sets */
     tks_expr_collect(exprs, expr, TKS_EXPR_AHEAD, false, &lookaheads);
-    for (uint32_t i = 0; i < lookaheads.count; i++)
-        if (!list_sets(exprs, lookaheads.items[i], &sets, 0))
+    for (uint32_t i = 0; i < lookaheads.count; i++) {
+        const tks_expr_node *tested = tested_by(exprs, lookaheads.items[i]);
+        if (tested->kind != TKS_EXPR_CONCAT || tested->right != TKS_ANY_TEXT)
             return false;
+        tks_expr_collect(exprs, tested->left, TKS_EXPR_CHARS, true, &sets);
+        tks_expr_collect(exprs, tested->left, TKS_EXPR_NOT, true, &complements);
+    }
     TKS_PUSH(exprs->scope, sets, chars);
     sets.count = tks_sort_unique(exprs->scope, sets.items, sets.count);
-    return tks_expr_or(exprs, sets.items, sets.count) == chars;
+    return !complements.count && tks_expr_or(exprs, sets.items, sets.count) == chars;
 }
 
 /* Whether the expression can end with an unfinished lookahead other than `expected`. */

@@ -7,8 +7,7 @@
 
 tks_expr tks_fragment_lazy_repeat(tks_exprs *exprs, tks_expr body, uint32_t min, uint32_t max);
 
-/* Whether it has a lookaround or a lazy repeat. Without one, a fragment is an ordinary expression.
- */
+/* Whether it has a lookaround or a lazy repeat. Without one, it is an ordinary expression. */
 bool tks_fragment_needs_context(const tks_exprs *exprs, tks_expr fragment);
 
 /* Whether a lookaround can see the text beside the joined fragments. */

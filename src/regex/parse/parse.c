@@ -172,7 +172,7 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
     int letter = tks_scan_peek(scan, 1);
     scan->at += 2;
     if (letter == 'b' || letter == 'B')
-        return tks_assert_boundary(scan->exprs, tks_expr_word_char(scan->exprs, scan->flags),
+        return tks_assert_boundary(scan->exprs, tks_expr_shorthand(scan->exprs, 'w', scan->flags),
                                    letter == 'B');
     return (letter == 'A' ? tks_assert_start : tks_assert_end)(scan->exprs, TKS_NOTHING);
 }

@@ -2,52 +2,30 @@
  * of its Annex B. What other dialects would read differently is refused, not guessed at. */
 #include "regex/parse/scan.h"
 
-#include "base/bytes.h"
 #include "base/utf8.h"
 #include "regex/expr/unicode.h"
 
 /* In place of a code point: the escape stood for a set, and has added it to the class. */
 #define A_SET TKS_UNBOUNDED
 
-static const tks_char_range digits[] = {{'0', '9'}};
-static const tks_char_range word_chars[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
 static const tks_char_range line_breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
-static const tks_char_range spaces[] = {
-    {'\t', '\r'},     {' ', ' '},       {0xA0, 0xA0},     {0x1680, 0x1680}, {0x2000, 0x200A},
-    {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F}, {0x3000, 0x3000}, {0xFEFF, 0xFEFF}};
 
-typedef enum shorthand { DIGIT, SPACE, WORD } shorthand;
+/* \d, \s and \w in ECMA-262, Python and Rust. Python's `re` goes by str.isdecimal, isspace and
+ * isalnum, and Rust's regex by UTS #18. */
+static const char *const shorthands[3][3] = {
+    {"[0-9]", "[\t-\r \u00A0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000\uFEFF]",
+     "[0-9A-Z_a-z]"},
+    {"[\\p{Nd}]", "[\\p{Space}\x1C-\x1F]", "[\\p{L}\\p{N}_]"},
+    {"[\\p{Nd}]", "[\\p{Space}]", "[\\p{Alpha}\\p{M}\\p{Nd}\\p{Pc}\\p{JoinC}]"}};
 
-/* Python's `re` goes by str.isdecimal, isspace and isalnum, and Rust's regex by UTS #18. */
-static tks_expr unicode_set(tks_exprs *exprs, shorthand which, bool rust) {
-    static const char properties[2][3][5][6] = {
-        {{"Nd"}, {"Space"}, {"L", "N"}}, {{"Nd"}, {"Space"}, {"Alpha", "M", "Nd", "Pc", "JoinC"}}};
-    tks_expr *known = &exprs->shorthands[rust][which];
-    if (*known)
-        return *known;
-    tks_charset set = {0};
-    for (size_t i = 0; i < 5 && properties[rust][which][i][0]; i++) {
-        tks_unicode_add_property(exprs->scope, &set, tks_bytes_of(properties[rust][which][i]),
-                                 false);
-        tks_charset_tidy(exprs->scope, &set);
-    }
-    if (which == WORD)
-        tks_charset_add(exprs->scope, &set, '_', '_');
-    if (which == SPACE && !rust)
-        tks_charset_add(exprs->scope, &set, 0x1C, 0x1F);
-    return *known = tks_expr_chars(exprs, set.items, set.count, false);
-}
-
-static tks_expr shorthand_set(tks_exprs *exprs, shorthand which, unsigned flags) {
-    if (flags & TKS_REGEX_LARK)
-        return unicode_set(exprs, which, flags & TKS_REGEX_RUST);
-    return which == DIGIT   ? tks_expr_chars(exprs, digits, TKS_COUNT_OF(digits), false)
-           : which == SPACE ? tks_expr_chars(exprs, spaces, TKS_COUNT_OF(spaces), false)
-                            : tks_expr_chars(exprs, word_chars, TKS_COUNT_OF(word_chars), false);
-}
-
-tks_expr tks_expr_word_char(tks_exprs *exprs, unsigned flags) {
-    return shorthand_set(exprs, WORD, flags);
+tks_expr tks_expr_shorthand(tks_exprs *exprs, uint32_t letter, unsigned flags) {
+    size_t dialect = !(flags & TKS_REGEX_LARK) ? 0 : flags & TKS_REGEX_RUST ? 2 : 1;
+    size_t which = letter == 'd' ? 0 : letter == 's' ? 1 : 2;
+    tks_expr *known = &exprs->shorthands[dialect][which];
+    if (!*known)
+        *known = tks_scan_class(
+            &(tks_pattern_scan){.exprs = exprs, .text = tks_bytes_of(shorthands[dialect][which])});
+    return *known;
 }
 
 tks_expr tks_expr_line_break(tks_exprs *exprs, bool outside) {
@@ -130,17 +108,11 @@ static uint32_t take_property(tks_pattern_scan *scan, bool outside, size_t start
     return A_SET;
 }
 
-static shorthand shorthand_named(uint32_t letter) {
-    return (letter | 0x20) == 'd' ? DIGIT : (letter | 0x20) == 's' ? SPACE : WORD;
-}
-
+/* A capital stands for all other characters. */
 static uint32_t add_shorthand(tks_pattern_scan *scan, uint32_t letter) {
-    tks_exprs *exprs = scan->exprs;
-    const tks_expr_node *set =
-        tks_expr_at(exprs, shorthand_set(exprs, shorthand_named(letter), scan->flags));
-    tks_charset_add_all(exprs->scope, &scan->caseless,
-                        (const tks_char_range *)(exprs->pool.items + set->first_item),
-                        set->item_count / 2, letter < 'a');
+    tks_expr set = tks_expr_shorthand(scan->exprs, letter | 0x20, scan->flags);
+    tks_charset_add_all(scan->exprs->scope, &scan->caseless, tks_expr_ranges(scan->exprs, set),
+                        letter < 'a');
     return A_SET;
 }
 
@@ -181,7 +153,7 @@ static tks_expr finish_set(tks_pattern_scan *scan, bool outside) {
     tks_scope *scope = scan->exprs->scope;
     if (scan->flags & TKS_REGEX_IGNORE_CASE)
         tks_unicode_add_cases(scope, &scan->members);
-    tks_charset_add_all(scope, &scan->members, scan->caseless.items, scan->caseless.count, false);
+    tks_charset_add_all(scope, &scan->members, scan->caseless, false);
     tks_expr set = tks_expr_chars(scan->exprs, scan->members.items, scan->members.count, outside);
     scan->members.count = scan->caseless.count = 0;
     return set;
@@ -190,7 +162,7 @@ static tks_expr finish_set(tks_pattern_scan *scan, bool outside) {
 tks_expr tks_scan_chars(tks_pattern_scan *scan) {
     if (tks_scan_peek(scan, 0) == '\\' && tks_scan_sees(scan, 1, "dsw")) {
         scan->at++;
-        return shorthand_set(scan->exprs, shorthand_named(take_code_point(scan)), scan->flags);
+        return tks_expr_shorthand(scan->exprs, take_code_point(scan), scan->flags);
     }
     uint32_t code_point = take_member(scan, false);
     return code_point == A_SET ? finish_set(scan, false)
@@ -232,8 +204,7 @@ static bool sees_stray_bracket(const tks_pattern_scan *scan, size_t ahead) {
 }
 
 /* Rust and Java combine classes where ECMA-262 and Python see plain members. A schema's pattern has
- * a stated dialect; elsewhere either reading could let through what the author meant to keep out.
- */
+ * a stated dialect; elsewhere either reading could let in what the author meant to keep out. */
 static void refuse_set_operation(const tks_pattern_scan *scan) {
     if (scan->flags & TKS_REGEX_SEARCH)
         return;
