@@ -2,48 +2,23 @@
  * Tensors are never read, and no count is trusted before the file is seen to have room for it. */
 #include "vocab/files/readers.h"
 
+#include "base/map.h"
 #include <inttypes.h>
 
 enum { GGUF_MAX_ARRAY_DEPTH = 8 };
 
-/* The format's numbers for the types of values, and for the kinds of tokens. */
+/* The format's numbers for the types of values. */
 enum { TYPE_F32 = 6, TYPE_STRING = 8, TYPE_ARRAY = 9, TYPE_F64 = 12, TYPE_COUNT = 13 };
-enum { TOKEN_NORMAL = 1, TOKEN_USER_DEFINED = 4, TOKEN_BYTE = 6 };
 
 /* The fewest bytes of a value of each type, which for a number is its size. */
 static const uint8_t least_bytes[TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
-
-enum {
-    MODEL,
-    PRE_TOKENIZER,
-    TOKENS,
-    TOKEN_TYPES,
-    SPACE_PREFIX,
-    PREPEND_SCHEME,
-    EOS,
-    EOT,
-    EOM,
-    TEMPLATE,
-    TOOL_TEMPLATE,
-    KEY_COUNT
-};
-static const char keys[KEY_COUNT][40] = {"tokenizer.ggml.model",
-                                         "tokenizer.ggml.pre",
-                                         "tokenizer.ggml.tokens",
-                                         "tokenizer.ggml.token_type",
-                                         "tokenizer.ggml.add_space_prefix",
-                                         "tokenizer.ggml.metaspace.prepend_scheme",
-                                         "tokenizer.ggml.eos_token_id",
-                                         "tokenizer.ggml.eot_token_id",
-                                         "tokenizer.ggml.eom_token_id",
-                                         "tokenizer.chat_template",
-                                         "tokenizer.chat_template.tool_use"};
 
 typedef struct {
     tks_scope *scope;
     tks_file *file;
     size_t at;
-    size_t places[KEY_COUNT]; /* where each key's type and value are; 0 if it is absent */
+    tks_map places;  /* by each of the tokenizer's keys: where its type and value are */
+    const char *key; /* of the value that is being read */
 } gguf;
 
 #define FAIL(in, ...) tks_fail((in)->scope, TKS_ERROR_TOKENIZER, __VA_ARGS__)
@@ -127,50 +102,51 @@ static void scan_metadata(gguf *in) {
     check_room(in, count, LEAST_ENTRY_BYTES);
     while (count--) {
         tks_bytes key = take_string(in);
-        for (size_t i = 0; i < KEY_COUNT; i++)
-            if (tks_bytes_is(key, keys[i]))
-                in->places[i] = in->at;
+        if (tks_bytes_start_with(key, TKS_LITERAL("tokenizer.")))
+            tks_map_add(in->scope, &in->places, key.data, key.length)->number = in->at;
         skip_values(in, take_type(in), 1, 0);
     }
 }
 
 /* ---- The vocabulary ---- */
 
-static void expect_type(gguf *in, int key, size_t type, const char *description) {
+static void expect_type(gguf *in, size_t type, const char *description) {
     if (take_type(in) != type)
-        FAIL(in, "%s must be %s", keys[key], description);
+        FAIL(in, "%s must be %s", in->key, description);
 }
 
 /* Takes the type of an integer or a boolean, and returns its size. */
-static size_t take_integer_type(gguf *in, int key) {
+static size_t take_integer_type(gguf *in) {
     size_t type = take_type(in);
     if (type == TYPE_F32 || type == TYPE_F64 || type == TYPE_STRING || type == TYPE_ARRAY)
-        FAIL(in, "%s must hold whole numbers", keys[key]);
+        FAIL(in, "%s must hold whole numbers", in->key);
     return least_bytes[type];
 }
 
-/* A cursor on a key's value. */
-static gguf seek(const gguf *in, int key) {
-    if (!in->places[key])
-        FAIL(in, "the GGUF file has no %s; of a split model, only the first file has a vocabulary",
-             keys[key]);
-    gguf value = *in;
-    value.at = in->places[key];
-    return value;
+/* Moves to the key's value. False if the file has none. */
+static bool seek(gguf *in, const char *key) {
+    const tks_map_entry *place = tks_map_find(&in->places, key, strlen(key));
+    in->key = key;
+    in->at = place ? (size_t)place->number : 0;
+    return place;
 }
 
-static uint64_t read_integer(const gguf *in, int key) {
-    gguf value = seek(in, key);
-    return take_number(&value, take_integer_type(&value, key));
+static void seek_required(gguf *in, const char *key) {
+    if (!seek(in, key))
+        FAIL(in, "the GGUF file has no %s; of a split model, only the first file has a vocabulary",
+             key);
+}
+
+static uint64_t read_integer(gguf *in, const char *key, uint64_t otherwise) {
+    return seek(in, key) ? take_number(in, take_integer_type(in)) : otherwise;
 }
 
 /* Empty if the key is absent. */
-static tks_bytes read_string(const gguf *in, int key) {
-    if (!in->places[key])
+static tks_bytes read_string(gguf *in, const char *key) {
+    if (!seek(in, key))
         return TKS_LITERAL("");
-    gguf value = seek(in, key);
-    expect_type(&value, key, TYPE_STRING, "a string");
-    return take_string(&value);
+    expect_type(in, TYPE_STRING, "a string");
+    return take_string(in);
 }
 
 /* The model "gpt2" stands for any BPE. Its pre-tokenizer says how tokens are encoded. */
@@ -181,33 +157,21 @@ static tks_token_encoding bpe_encoding(tks_bytes pre_tokenizer) {
     return (tks_token_encoding){.byte_level = !tks_bytes_is(pre_tokenizer, "soprano")};
 }
 
-static void read_model(const gguf *in, tks_listing *listing) {
-    seek(in, MODEL); /* which must be there */
-    tks_bytes model = read_string(in, MODEL);
+static void read_model(gguf *in, tks_listing *listing) {
+    seek_required(in, "tokenizer.ggml.model");
+    tks_bytes model = read_string(in, in->key);
     bool is_bpe = tks_is_among(model, "gpt2 gemma4");
     if (!is_bpe && !tks_is_among(model, "llama t5"))
         FAIL(in,
              "the GGUF tokenizer model \"%.*s\" is not supported, only gpt2, llama, t5 and gemma4",
              TKS_SHOW(model));
     listing->encoding = tks_bytes_is(model, "gpt2")
-                            ? bpe_encoding(read_string(in, PRE_TOKENIZER))
+                            ? bpe_encoding(read_string(in, "tokenizer.ggml.pre"))
                             : (tks_token_encoding){.space_mark = TKS_SPACE_MARK};
-    listing->drops_leading_space = in->places[SPACE_PREFIX] ? read_integer(in, SPACE_PREFIX) != 0
-                                                            : tks_bytes_is(model, "llama");
-    if (is_bpe && tks_bytes_is(read_string(in, PREPEND_SCHEME), "first"))
+    listing->drops_leading_space =
+        read_integer(in, "tokenizer.ggml.add_space_prefix", tks_bytes_is(model, "llama"));
+    if (is_bpe && tks_bytes_is(read_string(in, "tokenizer.ggml.metaspace.prepend_scheme"), "first"))
         listing->drops_leading_space = true;
-}
-
-/* Unknown and unused tokens count as control tokens, as they are no part of a text. So does one
- * with a character outside the byte alphabet, for which llama.cpp prints an error mark. */
-static tks_listed_token make_token(tks_scope *scope, tks_token_encoding encoding, tks_bytes text,
-                                   uint64_t kind) {
-    if (kind != TOKEN_NORMAL && kind != TOKEN_BYTE)
-        return (tks_listed_token){.piece = text, .control = kind != TOKEN_USER_DEFINED};
-    if (kind == TOKEN_NORMAL && encoding.byte_level && !tks_is_byte_level(text))
-        return (tks_listed_token){.piece = text, .control = true};
-    encoding.byte_fallback = kind == TOKEN_BYTE;
-    return (tks_listed_token){.piece = tks_decode_token(scope, &encoding, text)};
 }
 
 /* llama.cpp stops at these spellings, whatever kind the file gives them. As text, one would end a
@@ -232,10 +196,29 @@ static void mark_stops(tks_listing *listing) {
     }
 }
 
-/* llama.cpp gains pre-tokenizers all the time, and one that is new here may not be byte-level. */
-static void check_byte_level(const gguf *in, uint64_t not_byte_level, uint64_t count) {
+static void read_tokens(gguf *in, tks_listing *listing) {
+    seek_required(in, "tokenizer.ggml.tokens");
+    expect_type(in, TYPE_ARRAY, "an array");
+    expect_type(in, TYPE_STRING, "an array of strings");
+    uint64_t count = take_number(in, 8);
+    gguf kinds = *in;
+    size_t kind_size = 0;
+    if (seek(&kinds, "tokenizer.ggml.token_type")) {
+        expect_type(&kinds, TYPE_ARRAY, "an array");
+        kind_size = take_integer_type(&kinds);
+        if (take_number(&kinds, 8) != count)
+            FAIL(in, "%s and %s differ in length", kinds.key, in->key);
+    }
+    TKS_ROOM(in->scope, listing->tokens, (size_t)count);
+    uint64_t not_byte_level = 0;
+    while (listing->tokens.count < count) {
+        uint64_t kind = kind_size ? take_number(&kinds, kind_size) : TKS_PIECE_NORMAL;
+        bool control = tks_listing_add_piece(in->scope, listing, take_string(in), kind);
+        not_byte_level += control && kind == TKS_PIECE_NORMAL;
+    }
+    /* llama.cpp gains pre-tokenizers all the time, and a new one may not be byte-level. */
     if (not_byte_level >= 256 && not_byte_level > count / 8) {
-        tks_bytes name = read_string(in, PRE_TOKENIZER);
+        tks_bytes name = read_string(in, "tokenizer.ggml.pre");
         FAIL(in,
              "the GGUF pre-tokenizer \"%.*s\" is not supported: %" PRIu64
              " of its tokens are not byte-level",
@@ -243,31 +226,11 @@ static void check_byte_level(const gguf *in, uint64_t not_byte_level, uint64_t c
     }
 }
 
-static void read_tokens(const gguf *in, tks_listing *listing) {
-    gguf texts = seek(in, TOKENS);
-    expect_type(&texts, TOKENS, TYPE_ARRAY, "an array");
-    expect_type(&texts, TOKENS, TYPE_STRING, "an array of strings");
-    uint64_t count = take_number(&texts, 8);
-    gguf kinds = *in;
-    size_t kind_size = 0;
-    if (in->places[TOKEN_TYPES]) {
-        kinds = seek(in, TOKEN_TYPES);
-        expect_type(&kinds, TOKEN_TYPES, TYPE_ARRAY, "an array");
-        kind_size = take_integer_type(&kinds, TOKEN_TYPES);
-        if (take_number(&kinds, 8) != count)
-            FAIL(in, "%s and %s differ in length", keys[TOKEN_TYPES], keys[TOKENS]);
-    }
-    TKS_ROOM(in->scope, listing->tokens, (size_t)count);
-    uint64_t not_byte_level = 0;
-    for (uint32_t id = 0; id < count; id++) {
-        uint64_t kind = kind_size ? take_number(&kinds, kind_size) : TOKEN_NORMAL;
-        tks_listed_token token =
-            make_token(in->scope, listing->encoding, take_string(&texts), kind);
-        token.id = id;
-        not_byte_level += token.control && kind == TOKEN_NORMAL;
-        TKS_PUSH(in->scope, listing->tokens, token);
-    }
-    check_byte_level(in, not_byte_level, count);
+/* As in llama.cpp, an id outside the vocabulary stands for none. */
+static void read_eos(gguf *in, tks_listing *listing, const char *key) {
+    uint64_t id = read_integer(in, key, UINT64_MAX);
+    if (id < listing->tokens.count)
+        TKS_PUSH(in->scope, listing->eos_ids, (int32_t)id);
 }
 
 void tks_read_gguf(tks_scope *scope, tks_file *file, tks_listing *listing) {
@@ -276,16 +239,14 @@ void tks_read_gguf(tks_scope *scope, tks_file *file, tks_listing *listing) {
     read_model(&in, listing);
     read_tokens(&in, listing);
     mark_stops(listing);
-    for (int key = EOS; key <= EOM; key++) {
-        /* As in llama.cpp, an id outside the vocabulary stands for none. */
-        uint64_t id = in.places[key] ? read_integer(&in, key) : UINT64_MAX;
-        if (id < listing->tokens.count)
-            TKS_PUSH(scope, listing->eos_ids, (int32_t)id);
-    }
+    read_eos(&in, listing, "tokenizer.ggml.eos_token_id");
+    read_eos(&in, listing, "tokenizer.ggml.eot_token_id");
+    read_eos(&in, listing, "tokenizer.ggml.eom_token_id");
 }
 
 tks_bytes tks_read_gguf_chat_template(tks_scope *scope, tks_file *file) {
     gguf in = {.scope = scope, .file = file};
     scan_metadata(&in);
-    return read_string(&in, in.places[TOOL_TEMPLATE] ? TOOL_TEMPLATE : TEMPLATE);
+    const char *for_tools = "tokenizer.chat_template.tool_use";
+    return read_string(&in, seek(&in, for_tools) ? for_tools : "tokenizer.chat_template");
 }

@@ -1,15 +1,24 @@
 #include "vocab/files/listing.h"
 
 bool tks_parse_token_id(tks_bytes digits, uint32_t *id) {
-    uint32_t value = 0;
-    for (size_t at = 0; at < digits.length; at++) {
-        uint32_t digit = (uint32_t)(digits.data[at] - '0');
-        value = value * 10 + digit;
-        if (digit > 9 || value >= TKS_MAX_TOKENS)
-            return false;
+    uint64_t value;
+    size_t count = tks_read_digits(digits, 0, 10, SIZE_MAX, &value);
+    *id = (uint32_t)value;
+    return count && count == digits.length && value < TKS_MAX_TOKENS;
+}
+
+bool tks_listing_add_piece(tks_scope *scope, tks_listing *listing, tks_bytes text, uint64_t kind) {
+    tks_listed_token token = {
+        .piece = text, .id = listing->tokens.count, .control = kind != TKS_PIECE_USER_DEFINED};
+    if (kind == TKS_PIECE_NORMAL || kind == TKS_PIECE_BYTE) {
+        tks_token_encoding encoding = listing->encoding;
+        encoding.byte_fallback = kind == TKS_PIECE_BYTE;
+        token.piece = tks_decode_token(scope, &encoding, text);
+        token.control =
+            kind == TKS_PIECE_NORMAL && encoding.byte_level && token.piece.data == text.data;
     }
-    *id = value;
-    return digits.length > 0;
+    TKS_PUSH(scope, listing->tokens, token);
+    return token.control;
 }
 
 void tks_listing_add(tks_scope *scope, tks_listing *listing, uint32_t id, tks_bytes content,

@@ -16,9 +16,11 @@ typedef struct tks_listed_token {
     bool added; /* takes the place of an earlier token with its id, which is otherwise a fault */
 } tks_listed_token;
 
+typedef TKS_VEC(int32_t) tks_token_ids;
+
 typedef struct tks_listing {
     TKS_VEC(tks_listed_token) tokens;
-    TKS_VEC(int32_t) eos_ids;
+    tks_token_ids eos_ids;
     tks_token_encoding encoding;
     bool drops_leading_space;
     bool omits_special_tokens; /* so EOS and control ids may lie past the last token */
@@ -34,6 +36,14 @@ bool tks_parse_token_id(tks_bytes digits, uint32_t *id);
 static inline bool tks_json_token_id(const tks_json *value, uint32_t *id) {
     return value && value->kind == TKS_JSON_NUMBER && tks_parse_token_id(tks_json_text(value), id);
 }
+
+/* SentencePiece's numbers for the kinds of pieces that are text, which GGUF has too. */
+enum { TKS_PIECE_NORMAL = 1, TKS_PIECE_USER_DEFINED = 4, TKS_PIECE_BYTE = 6 };
+
+/* Lists the next token, and returns whether it is a control token. Any other kind is one, as it is
+ * no part of a text, and so is a normal piece outside the byte alphabet, for which llama.cpp prints
+ * an error mark. A user-defined piece stays as it is written. */
+bool tks_listing_add_piece(tks_scope *scope, tks_listing *listing, tks_bytes text, uint64_t kind);
 
 /* Lists an added token, which Hugging Face's files describe by its content and `special`. */
 void tks_listing_add(tks_scope *scope, tks_listing *listing, uint32_t id, tks_bytes content,

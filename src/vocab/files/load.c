@@ -1,5 +1,5 @@
-/* Loading a vocabulary: finds the files, tells their format by content, and finds the EOS ids. */
-#include "base/json_reader.h"
+/* Loading a vocabulary: tells a file's format by its content, and names the file in errors. */
+#include "base/text.h"
 #include "base/utf8.h"
 #include "vocab/files/readers.h"
 
@@ -29,9 +29,9 @@ tks_bytes tks_read_whole(tks_scope *scope, tks_file *file) {
 /* A comment counts, so that the JSON reader names it. */
 static bool starts_like_json(tks_bytes start) {
     size_t at = tks_utf8_bom_length(start);
-    while (at < start.length && memchr(" \t\r\n", start.data[at], 4))
+    while (at < start.length && tks_is_json_space((uint8_t)start.data[at]))
         at++;
-    tks_bytes rest = {start.data + at, start.length - at};
+    tks_bytes rest = tks_bytes_from(start, at);
     return tks_bytes_start_with(rest, TKS_LITERAL("{")) ||
            tks_bytes_start_with(rest, TKS_LITERAL("//")) ||
            tks_bytes_start_with(rest, TKS_LITERAL("/*"));
@@ -41,9 +41,8 @@ static const char *describe_unknown(tks_bytes start) {
     if (!start.length)
         return "the file is empty";
     /* Binary files have NULs too, so the second character must look like UTF-16 too. */
-    if (tks_has_utf16_mark(start) ||
-        (tks_looks_like_utf16(start) && start.length > 2 &&
-         tks_looks_like_utf16((tks_bytes){start.data + 2, start.length - 2})))
+    if (tks_has_utf16_mark(start) || (tks_looks_like_utf16(start) && start.length > 2 &&
+                                      tks_looks_like_utf16(tks_bytes_from(start, 2))))
         return "the file " TKS_SAVE_AS_UTF8;
     if (tks_bytes_start_with(start, TKS_LITERAL("version https://git-lfs")))
         return "this is a Git LFS pointer; fetch the real file with `git lfs pull`";
@@ -58,11 +57,11 @@ static void read_json(tks_scope *scope, tks_bytes source, tks_listing *listing) 
         tks_read_tokenizer_json(scope, source, listing);
 }
 
-static void read_tokenizer(tks_scope *scope, tks_file *file, tks_listing *listing) {
+void tks_read_tokenizer(tks_scope *scope, tks_file *file, tks_listing *listing) {
     tks_file_read_to(scope, file, (size_t)2 * TKS_MAX_PIECE_BYTES);
     tks_bytes start = file->bytes;
     /* A tiktoken file may start with the letters GGUF too. */
-    if (tks_starts_like_tiktoken(start))
+    if (tks_starts_like_tiktoken(scope, start))
         tks_read_tiktoken(scope, tks_read_whole(scope, file), listing);
     else if (tks_bytes_start_with(start, TKS_LITERAL("GGUF")))
         tks_read_gguf(scope, file, listing);
@@ -72,71 +71,6 @@ static void read_tokenizer(tks_scope *scope, tks_file *file, tks_listing *listin
         tks_read_sentencepiece(scope, tks_read_whole(scope, file), listing);
     else
         tks_fail(scope, TKS_ERROR_TOKENIZER, "%s", describe_unknown(start));
-}
-
-/* ---- A model's folder ---- */
-
-/* NULL if the folder has no such file. */
-static tks_file *open_in_folder(tks_scope *scope, loader *self, const char *name) {
-    char last = self->path[strlen(self->path) - 1];
-    const char *slash = last == '/' || last == *TKS_PATH_SEPARATOR ? "" : TKS_PATH_SEPARATOR;
-    const char *path = tks_format(scope, "%s%s%s", self->path, slash, name).data;
-    if (!tks_path_exists(path))
-        return NULL;
-    self->current_path = path;
-    return tks_file_open(scope, path);
-}
-
-/* A missing file has no root, and so says nothing. */
-static tks_json_source read_config(tks_scope *scope, loader *self, const char *name) {
-    tks_file *file = open_in_folder(scope, self, name);
-    return file ? tks_json_source_of(scope, tks_read_whole(scope, file)) : (tks_json_source){0};
-}
-
-static tks_file *open_tokenizer(tks_scope *scope, loader *self) {
-    static const char names[][24] = {
-        "tokenizer.json",       "tiktoken.model",     "tekken.json",        "tokenizer.model",
-        "tokenizer.model.v7m1", "tokenizer.model.v7", "tokenizer.model.v3", "tokenizer.model.v2",
-        "tokenizer.model.v1",   "spiece.model"};
-    for (size_t i = 0; i < TKS_COUNT_OF(names); i++) {
-        tks_file *file = open_in_folder(scope, self, names[i]);
-        if (file)
-            return file;
-    }
-    tks_fail(scope, TKS_ERROR_IO,
-             "the folder has no tokenizer.json, tekken.json, tokenizer.model, tiktoken.model or "
-             "spiece.model");
-}
-
-static void read_folder_eos(tks_scope *scope, loader *self,
-                            const tks_json_source *tokenizer_config) {
-    /* The first file that names any wins. An EOS that the engine does not stop at would let the
-     * model write on, outside the grammar. */
-    static const char names[][24] = {"generation_config.json", "config.json",
-                                     "tokenizer_config.json", "special_tokens_map.json"};
-    for (size_t i = 0; i < TKS_COUNT_OF(names); i++) {
-        tks_json_source config = read_config(scope, self, names[i]);
-        if (tks_read_config_eos(&config, &self->listing))
-            break;
-    }
-    /* A chat model often keeps its base model's configs, and only this one has the end of a turn.
-     */
-    int32_t chat_eos = tks_find_config_eos(tokenizer_config, &self->listing);
-    if (chat_eos >= 0 && (!self->options.width || (size_t)chat_eos < self->options.width))
-        TKS_PUSH(scope, self->listing.eos_ids, chat_eos);
-}
-
-static void read_folder(tks_scope *scope, loader *self) {
-    read_tokenizer(scope, open_tokenizer(scope, self), &self->listing);
-    tks_json_source config = read_config(scope, self, "tokenizer_config.json");
-    tks_read_config_tokens(&config, &self->listing);
-    if (self->listing.config_overrides) {
-        tks_json_source added = read_config(scope, self, "added_tokens.json");
-        tks_read_added_tokens(&added, &self->listing);
-    }
-    if (!self->options.eos_count)
-        read_folder_eos(scope, self, &config);
-    self->current_path = self->path;
 }
 
 /* ---- EOS and control ids ---- */
@@ -179,11 +113,11 @@ static void load(tks_scope *scope, void *argument) {
     loader *self = argument;
     if (!self->path) {
         tks_file file = tks_file_in_memory(self->memory);
-        read_tokenizer(scope, &file, &self->listing);
+        tks_read_tokenizer(scope, &file, &self->listing);
     } else if (tks_path_is_folder(self->path)) {
-        read_folder(scope, self);
+        tks_read_folder(scope, self->path, &self->options, &self->listing, &self->current_path);
     } else {
-        read_tokenizer(scope, tks_file_open(scope, self->path), &self->listing);
+        tks_read_tokenizer(scope, tks_file_open(scope, self->path), &self->listing);
     }
     if (self->listing.omits_special_tokens)
         add_omitted_tokens(scope, self);

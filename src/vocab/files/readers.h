@@ -24,25 +24,17 @@ void tks_read_gguf(tks_scope *scope, tks_file *file, tks_listing *listing);
 tks_bytes tks_read_gguf_chat_template(tks_scope *scope, tks_file *file);
 
 /* Whether a file that starts like this is of that format. */
-bool tks_starts_like_tiktoken(tks_bytes start);
+bool tks_starts_like_tiktoken(tks_scope *scope, tks_bytes start);
 bool tks_starts_like_sentencepiece(tks_bytes start);
 
 /* Whether a JSON text is a tekken.json, as far as it takes to tell. */
 bool tks_is_tekken(tks_scope *scope, tks_bytes source);
 
-/* ---- model_config.c: the files beside a model's tokenizer ---- */
+/* Any one of those files. */
+void tks_read_tokenizer(tks_scope *scope, tks_file *file, tks_listing *listing);
 
-/* Lists the added tokens of a tokenizer_config.json that lie past the listing's last id, and the
- * others too if the listing's `config_overrides` is set. */
-void tks_read_config_tokens(const tks_json_source *config, tks_listing *listing);
-
-/* The same for an added_tokens.json. It marks none as special, so all become control tokens. */
-void tks_read_added_tokens(const tks_json_source *config, tks_listing *listing);
-
-/* Replaces the listing's EOS ids with those that a config file names. False if it names none. */
-bool tks_read_config_eos(const tks_json_source *config, tks_listing *listing);
-
-/* The id of a tokenizer_config.json's "eos_token", or -1 if it has none. */
-int32_t tks_find_config_eos(const tks_json_source *config, const tks_listing *listing);
+/* folder.c: a model's folder. `current_path` follows the file that is being read, for errors. */
+void tks_read_folder(tks_scope *scope, const char *path, const tks_vocab_options *options,
+                     tks_listing *listing, const char **current_path);
 
 #endif

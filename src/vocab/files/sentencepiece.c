@@ -1,12 +1,11 @@
 /* SentencePiece's .model: a protocol buffer, of which decoding depends on only a few fields. */
 #include "vocab/files/readers.h"
 
-/* The numbers of sentencepiece_model.proto's fields, by message, and of its kinds of pieces. */
+/* The numbers of sentencepiece_model.proto's fields, by message. */
 enum { MODEL_PIECE = 1, MODEL_TRAINER = 2, MODEL_NORMALIZER = 3, MODEL_DENORMALIZER = 5 };
 enum { PIECE_TEXT = 1, PIECE_KIND = 3 };
 enum { TRAINER_EOS_PIECE = 47 };
 enum { NORMALIZER_RULES = 2, NORMALIZER_ADDS_SPACE = 3, NORMALIZER_TRIMS_SPACES = 4 };
-enum { KIND_NORMAL = 1, KIND_USER_DEFINED = 4, KIND_BYTE = 6 };
 
 /* ---- Protocol buffers ---- */
 
@@ -73,12 +72,15 @@ static bool is_field(const field *found, uint64_t id, uint64_t wire_type) {
     return found->id == id && found->wire_type == wire_type;
 }
 
-/* ---- The model ---- */
+/* Overwrites each wanted field that the message has. The others keep their defaults. */
+static void read_fields(message *in, field *wanted, size_t count) {
+    for (field found; next_field(in, &found);)
+        for (size_t i = 0; i < count; i++)
+            if (is_field(&found, wanted[i].id, wanted[i].wire_type))
+                wanted[i] = found;
+}
 
-typedef struct {
-    tks_bytes eos_piece;
-    bool has_normalizer, adds_space, trims_spaces;
-} settings;
+/* ---- The model ---- */
 
 bool tks_starts_like_sentencepiece(tks_bytes start) {
     /* The first field is a piece, whose own first field is its text. */
@@ -87,70 +89,49 @@ bool tks_starts_like_sentencepiece(tks_bytes start) {
            bytes[2] == (PIECE_TEXT << 3 | WIRE_BYTES) && bytes[3] < bytes[1];
 }
 
-/* Unknown and unused pieces count as control tokens, as they are no part of a text. */
-static void read_piece(message piece, tks_listing *listing) {
-    tks_listed_token token = {.piece = TKS_LITERAL(""), .id = listing->tokens.count};
-    uint64_t kind = KIND_NORMAL;
-    for (field found; next_field(&piece, &found);) {
-        if (is_field(&found, PIECE_TEXT, WIRE_BYTES))
-            token.piece = found.content.rest;
-        else if (is_field(&found, PIECE_KIND, WIRE_NUMBER))
-            kind = found.number;
-    }
-    if (!token.piece.length)
-        fail_damaged(&piece);
-    tks_token_encoding encoding = listing->encoding;
-    encoding.byte_fallback = kind == KIND_BYTE;
-    token.control = kind != KIND_NORMAL && kind != KIND_USER_DEFINED && kind != KIND_BYTE;
-    if (!token.control)
-        token.piece = tks_decode_token(piece.scope, &encoding, token.piece);
-    TKS_PUSH(piece.scope, listing->tokens, token);
-}
-
-static void read_trainer(message trainer, settings *model) {
-    for (field found; next_field(&trainer, &found);)
-        if (is_field(&found, TRAINER_EOS_PIECE, WIRE_BYTES) && found.content.rest.length)
-            model->eos_piece = found.content.rest;
-}
-
-static void read_normalizer(message normalizer, settings *model) {
-    model->has_normalizer = true;
-    for (field found; next_field(&normalizer, &found);) {
-        if (is_field(&found, NORMALIZER_ADDS_SPACE, WIRE_NUMBER))
-            model->adds_space = found.number;
-        else if (is_field(&found, NORMALIZER_TRIMS_SPACES, WIRE_NUMBER))
-            model->trims_spaces = found.number;
-    }
-}
-
-static void check_denormalizer(message denormalizer) {
-    for (field found; next_field(&denormalizer, &found);)
-        if (is_field(&found, NORMALIZER_RULES, WIRE_BYTES) && found.content.rest.length)
-            tks_fail(denormalizer.scope, TKS_ERROR_TOKENIZER,
-                     "a SentencePiece model with denormalization rules is not supported: a text "
-                     "must be its tokens' bytes, joined");
+static void read_piece(message *piece, tks_listing *listing) {
+    field fields[] = {{.id = PIECE_TEXT, .wire_type = WIRE_BYTES},
+                      {.id = PIECE_KIND, .wire_type = WIRE_NUMBER, .number = TKS_PIECE_NORMAL}};
+    read_fields(piece, fields, TKS_COUNT_OF(fields));
+    tks_bytes text = fields[0].content.rest;
+    uint64_t kind = fields[1].number;
+    if (!text.length)
+        fail_damaged(piece);
+    /* Unlike llama.cpp, sentencepiece decodes user-defined pieces too. */
+    tks_listing_add_piece(piece->scope, listing, text,
+                          kind == TKS_PIECE_USER_DEFINED ? TKS_PIECE_NORMAL : kind);
 }
 
 void tks_read_sentencepiece(tks_scope *scope, tks_bytes source, tks_listing *listing) {
     message in = {scope, source.data, source};
-    settings model = {.eos_piece = TKS_LITERAL("</s>"), .adds_space = true, .trims_spaces = true};
+    field eos_piece = {.id = TRAINER_EOS_PIECE, .wire_type = WIRE_BYTES};
+    field rules = {.id = NORMALIZER_RULES, .wire_type = WIRE_BYTES};
+    field spaces[] = {{.id = NORMALIZER_ADDS_SPACE, .wire_type = WIRE_NUMBER, .number = true},
+                      {.id = NORMALIZER_TRIMS_SPACES, .wire_type = WIRE_NUMBER, .number = true}};
+    bool has_normalizer = false;
     listing->encoding.space_mark = TKS_SPACE_MARK;
     listing->config_overrides = true;
     for (field found; next_field(&in, &found);) {
+        has_normalizer |= is_field(&found, MODEL_NORMALIZER, WIRE_BYTES);
         if (is_field(&found, MODEL_PIECE, WIRE_BYTES))
-            read_piece(found.content, listing);
+            read_piece(&found.content, listing);
         else if (is_field(&found, MODEL_TRAINER, WIRE_BYTES))
-            read_trainer(found.content, &model);
+            read_fields(&found.content, &eos_piece, 1);
         else if (is_field(&found, MODEL_NORMALIZER, WIRE_BYTES))
-            read_normalizer(found.content, &model);
+            read_fields(&found.content, spaces, TKS_COUNT_OF(spaces));
         else if (is_field(&found, MODEL_DENORMALIZER, WIRE_BYTES))
-            check_denormalizer(found.content);
+            read_fields(&found.content, &rules, 1);
     }
+    if (rules.content.rest.length)
+        tks_fail(scope, TKS_ERROR_TOKENIZER,
+                 "a SentencePiece model with denormalization rules is not supported: a text "
+                 "must be its tokens' bytes, joined");
     /* The format has no end mark, but every trained model has this after its pieces. */
-    if (!model.has_normalizer)
+    if (!has_normalizer)
         fail_damaged(&in);
-    listing->drops_leading_space = model.adds_space || model.trims_spaces;
-    int32_t eos = tks_listing_find(listing, model.eos_piece);
+    listing->drops_leading_space = spaces[0].number || spaces[1].number;
+    tks_bytes eos_text = eos_piece.content.rest;
+    int32_t eos = tks_listing_find(listing, eos_text.length ? eos_text : TKS_LITERAL("</s>"));
     if (eos >= 0 && listing->tokens.items[eos].control)
         TKS_PUSH(scope, listing->eos_ids, eos);
 }

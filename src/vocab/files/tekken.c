@@ -3,7 +3,6 @@
 #include "base/json_reader.h"
 #include "base/text.h"
 #include "vocab/files/readers.h"
-#include "vocab/files/token_encoding.h"
 
 /* Up to this version a file may leave its special tokens out, and then has these. */
 enum { LAST_VERSION_WITH_DEFAULTS = 7 };
@@ -70,11 +69,12 @@ static tks_bytes_vec read_entries(tekken *self, const char *key, bool in_base64)
         FAIL_AT(self, tks_json_offset(&self->reader), "\"vocab\" must be an array");
     while (tks_json_next(&self->reader, &walk)) {
         tks_json entry = read_entry(self, list.count, key);
-        tks_bytes text = tks_json_text(&entry);
-        if (in_base64 && !tks_is_base64(text))
+        tks_bytes piece = tks_json_text(&entry);
+        if (in_base64)
+            piece = tks_base64_decode(self->reader.scope, piece);
+        if (!piece.data)
             FAIL_AT(self, entry.offset, "a token must be in base64");
-        TKS_PUSH(self->reader.scope, list,
-                 in_base64 ? tks_base64_decode(self->reader.scope, text) : text);
+        TKS_PUSH(self->reader.scope, list, piece);
     }
     return list;
 }

@@ -2,7 +2,6 @@
  * tokens live in the program that goes with the file. */
 #include "base/utf8.h"
 #include "vocab/files/readers.h"
-#include "vocab/files/token_encoding.h"
 
 typedef struct {
     tks_bytes source;
@@ -38,10 +37,11 @@ static tks_bytes next_line(cursor *in) {
     return field;
 }
 
-bool tks_starts_like_tiktoken(tks_bytes start) {
+bool tks_starts_like_tiktoken(tks_scope *scope, tks_bytes start) {
     cursor in = {start, tks_utf8_bom_length(start)};
     uint32_t id;
-    return tks_is_base64(next_line(&in)) && tks_parse_token_id(next_field(&in), &id);
+    return tks_base64_decode(scope, next_line(&in)).data &&
+           tks_parse_token_id(next_field(&in), &id);
 }
 
 static _Noreturn void fail_at_field(tks_scope *scope, tks_bytes source, tks_bytes field,
@@ -54,9 +54,9 @@ void tks_read_tiktoken(tks_scope *scope, tks_bytes source, tks_listing *listing)
     cursor in = {source, tks_utf8_bom_length(source)};
     listing->omits_special_tokens = true;
     for (tks_bytes field; (field = next_line(&in)).length;) {
-        if (!tks_is_base64(field))
-            fail_at_field(scope, source, field, "a token must be in base64");
         tks_listed_token token = {.piece = tks_base64_decode(scope, field)};
+        if (!token.piece.data)
+            fail_at_field(scope, source, field, "a token must be in base64");
         field = next_field(&in);
         if (!tks_parse_token_id(field, &token.id))
             fail_at_field(scope, source, field, TKS_BAD_TOKEN_ID);

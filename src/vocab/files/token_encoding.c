@@ -19,30 +19,15 @@ static int alphabet_byte(uint32_t code_point) {
     return byte == 0xA1 ? 0xAD : -1;
 }
 
-/* Steps over a character of the alphabet, and returns its byte. -1 for any other. */
-static int next_byte(tks_bytes text, size_t *at) {
-    uint32_t code_point = (uint8_t)text.data[*at];
-    size_t step = code_point < 0x80 ? 1 : tks_utf8_decode(text, *at, &code_point);
-    *at += step;
-    return step ? alphabet_byte(code_point) : -1;
-}
-
-bool tks_is_byte_level(tks_bytes text) {
-    for (size_t at = 0; at < text.length;)
-        if (next_byte(text, &at) < 0)
-            return false;
-    return true;
-}
-
-/* As in the tokenizers library, a token with any other character is left as it is. */
 static tks_bytes decode_byte_level(tks_scope *scope, tks_bytes text) {
     char *bytes = tks_reserve(scope, text.length, 1);
     size_t length = 0;
-    for (size_t at = 0; at < text.length;) {
-        int byte = next_byte(text, &at);
-        if (byte < 0)
+    for (size_t at = 0, step; at < text.length; at += step) {
+        uint32_t code_point = (uint8_t)text.data[at];
+        step = code_point < 0x80 ? 1 : tks_utf8_decode(text, at, &code_point);
+        if (!step || alphabet_byte(code_point) < 0)
             return text;
-        bytes[length++] = (char)byte;
+        bytes[length++] = (char)alphabet_byte(code_point);
     }
     return (tks_bytes){bytes, length};
 }
@@ -92,22 +77,20 @@ static int digit_value(char digit) {
     return digit == '/' ? 63 : -1;
 }
 
-bool tks_is_base64(tks_bytes text) {
-    size_t count = 0;
-    while (count < text.length && digit_value(text.data[count]) >= 0)
-        count++;
-    for (size_t at = count; at < text.length; at++)
-        if (text.data[at] != '=')
-            return false;
-    return count % 4 != 1 && text.length >= (count + 3) / 4 * 4;
-}
-
 tks_bytes tks_base64_decode(tks_scope *scope, tks_bytes text) {
-    char *bytes = tks_reserve(scope, text.length, 1);
+    size_t count = text.length;
+    while (count && text.data[count - 1] == '=')
+        count--;
+    if (count % 4 == 1 || text.length < (count + 3) / 4 * 4)
+        return (tks_bytes){0};
+    char *bytes = tks_reserve(scope, count, 1);
     size_t length = 0;
     uint32_t bits = 0;
-    for (size_t at = 0; at < text.length && text.data[at] != '='; at++) {
-        bits = bits << 6 | (uint32_t)digit_value(text.data[at]);
+    for (size_t at = 0; at < count; at++) {
+        int digit = digit_value(text.data[at]);
+        if (digit < 0)
+            return (tks_bytes){0};
+        bits = bits << 6 | (uint32_t)digit;
         if (at % 4)
             bytes[length++] = (char)(bits >> (6 - at % 4 * 2));
     }

@@ -14,14 +14,12 @@ typedef struct tks_token_encoding {
     tks_bytes space_mark; /* stands for a space, as TKS_SPACE_MARK does in SentencePiece */
 } tks_token_encoding;
 
-/* Whether every character is in GPT-2's alphabet. */
-bool tks_is_byte_level(tks_bytes text);
-
-/* The token's bytes, which may point into `text`. */
+/* The token's bytes. One that has a character outside a byte-level alphabet is `text` itself, as in
+ * the tokenizers library. */
 tks_bytes tks_decode_token(tks_scope *scope, const tks_token_encoding *encoding, tks_bytes text);
 
-/* tiktoken's and Mistral's files write a token's bytes in base64, with its padding. */
-bool tks_is_base64(tks_bytes text);
+/* tiktoken's and Mistral's files write a token's bytes in base64, with its padding. The data is
+ * NULL for any other text. */
 tks_bytes tks_base64_decode(tks_scope *scope, tks_bytes text);
 
 #endif

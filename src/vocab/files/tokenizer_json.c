@@ -15,8 +15,6 @@ typedef struct {
     bool fused; /* the decoder's steps so far have joined the tokens into one text */
 } tokenizer;
 
-typedef TKS_VEC(tks_json) members;
-
 #define FAIL_AT(self, offset, ...)                                                                 \
     tks_fail_at((self)->reader.scope, TKS_ERROR_TOKENIZER, (self)->reader.source, offset,          \
                 __VA_ARGS__)
@@ -78,43 +76,31 @@ static void stream_vocab(tokenizer *self) {
     }
 }
 
-/* Reads an object into a tree, but for the members that `take` takes itself. */
-static tks_json stream_object(tokenizer *self, const char *what,
-                              bool (*take)(tokenizer *, tks_bytes key)) {
-    tks_json object = {.kind = TKS_JSON_OBJECT, .offset = (uint32_t)tks_json_offset(&self->reader)};
+/* Reads the root or the model into a tree, but for the members that are streamed. */
+static tks_json stream_object(tokenizer *self, bool is_model) {
+    tks_json_reader *reader = &self->reader;
+    uint32_t offset = (uint32_t)tks_json_offset(reader);
     tks_json_walk walk;
-    if (!tks_json_enter(&self->reader, TKS_JSON_OBJECT, &walk))
-        FAIL_AT(self, object.offset, "%s must be an object", what);
-    members kept = {0};
-    while (tks_json_next(&self->reader, &walk)) {
-        if (take(self, walk.key))
-            continue;
-        tks_json member = tks_json_read(&self->reader);
-        member.key = walk.key.data;
-        member.key_length = (uint32_t)walk.key.length;
-        TKS_PUSH(self->reader.scope, kept, member);
+    if (!tks_json_enter(reader, TKS_JSON_OBJECT, &walk))
+        FAIL_AT(self, offset, "a tokenizer.json must be an object");
+    TKS_VEC(tks_json) kept = {0};
+    while (tks_json_next(reader, &walk)) {
+        if (is_model && tks_bytes_is(walk.key, "vocab")) {
+            stream_vocab(self);
+        } else if (is_model && tks_bytes_is(walk.key, "merges")) {
+            tks_json_skip(reader);
+        } else if (!is_model && tks_bytes_is(walk.key, "model") &&
+                   tks_json_is_at(reader, TKS_JSON_OBJECT)) { /* in a vocab.json, it is a token */
+            self->model = stream_object(self, true);
+        } else {
+            tks_json member = tks_json_read(reader);
+            member.key = walk.key.data;
+            member.key_length = (uint32_t)walk.key.length;
+            TKS_PUSH(reader->scope, kept, member);
+        }
     }
-    object.items = kept.items;
-    object.count = kept.count;
-    return object;
-}
-
-static bool take_model_member(tokenizer *self, tks_bytes key) {
-    if (tks_bytes_is(key, "vocab"))
-        stream_vocab(self);
-    else if (tks_bytes_is(key, "merges"))
-        tks_json_skip(&self->reader);
-    else
-        return false;
-    return true;
-}
-
-static bool take_root_member(tokenizer *self, tks_bytes key) {
-    /* In a vocab.json given by mistake, "model" is a token. */
-    if (!tks_bytes_is(key, "model") || !tks_json_is_at(&self->reader, TKS_JSON_OBJECT))
-        return false;
-    self->model = stream_object(self, "\"model\"", take_model_member);
-    return true;
+    return (tks_json){
+        .items = kept.items, .count = kept.count, .offset = offset, .kind = TKS_JSON_OBJECT};
 }
 
 /* ---- What the tokens mean ---- */
@@ -240,8 +226,7 @@ static tks_bytes added_content(const tokenizer *self, const tks_json *token) {
     return tks_json_text(required(self, token, "content", TKS_JSON_STRING));
 }
 
-/* Maps each added token's content to the id of the model's token that is spelled alike, plus one.
- */
+/* Maps each added token's content to the id, plus one, of the model's token that is alike. */
 static tks_map find_in_model(const tokenizer *self, const tks_json *added) {
     tks_map ids = {0};
     for (uint32_t i = 0; i < added->count; i++) {
@@ -295,7 +280,7 @@ static void read_eos(const tokenizer *self) {
 
 void tks_read_tokenizer_json(tks_scope *scope, tks_bytes source, tks_listing *listing) {
     tokenizer self = {.reader = tks_json_open(scope, source), .listing = listing};
-    self.root = stream_object(&self, "a tokenizer.json", take_root_member);
+    self.root = stream_object(&self, false);
     tks_json_close(&self.reader);
     check_model(&self);
     read_encoding(&self);
