@@ -32,8 +32,7 @@ struct tks_grammar {
     tks_matcher_limits limits;
     atomic_size_t slice_bytes; /* of its lazy DFAs, and that its matchers gave to its automata */
     size_t bytes;              /* of this block */
-    _Atomic(struct tks_costs *)
-        costs; /* made when a token budget first needs them; for tks_free() */
+    _Atomic(struct tks_costs *) costs;   /* one block, made when a token budget first needs it */
     _Atomic(tks_attachment *) lazy_pool; /* see match/lazy_dfa/lazy_dfa.c */
 };
 

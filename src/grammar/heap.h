@@ -1,10 +1,9 @@
 /* A matcher's memory: cells of 32-bit words that name each other by offset, with 0 for "none".
  *
- * Once a cursor can reach a cell, its meaning is fixed: only a memo in it may be filled in (a
- * frame's `outer_cost`). So positions share cells, a mask walk needs no undo, and rollback just
- * returns to older cursors. A cell's first word gives its size and the number of its links, which
- * are the words right after. A link names an older cell or the cell itself; that is all the
- * collector needs in order to drop and move cells between tokens. */
+ * A cell never changes once a cursor can reach it. So positions share cells, a mask walk needs no
+ * undo, and rollback just returns to older cursors. A cell's first word gives its size and the
+ * number of its links, which are the words right after. A link names an older cell or the cell
+ * itself; that is all the collector needs in order to drop and move cells between tokens. */
 #ifndef TKS_GRAMMAR_HEAP_H
 #define TKS_GRAMMAR_HEAP_H
 

@@ -8,7 +8,8 @@
 
 #include "base/portable.h"
 
-/* No record starts below this, so frames can use the small offsets as markers. */
+/* No record starts below this, so frames can use the small offsets as markers. The words there are
+ * zeros, so a table or a diagram that is "none" reads as one with a count of 0. */
 #define TKS_PROGRAM_FIRST_RECORD 2U
 
 /* A set of bytes, laid out like a mask. */
@@ -135,6 +136,7 @@ typedef struct tks_container_record {
     uint32_t kind;
     tks_container_marks marks;
     uint32_t flags;
+    uint32_t comma_pad; /* the offset in bytes of fixed whitespace that ends in NUL */
 } tks_container_record;
 
 enum { TKS_KEY_REQUIRED = 1, TKS_KEY_FLOATING = 2, TKS_KEY_IN_DIAGRAM = 4 };
@@ -155,8 +157,8 @@ typedef struct tks_object_record {
     uint32_t kind;
     tks_container_marks marks;
     uint32_t flags;
-    uint32_t comma_pad, colon_pad; /* offsets in bytes of fixed whitespace that ends in NUL */
-    uint32_t keys;                 /* a table */
+    uint32_t comma_pad, colon_pad;
+    uint32_t keys; /* a table */
     uint32_t ordered_count, floating_count;
     uint32_t next_required;  /* for each rank and one more, the first required rank from there on */
     uint32_t required_count; /* each extra key counts as one */
@@ -256,16 +258,20 @@ TKS_PORTABLE const DEVICE uint32_t *tks_array_state(const DEVICE uint32_t *progr
     return program + array->states + 1 + (uint64_t)state * (array->prefix_count + 2);
 }
 
+/* The slot of the item that comes after `count` others, in an array without states. */
+TKS_PORTABLE tks_slot tks_slot_of(const DEVICE tks_array_record *array, uint32_t count) {
+    return TKS_AFTER(tks_slot, array)[count < array->prefix_count ? count : array->prefix_count];
+}
+
 /* Whether an array with `count` items, `hits` of them hits, can still be finished. */
 TKS_PORTABLE bool tks_array_can_finish(const DEVICE tks_array_record *array, uint32_t count,
                                        uint32_t hits) {
-    const DEVICE tks_slot *slots = TKS_AFTER(tks_slot, array);
     uint64_t fewest = hits;
     uint64_t most = hits;
     for (; count <= array->max_count && fewest <= array->max_hits; count++) {
         if (count >= array->min_count && most >= array->min_hits)
             return true;
-        tks_slot slot = slots[count < array->prefix_count ? count : array->prefix_count];
+        tks_slot slot = tks_slot_of(array, count);
         if (!slot.miss && !slot.hit)
             return false;
         if (count >= array->prefix_count) {

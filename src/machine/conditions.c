@@ -1,6 +1,9 @@
-#include "machine/conditions.h"
+/* Following the decision diagram (see program.h) of an object whose keys depend on one another. A
+ * frame's moves (keys.h) are worked out once, when a key is added. */
+#include "machine/keys.h"
 
-uint32_t tks_diagram_root(const uint32_t *program, const tks_frame *frame, uint32_t more) {
+/* The node to start from, once `more` undeclared keys have come beside the extra keys. Or 0. */
+static uint32_t root_of(const uint32_t *program, const tks_frame *frame, uint32_t more) {
     const tks_object_record *object = TKS_RECORD(tks_object_record, program, frame->record);
     const tks_diagram_record *diagram = tks_diagram_of(program, object);
     int64_t room = object->max_count;
@@ -15,7 +18,8 @@ uint32_t tks_diagram_root(const uint32_t *program, const tks_frame *frame, uint3
     return room < 0 ? 0 : program[diagram->roots + (room < last ? room : last)];
 }
 
-uint32_t *tks_diagram_scratch(tks_machine *m, const tks_diagram_record *diagram) {
+/* Room for a word a node, until the next cell is made. NULL if the heap is full. */
+static uint32_t *node_scratch(tks_machine *m, const tks_diagram_record *diagram) {
     m->heap.full |= diagram->node_count > m->heap.capacity - m->heap.used;
     return m->heap.full ? 0 : m->heap.words + m->heap.used;
 }
@@ -54,10 +58,14 @@ static bool follow_settled_level(const uint32_t *program, const tks_frame *frame
     return true;
 }
 
-uint32_t tks_diagram_cost(const tks_costs *costs, const tks_frame *frame, uint32_t *scratch) {
-    const uint32_t *program = costs->program;
-    const tks_object_record *object = TKS_RECORD(tks_object_record, program, frame->record);
+uint64_t tks_diagram_cost(tks_machine *m, const tks_frame *frame) {
+    const uint32_t *program = m->program;
+    const tks_object_record *object = tks_object_of(m, frame);
     const tks_diagram_record *diagram = tks_diagram_of(program, object);
+    uint32_t *scratch = node_scratch(m, diagram);
+    if (!scratch)
+        return TKS_INFINITE_COST;
+    tks_charge(m, diagram->edge_count / 2);
     scratch[TKS_NODE_DEAD] = (uint32_t)TKS_INFINITE_COST;
     scratch[TKS_NODE_END] = 0;
     for (uint32_t i = diagram->level_count; i--;) {
@@ -69,15 +77,16 @@ uint32_t tks_diagram_cost(const tks_costs *costs, const tks_frame *frame, uint32
             continue;
         for (uint32_t edge = 0; edge < width; edge++) {
             const uint32_t *targets = program + level->edges + edge;
-            uint64_t member = edge ? tks_suffixes(costs, key)[0] +
-                                         tks_terminal_cost(costs, program[level->values + edge - 1])
-                                   : 0;
+            uint64_t member =
+                edge ? tks_suffixes(m->costs, key)[0] +
+                           tks_terminal_cost(m->costs, program[level->values + edge - 1])
+                     : 0;
             for (uint32_t node = 0; node < level->node_count; node++, targets += width)
                 own[node] = (uint32_t)tks_min64(edge ? own[node] : TKS_INFINITE_COST,
                                                 member + scratch[*targets]);
         }
     }
-    return scratch[tks_diagram_root(program, frame, 0)];
+    return scratch[root_of(program, frame, 0)];
 }
 
 /* For the 32 moves from `base`: sets a node's bit if, after that move, it has a path to the end. */
@@ -108,9 +117,7 @@ static void find_paths(const uint32_t *program, const tks_frame *frame, uint32_t
 static bool takes_some_key(const tks_machine *m, const tks_frame *frame) {
     const tks_object_record *object = tks_object_of(m, frame);
     for (uint32_t i = 0; i < object->lexeme_count; i++)
-        if (tks_undeclared_may_come(
-                m, frame,
-                TKS_RECORD(tks_lexeme_record, m->program, TKS_AFTER(uint32_t, object)[i])))
+        if (tks_undeclared_may_come(m, frame, i))
             return true;
     for (uint32_t i = 0; i < m->program[object->keys]; i++)
         if (tks_key_may_come(m, frame, tks_table_literals(m->program, object->keys) + i))
@@ -123,8 +130,8 @@ bool tks_find_moves(tks_machine *m, uint32_t cell) {
     const tks_object_record *object = tks_object_of(m, frame);
     const tks_diagram_record *diagram = tks_diagram_of(m->program, object);
     uint32_t *moves = tks_classes_of(object, frame) + diagram->level_count;
-    uint32_t *paths = tks_diagram_scratch(m, diagram);
-    uint32_t root = tks_diagram_root(m->program, frame, 0);
+    uint32_t *paths = node_scratch(m, diagram);
+    uint32_t root = root_of(m->program, frame, 0);
     if (!paths || *m->work_left < 0)
         return false;
     for (uint32_t word = 0; word < tks_move_words(object); word++) {
@@ -136,7 +143,7 @@ bool tks_find_moves(tks_machine *m, uint32_t cell) {
         /* No level restricts this move, so its bit says whether there is any path at all. */
         if (!tks_bit_test(moves, TKS_MOVE_ANY_KEY))
             return false;
-        if (!(paths[tks_diagram_root(m->program, frame, 1)] >> TKS_MOVE_UNDECLARED & 1))
+        if (!(paths[root_of(m->program, frame, 1)] >> TKS_MOVE_UNDECLARED & 1))
             tks_bit_clear(moves, TKS_MOVE_UNDECLARED);
     }
     if (!takes_some_key(m, frame))
@@ -144,7 +151,8 @@ bool tks_find_moves(tks_machine *m, uint32_t cell) {
     return true;
 }
 
-void tks_emit_classes(tks_machine *m, uint32_t spacing, uint32_t before, const tks_literal *key) {
+void tks_emit_classes(tks_machine *m, uint32_t spacing, uint32_t before, const tks_literal *key,
+                      bool with_moves) {
     const tks_object_record *object = tks_object_of(m, tks_frame_at(m, before));
     const tks_diagram_record *diagram = tks_diagram_of(m->program, object);
     uint32_t index =
@@ -158,16 +166,7 @@ void tks_emit_classes(tks_machine *m, uint32_t spacing, uint32_t before, const t
             return;
         if (has_level)
             tks_classes_of(object, tks_frame_at(m, cell))[index] = i + 1;
-        tks_emit_at(m, TKS_MODE_COLON, spacing, cell, values[i]);
+        if (!with_moves || tks_find_moves(m, cell))
+            tks_emit_at(m, TKS_MODE_COLON, spacing, cell, values[i]);
     }
-}
-
-void tks_emit_possible_classes(tks_machine *m, uint32_t spacing, uint32_t before,
-                               const tks_literal *key) {
-    uint32_t kept = m->count;
-    tks_emit_classes(m, spacing, before, key);
-    for (uint32_t i = kept, end = m->count; i < end; i++)
-        if (tks_find_moves(m, m->cursors[i].frame))
-            m->cursors[kept++] = m->cursors[i];
-    m->count = kept;
 }

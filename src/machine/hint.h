@@ -75,7 +75,7 @@ TKS_PORTABLE void tks_hint_punctuation(const THREAD tks_machine *m, const THREAD
                                        DEVICE uint32_t *set) {
     if (cursor->mode == TKS_MODE_VALUE) {
         for (uint32_t i = 0; i < TKS_BYTE_SET_WORDS / 2; i++)
-            set[i] |= TKS_RECORD(tks_value_record, m->program, cursor->record)->first_bytes[i];
+            set[i] |= tks_value_at(m, cursor->record)->first_bytes[i];
     } else if (cursor->mode == TKS_MODE_KEY || cursor->mode == TKS_MODE_COLON) {
         tks_bit_set(set, cursor->mode == TKS_MODE_KEY ? '"' : ':');
     } else if (cursor->mode != TKS_MODE_BEFORE_MARK) {
@@ -84,23 +84,13 @@ TKS_PORTABLE void tks_hint_punctuation(const THREAD tks_machine *m, const THREAD
 }
 
 #ifndef TKS_NO_HOST_FEATURES
-static inline void tks_hint_mark(const tks_machine *m, uint32_t record, uint32_t depth,
-                                 uint32_t *set) {
-    if (record)
-        tks_bit_set(set, tks_mark_byte(m, record, depth));
-}
-
-static inline void tks_hint_bare_key(const tks_machine *m, const tks_cursor *cursor,
-                                     uint32_t *set) {
-    tks_cursor names = tks_before_names(m, cursor->spacing, cursor->frame);
-    tks_hint_table(m, &names, names.record, set);
-    if (tks_object_of(m, tks_frame_at(m, cursor->frame))->lexeme_count)
-        tks_hint_any(set);
-}
-
 static inline void tks_hint_styled(const tks_machine *m, const tks_cursor *cursor, uint32_t *set) {
     if (tks_is_before_bare_key(m, cursor)) {
-        tks_hint_bare_key(m, cursor, set);
+        tks_cursor names = tks_before_names(m, cursor->spacing, cursor->frame);
+        names.matched = 1; /* past the quote, which a style does not write */
+        tks_hint_table(m, &names, names.record, set);
+        if (tks_object_of(m, tks_frame_at(m, cursor->frame))->lexeme_count)
+            tks_hint_any(set);
     } else if (cursor->mode == TKS_MODE_MARK &&
                (tks_mark_at(m, cursor->record)->flags & TKS_MARK_REPEATS_KEY)) {
         uint8_t next;
@@ -109,7 +99,7 @@ static inline void tks_hint_styled(const tks_machine *m, const tks_cursor *curso
         else
             tks_hint_any(set);
     } else if (cursor->mode == TKS_MODE_BEFORE_MARK || cursor->mode == TKS_MODE_MARK) {
-        tks_hint_mark(m, cursor->record, cursor->matched, set);
+        tks_bit_set(set, tks_mark_byte(m, cursor->record, cursor->matched));
         if (tks_takes_newline(m, cursor))
             tks_bit_set(set, '\n');
     } else if (cursor->mode == TKS_MODE_LEXEME) {
@@ -120,8 +110,10 @@ static inline void tks_hint_styled(const tks_machine *m, const tks_cursor *curso
         for (uint32_t rest = tks_frame_is_root(m, cursor->frame) ? 0 : cursor->frame; rest;) {
             const tks_container_marks *marks =
                 tks_marks_of(m->program, tks_frame_at(m, tks_next_frame(m, &rest))->record);
-            tks_hint_mark(m, marks ? marks->more : 0, 0, set);
-            tks_hint_mark(m, marks ? marks->close : 0, 0, set);
+            if (marks)
+                tks_bit_set(set, tks_mark_byte(m, marks->more, 0));
+            if (marks && marks->close)
+                tks_bit_set(set, tks_mark_byte(m, marks->close, 0));
         }
     }
 }

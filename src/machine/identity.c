@@ -1,19 +1,10 @@
 #include "machine/identity.h"
 
+#include "machine/distinct.h"
 #include "machine/keys.h"
-#include "machine/prefix.h"
 
 /* What a path leads to. */
 enum { A_STRING = 1, A_WORD_OR_NUMBER, A_KEY, AN_OBJECT, AN_ARRAY };
-
-static void store(uint32_t halves[2], uint64_t value) {
-    halves[0] = (uint32_t)value;
-    halves[1] = (uint32_t)(value >> 32);
-}
-
-static uint32_t flags_of(const tks_machine *m, const tks_frame *frame) {
-    return TKS_RECORD(tks_container_record, m->program, frame->record)->flags;
-}
 
 /* The frames of a fork agree on all that reading a value depends on. */
 static const tks_frame *first_frame(const tks_machine *m, uint32_t cell) {
@@ -21,7 +12,7 @@ static const tks_frame *first_frame(const tks_machine *m, uint32_t cell) {
 }
 
 static uint32_t path_to(const tks_identity *id, uint32_t what) {
-    return (uint32_t)tks_mix(tks_mix(id->path, what), what == A_KEY ? 0 : tks_whole(id->key));
+    return (uint32_t)tks_mix(tks_mix(id->path, what), what == A_KEY ? 0 : id->key);
 }
 
 /* The same as the identity's `repeat`, for the frame's next value. */
@@ -29,7 +20,8 @@ static uint32_t value_repeat(const tks_machine *m, const tks_frame *frame) {
     const tks_identity *id = tks_identity_of(m, frame);
     if (!id || id->repeat)
         return id ? id->repeat : TKS_REPEAT_NO;
-    return (flags_of(m, frame) & TKS_ARRAY_COMPARES) && id->own ? TKS_REPEAT_MAYBE : TKS_REPEAT_NO;
+    return (tks_container_of(m, frame)->flags & TKS_ARRAY_COMPARES) && id->own ? TKS_REPEAT_MAYBE
+                                                                               : TKS_REPEAT_NO;
 }
 
 /* What reading a text or a whole value has changed. */
@@ -112,13 +104,12 @@ static uint32_t add_to_frame(tks_machine *m, uint32_t cell, const reading *value
     const tks_frame *frame = tks_frame_at(m, cell);
     tks_identity id = *tks_identity_of(m, frame);
     /* A sum does not depend on the order of the members. */
-    store(id.sum, tks_frame_is_object(m, frame)
-                      ? tks_whole(id.sum) + tks_mix(tks_whole(id.key), value->fingerprint)
-                      : tks_mix(tks_whole(id.sum), value->fingerprint));
-    if (flags_of(m, frame) & TKS_ARRAY_COMPARES) {
+    id.sum = tks_frame_is_object(m, frame) ? id.sum + tks_mix(id.key, value->fingerprint)
+                                           : tks_mix(id.sum, value->fingerprint);
+    if (tks_container_of(m, frame)->flags & TKS_ARRAY_COMPARES) {
         if (!add_item(m, &id.own, value->fingerprint))
             return 0;
-        add_item(m, &id.own, ~tks_whole(id.sum));
+        add_item(m, &id.own, ~id.sum);
     }
     id.values++;
     apply(&id, value);
@@ -158,9 +149,7 @@ uint32_t tks_identity_open(tks_machine *m, uint32_t parent, uint32_t record) {
 uint32_t tks_identity_close(tks_machine *m, uint32_t cell) {
     const tks_frame *frame = tks_frame_at(m, cell);
     const tks_identity *id = tks_identity_of(m, frame);
-    if (!(flags_of(m, frame) & TKS_CONTAINER_COMPARED))
-        return frame->parent;
-    reading value = {tks_mix(tks_whole(id->sum), kind_of_container(m, frame->record)), id->texts,
+    reading value = {tks_mix(id->sum, kind_of_container(m, frame->record)), id->texts,
                      id->texts_checksum, id->repeat == TKS_REPEAT_NO};
     return add_value(m, frame->parent, &value);
 }
@@ -168,7 +157,7 @@ uint32_t tks_identity_close(tks_machine *m, uint32_t cell) {
 static uint32_t add_key(tks_machine *m, uint32_t cell, const reading *key, uint32_t keys) {
     tks_identity id = *tks_identity_of(m, tks_frame_at(m, cell));
     id.own = keys;
-    store(id.key, key->fingerprint);
+    id.key = key->fingerprint;
     apply(&id, key);
     return frame_with(m, cell, id);
 }
@@ -211,10 +200,7 @@ static uint32_t kind_of_lexeme(const tks_lexeme_record *lexeme) {
  * path there. */
 static uint32_t number_leaf(tks_machine *m, uint32_t prefix) {
     const tks_text_prefix *link = tks_prefix_at(m, prefix);
-    const tks_text_prefix *point = link;
-    while (point->length && point->code_point != '.')
-        point = tks_prefix_at(m, point->previous);
-    if (!point->length) {
+    if (!tks_point_of(m, prefix)) {
         prefix = tks_prefix_extend(m, prefix, '.');
         return prefix ? tks_text_new(m, prefix, link->length + 1, 0) : 0;
     }
@@ -279,7 +265,7 @@ uint64_t tks_hash_schema_state(const tks_machine *m, const tks_frame *frame) {
     if (!tks_frame_is_object(m, frame))
         return hash;
     const tks_object_record *object = tks_object_of(m, frame);
-    uint32_t levels = object->diagram ? tks_diagram_of(m->program, object)->level_count : 0;
+    uint32_t levels = tks_diagram_of(m->program, object)->level_count;
     tks_charge(m, levels);
     hash = tks_mix(hash, (uint64_t)frame->missing << 32 | frame->unused);
     for (uint32_t i = 0; i < object->extra_key_count; i++)

@@ -21,6 +21,9 @@ enum {
     TKS_REPEAT_ASSUMED /* for pricing: every text counts as one that the array has had */
 };
 
+/* It lies among the heap's words. */
+typedef uint64_t __attribute__((aligned(4), may_alias)) tks_fingerprint;
+
 /* In such an array, and in the containers inside it, a frame's `seen` names one of these. */
 typedef struct tks_identity {
     uint32_t header;
@@ -32,9 +35,9 @@ typedef struct tks_identity {
     uint32_t path;   /* a hash of the keys that lead here, which leaves out the indexes of items */
     uint32_t repeat; /* a TKS_REPEAT_ value */
     uint32_t values; /* finished so far */
-    uint32_t first_key; /* a search's lowest floating rank that may still come; else 0 */
-    uint32_t sum[2];    /* the fingerprint of those values */
-    uint32_t key[2];    /* that of the latest key */
+    uint32_t first_key;  /* a search's lowest floating rank that may still come; else 0 */
+    tks_fingerprint sum; /* the fingerprint of those values */
+    tks_fingerprint key; /* that of the latest key */
 } tks_identity;
 
 enum { TKS_IDENTITY_LINKS = 2 };
@@ -45,10 +48,6 @@ static inline uint64_t tks_mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9U;
     hash = (hash ^ hash >> 27) * 0x94D049BB133111EBU;
     return hash ^ hash >> 31;
-}
-
-static inline uint64_t tks_whole(const uint32_t halves[2]) {
-    return (uint64_t)halves[1] << 32 | halves[0];
 }
 
 /* The identity of a frame that is no fork, or NULL. No node of a set has as many links. */
@@ -63,7 +62,7 @@ static inline tks_identity *tks_identity_of(const tks_machine *m, const tks_fram
 /* The identity for a container that opens in the frames `parent`. */
 uint32_t tks_identity_open(tks_machine *m, uint32_t parent, uint32_t record);
 
-/* The frames around a container, once it closes. */
+/* The frames around a compared container, once it closes. */
 uint32_t tks_identity_close(tks_machine *m, uint32_t cell);
 
 /* The frame after a declared key. */
@@ -102,15 +101,6 @@ TKS_PORTABLE uint32_t tks_own_set(const THREAD tks_machine *m, const DEVICE tks_
 #endif
     (void)m;
     return frame->seen;
-}
-
-/* The frames that a container returns to when it closes, or 0 if it cannot. */
-TKS_PORTABLE uint32_t tks_frame_after_close(THREAD tks_machine *m, uint32_t cell) {
-#ifndef TKS_NO_HOST_FEATURES
-    if (tks_identity_of(m, tks_frame_at(m, cell)))
-        return tks_identity_close(m, cell);
-#endif
-    return tks_frame_at(m, cell)->parent;
 }
 
 #endif

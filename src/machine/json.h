@@ -24,9 +24,18 @@ TKS_PORTABLE bool tks_stop_inside(THREAD tks_machine *m, const THREAD tks_cursor
 TKS_GPU_OUT_OF_LINE void tks_step_literal(THREAD tks_machine *m, tks_cursor cursor, uint8_t byte) {
     if (!tks_table_narrow(m->program, cursor.record, &cursor, byte))
         return;
-    if (cursor.high - cursor.low == 1 && tks_table_is_whole(m->program, cursor.record, &cursor))
-        cursor = tks_after_value(m, cursor.spacing, cursor.frame);
-    tks_emit(m, &cursor);
+    if (tks_table_is_whole(m->program, cursor.record, &cursor)) {
+        uint32_t mark = tks_table_literals(m->program, cursor.record)[cursor.low].value;
+        /* With no mark after it, a literal that begins another ends at a later byte. */
+        if (mark || cursor.high - cursor.low == 1) {
+            tks_cursor after = mark ? tks_mark_cursor(m, cursor.frame, mark)
+                                    : tks_after_value(m, cursor.spacing, cursor.frame);
+            tks_emit(m, &after);
+            cursor.low++;
+        }
+    }
+    if (cursor.low < cursor.high)
+        tks_emit(m, &cursor);
 }
 
 /* The first declared key from `index` on, among the cursor's, that may come. Else `high`. */
@@ -52,12 +61,21 @@ TKS_GPU_OUT_OF_LINE void tks_step_name(THREAD tks_machine *m, tks_cursor cursor,
         tks_emit(m, &cursor);
 }
 
-TKS_PORTABLE tks_cursor tks_table_begin(const THREAD tks_machine *m,
-                                        const THREAD tks_cursor *cursor, uint32_t mode,
-                                        uint32_t table) {
-    tks_cursor begun = tks_cursor_at(mode, cursor->spacing, cursor->frame, table);
-    begun.high = m->program[table];
-    return begun;
+/* The cursor before any of a table's literals. */
+TKS_PORTABLE tks_cursor tks_before_literals(const THREAD tks_machine *m, uint32_t spacing,
+                                            uint32_t cell, uint32_t table) {
+    tks_cursor cursor = tks_cursor_at(TKS_MODE_LITERAL, spacing, cell, table);
+    cursor.high = m->program[table];
+    return cursor;
+}
+
+/* The same for the frame's declared keys, before their quote. */
+TKS_PORTABLE tks_cursor tks_before_names(const THREAD tks_machine *m, uint32_t spacing,
+                                         uint32_t cell) {
+    tks_cursor cursor =
+        tks_before_literals(m, spacing, cell, tks_object_of(m, tks_frame_at(m, cell))->keys);
+    cursor.mode = TKS_MODE_NAME;
+    return cursor;
 }
 
 TKS_PORTABLE void tks_begin_undeclared_keys(THREAD tks_machine *m, uint32_t spacing,
@@ -65,23 +83,16 @@ TKS_PORTABLE void tks_begin_undeclared_keys(THREAD tks_machine *m, uint32_t spac
     const DEVICE tks_frame *frame = tks_frame_at(m, cell);
     const DEVICE tks_object_record *object = tks_object_of(m, frame);
     for (uint32_t i = 0; i < object->lexeme_count; i++) {
-        uint32_t record = TKS_AFTER(uint32_t, object)[i];
         tks_cursor key;
-        if (tks_undeclared_may_come(m, frame, TKS_RECORD(tks_lexeme_record, m->program, record)) &&
-            tks_lexeme_begin(m, spacing, cell, record, &key))
+        if (tks_undeclared_may_come(m, frame, i) &&
+            tks_lexeme_begin(m, spacing, cell, TKS_AFTER(uint32_t, object)[i], &key))
             tks_emit(m, &key);
     }
 }
 
-TKS_PORTABLE void tks_step_key(THREAD tks_machine *m, const THREAD tks_cursor *cursor) {
-    uint32_t keys = tks_object_of(m, tks_frame_at(m, cursor->frame))->keys;
-    tks_begin_undeclared_keys(m, cursor->spacing, cursor->frame);
-    tks_step_name(m, tks_table_begin(m, cursor, TKS_MODE_NAME, keys), '"');
-}
-
 TKS_GPU_OUT_OF_LINE void tks_step_value(THREAD tks_machine *m, const THREAD tks_cursor *cursor,
                                         uint8_t byte) {
-    const DEVICE tks_value_record *value = TKS_RECORD(tks_value_record, m->program, cursor->record);
+    const DEVICE tks_value_record *value = tks_value_at(m, cursor->record);
     if (byte >= 0x80 || !tks_bit_test(value->first_bytes, byte))
         return;
     for (uint32_t i = 0; i < value->choice_count; i++) {
@@ -92,7 +103,7 @@ TKS_GPU_OUT_OF_LINE void tks_step_value(THREAD tks_machine *m, const THREAD tks_
                 tks_open_container(m, cursor, record);
             continue;
         }
-        bool quoted = TKS_RECORD(tks_lexeme_record, m->program, record)->flags & TKS_LEXEME_QUOTED;
+        bool quoted = tks_lexeme_at(m, record)->flags & TKS_LEXEME_QUOTED;
         tks_cursor begun;
         if (quoted != (byte == '"') ||
             !tks_lexeme_begin(m, cursor->spacing, cursor->frame, record, &begun))
@@ -101,7 +112,8 @@ TKS_GPU_OUT_OF_LINE void tks_step_value(THREAD tks_machine *m, const THREAD tks_
             tks_emit_lexeme(m, &begun);
     }
     if (value->literals)
-        tks_step_literal(m, tks_table_begin(m, cursor, TKS_MODE_LITERAL, value->literals), byte);
+        tks_step_literal(m, tks_before_literals(m, cursor->spacing, cursor->frame, value->literals),
+                         byte);
 }
 
 TKS_PORTABLE void tks_step_pad(THREAD tks_machine *m, tks_cursor cursor, uint8_t byte) {
@@ -147,8 +159,10 @@ TKS_GPU_OUT_OF_LINE void tks_step_json(THREAD tks_machine *m, const THREAD tks_c
         tks_step_container(m, cursor, byte);
         break;
     case TKS_MODE_KEY:
-        if (byte == '"')
-            tks_step_key(m, cursor);
+        if (byte != '"')
+            break;
+        tks_begin_undeclared_keys(m, cursor->spacing, cursor->frame);
+        tks_step_name(m, tks_before_names(m, cursor->spacing, cursor->frame), byte);
         break;
     case TKS_MODE_COLON:
         if (byte == ':')

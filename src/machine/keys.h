@@ -1,9 +1,9 @@
 /* Which keys may come next in an object, and the frames that record them.
  *
- * An object whose keys depend on one another has a decision diagram (conditions.h). After its other
+ * An object whose keys depend on one another has a decision diagram (program.h). After its other
  * bits, its frame has a word for each level: the class of its key's value, or 0 until the key
  * comes. Then it has a bit for each *move*, set if a path through the diagram agrees with the frame
- * and with that move. */
+ * and with that move. Only the host follows diagrams, in conditions.c. */
 #ifndef TKS_MACHINE_KEYS_H
 #define TKS_MACHINE_KEYS_H
 
@@ -41,6 +41,17 @@ static inline uint32_t tks_move_words(const tks_object_record *object) {
 static inline uint32_t *tks_classes_of(const tks_object_record *object, const tks_frame *frame) {
     return (uint32_t *)(frame + 1) + tks_key_words(object);
 }
+
+/* Sets the moves of a frame that no cursor has yet, and says whether it has any. */
+bool tks_find_moves(tks_machine *m, uint32_t cell);
+
+/* Emits a cursor at the colon for each class of the declared key's value. `with_moves` sets their
+ * moves, and leaves out those that have none. */
+void tks_emit_classes(tks_machine *m, uint32_t spacing, uint32_t before, const tks_literal *key,
+                      bool with_moves);
+
+/* The cheapest members that lead on through the frame's diagram. */
+uint64_t tks_diagram_cost(tks_machine *m, const tks_frame *frame);
 #endif
 
 TKS_PORTABLE uint32_t tks_object_frame_words(const DEVICE uint32_t *program,
@@ -57,7 +68,7 @@ TKS_PORTABLE uint32_t tks_object_frame_words(const DEVICE uint32_t *program,
 TKS_PORTABLE bool tks_allows_move(const THREAD tks_machine *m, const DEVICE tks_frame *frame,
                                   uint32_t move) {
 #ifndef TKS_NO_HOST_FEATURES
-    const tks_object_record *object = TKS_RECORD(tks_object_record, m->program, frame->record);
+    const tks_object_record *object = tks_object_of(m, frame);
     if (TKS_UNLIKELY(object->diagram))
         return tks_bit_test(
             tks_classes_of(object, frame) + tks_diagram_of(m->program, object)->level_count, move);
@@ -87,10 +98,11 @@ TKS_PORTABLE bool tks_key_may_come(const THREAD tks_machine *m, const DEVICE tks
            frame->count + frame->unused + object->ordered_count - key->rank >= object->min_count;
 }
 
+/* For a key of the object's `index`th lexeme. */
 TKS_PORTABLE bool tks_undeclared_may_come(const THREAD tks_machine *m,
-                                          const DEVICE tks_frame *frame,
-                                          const DEVICE tks_lexeme_record *key) {
+                                          const DEVICE tks_frame *frame, uint32_t index) {
     const DEVICE tks_object_record *object = tks_object_of(m, frame);
+    const DEVICE tks_lexeme_record *key = tks_lexeme_at(m, TKS_AFTER(uint32_t, object)[index]);
     if (m->program[object->next_required + frame->next_rank] != object->ordered_count &&
         !(object->flags & TKS_OBJECT_UNDECLARED_FLOAT))
         return false;

@@ -44,8 +44,8 @@ TKS_GPU_OUT_OF_LINE bool tks_lexeme_begin(THREAD tks_machine *m, uint32_t spacin
         cursor->high = m->program[tks_object_of(m, frame)->keys];
         cursor->matched = cursor->high != 0;
     }
-    if (keeps_text)
-        cursor->prefix = tks_prefix_start(m, record, differs ? tks_own_set(m, frame) : 0);
+    uint32_t matches = differs ? tks_seen_narrow(m, tks_own_set(m, frame), 0, record) : 0;
+    cursor->prefix = keeps_text ? tks_prefix_new(m, 0, matches, 0, 0) : 0;
 #ifndef TKS_NO_HOST_FEATURES
     if ((lexeme->flags & TKS_LEXEME_COMPARED) && cursor->prefix)
         ((tks_text_prefix *)(m->heap.words + cursor->prefix))->earlier =
@@ -85,45 +85,40 @@ TKS_PORTABLE bool tks_is_declared_key(const THREAD tks_machine *m,
 TKS_GPU_OUT_OF_LINE bool tks_lexeme_end(THREAD tks_machine *m, const THREAD tks_cursor *cursor,
                                         THREAD tks_cursor *after) {
     const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, cursor);
-    uint32_t cell = cursor->frame;
-    uint32_t seen = 0;
+    const DEVICE tks_frame *frame = tks_frame_at(m, cursor->frame);
+    bool is_key = lexeme->flags & TKS_LEXEME_KEY;
+    bool compared = lexeme->flags & TKS_LEXEME_COMPARED;
     if (tks_is_declared_key(m, cursor))
         return false;
-    bool compared = lexeme->flags & TKS_LEXEME_COMPARED;
-    if (cursor->prefix && (!compared || (lexeme->flags & TKS_LEXEME_KEY))) {
-        if (tks_must_differ(m, lexeme, tks_frame_at(m, cell)))
-            seen = tks_remember(m, cursor->prefix, tks_is_string(lexeme), tks_frame_at(m, cell));
-        else
-            seen = tks_text_new(m, cursor->prefix, tks_prefix_at(m, cursor->prefix)->length,
-                                cursor->record);
+    /* The frame's next set. A key that need not differ is kept alone, for a closer to repeat. */
+    uint32_t seen = is_key && !(lexeme->flags & TKS_LEXEME_REPEATED) ? tks_own_set(m, frame) : 0;
+    if (cursor->prefix && (is_key || !compared)) {
+        seen = tks_must_differ(m, lexeme, frame)
+                   ? tks_remember(m, cursor->prefix, tks_is_string(lexeme), frame,
+                                  tks_own_set(m, frame))
+                   : tks_text_new(m, cursor->prefix, tks_prefix_at(m, cursor->prefix)->length,
+                                  cursor->record);
         if (!seen)
             return false;
     }
-    bool replaces_set = seen || (lexeme->flags & TKS_LEXEME_REPEATED);
+    uint32_t cell = cursor->frame;
 #ifndef TKS_NO_HOST_FEATURES
-    if (compared) {
-        bool keeps_set = !replaces_set && (lexeme->flags & TKS_LEXEME_KEY);
-        cell = tks_identity_add_lexeme(m, cursor,
-                                       keeps_set ? tks_own_set(m, tks_frame_at(m, cell)) : seen);
+    if (compared && !(cell = tks_identity_add_lexeme(m, cursor, seen)))
+        return false;
+#endif
+    if (is_key || seen) {
+        cell = is_key ? tks_frame_with_undeclared(m, cell, lexeme) : tks_frame_copy(m, cell);
         if (!cell)
             return false;
-        replaces_set = false;
+        if (!compared) /* else its identity has the set */
+            tks_frame_at(m, cell)->seen = seen;
     }
-#endif
-    if (lexeme->flags & TKS_LEXEME_KEY)
-        cell = tks_frame_with_undeclared(m, cell, lexeme);
-    else if (replaces_set)
-        cell = tks_frame_copy(m, cell);
-    if (!cell)
-        return false;
-    if (replaces_set)
-        tks_frame_at(m, cell)->seen = seen;
-    *after = lexeme->flags & TKS_LEXEME_KEY
-                 ? tks_cursor_at(TKS_MODE_COLON, cursor->spacing, cell, lexeme->value)
-                 : tks_after_value(m, cursor->spacing, cell);
     if (lexeme->flags & (TKS_LEXEME_RAW | TKS_LEXEME_MARKED))
-        *after = lexeme->flags & TKS_LEXEME_KEY ? tks_unspaced_value(m, cell, lexeme->value)
-                                                : tks_mark_cursor(m, cell, lexeme->value);
+        *after = is_key ? tks_unspaced_value(m, cell, lexeme->value)
+                        : tks_mark_cursor(m, cell, lexeme->value);
+    else
+        *after = is_key ? tks_cursor_at(TKS_MODE_COLON, cursor->spacing, cell, lexeme->value)
+                        : tks_after_value(m, cursor->spacing, cell);
     return true;
 }
 

@@ -12,7 +12,7 @@
 #include "grammar/heap.h"
 #include <stddef.h>
 
-/* Where a cursor stands. */
+/* Where a cursor stands. Those up to COLON take whitespace. */
 enum {
     TKS_MODE_VALUE,       /* before the value `record` */
     TKS_MODE_AFTER,       /* after a member or item of the frame */
@@ -46,7 +46,7 @@ typedef struct tks_cursor {
         uint32_t stack_depth;
     };
     uint32_t pending; /* a lexeme's unfinished code point: see base/chars.h */
-    uint32_t prefix;  /* a lexeme's text, if it must be remembered: see prefix.h */
+    uint32_t prefix;  /* a lexeme's text, if it must be remembered: see distinct.h */
     union {
         uint32_t low; /* up to `high`, the literals or declared keys that start with the text */
         uint32_t mode_after_pad;
@@ -60,9 +60,7 @@ typedef struct tks_cursor {
 
 /* Whether the cursor is between the parts of a value, where it counts `spaces`. */
 TKS_PORTABLE bool tks_takes_whitespace(const THREAD tks_cursor *cursor) {
-    uint32_t mode = cursor->mode;
-    return mode == TKS_MODE_VALUE || mode == TKS_MODE_AFTER || mode == TKS_MODE_CLOSE ||
-           mode == TKS_MODE_KEY || mode == TKS_MODE_BEFORE_MARK || mode == TKS_MODE_COLON;
+    return cursor->mode <= TKS_MODE_COLON;
 }
 
 /* Whether it takes tokens by their ids, and not by their bytes. */
@@ -225,9 +223,29 @@ TKS_PORTABLE const DEVICE tks_array_record *tks_array_of(const THREAD tks_machin
     return TKS_RECORD(tks_array_record, m->program, frame->record);
 }
 
+TKS_PORTABLE const DEVICE tks_container_record *tks_container_of(const THREAD tks_machine *m,
+                                                                 const DEVICE tks_frame *frame) {
+    return TKS_RECORD(tks_container_record, m->program, frame->record);
+}
+
+TKS_PORTABLE const DEVICE tks_value_record *tks_value_at(const THREAD tks_machine *m,
+                                                         uint32_t record) {
+    return TKS_RECORD(tks_value_record, m->program, record);
+}
+
+TKS_PORTABLE const DEVICE tks_mark_record *tks_mark_at(const THREAD tks_machine *m,
+                                                       uint32_t record) {
+    return TKS_RECORD(tks_mark_record, m->program, record);
+}
+
+TKS_PORTABLE const DEVICE tks_lexeme_record *tks_lexeme_at(const THREAD tks_machine *m,
+                                                           uint32_t record) {
+    return TKS_RECORD(tks_lexeme_record, m->program, record);
+}
+
 TKS_PORTABLE const DEVICE tks_lexeme_record *tks_lexeme_of(const THREAD tks_machine *m,
                                                            const THREAD tks_cursor *cursor) {
-    return TKS_RECORD(tks_lexeme_record, m->program, cursor->record);
+    return tks_lexeme_at(m, cursor->record);
 }
 
 TKS_PORTABLE bool tks_is_string(const DEVICE tks_lexeme_record *lexeme) {
@@ -292,16 +310,6 @@ TKS_PORTABLE tks_cursor tks_after_value(const THREAD tks_machine *m, uint32_t sp
                                         uint32_t frame) {
     uint32_t mode = tks_frame_is_root(m, frame) ? TKS_MODE_END : TKS_MODE_AFTER;
     return tks_cursor_at(mode, spacing, frame, 0);
-}
-
-/* Emits a cursor that first reads the fixed whitespace `pad`, if there is any. */
-TKS_PORTABLE void tks_emit_padded(THREAD tks_machine *m, uint32_t pad, tks_cursor cursor) {
-    if (pad) {
-        cursor.mode_after_pad = cursor.mode;
-        cursor.mode = TKS_MODE_PAD;
-        cursor.pad_at = pad;
-    }
-    tks_emit(m, &cursor);
 }
 
 #endif

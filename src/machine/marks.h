@@ -15,11 +15,6 @@ TKS_PORTABLE void tks_emit_unread(THREAD tks_machine *m, tks_cursor cursor) {
     tks_emit(m, &cursor);
 }
 
-TKS_PORTABLE const DEVICE tks_mark_record *tks_mark_at(const THREAD tks_machine *m,
-                                                       uint32_t record) {
-    return TKS_RECORD(tks_mark_record, m->program, record);
-}
-
 TKS_PORTABLE uint8_t tks_mark_byte(const THREAD tks_machine *m, uint32_t record, uint32_t at) {
     return tks_program_text(m->program, tks_mark_at(m, record)->text)[at];
 }
@@ -51,10 +46,9 @@ TKS_PORTABLE bool tks_leads_to_new_item(THREAD tks_machine *m, uint32_t frame, u
             continue;
         }
         /* Both other kinds of record end in a list. */
-        const DEVICE uint32_t *list =
-            m->program[record] == TKS_RECORD_MARK
-                ? &tks_mark_at(m, record)->next_count
-                : &TKS_RECORD(tks_value_record, m->program, record)->choice_count;
+        const DEVICE uint32_t *list = m->program[record] == TKS_RECORD_MARK
+                                          ? &tks_mark_at(m, record)->next_count
+                                          : &tks_value_at(m, record)->choice_count;
         TKS_GPU_NO_UNROLL
         for (uint32_t i = list[0]; i > 0; i--)
             tks_emit_at(m, 0, 0, 0, list[i]);
@@ -77,8 +71,7 @@ TKS_PORTABLE void tks_begin_record(THREAD tks_machine *m, uint32_t spacing, uint
     if (m->program[record] == TKS_RECORD_MARK) {
         tks_begin_mark(m, frame, record);
     } else if (m->program[record] == TKS_RECORD_VALUE) {
-        tks_emit_at(m, TKS_MODE_VALUE, TKS_RECORD(tks_value_record, m->program, record)->spacing,
-                    frame, record);
+        tks_emit_at(m, TKS_MODE_VALUE, tks_value_at(m, record)->spacing, frame, record);
     } else if (m->program[record] == TKS_RECORD_LEXEME) {
         if (tks_lexeme_begin(m, spacing, frame, record, &cursor))
             tks_emit(m, &cursor);
@@ -97,16 +90,6 @@ TKS_PORTABLE void tks_begin_values(THREAD tks_machine *m, uint32_t first) {
             tks_unspaced_value(m, m->cursors[first].frame, m->cursors[first].record);
 }
 
-/* A table of keys has them in quotes, which a style does not write. */
-TKS_PORTABLE tks_cursor tks_before_names(const THREAD tks_machine *m, uint32_t spacing,
-                                         uint32_t cell) {
-    uint32_t table = tks_object_of(m, tks_frame_at(m, cell))->keys;
-    tks_cursor cursor = tks_cursor_at(TKS_MODE_NAME, spacing, cell, table);
-    cursor.high = m->program[table];
-    cursor.matched = 1;
-    return cursor;
-}
-
 TKS_PORTABLE void tks_begin_member(THREAD tks_machine *m, uint32_t spacing, uint32_t cell) {
     uint32_t first = m->count;
     if (!tks_frame_is_object(m, tks_frame_at(m, cell))) {
@@ -116,6 +99,7 @@ TKS_PORTABLE void tks_begin_member(THREAD tks_machine *m, uint32_t spacing, uint
     }
     tks_begin_undeclared_keys(m, spacing, cell);
     tks_cursor names = tks_before_names(m, spacing, cell);
+    names.matched = 1; /* past the quote, which a style does not write */
     names.low = tks_first_open_name(m, &names, 0);
     if (names.low < names.high)
         tks_emit(m, &names);
@@ -150,8 +134,7 @@ TKS_OUT_OF_LINE void tks_finish_mark(THREAD tks_machine *m, uint32_t frame, uint
     for (uint32_t i = 0; i < mark->next_count; i++)
         tks_begin_record(m, mark->spacing, frame, TKS_AFTER(uint32_t, mark)[i]);
     if (mark->literals) {
-        tks_cursor cursor = tks_cursor_at(TKS_MODE_LITERAL, mark->spacing, frame, mark->literals);
-        cursor.high = m->program[mark->literals];
+        tks_cursor cursor = tks_before_literals(m, mark->spacing, frame, mark->literals);
         tks_emit(m, &cursor);
     }
 }
@@ -233,35 +216,20 @@ TKS_PORTABLE void tks_step_marked_container(THREAD tks_machine *m, tks_cursor cu
     for (uint32_t rest = cursor.frame; rest;) {
         cursor.frame = tks_next_frame(m, &rest);
         const DEVICE tks_frame *frame = tks_frame_at(m, cursor.frame);
-        tks_container_marks marks =
-            TKS_RECORD(tks_container_record, m->program, frame->record)->marks;
-        uint32_t first = m->count;
-        if (marks.first) {
-            if (cursor.mode == TKS_MODE_AFTER && tks_mark_byte(m, marks.more, 0) == byte &&
-                tks_can_grow(m, frame))
-                tks_emit_unread(m, tks_mark_cursor(m, cursor.frame, marks.more));
-            bool closes =
-                marks.close && tks_mark_byte(m, marks.close, 0) == byte && tks_can_close(m, frame);
-            uint32_t parent = closes ? tks_frame_after_close(m, cursor.frame) : 0;
-            if (parent)
-                tks_emit_unread(m, tks_mark_cursor(m, parent, marks.close));
-        } else if (!in_mark) {
-            tks_step_container(m, &cursor, byte);
-            if (marks.close && byte != ',' && m->count > first)
-                m->cursors[first] = tks_mark_cursor(m, m->cursors[first].frame, marks.close);
+        tks_container_marks marks = tks_container_of(m, frame)->marks;
+        tks_cursor after;
+        if (!marks.first) {
+            if (!in_mark)
+                tks_step_container(m, &cursor, byte);
+            continue;
         }
+        if (cursor.mode == TKS_MODE_AFTER && tks_mark_byte(m, marks.more, 0) == byte &&
+            tks_can_grow(m, frame))
+            tks_emit_unread(m, tks_mark_cursor(m, cursor.frame, marks.more));
+        if (marks.close && tks_mark_byte(m, marks.close, 0) == byte && tks_can_close(m, frame) &&
+            tks_close_container(m, cursor.spacing, cursor.frame, &after))
+            tks_emit_unread(m, after);
     }
-}
-
-/* For a table whose literals have a mark after them. */
-TKS_PORTABLE void tks_step_marked_literal(THREAD tks_machine *m, tks_cursor cursor, uint8_t byte) {
-    if (!tks_table_narrow(m->program, cursor.record, &cursor, byte))
-        return;
-    if (tks_table_is_whole(m->program, cursor.record, &cursor))
-        tks_begin_mark(m, cursor.frame,
-                       tks_table_literals(m->program, cursor.record)[cursor.low++].value);
-    if (cursor.low < cursor.high)
-        tks_emit(m, &cursor);
 }
 
 TKS_PORTABLE void tks_step_marked_text(THREAD tks_machine *m, const THREAD tks_cursor *cursor,
@@ -269,8 +237,6 @@ TKS_PORTABLE void tks_step_marked_text(THREAD tks_machine *m, const THREAD tks_c
     bool is_lexeme = cursor->mode == TKS_MODE_LEXEME;
     if (!in_mark && is_lexeme)
         tks_step_lexeme(m, cursor, byte);
-    else if (!in_mark && tks_table_literals(m->program, cursor->record)->value)
-        tks_step_marked_literal(m, *cursor, byte);
     else if (!in_mark)
         tks_step_literal(m, *cursor, byte);
     tks_cursor after;
@@ -281,7 +247,7 @@ TKS_PORTABLE void tks_step_marked_text(THREAD tks_machine *m, const THREAD tks_c
 
 TKS_PORTABLE void tks_step_marked_value(THREAD tks_machine *m, const THREAD tks_cursor *cursor,
                                         uint8_t byte, bool in_mark) {
-    const DEVICE tks_value_record *value = TKS_RECORD(tks_value_record, m->program, cursor->record);
+    const DEVICE tks_value_record *value = tks_value_at(m, cursor->record);
     if (!in_mark)
         tks_step_value(m, cursor, byte);
     if (value->marks && byte < 0x80 && tks_bit_test(value->first_bytes, byte))
@@ -302,13 +268,11 @@ TKS_OUT_OF_LINE void tks_step_marks(THREAD tks_machine *m, tks_cursor cursor, ui
             tks_step_marked_value(m, &cursor, byte, in_mark);
         else if (cursor.mode == TKS_MODE_AFTER || cursor.mode == TKS_MODE_CLOSE)
             tks_step_marked_container(m, cursor, byte, in_mark);
-        else if (!in_mark && cursor.mode == TKS_MODE_PAD)
-            tks_step_pad(m, cursor, byte);
         else if (!in_mark && cursor.mode == TKS_MODE_NAME &&
                  tks_marks_of(m->program, tks_frame_at(m, cursor.frame)->record))
             tks_step_bare_name(m, cursor, byte);
-        else if (!in_mark && cursor.mode == TKS_MODE_NAME)
-            tks_step_name(m, cursor, byte);
+        else if (!in_mark)
+            tks_step_json(m, &cursor, byte);
         while (unread < m->count && !(m->cursors[unread].mode & TKS_UNREAD))
             unread++;
         if (unread == m->count)

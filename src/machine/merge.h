@@ -18,39 +18,30 @@ TKS_PORTABLE bool tks_cells_agree(const THREAD tks_machine *m, uint32_t a, uint3
     return from == tks_cell_size(words[a]);
 }
 
-/* For frames of one container. An identity's fingerprints stand for its sets. */
-TKS_PORTABLE bool tks_sets_agree(const THREAD tks_machine *m, const DEVICE tks_frame *a,
-                                 const DEVICE tks_frame *b) {
-#ifndef TKS_NO_HOST_FEATURES
-    if (tks_identity_of(m, a))
-        return tks_cells_agree(m, a->seen, b->seen, 1 + TKS_IDENTITY_LINKS);
-#endif
-    return tks_seen_agree(m, a->seen, b->seen);
-}
-
-/* Root frames are alike if their continuations are. Two cursors that read the same item
- * each build their own copy of the set, so sets are compared by content.
- */
+/* For frames that are no forks. Roots are alike if their continuations are. Two cursors that read
+ * the same item each build their own copy of the set, so sets are compared by content. */
 TKS_GPU_OUT_OF_LINE bool tks_frames_agree(const THREAD tks_machine *m, uint32_t a, uint32_t b) {
-    if (tks_frame_is_root(m, a) && tks_frame_is_root(m, b))
-        return tks_cells_agree(m, tks_frame_at(m, a)->continuation,
-                               tks_frame_at(m, b)->continuation, 1);
     const DEVICE tks_frame *left = tks_frame_at(m, a);
     const DEVICE tks_frame *right = tks_frame_at(m, b);
-    return left->parent == right->parent && tks_cells_agree(m, a, b, 1 + TKS_FRAME_LINKS) &&
-           (left->seen == right->seen ||
-            (left->record != TKS_FRAME_FORK && tks_sets_agree(m, left, right)));
+    if (left->record == TKS_FRAME_ROOT && right->record == TKS_FRAME_ROOT)
+        return tks_cells_agree(m, left->continuation, right->continuation, 1);
+    if (left->parent != right->parent || !tks_cells_agree(m, a, b, 1 + TKS_FRAME_LINKS))
+        return false;
+#ifndef TKS_NO_HOST_FEATURES
+    if (tks_identity_of(m, left)) /* its fingerprints stand for its sets */
+        return tks_cells_agree(m, left->seen, right->seen, 1 + TKS_IDENTITY_LINKS);
+#endif
+    return left->seen == right->seen || tks_seen_agree(m, left->seen, right->seen);
 }
 
-#ifndef TKS_NO_HOST_FEATURES
-/* Each reading of a compared value makes its own copy of the fork that it returns to. */
-static inline bool tks_forks_agree(const tks_machine *m, uint32_t a, uint32_t b) {
-    while (a && b)
-        if (!tks_frames_agree(m, tks_next_frame(m, &a), tks_next_frame(m, &b)))
+/* Whether the frames that `all` stands for begin with those of `some`. Each reading of a compared
+ * value makes its own copy of a fork, so forks too are compared by content. */
+TKS_PORTABLE bool tks_frames_begin_with(const THREAD tks_machine *m, uint32_t all, uint32_t some) {
+    while (some && some != all)
+        if (!all || !tks_frames_agree(m, tks_next_frame(m, &all), tks_next_frame(m, &some)))
             return false;
-    return a == b;
+    return true;
 }
-#endif
 
 TKS_PORTABLE bool tks_agree_except_length(const DEVICE tks_cursor *a, const DEVICE tks_cursor *b) {
     return a->record == b->record && a->mode == b->mode && a->state == b->state &&
@@ -62,41 +53,32 @@ TKS_PORTABLE bool tks_registers_agree(const DEVICE tks_cursor *a, const DEVICE t
     return a->length == b->length && tks_agree_except_length(a, b);
 }
 
-/* Of two cursors in a lexeme that differ only in length, the shorter takes all that the longer
- * does, once it is long enough itself. */
-TKS_PORTABLE bool tks_keep_shorter(const THREAD tks_machine *m, DEVICE tks_cursor *kept,
-                                   const DEVICE tks_cursor *other) {
-    uint32_t length = kept->length < other->length ? kept->length : other->length;
-    if (kept->mode != TKS_MODE_LEXEME ||
-        length < TKS_RECORD(tks_lexeme_record, m->program, kept->record)->min_length ||
-        !tks_frames_agree(m, kept->frame, other->frame))
-        return false;
-    kept->length = length;
-    return true;
-}
-
 /* Makes `kept` stand for `other` too, if it can. Cursors that are about to read one value for
  * different frames become one, which returns to all those frames after the value. */
 TKS_GPU_OUT_OF_LINE bool tks_absorb(THREAD tks_machine *m, DEVICE tks_cursor *kept,
                                     const DEVICE tks_cursor *other) {
     if (!tks_agree_except_length(kept, other))
         return false;
-    if (kept->length != other->length)
-        return tks_keep_shorter(m, kept, other);
-    for (uint32_t rest = kept->frame; rest;)
-        if (tks_frames_agree(m, rest, other->frame) ||
-            tks_frames_agree(m, tks_next_frame(m, &rest), other->frame))
+    if (kept->length != other->length) {
+        /* In a lexeme, the shorter takes all that the longer does, once it is long enough itself.
+         */
+        uint32_t length = kept->length < other->length ? kept->length : other->length;
+        bool covers = kept->mode == TKS_MODE_LEXEME &&
+                      length >= tks_lexeme_at(m, kept->record)->min_length &&
+                      tks_frames_begin_with(m, kept->frame, other->frame) &&
+                      tks_frames_begin_with(m, other->frame, kept->frame);
+        kept->length = covers ? length : kept->length;
+        return covers;
+    }
+    for (uint32_t rest = kept->frame; rest; tks_next_frame(m, &rest))
+        if (tks_frames_begin_with(m, rest, other->frame))
             return true;
-#ifndef TKS_NO_HOST_FEATURES
-    if (m->compares && tks_forks_agree(m, kept->frame, other->frame))
-        return true;
-#endif
     if (kept->mode != TKS_MODE_VALUE || tks_frame_is_root(m, kept->frame) ||
         tks_frame_at(m, other->frame)->record < TKS_PROGRAM_FIRST_RECORD ||
-        TKS_RECORD(tks_value_record, m->program, kept->record)->distinct)
+        tks_value_at(m, kept->record)->distinct)
         return false;
 #ifndef TKS_NO_HOST_FEATURES
-    if (TKS_RECORD(tks_value_record, m->program, kept->record)->compared &&
+    if (tks_value_at(m, kept->record)->compared &&
         !tks_identities_can_fork(m, kept->frame, other->frame))
         return false;
 #endif
@@ -134,8 +116,7 @@ TKS_PORTABLE uint32_t tks_cursor_hash(const THREAD tks_machine *m, tks_cursor cu
 
 enum { TKS_MERGE_WORDS = 3 }; /* of scratch space for each cursor */
 
-/* The same for many, as a wide union of objects has: each is compared only with those of its hash.
- */
+/* The same for many, as a wide union has: each is compared only with those of its hash. */
 TKS_OUT_OF_LINE void tks_merge_by_hash(THREAD tks_machine *m, uint32_t first,
                                        DEVICE uint32_t *scratch) {
     DEVICE tks_cursor *cursors = m->cursors + first;

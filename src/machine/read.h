@@ -183,21 +183,6 @@ TKS_GPU_OUT_OF_LINE void tks_step_marker(THREAD tks_machine *m, tks_cursor curso
 #endif
 }
 
-/* Replaces the set with what it becomes after a token that is read by its id. */
-TKS_PORTABLE void tks_read_id(THREAD tks_machine *m, uint32_t first, tks_token token,
-                              bool is_marker) {
-    if (m->has_rules)
-        tks_predict(m, first, TKS_START_NOT_PLAIN, TKS_NO_BYTE);
-    uint32_t end = m->count;
-    for (uint32_t i = first; i < end; i++) {
-        tks_cursor cursor = m->cursors[i];
-        tks_step_token(m, &cursor, token.id, token.is_text);
-        if (is_marker && tks_spend_step(m))
-            tks_step_marker(m, cursor, token);
-    }
-    tks_remove_cursors(m, first, end);
-}
-
 /* A token is read by its bytes, by its id, or both. These two emit what the cursors `before` become
  * in each way, and the second merges that with the set so far. If it is then empty, the token is
  * refused. EOS is the caller's to handle. */
@@ -218,7 +203,16 @@ TKS_PORTABLE void tks_read_by_id(THREAD tks_machine *m, uint32_t first,
         return;
     uint32_t by_id = m->count;
     tks_emit_all(m, before, count);
-    tks_read_id(m, by_id, token, is_marker);
+    if (m->has_rules)
+        tks_predict(m, by_id, TKS_START_NOT_PLAIN, TKS_NO_BYTE);
+    uint32_t end = m->count;
+    for (uint32_t i = by_id; i < end; i++) {
+        tks_cursor cursor = m->cursors[i];
+        tks_step_token(m, &cursor, token.id, token.is_text);
+        if (is_marker && tks_spend_step(m))
+            tks_step_marker(m, cursor, token);
+    }
+    tks_remove_cursors(m, by_id, end);
     if (m->count > by_id)
         tks_merge_set(m, first);
 }

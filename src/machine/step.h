@@ -18,7 +18,7 @@ TKS_GPU_OUT_OF_LINE void tks_begin_terminal(THREAD tks_machine *m, uint32_t reco
     } else if (m->program[record] == TKS_RECORD_VALUE) {
         cursor = tks_unspaced_value(m, cell, record);
         /* Whitespace comes before the root only in a style that has no brackets. */
-        if (tks_bit_test(TKS_RECORD(tks_value_record, m->program, record)->first_bytes, ' '))
+        if (tks_bit_test(tks_value_at(m, record)->first_bytes, ' '))
             cursor.spaces = 0;
     }
     tks_emit(m, &cursor);
@@ -35,20 +35,12 @@ TKS_PORTABLE bool tks_ends_terminal(const THREAD tks_machine *m, const THREAD tk
            (tks_frame_is_root(m, cursor->frame) && tks_may_stop(m, cursor));
 }
 
-/* Whether the cursor is in or around a quoted text, which no style changes. */
-TKS_PORTABLE bool tks_is_in_json_string(const THREAD tks_machine *m,
-                                        const THREAD tks_cursor *cursor) {
-    return cursor->mode == TKS_MODE_KEY || cursor->mode == TKS_MODE_COLON ||
-           (cursor->mode == TKS_MODE_LEXEME &&
-            (tks_lexeme_of(m, cursor)->flags & TKS_LEXEME_QUOTED));
-}
-
 /* Emits what the cursor becomes after `byte`. It must lie outside the free part of m->cursors. */
 TKS_PORTABLE void tks_step(THREAD tks_machine *m, const THREAD tks_cursor *cursor, uint8_t byte) {
 #ifndef TKS_NO_HOST_FEATURES
     uint32_t first = m->count;
 #endif
-    if (TKS_UNLIKELY(m->styled) && !tks_is_in_json_string(m, cursor))
+    if (TKS_UNLIKELY(m->styled))
         tks_step_marks(m, *cursor, byte, false);
     else
         tks_step_json(m, cursor, byte);
@@ -120,7 +112,7 @@ TKS_PORTABLE uint32_t tks_step_in_place(THREAD tks_machine *m, THREAD tks_cursor
         return cursor->spaces++ < cursor->spacing;
     if (mode == TKS_MODE_MARK || mode == TKS_MODE_BEFORE_MARK)
         return tks_step_mark_in_place(m, cursor, byte);
-    const DEVICE tks_value_record *value = TKS_RECORD(tks_value_record, m->program, cursor->record);
+    const DEVICE tks_value_record *value = tks_value_at(m, cursor->record);
     bool may_take = mode == TKS_MODE_VALUE   ? byte < 0x80 && tks_bit_test(value->first_bytes, byte)
                     : mode == TKS_MODE_KEY   ? byte == '"'
                     : mode == TKS_MODE_COLON ? byte == ':'
@@ -162,15 +154,10 @@ TKS_PORTABLE void tks_step_token(THREAD tks_machine *m, const THREAD tks_cursor 
     } else if (cursor->mode == TKS_MODE_TOKENS) {
         const DEVICE tks_tokens_record *set =
             TKS_RECORD(tks_tokens_record, m->program, cursor->record);
-        bool listed = false;
-        for (uint32_t low = 0, high = set->count; low < high && !listed;) {
-            uint32_t middle = (low + high) / 2;
-            listed = TKS_AFTER(uint32_t, set)[middle] == token;
-            if (TKS_AFTER(uint32_t, set)[middle] < token)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        const DEVICE uint32_t *id = TKS_AFTER(uint32_t, set); /* the last that is at most `token` */
+        for (uint32_t count = set->count; count > 1; count -= count / 2)
+            id += id[count / 2] <= token ? count / 2 : 0;
+        bool listed = set->count && *id == token;
         if (set->outside ? is_text && !listed : listed)
             tks_emit_at(m, TKS_MODE_END, 0, cursor->frame, 0);
     }

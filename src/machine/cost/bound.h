@@ -68,9 +68,8 @@ TKS_PORTABLE uint64_t tks_cursor_bound(THREAD tks_machine *m, const THREAD tks_c
             missing_at_fork[waiting] = tks_capped_cost(missing);
             forks[waiting++] = frame->fork_rest;
         } else {
-            missing += TKS_COSTS(tks_container_costs, m->costs, frame->record)->max_missing;
-            inner =
-                tks_max64(inner, TKS_COSTS(tks_container_costs, m->costs, frame->record)->bound);
+            missing += tks_container_costs_of(m, frame)->max_missing;
+            inner = tks_max64(inner, tks_container_costs_of(m, frame)->bound);
             avoids_texts |= frame->seen != 0;
         }
         cell = frame->parent;

@@ -65,34 +65,54 @@ TKS_GPU_OUT_OF_LINE uint32_t tks_spelling_cost(const DEVICE tks_costs *costs, bo
     return tks_spell_in(quoted, found, bytes) - ((pending >> 28) - (pending >> 24 & 15));
 }
 
-/* Code points that all take a cursor to one state. There are none if span.first > span.last. */
+/* A *run* is a span of code points that all take a cursor's lexeme to one state. */
 typedef struct tks_char_run {
-    tks_span span;
-    uint32_t state;
-    uint32_t bytes; /* to spell the first */
-    uint64_t cost;  /* of those bytes, and the rest of the lexeme's text */
+    tks_span left[2];           /* what has not been tried */
+    uint32_t code_point, state; /* the run's first, and where it leads */
+    uint32_t bytes;             /* to spell that */
+    uint64_t cost;              /* of those bytes, and the rest of the lexeme's text */
 } tks_char_run;
 
-/* The first run in a span that the cursor's lexeme takes. With no `costs`, all is free. */
-TKS_GPU_OUT_OF_LINE tks_char_run tks_first_run(const THREAD tks_machine *m,
-                                               const DEVICE tks_costs *costs,
-                                               const THREAD tks_cursor *cursor, tks_span span) {
+/* Digits and letters come first, as they are mostly cheap. */
+TKS_PORTABLE tks_char_run tks_before_runs(const THREAD tks_cursor *cursor) {
+    tks_char_run run = {{{'0', TKS_NO_CODE_POINT - 1}, {0, '0' - 1}}, 0, 0, 0, 0};
+    if (cursor->pending)
+        tks_pending_spans(cursor->pending, run.left);
+    return run;
+}
+
+/* Moves to the next run, if there is one. With no `costs`, all is free. */
+TKS_GPU_OUT_OF_LINE bool tks_next_run(const THREAD tks_machine *m, const DEVICE tks_costs *costs,
+                                      const THREAD tks_cursor *cursor, THREAD tks_char_run *run) {
     const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, cursor);
     const DEVICE tks_dfa *dfa = m->dfas[lexeme->automaton];
-    uint32_t first =
-        tks_first_live(lexeme, dfa, cursor->state, cursor->length, span.first, span.last);
-    tks_char_run run = {{first, span.last}, 0, 0, 0};
-    if (first == TKS_NO_CODE_POINT)
-        return run;
-    run.span.last = (uint32_t)tks_min64(tks_last_alike(dfa, first), span.last);
-    run.state = tks_dfa_next(dfa, cursor->state, first);
-    if (!costs)
-        return run;
-    run.bytes =
-        tks_spelling_cost(costs, lexeme->flags & TKS_LEXEME_QUOTED, cursor->pending, &run.span);
-    run.cost =
-        (uint64_t)run.bytes + tks_lexeme_cost(costs, cursor->record, run.state, cursor->length + 1);
-    return run;
+    tks_span span = run->left[0];
+    for (;;) {
+        span.first =
+            tks_first_live(lexeme, dfa, cursor->state, cursor->length, span.first, span.last);
+        if (span.first != TKS_NO_CODE_POINT)
+            break;
+        span = run->left[0] = run->left[1];
+        run->left[1].first = TKS_NO_CODE_POINT;
+        if (span.first > span.last)
+            return false;
+    }
+    span.last = (uint32_t)tks_min64(tks_last_alike(dfa, span.first), span.last);
+    run->left[0].first = span.last + 1;
+    run->state = tks_dfa_next(dfa, cursor->state, span.first);
+    if (costs) {
+        run->bytes =
+            tks_spelling_cost(costs, lexeme->flags & TKS_LEXEME_QUOTED, cursor->pending, &span);
+        run->cost = (uint64_t)run->bytes +
+                    tks_lexeme_cost(costs, cursor->record, run->state, cursor->length + 1);
+    }
+    run->code_point = span.first;
+    return true;
+}
+
+/* Makes the run's other code points come next, as a run of their own. */
+TKS_PORTABLE void tks_split_run(THREAD tks_char_run *run) {
+    run->left[0].first = run->code_point + 1;
 }
 
 /* Whether the rest of a lexeme's text fits `budget`, if it has no text to avoid. */
@@ -103,17 +123,9 @@ TKS_GPU_OUT_OF_LINE bool tks_text_fits(const THREAD tks_machine *m, const THREAD
     /* No code point takes fewer bytes than a slash would, so this saves trying them all. */
     if (tks_escape_bytes(cursor->pending, '/') > budget)
         return false;
-    tks_span spans[2];
-    tks_pending_spans(cursor->pending, spans);
-    TKS_GPU_NO_UNROLL
-    for (uint32_t i = 0; i < 2; i++) {
-        while (spans[i].first <= spans[i].last) {
-            tks_char_run run = tks_first_run(m, m->costs, cursor, spans[i]);
-            if (run.state && run.cost <= budget)
-                return true;
-            spans[i].first = run.span.last + 1;
-        }
-    }
+    for (tks_char_run run = tks_before_runs(cursor); tks_next_run(m, m->costs, cursor, &run);)
+        if (run.cost <= budget)
+            return true;
     return false;
 }
 

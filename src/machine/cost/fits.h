@@ -30,11 +30,6 @@ TKS_PORTABLE int64_t tks_after_paying(int64_t budget, uint64_t cost) {
     return budget - tks_capped_cost(cost);
 }
 
-TKS_PORTABLE const DEVICE tks_container_costs *tks_container_costs_of(const THREAD tks_machine *m,
-                                                                      uint32_t cell) {
-    return TKS_COSTS(tks_container_costs, m->costs, tks_frame_at(m, cell)->record);
-}
-
 /* ---- Lexemes ---- */
 
 /* The cost of what follows the cursor's lexeme, its later parts and closing quote included. */
@@ -46,7 +41,7 @@ TKS_PORTABLE uint64_t tks_cost_after_lexeme(THREAD tks_machine *m,
     uint32_t heap_used = m->heap.used;
     uint32_t cell = cursor->frame;
     if (lexeme->flags & TKS_LEXEME_KEY) {
-        cost += m->costs->lists[tks_container_costs_of(m, cell)->colon] +
+        cost += m->costs->lists[tks_container_costs_of(m, tks_frame_at(m, cell))->colon] +
                 tks_terminal_cost(m->costs, lexeme->value);
         cell = tks_frame_with_undeclared(m, cell, lexeme);
     }
@@ -65,27 +60,20 @@ TKS_PORTABLE bool tks_lexeme_fits(THREAD tks_machine *m, THREAD uint32_t *top,
         return false;
     if (!tks_is_prefix_of_forbidden(m, cursor))
         return true;
-    const DEVICE tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
     if (tks_lexeme_may_end(m, cursor) && !tks_is_declared_key(m, cursor) &&
-        !(cursor->prefix &&
-          tks_matches_with(m, prefix->matches, prefix->length, TKS_NO_CODE_POINT)))
+        !tks_was_seen(m, cursor->prefix))
         return true;
-    tks_span spans[2] = {{0, TKS_NO_CODE_POINT - 1}, {1, 0}};
-    if (cursor->pending)
-        tks_pending_spans(cursor->pending, spans);
-    TKS_GPU_NO_UNROLL
-    for (uint32_t i = 0; i < 2 && for_text; i++) {
-        while (spans[i].first <= spans[i].last && tks_spend_step(m)) {
-            tks_char_run run = tks_first_run(m, m->costs, cursor, spans[i]);
-            tks_cursor next = *cursor;
-            bool affordable = run.state && run.cost <= (uint64_t)for_text;
-            spans[i].first = (affordable ? run.span.first : run.span.last) + 1;
-            if (!affordable || !tks_lexeme_take(m, &next, run.span.first))
-                continue;
-            if (!tks_is_prefix_of_forbidden(m, &next))
-                return true;
-            tks_try_later(m, top, next, budget - run.bytes);
-        }
+    tks_char_run run = tks_before_runs(cursor);
+    while (for_text && tks_spend_step(m) && tks_next_run(m, m->costs, cursor, &run)) {
+        tks_cursor next = *cursor;
+        if (run.cost > (uint64_t)for_text)
+            continue;
+        tks_split_run(&run);
+        if (!tks_lexeme_take(m, &next, run.code_point))
+            continue;
+        if (!tks_is_prefix_of_forbidden(m, &next))
+            return true;
+        tks_try_later(m, top, next, budget - run.bytes);
     }
     return false;
 }
@@ -127,7 +115,7 @@ TKS_PORTABLE bool tks_member_fits(THREAD tks_machine *m, uint32_t cell,
 #ifndef TKS_NO_HOST_FEATURES
     if (tks_object_of(m, tks_frame_at(m, cell))->diagram) {
         uint32_t base = m->count;
-        tks_emit_classes(m, 0, cell, key);
+        tks_emit_classes(m, 0, cell, key, false);
         for (uint32_t i = base; i < m->count && tks_after_paying(budget, least) < 0; i++)
             least = tks_terminal_cost(m->costs, m->cursors[i].record) +
                     tks_cost_after_value(m, m->cursors[i].frame);
@@ -148,8 +136,7 @@ TKS_PORTABLE bool tks_name_fits(THREAD tks_machine *m, const THREAD tks_cursor *
     const DEVICE tks_literal *keys = tks_table_literals(m->program, cursor->record);
     uint64_t before = tks_cost_after_value(m, cursor->frame);
     int64_t spare = tks_after_paying(budget, before);
-    if (before >= TKS_INFINITE_COST ||
-        spare + m->costs->lists[tks_container_costs_of(m, cursor->frame)->saved + read] < 0)
+    if (before >= TKS_INFINITE_COST)
         return false;
     /* Otherwise even a required key may pass over optional ones that `before` counts. */
     bool independent = !object->diagram && !tks_optional_keys_needed(object, frame);
@@ -175,17 +162,14 @@ TKS_PORTABLE bool tks_key_fits(THREAD tks_machine *m, THREAD uint32_t *top,
     const DEVICE tks_object_record *object = tks_object_of(m, frame);
     uint32_t read = tks_segment_bytes(m, cursor);
     bool begun = cursor->mode == TKS_MODE_NAME;
-    tks_cursor names = *cursor;
-    if (!begun)
-        names = tks_table_begin(m, cursor, TKS_MODE_NAME, object->keys);
+    tks_cursor names = begun ? *cursor : tks_before_names(m, 0, cursor->frame);
     if (tks_name_fits(m, &names, read, budget))
         return true;
-    for (uint32_t i = 0; i < object->lexeme_count && !begun; i++) {
-        uint32_t record = TKS_AFTER(uint32_t, object)[i];
-        uint32_t comma = m->costs->lists[tks_container_costs_of(m, cursor->frame)->comma + read];
-        if (tks_undeclared_may_come(m, frame, TKS_RECORD(tks_lexeme_record, m->program, record)))
-            tks_try_lexeme_later(m, top, cursor->frame, record, budget - comma);
-    }
+    for (uint32_t i = 0; i < object->lexeme_count && !begun; i++)
+        if (tks_undeclared_may_come(m, frame, i))
+            tks_try_lexeme_later(
+                m, top, cursor->frame, TKS_AFTER(uint32_t, object)[i],
+                budget - m->costs->lists[tks_container_costs_of(m, frame)->comma + read]);
     return false;
 }
 
@@ -198,7 +182,7 @@ TKS_PORTABLE uint32_t tks_punctuation_cost(const THREAD tks_machine *m,
     if (cursor->mode == TKS_MODE_VALUE)
         return 0;
     const DEVICE tks_frame *frame = tks_frame_at(m, cursor->frame);
-    const DEVICE tks_container_costs *own = tks_container_costs_of(m, cursor->frame);
+    const DEVICE tks_container_costs *own = tks_container_costs_of(m, frame);
     bool is_object = tks_frame_is_object(m, frame);
     uint32_t pad =
         is_object ? tks_object_of(m, frame)->colon_pad : tks_array_of(m, frame)->comma_pad;
@@ -208,7 +192,7 @@ TKS_PORTABLE uint32_t tks_punctuation_cost(const THREAD tks_machine *m,
 
 TKS_PORTABLE bool tks_value_fits(THREAD tks_machine *m, THREAD uint32_t *top,
                                  const THREAD tks_cursor *cursor, int64_t budget) {
-    const DEVICE tks_value_record *value = TKS_RECORD(tks_value_record, m->program, cursor->record);
+    const DEVICE tks_value_record *value = tks_value_at(m, cursor->record);
     budget -= tks_punctuation_cost(m, cursor);
     if (!value->distinct)
         return tks_after_paying(budget, tks_terminal_cost(m->costs, cursor->record) +
@@ -237,8 +221,7 @@ TKS_PORTABLE bool tks_literal_fits(THREAD tks_machine *m, const THREAD tks_curso
 
 /* What is left of the cursor's mark. */
 TKS_PORTABLE uint32_t tks_mark_cost(const THREAD tks_machine *m, const THREAD tks_cursor *cursor) {
-    bool repeats_key =
-        TKS_RECORD(tks_mark_record, m->program, cursor->record)->flags & TKS_MARK_REPEATS_KEY;
+    bool repeats_key = tks_mark_at(m, cursor->record)->flags & TKS_MARK_REPEATS_KEY;
     uint8_t next;
     /* The key counts only once it is begun, since a slice's tails do not know it. */
     uint32_t key_bytes = repeats_key && cursor->matched ? tks_repeated_key(m, cursor, &next) : 0;

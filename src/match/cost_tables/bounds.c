@@ -24,20 +24,13 @@ static uint64_t punctuation_bound(const tks_cost_builder *b, uint32_t pad) {
     return bytes;
 }
 
-static const tks_level_record *levels_of(const tks_cost_builder *b, const tks_object_record *object,
-                                         uint32_t *count) {
-    const tks_diagram_record *diagram = tks_diagram_of(b->program, object);
-    *count = object->diagram ? diagram->level_count : 0;
-    return TKS_AFTER(tks_level_record, diagram);
-}
-
 /* The cost of every key in an object's diagram, each with its costliest class. */
 static uint64_t costliest_path(const tks_cost_builder *b, const tks_object_record *object) {
     const tks_literal *keys = tks_table_literals(b->program, object->keys);
-    uint32_t count;
-    const tks_level_record *levels = levels_of(b, object, &count);
+    const tks_diagram_record *diagram = tks_diagram_of(b->program, object);
+    const tks_level_record *levels = TKS_AFTER(tks_level_record, diagram);
     uint64_t total = 0;
-    for (const tks_level_record *level = levels; level < levels + count; level++) {
+    for (const tks_level_record *level = levels; level < levels + diagram->level_count; level++) {
         uint64_t most = 0;
         for (uint32_t i = 0; i < level->class_count; i++)
             most = tks_max64(most, tks_terminal_cost(b->costs, b->program[level->values + i]));
@@ -72,7 +65,7 @@ static uint64_t bound_object(const tks_cost_builder *b, uint32_t record) {
         if (avoided && tks_states_of(b->costs, key)->step_bytes == TKS_INFINITE_COST)
             in_key = TKS_INFINITE_COST;
         optional = tks_max64(optional, tks_undeclared_cost(b->costs, record, key));
-        if (TKS_RECORD(tks_lexeme_record, b->program, key)->flags & TKS_LEXEME_EXTRA_KEY)
+        if (tks_lexeme_at(b->m, key)->flags & TKS_LEXEME_EXTRA_KEY)
             required = TKS_INFINITE_COST;
     }
     uint64_t more = object->min_count - tks_min64(object->min_count, object->required_count);
@@ -116,14 +109,12 @@ static uint64_t inner_bound(const tks_cost_builder *b, uint32_t record) {
     const tks_literal *keys = tks_table_literals(b->program, object->keys);
     for (uint32_t i = 0; i < b->program[object->keys]; i++)
         most = tks_max64(most, value_bound(b, keys[i].value));
-    for (uint32_t i = 0; i < object->lexeme_count; i++) {
-        uint32_t key = TKS_AFTER(uint32_t, object)[i];
-        most =
-            tks_max64(most, value_bound(b, TKS_RECORD(tks_lexeme_record, b->program, key)->value));
-    }
-    uint32_t count;
-    const tks_level_record *levels = levels_of(b, object, &count);
-    for (const tks_level_record *level = levels; level < levels + count; level++)
+    for (uint32_t i = 0; i < object->lexeme_count; i++)
+        most = tks_max64(
+            most, value_bound(b, tks_lexeme_at(b->m, TKS_AFTER(uint32_t, object)[i])->value));
+    const tks_diagram_record *diagram = tks_diagram_of(b->program, object);
+    const tks_level_record *levels = TKS_AFTER(tks_level_record, diagram);
+    for (const tks_level_record *level = levels; level < levels + diagram->level_count; level++)
         for (uint32_t i = 0; i < level->class_count; i++)
             most = tks_max64(most, value_bound(b, b->program[level->values + i]));
     return most;
@@ -131,11 +122,11 @@ static uint64_t inner_bound(const tks_cost_builder *b, uint32_t record) {
 
 /* Raises a value's bound to cover its own texts, or with `nested`, one more open container. */
 static void raise_value_bound(const tks_cost_builder *b, uint32_t record, bool nested) {
-    const tks_value_record *value = TKS_RECORD(tks_value_record, b->program, record);
+    const tks_value_record *value = tks_value_at(b->m, record);
     const tks_literal *literals = tks_table_literals(b->program, value->literals);
     tks_value_costs *own = TKS_COSTS(tks_value_costs, b->costs, record);
     uint64_t most = tks_max64(own->bound, own->least);
-    for (uint32_t i = 0; !nested && value->literals && i < b->program[value->literals]; i++)
+    for (uint32_t i = 0; !nested && i < b->program[value->literals]; i++)
         most = tks_max64(most, tks_literal_bound(b->costs, &literals[i]));
     for (uint32_t i = 1; i <= b->program[value->parts]; i++) {
         uint32_t part = b->program[value->parts + i];
@@ -153,8 +144,7 @@ static uint64_t marked_openings(const tks_cost_builder *b, uint32_t record) {
     const tks_container_marks *marks = tks_marks_of(b->program, record);
     if (!marks || !marks->close)
         return marks != NULL;
-    return 1 + b->costs->longest_token /
-                   (TKS_RECORD(tks_mark_record, b->program, marks->first)->length + 2);
+    return 1 + b->costs->longest_token / (tks_mark_at(b->m, marks->first)->length + 2);
 }
 
 void tks_set_cost_bounds(const tks_cost_builder *b) {

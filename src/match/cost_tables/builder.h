@@ -12,14 +12,15 @@ typedef struct tks_cost_builder {
     const tks_grammar *grammar;
     const uint32_t *program;
     const tks_trie *trie;
-    tks_costs *costs; /* in the scope's arena, until all is known */
+    tks_costs *costs;          /* in the scope's arena, until all is known */
+    tks_costs *packed;         /* then a copy in one block */
+    tks_machine *m;            /* with `costs`, and a heap for one container's frame */
+    struct tks_reader *reader; /* NULL until unique_items.c needs it */
     tks_words lists;
     uint32_t *state_lists; /* for each automaton, plain and quoted: its list plus 1, or 0 */
     tks_words containers;  /* the records of all objects and arrays */
     uint32_t max_marked;   /* the greatest cost in a mark, or in a literal of a style */
-    tks_text segment;      /* scratch space, as the next two are */
-    tks_frame *empty_frame;
-    uint32_t *node_costs;
+    tks_text segment;      /* scratch space */
 } tks_cost_builder;
 
 /* Adds a list of zeros, which may move the others. */
@@ -29,6 +30,14 @@ static inline uint32_t tks_new_cost_list(tks_cost_builder *b, size_t count) {
     b->lists.count += (uint32_t)count;
     b->costs->lists = b->lists.items;
     return b->lists.count - (uint32_t)count;
+}
+
+/* Says whether that was a change. */
+static inline bool tks_lower_cost(uint32_t *known, uint64_t cost) {
+    if (cost >= *known)
+        return false;
+    *known = (uint32_t)cost;
+    return true;
 }
 
 /* The fewest tokens that spell the text, given in `rest[i]` those that spell it from byte i on,
@@ -51,9 +60,8 @@ uint64_t tks_new_text_cost(const tks_cost_builder *b, uint32_t record, uint64_t 
 /* Fills in the costs of all terminals, and of all the values that they hold. */
 void tks_set_value_costs(tks_cost_builder *b);
 
-/* The least cost within which the array's slot has as many different values as the array needs, by
- * the costs so far. One of those is then new, whatever came before. */
-uint32_t tks_needed_item_cost(const tks_cost_builder *b, uint32_t array, uint32_t slot);
+/* Lowers the costs of the distinct items that arrays need, and says whether any got cheaper. */
+bool tks_lower_needed_items(tks_cost_builder *b);
 
 /* Fills in each `max_missing` and `bound` of values and containers, once all else is known. */
 void tks_set_cost_bounds(const tks_cost_builder *b);

@@ -59,17 +59,12 @@ static void find_byte_tokens(const tks_cost_builder *b) {
                      byte);
 }
 
-typedef struct job {
-    const tks_grammar *grammar;
-    tks_costs *result;
-} job;
-
 /* Copies the tables out of the arena into one block, and fills in the parser's there. */
-static void pack(const tks_cost_builder *b, size_t entries, job *j) {
+static void pack(tks_cost_builder *b, size_t entries) {
     tks_cfg cfg = b->grammar->rules ? tks_cfg_at(b->program, b->grammar->rules) : (tks_cfg){0};
     size_t words = entries + b->lists.count;
     size_t all_words = words + (cfg.tables ? tks_rule_cost_words(&cfg) : 0);
-    tks_costs *costs = j->result =
+    tks_costs *costs = b->packed =
         tks_or_fail(b->scope, tks_malloc(sizeof *costs + sizeof(tks_rule_costs) +
                                          all_words * sizeof(uint32_t)));
     tks_rule_costs *rules = (tks_rule_costs *)(costs + 1);
@@ -82,29 +77,27 @@ static void pack(const tks_cost_builder *b, size_t entries, job *j) {
 }
 
 static void make_costs(tks_scope *scope, void *argument) {
-    const tks_grammar *grammar = ((job *)argument)->grammar;
+    tks_cost_builder *b = argument;
+    const tks_grammar *grammar = b->grammar;
     const tks_stack_record *stack = TKS_RECORD(tks_stack_record, grammar->program, grammar->root);
-    size_t entries = stack->kind == TKS_RECORD_STACK_MACHINE ? 0 : grammar->program_words;
-    tks_costs costs = {.program = grammar->program,
-                       .dfas = grammar->dfas,
-                       .of = TKS_NEW(scope, uint32_t, entries + 1)};
-    tks_cost_builder b = {.scope = scope,
-                          .grammar = grammar,
-                          .program = grammar->program,
-                          .costs = &costs,
-                          .state_lists =
-                              TKS_NEW(scope, uint32_t, 2 * (size_t)grammar->automaton_count)};
-    tks_new_cost_list(&b, 0);
+    uint32_t entries = stack->kind == TKS_RECORD_STACK_MACHINE ? 0 : grammar->program_words;
+    b->scope = scope;
+    b->costs->of = TKS_NEW(scope, uint32_t, entries + 1);
+    b->state_lists = TKS_NEW(scope, uint32_t, 2 * (size_t)grammar->automaton_count);
+    /* An object's frame and a word for each node of its diagram are smaller than its records. */
+    b->m->heap = (tks_heap){.words = tks_reserve(scope, entries + 1, sizeof(uint32_t)),
+                            .capacity = entries + 1};
+    tks_new_cost_list(b, 0);
     if (entries) {
-        b.trie = grammar->vocab->index->whole;
-        costs.longest_token = grammar->vocab->index->longest_piece;
-        find_byte_tokens(&b);
-        tks_set_value_costs(&b);
-        tks_set_cost_bounds(&b);
+        b->trie = grammar->vocab->index->whole;
+        b->costs->longest_token = grammar->vocab->index->longest_piece;
+        find_byte_tokens(b);
+        tks_set_value_costs(b);
+        tks_set_cost_bounds(b);
     } else if (stack->final_depth != TKS_UNBOUNDED) {
-        set_depth_costs(&b, stack);
+        set_depth_costs(b, stack);
     }
-    pack(&b, entries, argument);
+    pack(b, entries);
 }
 
 tks_status tks_costs_of(const tks_grammar *grammar, const tks_costs **costs, tks_error *error) {
@@ -112,14 +105,18 @@ tks_status tks_costs_of(const tks_grammar *grammar, const tks_costs **costs, tks
     tks_costs *known = atomic_load(place);
     tks_status status = TKS_OK;
     if (!known) {
-        job j = {grammar, NULL};
-        status = tks_scope_run(MAX_COST_WORK, make_costs, &j, error);
+        int64_t work_left = 0;
+        tks_costs made = {.program = grammar->program, .dfas = grammar->dfas};
+        tks_machine m = {
+            .program = made.program, .dfas = made.dfas, .costs = &made, .work_left = &work_left};
+        tks_cost_builder b = {.grammar = grammar, .program = made.program, .costs = &made, .m = &m};
+        status = tks_scope_run(MAX_COST_WORK, make_costs, &b, error);
         if (status == TKS_ERROR_LIMIT)
             tks_report(error, status,
                        "pricing the grammar for max_tokens passes the limit of %d steps",
                        MAX_COST_WORK);
-        if (status || !atomic_compare_exchange_strong(place, &known, j.result))
-            tks_free(j.result);
+        if (status || !atomic_compare_exchange_strong(place, &known, b.packed))
+            tks_free(b.packed);
     }
     *costs = status ? NULL : atomic_load(place);
     return status;

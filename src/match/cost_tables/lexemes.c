@@ -5,13 +5,13 @@
 enum { MOST_COUNTING = 200000 };
 
 static bool is_one_token_byte(const tks_cost_builder *b, uint32_t record, uint32_t code_point) {
-    bool quoted = TKS_RECORD(tks_lexeme_record, b->program, record)->flags & TKS_LEXEME_QUOTED;
+    bool quoted = tks_lexeme_at(b->m, record)->flags & TKS_LEXEME_QUOTED;
     return tks_spelling_cost(b->costs, quoted, 0, &(tks_span){code_point, code_point}) == 1;
 }
 
 /* If the lexeme's texts can start in more than `taken` ways, a bound on the costliest of those. */
 static uint64_t cost_by_first_byte(const tks_cost_builder *b, uint32_t record, uint64_t taken) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
     const tks_dfa *dfa = b->grammar->dfas[lexeme->automaton];
     uint64_t most = tks_lexeme_cost(b->costs, record, dfa->start, 0);
     uint64_t ways = !taken;
@@ -28,7 +28,7 @@ static uint64_t cost_by_first_byte(const tks_cost_builder *b, uint32_t record, u
 /* The least length up to which the lexeme has more than `taken` texts of one-byte characters.
  * TKS_INFINITE_COST if there is none, or it is not found soon. */
 static uint64_t length_with_more_texts(const tks_cost_builder *b, uint32_t record, uint64_t taken) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
     const tks_dfa *dfa = b->grammar->dfas[lexeme->automaton];
     uint32_t *widths = TKS_NEW(b->scope, uint32_t, dfa->class_count);
     uint32_t *prefixes = TKS_NEW(b->scope, uint32_t, dfa->state_count); /* by their state */
@@ -59,7 +59,7 @@ static uint64_t length_with_more_texts(const tks_cost_builder *b, uint32_t recor
 
 /* Such a text costs its bytes up to some point, and then what its state costs. */
 uint64_t tks_new_text_cost(const tks_cost_builder *b, uint32_t record, uint64_t taken) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
     const tks_dfa *dfa = b->grammar->dfas[lexeme->automaton];
     uint64_t quotes = lexeme->flags & TKS_LEXEME_QUOTED ? 2 : 0;
     uint64_t most = TKS_COSTS(tks_lexeme_costs, b->costs, record)->max_text;
@@ -80,7 +80,7 @@ uint64_t tks_new_text_cost(const tks_cost_builder *b, uint32_t record, uint64_t 
 }
 
 void tks_set_lexeme_costs(tks_cost_builder *b, uint32_t record, uint64_t taken) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
     tks_lexeme_costs *own = TKS_COSTS(tks_lexeme_costs, b->costs, record);
     own->states = tks_list_state_costs(b, lexeme);
     const tks_state_costs *states = tks_states_of(b->costs, record);

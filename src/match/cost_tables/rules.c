@@ -6,13 +6,6 @@ size_t tks_rule_cost_words(const tks_cfg *cfg) {
            cfg->tables->move_count;
 }
 
-static bool lower_to(uint32_t *known, uint64_t cost) {
-    if (cost >= *known)
-        return false;
-    *known = (uint32_t)cost;
-    return true;
-}
-
 /* Inside a loop, only the states that it is entered by have costs of their own. */
 static bool lower_loop_entries(tks_scope *scope, const tks_cfg *cfg, tks_rule_costs *costs,
                                tks_way_finder *finder) {
@@ -28,7 +21,7 @@ static bool lower_loop_entries(tks_scope *scope, const tks_cfg *cfg, tks_rule_co
         finder->work = 0;
         uint64_t cost = tks_capped_cost(tks_cost_out_of_loop(cfg, costs, finder, state, at->value));
         tks_spend(scope, finder->work > TKS_MOST_LOOP_WORK ? UINT64_MAX : finder->work + 64);
-        changed |= lower_to(&costs->to_end[state], cost + costs->to_end[at->exit]);
+        changed |= tks_lower_cost(&costs->to_end[state], cost + costs->to_end[at->exit]);
         costs->rule[state] = costs->rule[at->exit];
     }
     return changed;
@@ -43,8 +36,8 @@ static bool lower_state(const tks_cfg *cfg, tks_rule_costs *costs, uint32_t inde
                        : i < state->jumps ? costs->to_end[cfg->goals[move.symbol].start]
                                           : 0;
         if (state->room && i < state->jumps) {
-            changed |= lower_to(&costs->copy[index], own);
-        } else if (lower_to(
+            changed |= tks_lower_cost(&costs->copy[index], own);
+        } else if (tks_lower_cost(
                        &costs->to_end[index],
                        own + tks_cost_to_end(costs, move.target, cfg->states[move.target].need))) {
             costs->rule[index] = costs->rule[move.target];
@@ -81,7 +74,7 @@ static void lower_corners(tks_scope *scope, const tks_cfg *cfg, tks_rule_costs *
         tks_spend(scope, (uint64_t)8 * count);
         for (uint32_t i = 0; i < count; i++) {
             tks_cfg_move move = cfg->moves[first + (rising ? i : count - 1 - i)];
-            changed |= lower_to(
+            changed |= tks_lower_cost(
                 &costs->to_goal[tks_cfg_corner(cfg, goal, move.symbol)],
                 tks_cost_to_goal(cfg, costs, move.target, cfg->states[move.target].need, goal));
         }

@@ -8,11 +8,11 @@
 enum { MOST_EXTRA_COST = (1 << 21) - 1 };
 
 typedef struct job {
-    tks_reader reader;
+    tks_scope *scope;
+    tks_reader *reader;
     uint32_t array, value;
     uint64_t cheapest; /* with the array's closing bracket */
     tks_found_items found;
-    uint64_t work_left;
 } job;
 
 /* The cursor before the item, in an array that needs no other. Its frame is 0 if the heap is full.
@@ -32,42 +32,69 @@ static tks_cursor before_item(tks_machine *m, const job *j) {
 
 static bool has_enough_items(void *context, uint64_t extra_cost) {
     job *j = context;
-    tks_reader *reader = &j->reader;
-    bool enough = false;
-    if (reader->status)
-        return true;
+    tks_reader *reader = j->reader;
+    bool enough;
     do {
-        reader->work_left = (int64_t)j->work_left;
+        reader->work_left = (int64_t)j->scope->work_left;
         tks_cursor start = before_item(&reader->machine, j);
         enough = start.frame && tks_items_fit(reader, &start,
                                               tks_capped_cost(j->cheapest + extra_cost), &j->found);
-        j->work_left = reader->work_left > 0 ? (uint64_t)reader->work_left : 0;
+        tks_spend(j->scope, j->scope->work_left - (uint64_t)reader->work_left);
     } while (tks_reader_retry(reader));
+    if (reader->status)
+        tks_throw(j->scope);
     tks_reader_discard(reader);
     return enough;
 }
 
-uint32_t tks_needed_item_cost(const tks_cost_builder *b, uint32_t array, uint32_t slot) {
+/* The least cost within which the array's slot has as many different values as the array needs, by
+ * the costs so far. One of those is then new, whatever came before. */
+static uint64_t needed_item_cost(const tks_cost_builder *b, uint32_t array, uint32_t slot) {
     const tks_array_record *record = TKS_RECORD(tks_array_record, b->program, array);
     uint32_t wanted = b->program[record->needed + slot];
     uint32_t value = TKS_AFTER(tks_slot, record)[slot].miss;
-    uint64_t cost = tks_terminal_cost(b->costs, value);
-    job j = {.array = array,
-             .value = value,
-             .cheapest = cost + TKS_COSTS(tks_container_costs, b->costs, array)->close,
-             .found = {tks_reserve(b->scope, 2 * (size_t)wanted, sizeof(uint64_t)), 0, wanted},
-             .work_left = b->scope->work_left};
-    bool started = tks_reader_init(&j.reader, b->grammar);
-    if (started && cost < TKS_INFINITE_COST) {
-        j.reader.machine.costs = b->costs;
-        tks_reader_begin(&j.reader, b->scope->error);
-        cost += tks_least_budget(has_enough_items, &j, MOST_EXTRA_COST);
-    }
-    tks_reader_release(&j.reader);
-    if (!started)
+    uint64_t cost = wanted ? tks_terminal_cost(b->costs, value) : 0;
+    if (!wanted || cost == TKS_INFINITE_COST)
+        return cost;
+    job j = {b->scope,
+             b->reader,
+             array,
+             value,
+             cost + TKS_COSTS(tks_container_costs, b->costs, array)->close,
+             {tks_reserve(b->scope, 2 * (size_t)wanted, sizeof(uint64_t)), 0, wanted}};
+    return cost + tks_least_budget(has_enough_items, &j, MOST_EXTRA_COST);
+}
+
+static void release_reader(void *reader) {
+    tks_reader_release(reader);
+}
+
+static tks_reader *new_reader(const tks_cost_builder *b) {
+    tks_reader *reader = TKS_NEW(b->scope, tks_reader, 1);
+    tks_defer(b->scope, release_reader, reader);
+    if (!tks_reader_init(reader, b->grammar))
         tks_fail_no_memory(b->scope);
-    if (j.reader.status)
-        tks_throw(b->scope);
-    tks_spend(b->scope, b->scope->work_left - j.work_left);
-    return tks_capped_cost(cost);
+    reader->machine.costs = b->costs;
+    tks_reader_begin(reader, b->scope->error);
+    return reader;
+}
+
+bool tks_lower_needed_items(tks_cost_builder *b) {
+    bool changed = false;
+    for (uint32_t i = b->containers.count; i--;) {
+        uint32_t record = b->containers.items[i];
+        const tks_array_record *array = TKS_RECORD(tks_array_record, b->program, record);
+        if (array->kind != TKS_RECORD_ARRAY || !array->needed)
+            continue;
+        b->reader = b->reader ? b->reader : new_reader(b);
+        tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
+        uint32_t *costs = b->lists.items + own->needed;
+        uint32_t costliest = 0;
+        for (uint32_t slot = 0; slot <= array->prefix_count; slot++) {
+            changed |= tks_lower_cost(&costs[slot], needed_item_cost(b, record, slot));
+            costliest = (uint32_t)tks_max64(costliest, costs[slot]);
+        }
+        own->item = costliest;
+    }
+    return changed;
 }

@@ -29,17 +29,16 @@ static uint32_t pair_cost(const tks_cost_builder *b, const char *pair) {
     return tks_text_cost(b->trie, (const uint8_t *)pair, 2, rest);
 }
 
-static void set_mark(tks_cost_builder *b, uint32_t record);
+static void set_texts(tks_cost_builder *b, uint32_t record);
 
 /* The cost of a mark that ends a value or comes between members, or 0 for none. */
 static uint32_t price_closer(tks_cost_builder *b, uint32_t record) {
-    if (record)
-        set_mark(b, record);
+    set_texts(b, record);
     return tks_capped_cost(tks_closer_cost(b->costs, record));
 }
 
 static void set_lexeme(tks_cost_builder *b, uint32_t record, uint64_t taken) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
     tks_lexeme_costs *own = TKS_COSTS(tks_lexeme_costs, b->costs, record);
     if (lexeme->flags & TKS_LEXEME_PART) {
         set_lexeme(b, lexeme->value, 0);
@@ -83,28 +82,16 @@ static uint32_t list_raw_key(tks_cost_builder *b, uint32_t comma, const tks_lite
     return list;
 }
 
-static void set_key(tks_cost_builder *b, uint32_t record, const tks_literal *key) {
-    const tks_object_record *object = TKS_RECORD(tks_object_record, b->program, record);
-    const tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
-    uint32_t comma = b->lists.items[own->comma];
-    uint32_t list =
-        object->marks.first ? list_raw_key(b, comma, key) : list_json_key(b, object, comma, key);
-    const uint32_t *suffixes = b->lists.items + list;
-    uint32_t *saved = b->lists.items + own->saved;
-    note_suffixes(b, key, list);
-    for (uint32_t at = 0; list + at < b->lists.count; at++)
-        if (suffixes[at] < suffixes[0] && suffixes[0] - suffixes[at] > saved[at])
-            saved[at] = suffixes[0] - suffixes[at];
-}
-
 /* Sets `comma` and `close`, and lists the container. */
-static void set_punctuation(tks_cost_builder *b, uint32_t record, uint32_t comma_pad) {
-    tks_container_marks marks = TKS_RECORD(tks_container_record, b->program, record)->marks;
+static void set_punctuation(tks_cost_builder *b, uint32_t record) {
+    const tks_container_record *container = TKS_RECORD(tks_container_record, b->program, record);
+    tks_container_marks marks = container->marks;
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     TKS_PUSH(b->scope, b->containers, record);
     own->close = tks_capped_cost((uint64_t)price_closer(b, marks.close) + !marks.first);
     uint32_t more = price_closer(b, marks.more);
-    own->comma = marks.first ? tks_new_cost_list(b, 1) : list_punctuation(b, ',', comma_pad);
+    own->comma =
+        marks.first ? tks_new_cost_list(b, 1) : list_punctuation(b, ',', container->comma_pad);
     if (marks.first)
         b->lists.items[own->comma] = more;
 }
@@ -113,7 +100,7 @@ static void set_undeclared_key(tks_cost_builder *b, const tks_object_record *obj
     uint64_t declared = b->program[object->keys];
     set_lexeme(b, key, declared + (object->flags & TKS_OBJECT_KEEPS_KEYS ? object->min_count : 0));
     if (!(object->flags & TKS_OBJECT_DISTINCT) ||
-        !(TKS_RECORD(tks_lexeme_record, b->program, key)->flags & TKS_LEXEME_EXTRA_KEY))
+        !(tks_lexeme_at(b->m, key)->flags & TKS_LEXEME_EXTRA_KEY))
         return;
     uint32_t list = tks_new_cost_list(b, TKS_KEY_COUNT_STEPS);
     TKS_COSTS(tks_lexeme_costs, b->costs, key)->among_keys = list;
@@ -128,30 +115,27 @@ static void set_undeclared_key(tks_cost_builder *b, const tks_object_record *obj
 static void set_object(tks_cost_builder *b, uint32_t record) {
     const tks_object_record *object = TKS_RECORD(tks_object_record, b->program, record);
     const tks_literal *keys = tks_table_literals(b->program, object->keys);
-    uint32_t count = b->program[object->keys];
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     for (uint32_t i = 0; i < object->lexeme_count; i++)
         set_undeclared_key(b, object, TKS_AFTER(uint32_t, object)[i]);
-    set_punctuation(b, record, object->comma_pad);
+    set_punctuation(b, record);
     own->colon =
         object->marks.first ? tks_new_cost_list(b, 1) : list_punctuation(b, ':', object->colon_pad);
-    size_t marks = b->lists.count - own->comma; /* a little more than their bytes */
-    uint64_t longest = 0;
-    for (uint32_t i = 0; i < count; i++)
-        longest = tks_max64(longest, keys[i].length);
-    own->saved = tks_new_cost_list(b, (size_t)longest + marks);
-    for (uint32_t i = 0; i < count; i++)
-        if (keys[i].value)
-            set_key(b, record, &keys[i]);
+    uint32_t comma = b->lists.items[own->comma];
+    for (const tks_literal *key = keys; key < keys + b->program[object->keys]; key++)
+        if (key->value)
+            note_suffixes(b, key,
+                          object->marks.first ? list_raw_key(b, comma, key)
+                                              : list_json_key(b, object, comma, key));
 }
 
 /* The costliest way through the marks that open a value, from this record on. */
 static uint64_t costliest_opener(tks_cost_builder *b, uint32_t record) {
-    if (!record || b->program[record] != TKS_RECORD_MARK)
+    if (b->program[record] != TKS_RECORD_MARK)
         return 0;
-    const tks_mark_record *mark = TKS_RECORD(tks_mark_record, b->program, record);
+    const tks_mark_record *mark = tks_mark_at(b->m, record);
     uint64_t most = 0;
-    set_mark(b, record);
+    set_texts(b, record);
     for (uint32_t i = 0; i < mark->next_count; i++)
         most = tks_max64(most, costliest_opener(b, TKS_AFTER(uint32_t, mark)[i]));
     return most + b->lists.items[TKS_COSTS(tks_mark_costs, b->costs, record)->suffixes];
@@ -162,8 +146,8 @@ static void set_array(tks_cost_builder *b, uint32_t record) {
     const tks_array_record *array = TKS_RECORD(tks_array_record, b->program, record);
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     uint32_t items = TKS_AFTER(tks_slot, array)->miss;
-    const tks_value_record *value = TKS_RECORD(tks_value_record, b->program, items);
-    set_punctuation(b, record, array->comma_pad);
+    const tks_value_record *value = tks_value_at(b->m, items);
+    set_punctuation(b, record);
     if (array->states)
         own->states = tks_new_cost_list(b, b->program[array->states]);
     if (array->needed) {
@@ -176,19 +160,12 @@ static void set_array(tks_cost_builder *b, uint32_t record) {
         uint32_t lexeme = b->program[value->parts + i];
         set_lexeme(b, lexeme, 0);
         /* A whole number is seen under two spellings. */
-        uint64_t spellings =
-            tks_is_string(TKS_RECORD(tks_lexeme_record, b->program, lexeme)) ? 1 : 2;
+        uint64_t spellings = tks_is_string(tks_lexeme_at(b->m, lexeme)) ? 1 : 2;
         uint64_t marks =
             costliest_opener(b, value->marks) + TKS_COSTS(tks_lexeme_costs, b->costs, lexeme)->rest;
         own->item = tks_capped_cost(tks_max64(
             own->item, marks + tks_new_text_cost(b, lexeme, spellings * (array->min_count - 1))));
     }
-}
-
-static bool takes_empty_string(const tks_cost_builder *b, uint32_t record) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, b->program, record);
-    const tks_dfa *dfa = b->grammar->dfas[lexeme->automaton];
-    return lexeme->flags == TKS_LEXEME_QUOTED && tks_lexeme_accepts(lexeme, dfa, dfa->start, 0);
 }
 
 /* For a text of a mark or a literal. In a style, bounds.c takes these all at their worst. */
@@ -202,7 +179,7 @@ static uint32_t list_marked_text(tks_cost_builder *b, uint32_t text, uint32_t le
 /* Returns the cost of the cheapest, with the mark after it. */
 static uint64_t set_literals(tks_cost_builder *b, uint32_t table) {
     uint64_t least = TKS_INFINITE_COST;
-    for (uint32_t i = 0; table && i < b->program[table]; i++) {
+    for (uint32_t i = 0; i < b->program[table]; i++) {
         const tks_literal *literal = &tks_table_literals(b->program, table)[i];
         uint64_t closer = price_closer(b, literal->value);
         uint32_t list = list_marked_text(b, literal->text, literal->length);
@@ -220,9 +197,8 @@ static uint32_t repeated_key_cost(const tks_cost_builder *b) {
     return 4 * TKS_LONGEST_REPEATED_KEY;
 }
 
-/* Also sets what follows it, but for values, which have their own turn. */
 static void set_mark(tks_cost_builder *b, uint32_t record) {
-    const tks_mark_record *mark = TKS_RECORD(tks_mark_record, b->program, record);
+    const tks_mark_record *mark = tks_mark_at(b->m, record);
     tks_mark_costs *own = TKS_COSTS(tks_mark_costs, b->costs, record);
     if (own->is_done)
         return;
@@ -231,36 +207,30 @@ static void set_mark(tks_cost_builder *b, uint32_t record) {
     if (mark->flags & TKS_MARK_REPEATS_KEY)
         b->lists.items[own->suffixes] = repeated_key_cost(b);
     own->literals = tks_capped_cost(set_literals(b, mark->literals));
-    for (uint32_t i = 0; i < mark->next_count; i++) {
-        uint32_t next = TKS_AFTER(uint32_t, mark)[i];
-        if (b->program[next] == TKS_RECORD_MARK)
-            set_mark(b, next);
-        else if (b->program[next] == TKS_RECORD_LEXEME)
-            set_lexeme(b, next, 0);
-        else if (b->program[next] != TKS_RECORD_VALUE)
-            (b->program[next] == TKS_RECORD_OBJECT ? set_object : set_array)(b, next);
-    }
+    for (uint32_t i = 0; i < mark->next_count; i++)
+        set_texts(b, TKS_AFTER(uint32_t, mark)[i]);
 }
 
-/* Sets the costs of a value's texts, and returns its cost without marks, objects and arrays. */
-static uint64_t set_texts(tks_cost_builder *b, const tks_value_record *value) {
-    uint64_t least = set_literals(b, value->literals);
-    if (value->marks)
-        set_mark(b, value->marks);
-    for (uint32_t i = 0; i < value->choice_count; i++) {
-        uint32_t record = TKS_AFTER(uint32_t, value)[i];
-        if (b->program[record] == TKS_RECORD_OBJECT) {
-            set_object(b, record);
-        } else if (b->program[record] == TKS_RECORD_ARRAY) {
-            set_array(b, record);
-        } else {
-            set_lexeme(b, record, 0);
-            least = tks_min64(least, takes_empty_string(b, record)
-                                         ? pair_cost(b, "\"\"")
-                                         : tks_terminal_cost(b->costs, record));
-        }
-    }
-    return least;
+/* Sets the costs of all texts from a record on, up to any values, which have their own turn. */
+static void set_texts(tks_cost_builder *b, uint32_t record) {
+    if (b->program[record] == TKS_RECORD_MARK)
+        set_mark(b, record);
+    else if (b->program[record] == TKS_RECORD_LEXEME)
+        set_lexeme(b, record, 0);
+    else if (b->program[record] == TKS_RECORD_OBJECT)
+        set_object(b, record);
+    else if (b->program[record] == TKS_RECORD_ARRAY)
+        set_array(b, record);
+}
+
+/* Sets the costs of a value's texts. Its own starts as that of its cheapest literal. */
+static void set_value(tks_cost_builder *b, uint32_t record) {
+    const tks_value_record *value = tks_value_at(b->m, record);
+    TKS_COSTS(tks_value_costs, b->costs, record)->least =
+        tks_capped_cost(set_literals(b, value->literals));
+    set_texts(b, value->marks);
+    for (uint32_t i = 0; i < value->choice_count; i++)
+        set_texts(b, TKS_AFTER(uint32_t, value)[i]);
 }
 
 /* ---- Containers and values, by the costs of the values as they now stand ---- */
@@ -298,26 +268,27 @@ static void list_states(const tks_cost_builder *b, uint32_t record) {
     }
 }
 
-static uint64_t container_cost(const tks_cost_builder *b, uint32_t record) {
-    const tks_object_record *object = TKS_RECORD(tks_object_record, b->program, record);
-    const tks_array_record *array = TKS_RECORD(tks_array_record, b->program, record);
+/* The members or items that an empty container needs, each with a comma, as a matcher prices them.
+ */
+static uint64_t contents_cost(const tks_cost_builder *b, uint32_t record) {
+    tks_machine *m = b->m;
+    m->heap.used = 1;
+    const tks_frame *frame = tks_frame_at(m, tks_empty_frame(m, 0, record));
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
-    bool is_object = b->program[record] == TKS_RECORD_OBJECT;
-    *b->empty_frame = (tks_frame){.record = record};
-    if (is_object) {
-        b->empty_frame->missing = object->required_count;
-        b->empty_frame->unused = object->floating_count;
-        own->required = required_cost(b, object);
-    } else if (array->states) {
+    if (tks_frame_is_object(m, frame))
+        own->required = required_cost(b, tks_object_of(m, frame));
+    else if (tks_array_of(m, frame)->states)
         list_states(b, record);
-    } else {
-        tks_spend(b->scope, array->prefix_count);
-    }
-    uint64_t missing = own->required + tks_missing_cost(b->costs, b->empty_frame);
-    if (is_object && object->diagram) {
-        tks_spend(b->scope, tks_diagram_of(b->program, object)->edge_count);
-        missing += tks_diagram_cost(b->costs, b->empty_frame, b->node_costs);
-    }
+    *m->work_left = 0;
+    uint64_t cost = own->required + tks_frame_cost(m, frame);
+    tks_spend(b->scope, (uint64_t) - *m->work_left);
+    return cost;
+}
+
+static uint64_t container_cost(const tks_cost_builder *b, uint32_t record) {
+    const tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
+    bool is_object = b->program[record] == TKS_RECORD_OBJECT;
+    uint64_t missing = contents_cost(b, record);
     const tks_container_marks *marks = tks_marks_of(b->program, record);
     if (missing >= TKS_INFINITE_COST)
         return TKS_INFINITE_COST;
@@ -329,13 +300,23 @@ static uint64_t container_cost(const tks_cost_builder *b, uint32_t record) {
            (marks ? tks_closer_cost(b->costs, marks->first) : 1) + own->close;
 }
 
+static uint64_t lexeme_cost(const tks_cost_builder *b, uint32_t record) {
+    const tks_lexeme_record *lexeme = tks_lexeme_at(b->m, record);
+    const tks_dfa *dfa = b->grammar->dfas[lexeme->automaton];
+    bool may_be_empty =
+        lexeme->flags == TKS_LEXEME_QUOTED && tks_lexeme_accepts(lexeme, dfa, dfa->start, 0);
+    return may_be_empty ? pair_cost(b, "\"\"") : tks_terminal_cost(b->costs, record);
+}
+
 /* The cheapest way from the start of a record to the end of its value. */
 static uint64_t cost_from(const tks_cost_builder *b, uint32_t record) {
     if (b->program[record] == TKS_RECORD_OBJECT || b->program[record] == TKS_RECORD_ARRAY)
         return container_cost(b, record);
-    if (b->program[record] != TKS_RECORD_MARK)
+    if (b->program[record] == TKS_RECORD_LEXEME)
+        return lexeme_cost(b, record);
+    if (b->program[record] == TKS_RECORD_VALUE)
         return tks_terminal_cost(b->costs, record);
-    const tks_mark_record *mark = TKS_RECORD(tks_mark_record, b->program, record);
+    const tks_mark_record *mark = tks_mark_at(b->m, record);
     const tks_mark_costs *own = TKS_COSTS(tks_mark_costs, b->costs, record);
     uint64_t least = own->literals;
     tks_spend(b->scope, mark->next_count);
@@ -350,56 +331,14 @@ static void relax_value_costs(const tks_cost_builder *b, const uint32_t *values,
         changed = false;
         tks_spend(b->scope, count);
         for (uint32_t i = count; i--;) {
-            const tks_value_record *value = TKS_RECORD(tks_value_record, b->program, values[i]);
+            const tks_value_record *value = tks_value_at(b->m, values[i]);
             tks_value_costs *own = TKS_COSTS(tks_value_costs, b->costs, values[i]);
-            for (uint32_t j = 0; j <= value->choice_count; j++) {
-                uint32_t record =
-                    j < value->choice_count ? TKS_AFTER(uint32_t, value)[j] : value->marks;
-                uint64_t cost = record ? cost_from(b, record) : TKS_INFINITE_COST;
-                changed |= cost < own->least;
-                own->least = (uint32_t)tks_min64(cost, own->least);
-            }
+            uint64_t least = value->marks ? cost_from(b, value->marks) : TKS_INFINITE_COST;
+            for (uint32_t j = 0; j < value->choice_count; j++)
+                least = tks_min64(least, cost_from(b, TKS_AFTER(uint32_t, value)[j]));
+            changed |= tks_lower_cost(&own->least, least);
         }
     }
-}
-
-/* Lowers the costs of the distinct items that arrays need, and says whether any got cheaper. */
-static bool lower_needed_items(const tks_cost_builder *b) {
-    bool changed = false;
-    for (uint32_t i = b->containers.count; i--;) {
-        uint32_t record = b->containers.items[i];
-        const tks_array_record *array = TKS_RECORD(tks_array_record, b->program, record);
-        if (array->kind != TKS_RECORD_ARRAY || !array->needed)
-            continue;
-        tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
-        uint32_t *costs = b->lists.items + own->needed;
-        uint32_t costliest = 0;
-        for (uint32_t slot = 0; slot <= array->prefix_count; slot++) {
-            uint32_t cost =
-                b->program[array->needed + slot] ? tks_needed_item_cost(b, record, slot) : 0;
-            changed |= cost < costs[slot];
-            costs[slot] = (uint32_t)tks_min64(cost, costs[slot]);
-            costliest = (uint32_t)tks_max64(costliest, costs[slot]);
-        }
-        own->item = costliest;
-    }
-    return changed;
-}
-
-static void allocate_scratch(tks_cost_builder *b) {
-    uint64_t frame_words = sizeof(tks_frame) / 4;
-    uint64_t nodes = 0;
-    for (uint32_t i = 0; i < b->containers.count; i++) {
-        const tks_object_record *object =
-            TKS_RECORD(tks_object_record, b->program, b->containers.items[i]);
-        if (object->kind != TKS_RECORD_OBJECT)
-            continue;
-        frame_words = tks_max64(frame_words, tks_object_frame_words(b->program, object));
-        if (object->diagram)
-            nodes = tks_max64(nodes, tks_diagram_of(b->program, object)->node_count);
-    }
-    b->empty_frame = tks_alloc(b->scope, (size_t)frame_words, sizeof(uint32_t));
-    b->node_costs = TKS_NEW(b->scope, uint32_t, (size_t)nodes);
 }
 
 void tks_set_value_costs(tks_cost_builder *b) {
@@ -407,15 +346,12 @@ void tks_set_value_costs(tks_cost_builder *b) {
     const tks_cfg_tables *tables = TKS_RECORD(tks_cfg_tables, b->program, grammar->rules);
     const uint32_t *terminals = grammar->rules ? b->program + tables->terminals : &grammar->root;
     for (uint32_t i = 0; i < (grammar->rules ? tables->terminal_count : 1); i++)
-        if (b->program[terminals[i]] == TKS_RECORD_LEXEME)
-            set_lexeme(b, terminals[i], 0);
+        set_texts(b, terminals[i]);
     const uint32_t *values = b->program + grammar->values;
     uint32_t count = 0;
     for (; values[count]; count++)
-        TKS_COSTS(tks_value_costs, b->costs, values[count])->least =
-            tks_capped_cost(set_texts(b, TKS_RECORD(tks_value_record, b->program, values[count])));
-    allocate_scratch(b);
+        set_value(b, values[count]);
     do
         relax_value_costs(b, values, count);
-    while (lower_needed_items(b));
+    while (tks_lower_needed_items(b));
 }

@@ -19,7 +19,7 @@ tks_item_place tks_item_place_of(const tks_machine *m, const tks_cursor *c) {
         const tks_identity *id = tks_identity_of(m, frame);
         tks_charge(m, 4);
         if (id->repeat) {
-            hash = tks_mix(tks_mix(hash, tks_whole(id->sum)), tks_whole(id->key));
+            hash = tks_mix(tks_mix(hash, id->sum), id->key);
             hash = tks_mix(hash, tks_hash_schema_state(m, frame));
             continue;
         }

@@ -132,12 +132,6 @@ static bool takes_more_digits(const tks_dfa *dfa, uint32_t state, bool in_fracti
     return takes;
 }
 
-static bool has_point(const tks_machine *m, const tks_text_prefix *link) {
-    while (link->length && link->code_point != '.')
-        link = tks_prefix_at(m, link->previous);
-    return link->length;
-}
-
 /* Whether the text, however it goes on, can become longer than every earlier one, and so new. */
 static bool can_outgrow(const tks_mask_walk *walk, const tks_cursor *c) {
     const tks_lexeme_record *lexeme = tks_lexeme_of(walk->machine, c);
@@ -146,11 +140,11 @@ static bool can_outgrow(const tks_mask_walk *walk, const tks_cursor *c) {
     uint32_t longest = tks_longest_text(walk->machine, prefix->earlier);
     uint32_t more = 1 + (longest > prefix->length ? longest - prefix->length : 0);
     uint32_t looks = 0;
-    bool can =
-        tks_is_string(lexeme)
-            ? (dfa->flags & TKS_DFA_ENDLESS) &&
-                  (uint64_t)longest + dfa->state_count <= lexeme->max_length
-            : takes_more_digits(dfa, c->state, has_point(walk->machine, prefix), more, &looks);
+    bool can = tks_is_string(lexeme)
+                   ? (dfa->flags & TKS_DFA_ENDLESS) &&
+                         (uint64_t)longest + dfa->state_count <= lexeme->max_length
+                   : takes_more_digits(dfa, c->state, tks_point_of(walk->machine, c->prefix), more,
+                                       &looks);
     tks_charge(walk->machine, 16 * (int64_t)looks);
     if (!can || !walk->costs)
         return can;

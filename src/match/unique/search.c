@@ -66,7 +66,9 @@ static void offer(search *s, tks_cursor c, int64_t budget) {
 #define PAY(s, budget, cost) ((s)->costs ? (budget) - (int64_t)(cost) : (budget))
 
 static int64_t after_comma(const search *s, int64_t budget, uint32_t cell, uint32_t read) {
-    return PAY(s, budget, s->costs->lists[tks_container_costs_of(s->m, cell)->comma + read]);
+    return PAY(
+        s, budget,
+        s->costs->lists[tks_container_costs_of(s->m, tks_frame_at(s->m, cell))->comma + read]);
 }
 
 /* ---- Keys ---- */
@@ -122,12 +124,11 @@ static void try_keys(search *s, tks_cursor c, uint32_t read, int64_t budget) {
     tks_machine *m = s->m;
     const tks_frame *frame = tks_frame_at(m, c.frame);
     const tks_object_record *object = tks_object_of(m, frame);
-    for (uint32_t i = 0; i < object->lexeme_count && goes_on(s); i++) {
-        uint32_t record = TKS_AFTER(uint32_t, object)[i];
-        if (tks_undeclared_may_come(m, frame, TKS_RECORD(tks_lexeme_record, m->program, record)))
-            begin_lexeme(s, &c, record, after_comma(s, budget, c.frame, read));
-    }
-    c = tks_table_begin(m, &c, TKS_MODE_NAME, object->keys);
+    for (uint32_t i = 0; i < object->lexeme_count && goes_on(s); i++)
+        if (tks_undeclared_may_come(m, frame, i))
+            begin_lexeme(s, &c, TKS_AFTER(uint32_t, object)[i],
+                         after_comma(s, budget, c.frame, read));
+    c = tks_before_names(m, c.spacing, c.frame);
     try_names(s, &c, read, budget);
 }
 
@@ -148,37 +149,35 @@ static uint32_t tries_for_class(const search *s, const tks_cursor *c) {
     bool is_key = tks_lexeme_of(s->m, c)->flags & TKS_LEXEME_KEY;
     for (uint32_t cell = c->frame; !tks_frame_is_root(s->m, cell); is_key = false) {
         const tks_frame *frame = tks_frame_at(s->m, cell);
-        if (is_key || (TKS_RECORD(tks_container_record, s->m->program, frame->record)->flags &
-                       TKS_ARRAY_COMPARES))
+        if (is_key || (tks_container_of(s->m, frame)->flags & TKS_ARRAY_COMPARES))
             tries += tks_identity_of(s->m, frame)->values;
         cell = frame->parent;
     }
     return tries;
 }
 
-/* `after` is the cost of what follows the lexeme. If `taken` is not NULL, it counts the code points
- * of each class that were tried. */
-static void try_span(search *s, const tks_cursor *c, int64_t budget, int64_t after, tks_span span,
-                     uint32_t *taken) {
+static void try_code_points(search *s, const tks_cursor *c, int64_t budget) {
     const tks_dfa *dfa = s->m->dfas[tks_lexeme_of(s->m, c)->automaton];
-    uint32_t tries = taken ? tries_for_class(s, c) : 0;
-    while (span.first <= span.last && goes_on(s)) {
-        tks_char_run run = tks_first_run(s->m, s->costs, c, span);
-        uint32_t at = run.span.first;
+    int64_t for_text = PAY(s, budget, tks_capped_cost(tks_cost_after_lexeme(s->m, c)));
+    uint32_t tries = s->items ? tries_for_class(s, c) : 0;
+    uint32_t taken[256]; /* the code points of each class that a search for items has tried */
+    if (s->items)
+        memset(taken, 0, sizeof taken);
+    for (tks_char_run run = tks_before_runs(c);
+         goes_on(s) && tks_next_run(s->m, s->costs, c, &run);) {
         tks_cursor next = *c;
-        bool too_costly = run.state && (int64_t)run.cost > budget - after;
+        bool too_costly = (int64_t)run.cost > for_text;
         s->refusals += too_costly;
-        span.first = run.span.last + 1;
-        if (!run.state || too_costly || only_pads(s, c, at, run.state) ||
-            (taken && taken[tks_dfa_class(dfa, at) % 256]++ >= tries))
+        if (too_costly || only_pads(s, c, run.code_point, run.state) ||
+            (s->items && taken[tks_dfa_class(dfa, run.code_point) % 256]++ >= tries))
             continue;
-        bool lives = tks_lexeme_take(s->m, &next, at);
+        bool lives = tks_lexeme_take(s->m, &next, run.code_point);
         s->repeats += !lives;
         if (lives)
             offer(s, next, budget - run.bytes);
         /* If this one has made the text new, the others of its run are no cheaper. */
         if (!lives || tks_may_repeat(s->m, &next) || tks_is_prefix_of_forbidden(s->m, &next))
-            span.first = at + 1;
+            tks_split_run(&run);
     }
 }
 
@@ -194,18 +193,11 @@ static void try_ending(search *s, const tks_cursor *c, int64_t budget) {
 
 /* Ending a text reads all of it again, so a long one first tries to go on. */
 static void try_lexeme(search *s, const tks_cursor *c, int64_t budget) {
-    tks_span spans[2] = {{'0', TKS_NO_CODE_POINT - 1}, {0, '0' - 1}};
-    int64_t after = s->costs ? tks_capped_cost(tks_cost_after_lexeme(s->m, c)) : 0;
-    uint32_t taken[256];
     bool is_long = tks_prefix_at(s->m, c->prefix)->length > TKS_SHORT_TEXT;
-    if (s->items)
-        memset(taken, 0, sizeof taken);
-    if (c->pending)
-        tks_pending_spans(c->pending, spans);
     if (!is_long)
         try_ending(s, c, budget);
-    for (size_t i = 0; i < 2; i++)
-        try_span(s, c, budget, after, spans[i], s->items ? taken : NULL);
+    if (!s->found)
+        try_code_points(s, c, budget);
     if (is_long)
         try_ending(s, c, budget);
 }
@@ -245,7 +237,7 @@ static void try_mark(search *s, tks_cursor c, int64_t budget) {
 /* Lexemes come before containers, as they end sooner. */
 static void try_value(search *s, const tks_cursor *c, int64_t budget) {
     tks_machine *m = s->m;
-    const tks_value_record *value = TKS_RECORD(tks_value_record, m->program, c->record);
+    const tks_value_record *value = tks_value_at(m, c->record);
     for (uint32_t i = 0; i < value->choice_count && goes_on(s); i++) {
         uint32_t record = TKS_AFTER(uint32_t, value)[i];
         uint32_t first = m->count;
@@ -261,15 +253,10 @@ static void try_value(search *s, const tks_cursor *c, int64_t budget) {
 }
 
 static void try_closing(search *s, const tks_cursor *c, int64_t budget) {
-    tks_machine *m = s->m;
-    tks_container_marks marks =
-        TKS_RECORD(tks_container_record, m->program, tks_frame_at(m, c->frame)->record)->marks;
-    uint32_t parent = tks_frame_after_close(m, c->frame);
-    if (parent)
-        offer(s,
-              marks.close ? tks_mark_cursor(m, parent, marks.close)
-                          : tks_after_value(m, c->spacing, parent),
-              PAY(s, budget, !marks.first));
+    bool has_bracket = !tks_container_of(s->m, tks_frame_at(s->m, c->frame))->marks.first;
+    tks_cursor after;
+    if (tks_close_container(s->m, c->spacing, c->frame, &after))
+        offer(s, after, PAY(s, budget, has_bracket));
     else
         s->repeats++;
 }
@@ -294,7 +281,7 @@ static void try_growing(search *s, const tks_cursor *c, int64_t budget) {
 
 static void note_item(search *s, const tks_identity *array) {
     tks_found_items *items = s->items;
-    uint64_t fingerprint = tks_whole(array->sum) | 1;
+    uint64_t fingerprint = array->sum | 1;
     uint64_t size = 2 * (uint64_t)items->wanted;
     uint64_t at = (fingerprint >> 1) % size;
     while (items->slots[at] && items->slots[at] != fingerprint)
@@ -354,7 +341,7 @@ static visit visit_of(const search *s, const tks_cursor *c, int64_t budget) {
             const tks_identity *id = tks_identity_of(s->m, frame);
             tks_charge(s->m, 4);
             v.place = tks_mix(v.place, tks_hash_schema_state(s->m, frame));
-            v.values = tks_mix(tks_mix(v.values, tks_whole(id->sum)), tks_whole(id->key));
+            v.values = tks_mix(tks_mix(v.values, id->sum), id->key);
             if (frame->parent >= s->heap_start && !tks_frame_is_root(s->m, frame->parent))
                 cell = frame->parent;
             else
@@ -390,7 +377,7 @@ static bool was_tried(search *s, const tks_cursor *c, int64_t budget) {
 /* It lies on the stack below the ways from its place, so popping it means that they all failed. */
 typedef struct marker {
     uint16_t mode, unused; /* TKS_MODE_END, which no cursor of a search has */
-    uint32_t place[2], items[2];
+    tks_fingerprint place, items;
     uint32_t steps, refusals;
 } marker;
 
@@ -404,12 +391,7 @@ static bool is_exhausted(search *s, const tks_cursor *c) {
     s->steps += 1 + steps;
     s->repeats += steps != 0;
     if (place.array && !steps) {
-        marker own = {TKS_MODE_END,
-                      0,
-                      {(uint32_t)place.hash, (uint32_t)(place.hash >> 32)},
-                      {place.array->sum[0], place.array->sum[1]},
-                      s->steps,
-                      s->refusals};
+        marker own = {TKS_MODE_END, 0, place.hash, place.array->sum, s->steps, s->refusals};
         tks_cursor slot = {0};
         memcpy(&slot, &own, sizeof own);
         tks_emit(s->m, &slot);
@@ -421,8 +403,7 @@ static void note_failure(const search *s, const tks_cursor *slot) {
     marker own;
     memcpy(&own, slot, sizeof own);
     if (own.refusals == s->refusals && s->steps - own.steps >= STEPS_WORTH_AN_ENTRY)
-        tks_note_exhausted(s->reader, tks_whole(own.place), tks_whole(own.items),
-                           s->steps - own.steps);
+        tks_note_exhausted(s->reader, own.place, own.items, s->steps - own.steps);
 }
 
 /* ---- The search ---- */

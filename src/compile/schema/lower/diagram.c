@@ -1,7 +1,7 @@
 /* Writing an object's diagram into the program. Classes that have no value are left out. */
 #include "compile/schema/plan/diagram.h"
 #include "compile/schema/lower/lower.h"
-#include "machine/conditions.h"
+#include "machine/keys.h"
 
 tks_plan *tks_first_class(const tks_object_plan *object, const tks_planned_key *key) {
     const tks_planned_level *level = &object->diagram->levels.items[key->level - 1];
