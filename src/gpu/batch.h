@@ -28,11 +28,10 @@ struct tks_device_batch {
     tks_device *device;
     tks_vocab *vocab;
     uint32_t rows;
-    void *block;                /* its device memory */
-    tks_device_memory memory;   /* the sizes and the caller's buffers; the rest is the kernels' */
-    tks_beam_call search;       /* offer_size is 0 unless the rows are beams */
-    bool softmax_ignores_masks; /* of beams, whose probabilities then take a scan of their own */
-    void *tracker;              /* the driver's */
+    void *block;              /* its device memory */
+    tks_device_memory memory; /* the sizes and the caller's buffers; the rest is the kernels' */
+    tks_beam_call search;     /* offer_size is 0 unless the rows are beams */
+    void *tracker;            /* the driver's */
 
     tks_cached_grammar *cache;          /* the latest used first */
     size_t grammar_bytes;               /* the most that a resident grammar needs */
@@ -96,6 +95,24 @@ typedef struct tks_step_arguments {
 /* Checks them, and has the operations run the call. */
 tks_status tks_device_run(tks_device_batch *batch, tks_call_kind kind, tks_step_arguments given,
                           void *stream, tks_error *error);
+
+/* ---- beams.c ---- */
+
+/* Of a search's *record*, which is a tks_search_head and what follows that. */
+static inline uint64_t tks_beam_record_bytes(uint32_t beams, tks_beam_rules rules) {
+    return sizeof(tks_search_head) + ((uint64_t)beams + rules.n_best) * sizeof(tks_hypothesis) +
+           (uint64_t)rules.max_tokens * beams * sizeof(tks_beam_link);
+}
+
+/* tks_device_beams_new on a queue. */
+tks_status tks_device_beams_open(tks_queue *queue, const tks_grammar *grammar, size_t width,
+                                 const tks_beam_options *options,
+                                 const tks_device_beam_buffers *buffers, tks_device_beams **beams);
+
+/* A live or finished beam, from a copy of the record that need only be aligned for words. */
+tks_status tks_device_beams_describe(const tks_device_beams *beams, const void *record, bool live,
+                                     size_t index, tks_beam *beam, int32_t *tokens, size_t capacity,
+                                     tks_error *error);
 
 /* ---- grammar_cache.c ---- */
 

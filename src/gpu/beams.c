@@ -1,4 +1,5 @@
-#include "gpu/beams.h"
+/* Beam search on a device: a batch with a row for each beam. */
+#include "gpu/batch.h"
 
 #include "base/memory.h"
 #include "decode/beams.h"
@@ -37,10 +38,9 @@ static void open_batch(tks_device_beams *beams, tks_queue *queue, const tks_voca
     const tks_beam_options *options = &beams->options;
     tks_beam_call search = {.buffers = *buffers,
                             .offer_size = options->beams + (uint32_t)options->eos_count,
-                            .n_best = options->n_best,
-                            .max_tokens = options->max_tokens,
-                            .early_stopping = options->early_stopping,
-                            .exponent = tks_length_exponent(options->length_penalty)};
+                            .softmax_ignores_masks = vocab && !options->renormalize,
+                            .rules = {options->n_best, options->max_tokens, options->early_stopping,
+                                      tks_length_exponent(options->length_penalty)}};
     size_t mask_bytes = vocab ? vocab->words * sizeof(uint32_t) : 0;
     tks_device_batch_options sizes = {.size = sizeof sizes,
                                       .rows = options->beams,
@@ -48,10 +48,9 @@ static void open_batch(tks_device_beams *beams, tks_queue *queue, const tks_voca
                                       .grammar_bytes = SIZE_MAX,
                                       .mask_cache_bytes =
                                           1024 * (sizeof(tks_cache_head) + mask_bytes)};
-    if (!tks_device_batch_open(queue, vocab, &sizes,
-                               &(tks_device_buffers){.capacity = options->max_tokens}, &search,
-                               &beams->batch))
-        beams->batch->softmax_ignores_masks = vocab && !options->renormalize;
+    tks_device_buffers rows = {.capacity = options->max_tokens};
+    beams->record_bytes = (size_t)tks_beam_record_bytes(options->beams, search.rules);
+    tks_device_batch_open(queue, vocab, &sizes, &rows, &search, &beams->batch);
 }
 
 /* A beam's sampler is plain, but for its EOS ids. */
@@ -80,13 +79,12 @@ tks_status tks_device_beams_open(tks_queue *queue, const tks_grammar *grammar, s
     if (!made)
         return queue->status;
     made->options = own;
-    made->record_bytes = (size_t)tks_beam_record_bytes(own.beams, own.n_best, own.max_tokens);
     open_batch(made, queue, vocab, width, buffers);
     pack_row(made, queue, grammar);
     made->options.eos_ids = NULL;
     made->record = tks_queue_calloc(queue, 1, made->record_bytes);
     if (!queue->status)
-        queue->status = tks_device_beams_reset(made, queue->stream, queue->error);
+        tks_device_batch_start(made->batch, queue, 0, own.beams, made->row);
     tks_queue_wait(queue);
     if (queue->status)
         tks_device_beams_free(made);

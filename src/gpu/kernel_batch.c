@@ -1,7 +1,6 @@
 /* A batch's device memory, in the form of layout.h: one block, cut into arrays. */
 #include "gpu/kernel_batch.h"
 
-#include "gpu/beams.h"
 #include <string.h>
 
 enum { ARRAY_ALIGNMENT = 256, SPIN_MICROSECONDS = 100 };
@@ -70,9 +69,10 @@ static void place_search(tks_device_batch *batch, suballocator *from) {
     buffers->tokens = take(from, beams * buffers->capacity, sizeof(int32_t));
     buffers->positions = take(from, beams, sizeof(int32_t));
     buffers->statuses = take(from, beams, sizeof(int32_t));
-    search->head =
-        take(from, 1, tks_beam_record_bytes(batch->rows, search->n_best, search->max_tokens));
-    search->softmax = take(from, beams * batch->memory.groups, sizeof *search->softmax);
+    search->head = take(from, 1, tks_beam_record_bytes(batch->rows, search->rules));
+    search->softmax = search->softmax_ignores_masks
+                          ? take(from, beams * batch->memory.groups, sizeof *search->softmax)
+                          : batch->memory.summaries;
     search->offers = take(from, beams * search->offer_size, sizeof *search->offers);
     search->offer_counts = take(from, beams, sizeof *search->offer_counts);
 }

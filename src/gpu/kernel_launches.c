@@ -118,13 +118,11 @@ static void step_beams(tks_device_batch *batch, tks_queue *queue, tks_call *call
     tks_beam_call search = batch->search;
     search.call = *call;
     scan(queue, call);
-    if (batch->softmax_ignores_masks) {
+    if (search.softmax_ignores_masks) {
         tks_call unmasked = *call;
         unmasked.memory.masks = NULL;
         unmasked.memory.summaries = search.softmax;
         scan(queue, &unmasked);
-    } else {
-        search.softmax = call->memory.summaries;
     }
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_offer, call->row_count, 1, &search, false});
     tks_queue_launch(queue, (tks_launch){TKS_KERNEL_choose_beams, 1, 1, &search, false});

@@ -279,8 +279,9 @@ typedef struct tks_beam_call {
     DEVICE tks_group_summary *softmax; /* the summaries that probabilities come from */
     DEVICE tks_beam_candidate *offers; /* [beams][offer_size], best first */
     DEVICE int32_t *offer_counts;      /* or minus a status */
-    uint32_t offer_size, n_best, max_tokens, early_stopping;
-    int32_t exponent;
+    uint32_t offer_size;
+    uint32_t softmax_ignores_masks; /* so that it takes a scan of its own */
+    tks_beam_rules rules;
 } tks_beam_call;
 
 typedef struct tks_beam_lists {

@@ -89,8 +89,7 @@ TKS_DEVICE uint32_t tks_take_best(const DEVICE tks_beam_call *search, uint32_t p
 TKS_DEVICE tks_search_head tks_next_generation(const DEVICE tks_beam_call *search,
                                                tks_beam_lists beams, tks_search_head head,
                                                DEVICE uint32_t *taken) {
-    tks_beam_rules rules = {search->n_best, search->max_tokens, search->early_stopping,
-                            search->exponent};
+    tks_beam_rules rules = search->rules;
     uint32_t parents = head.live_count;
     uint32_t most = search->call.row_count;
     TKS_PARALLEL_FOR(parent, parents, TKS_LANES)
@@ -121,7 +120,7 @@ TKS_DEVICE void tks_choose_beams_kernel(const DEVICE tks_beam_call *search,
                                         DEVICE tks_beam_memory *shared) {
     const DEVICE tks_device_memory *memory = &search->call.memory;
     uint32_t most = search->call.row_count;
-    tks_beam_lists beams = tks_beam_lists_at(search->head, most, search->n_best);
+    tks_beam_lists beams = tks_beam_lists_at(search->head, most, search->rules.n_best);
     tks_search_head head = *search->head;
     if (head.status == TKS_ROW_RUNNING)
         head.status = tks_check_offers(search, head);

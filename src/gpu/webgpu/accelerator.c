@@ -12,7 +12,7 @@
 enum { LEAST_ROOM = 256 };
 
 /* One buffer holds all that the batch takes from its caller. Its first blocks are these. */
-enum { STATUS_BLOCK, TOKEN_BLOCK, POSITION_BLOCK, ROW_BLOCK };
+enum { TOKEN_BLOCK, STATUS_BLOCK, POSITION_BLOCK, ROW_BLOCK };
 
 typedef struct accelerator {
     tks_accelerator base;
@@ -49,6 +49,7 @@ static void make_batch(accelerator *self, tks_queue *queue, size_t width,
         .size = sizeof options,
         .rows = 1,
         .width = width,
+        .pad_id = -1,
         .max_edits = (uint32_t)room_for(packed->record.settings.bias_count, TKS_WEBGPU_MAX_EDITS)};
     size_t capacity = room_for(packed->record.length, TKS_WEBGPU_MAX_CAPACITY);
     uint64_t block = self->gpu->alignment;
@@ -113,20 +114,6 @@ static void record_step(accelerator *self, tks_queue *queue, const tks_row *row,
                                         row->mask ? &masks : NULL, queue->stream, queue->error);
 }
 
-/* Returns the token, or -1 if the row has nothing to choose. */
-static int32_t run_step(accelerator *self, tks_queue *queue, const tks_row *row,
-                        const tks_packed_row *packed) {
-    /* WebGPU allows no larger alignment. */
-    int32_t results[TOKEN_BLOCK * 256 / sizeof(int32_t) + 1] = {0};
-    size_t token_at = TOKEN_BLOCK * self->gpu->alignment / sizeof *results;
-    tks_mutex_lock(&self->lock);
-    tks_wgpu_begin(queue);
-    record_step(self, queue, row, packed);
-    tks_wgpu_submit_and_read(queue, self->logits.buffer, results, (token_at + 1) * sizeof *results);
-    tks_mutex_unlock(&self->lock);
-    return results[STATUS_BLOCK] > 0 ? -1 : results[token_at];
-}
-
 static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
                          const tks_request *request, tks_choice *choice, tks_error *error) {
     accelerator *self = (accelerator *)base;
@@ -141,7 +128,14 @@ static tks_status choose(tks_accelerator *base, const tks_sampler *sampler,
                        tks_check_logits(row->logits, row->dtype, row->width, error), error};
     tks_packed_row packed = pack(&queue, sampler, row->width);
     take_history(&packed, sampler, request->step);
-    int32_t token = row->width && !queue.status ? run_step(self, &queue, row, &packed) : -1;
+    int32_t token = -1; /* as is the padding of a row with nothing to choose */
+    if (row->width && !queue.status) {
+        tks_mutex_lock(&self->lock);
+        tks_wgpu_begin(&queue);
+        record_step(self, &queue, row, &packed);
+        tks_wgpu_submit_and_read(&queue, self->logits.buffer, &token, sizeof token);
+        tks_mutex_unlock(&self->lock);
+    }
     tks_free(packed.biases);
     if (queue.status || token < 0)
         return queue.status ? queue.status : tks_report_no_choice(row, error);

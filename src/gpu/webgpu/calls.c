@@ -1,6 +1,5 @@
 /* The public calls of webgpu.h. Each is that of device.h, with a tks_wgsl_range for each address,
  * and its handles are device.h's under other names. */
-#include "gpu/beams.h"
 #include "gpu/webgpu/native.h"
 #include "gpu/webgpu/operations.h"
 
@@ -165,7 +164,8 @@ tks_status tks_webgpu_rollback(tks_webgpu_batch *batch, size_t rows, tks_webgpu_
 /* ---- Beam search ---- */
 
 uint64_t tks_webgpu_record_bytes(uint32_t beams, uint32_t n_best, uint32_t max_tokens) {
-    return tks_beam_record_bytes(beams, n_best, max_tokens);
+    return tks_beam_record_bytes(beams,
+                                 (tks_beam_rules){.n_best = n_best, .max_tokens = max_tokens});
 }
 
 tks_status tks_webgpu_beams_new(tks_webgpu *gpu, const tks_grammar *grammar, size_t width,

@@ -1,7 +1,6 @@
 #include "gpu/webgpu/operations.h"
 
 #include "base/memory.h"
-#include "gpu/beams.h"
 #include <string.h>
 
 enum { MOST_ROWS = 65535 };
@@ -60,17 +59,16 @@ static void bind_sequences(tks_queue *queue, tks_wgsl_call *call, const tks_devi
 /* The caller's `status` is the first word of the whole record. */
 static void bind_beams(tks_queue *queue, tks_wgsl_call *call, const tks_beam_call *search,
                        uint32_t beams) {
-    uint64_t words = tks_beam_record_bytes(beams, search->n_best, search->max_tokens) / 4;
     tks_queue_check_words(queue, "record", search->buffers.status,
-                          words < SIZE_MAX ? (size_t)words : SIZE_MAX);
+                          tks_beam_record_bytes(beams, search->rules) / 4);
     tks_wgsl_bind(queue, call, TKS_BIND_tokens, search->buffers.status);
     tks_wgsl_bind(queue, call, TKS_BIND_positions, search->buffers.parents);
     tks_wgsl_bind(queue, call, TKS_BIND_next_tokens, search->buffers.next_tokens);
     call->arguments.beams = beams;
-    call->arguments.n_best = search->n_best;
-    call->arguments.max_tokens = search->max_tokens;
-    call->arguments.length_exponent = (uint32_t)search->exponent;
-    call->arguments.early_stopping = search->early_stopping;
+    call->arguments.n_best = search->rules.n_best;
+    call->arguments.max_tokens = search->rules.max_tokens;
+    call->arguments.length_exponent = (uint32_t)search->rules.exponent;
+    call->arguments.early_stopping = search->rules.early_stopping;
 }
 
 static void open_batch(tks_device_batch *batch, tks_queue *queue,
@@ -232,7 +230,7 @@ static void record_step(tks_wgsl_batch *own, tks_queue *queue, tks_call_kind kin
     uint32_t slots = rows * call->arguments.slots;
     uint32_t width = call->arguments.width;
     uint32_t scans = tks_blocks_for(width, TKS_WGSL_SCAN_TOKENS);
-    bool scans_twice = own->base.softmax_ignores_masks;
+    bool scans_twice = own->base.search.softmax_ignores_masks;
     unsigned needs = 0;
     for (uint32_t row = 0; row < rows; row++)
         needs |= own->needs[row];

@@ -1,5 +1,5 @@
 // Beam search, in the order and the arithmetic of src/decode/beam_score.h. Each beam is a row,
-// whose top-k is the number of tokens that it may offer. The record is that of ../../beams.h.
+// whose top-k is the number of tokens that it may offer. The record is that of ../../layout.h.
 
 const MAX_BEAMS = LANES;
 const ENDS = 0x80000000u; // marks an offered token that is EOS

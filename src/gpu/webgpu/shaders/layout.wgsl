@@ -111,12 +111,8 @@ fn wide_field(offset: u32) -> Wide {
     return Wide(field(offset), field(offset + 1u));
 }
 
-fn float_field(offset: u32) -> f32 {
-    return bitcast<f32>(field(offset));
-}
-
 fn scale_field(offset: u32) -> Scale {
-    return Scale(float_field(offset), float_field(offset + 1u));
+    return Scale(bitcast<f32>(field(offset)), bitcast<f32>(field(offset + 1u)));
 }
 
 fn penalties_of(words: vec4u) -> Penalties {
