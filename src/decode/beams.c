@@ -325,18 +325,17 @@ size_t tks_beams_finished_count(const tks_beams *beams) {
 }
 
 tks_beam tks_beam_trace(const tks_beam_options *options, const tks_beam_link *links,
-                        tks_beam_link last, uint32_t length, uint64_t cost, int32_t *tokens,
-                        size_t capacity) {
-    tks_beam beam = {.length = length};
-    if (cost > 0) {
-        beam.logprob = (double)cost * TKS_LOGPROB_PER_SURPRISE;
-        beam.score = beam.logprob / pow(length, options->length_penalty);
+                        tks_hypothesis found, int32_t *tokens, size_t capacity) {
+    tks_beam beam = {.length = found.length};
+    if (found.score.cost > 0) {
+        beam.logprob = (double)found.score.cost * TKS_LOGPROB_PER_SURPRISE;
+        beam.score = beam.logprob / pow(found.length, options->length_penalty);
     }
-    for (size_t at = length; at-- > 0;) {
+    for (size_t at = found.length; at-- > 0;) {
         if (at < capacity)
-            tokens[at] = last.token;
+            tokens[at] = found.last.token;
         if (at > 0)
-            last = links[(at - 1) * options->beams + last.parent];
+            found.last = links[(at - 1) * options->beams + found.last.parent];
     }
     return beam;
 }
@@ -349,9 +348,8 @@ static tks_status describe(const tks_beams *b, bool live, size_t index, tks_beam
     if (index >= count)
         return tks_report(error, TKS_ERROR_ARGUMENT, "index is %zu, but %u beams are %s", index,
                           count, live ? "live" : "finished");
-    const tks_hypothesis *found = live ? &b->now.live[index] : &b->now.finished[index];
-    *beam = tks_beam_trace(&b->options, b->links, found->last, found->length, found->score.cost,
-                           tokens, capacity);
+    tks_hypothesis found = live ? b->now.live[index] : b->now.finished[index];
+    *beam = tks_beam_trace(&b->options, b->links, found, tokens, capacity);
     return TKS_OK;
 }
 

@@ -10,9 +10,8 @@
 tks_status tks_beam_options_read(tks_beam_options *own, const tks_beam_options *given,
                                  const tks_vocab *vocab, uint32_t max_tokens, tks_error *error);
 
-/* For a beam of `length` tokens that ends in `last`. `links` has the live beams of every step. */
+/* `links` has the live beams of every step. */
 tks_beam tks_beam_trace(const tks_beam_options *options, const tks_beam_link *links,
-                        tks_beam_link last, uint32_t length, uint64_t cost, int32_t *tokens,
-                        size_t capacity);
+                        tks_hypothesis found, int32_t *tokens, size_t capacity);
 
 #endif

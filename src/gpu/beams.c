@@ -195,8 +195,7 @@ tks_status tks_device_beams_describe(const tks_device_beams *beams, const void *
                sizeof found);
     if (!is_listed || !is_traceable(options, links, &found))
         return tks_report(error, TKS_ERROR_ARGUMENT, "the record is not one of this search");
-    *beam = tks_beam_trace(options, links, found.last, found.length, found.score.cost, tokens,
-                           capacity);
+    *beam = tks_beam_trace(options, links, found, tokens, capacity);
     return TKS_OK;
 }
 

@@ -93,7 +93,7 @@ static tks_logit_bias *sorted_biases(tks_queue *queue, const tks_sampler_options
 
 static tks_packed_row pack(tks_queue *queue, const tks_device_row *row,
                            const tks_device_memory *memory) {
-    const tks_settings *settings = tks_sampler_settings(row->sampler);
+    const tks_settings *settings = &row->sampler->settings;
     const tks_sampler_options *options = &settings->options;
     check_sampler(queue, settings, memory);
     tks_row_settings packed = {

@@ -17,11 +17,3 @@ void tks_accelerator_free(tks_accelerator *accelerator) {
     if (accelerator && atomic_fetch_sub(&accelerator->references, 1) == 1)
         accelerator->destroy(accelerator);
 }
-
-tks_status tks_accelerator_share(tks_accelerator *shared, tks_accelerator **own, tks_error *error) {
-    if (!shared)
-        return tks_webgpu_accelerator(NULL, own, error);
-    atomic_fetch_add(&shared->references, 1);
-    *own = shared;
-    return TKS_OK;
-}

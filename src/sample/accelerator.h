@@ -23,7 +23,4 @@ struct tks_accelerator {
 
 tks_status tks_webgpu_accelerator(const char *library, tks_accelerator **opened, tks_error *error);
 
-/* Takes a reference to `shared`, or opens an accelerator if that is NULL. */
-tks_status tks_accelerator_share(tks_accelerator *shared, tks_accelerator **own, tks_error *error);
-
 #endif

@@ -25,10 +25,8 @@ static void pad_last_group(tks_view *view) {
     uint32_t count = view->width % TKS_GROUP;
     tks_group group = tks_row_group(&view->row, last);
     uint32_t *patch = add_patch(view, last);
-    for (uint32_t i = 0; i < count; i++)
-        patch[i] = tks_group_logit(group, i);
-    for (uint32_t i = count; i < TKS_GROUP; i++)
-        patch[i] = TKS_MINUS_INFINITY;
+    for (uint32_t i = 0; i < TKS_GROUP; i++)
+        patch[i] = i < count ? tks_group_logit(group, i) : TKS_MINUS_INFINITY;
 }
 
 void tks_job_open(tks_job *job, const tks_row *row) {

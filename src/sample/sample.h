@@ -25,7 +25,7 @@ typedef struct tks_choice {
 } tks_choice;
 
 struct tks_sampler {
-    tks_settings settings;
+    tks_settings settings; /* devices take its `rules`, and the lists in its `options` */
     uint64_t step;
 
     /* The history. Each array exists only if a setting reads it. */
@@ -72,9 +72,6 @@ tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *er
 
 /* Accepts a choice's token, with what Mirostat learned from it, and advances the step counter. */
 tks_status tks_sampler_commit(tks_sampler *sampler, const tks_choice *choice, tks_error *error);
-
-/* Valid while the sampler lives. Devices take its `rules`, and the lists in its `options`. */
-const tks_settings *tks_sampler_settings(const tks_sampler *sampler);
 
 typedef struct tks_scored_token {
     int32_t token;

@@ -110,10 +110,6 @@ tks_status tks_sampler_copy(const tks_sampler *sampler, tks_sampler **copy, tks_
     return TKS_OK;
 }
 
-const tks_settings *tks_sampler_settings(const tks_sampler *sampler) {
-    return &sampler->settings;
-}
-
 const char *tks_sampler_backend(const tks_sampler *sampler) {
     return sampler->settings.options.backend;
 }

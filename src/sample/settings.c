@@ -130,6 +130,14 @@ static tks_rules rules_of(const tks_sampler_options *options) {
     };
 }
 
+static tks_accelerator *share_or_open(tks_scope *scope, tks_accelerator *accelerator) {
+    if (accelerator)
+        atomic_fetch_add(&accelerator->references, 1);
+    else if (tks_webgpu_accelerator(NULL, &accelerator, scope->error))
+        tks_throw(scope);
+    return accelerator;
+}
+
 void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampler_options *given) {
     tks_sampler_options *own = &settings->options;
     *own = defaults;
@@ -139,10 +147,10 @@ void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampl
     own->accelerator = NULL;
     check_numbers(scope, own);
     own_lists(scope, own);
-    if (tks_backend_find(own->backend, &settings->backend, scope->error) ||
-        (settings->backend == &tks_webgpu_backend &&
-         tks_accelerator_share(shared, &own->accelerator, scope->error)))
+    if (tks_backend_find(own->backend, &settings->backend, scope->error))
         tks_throw(scope);
+    if (settings->backend == &tks_webgpu_backend)
+        own->accelerator = share_or_open(scope, shared);
     if (!own->has_seed && !tks_system_random(&own->seed, sizeof own->seed))
         tks_fail(scope, TKS_ERROR_IO, "seed: the operating system gave no random bytes");
     own->has_seed = true;

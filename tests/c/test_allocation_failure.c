@@ -153,6 +153,38 @@ static void test_loading_a_sampler(void **state) {
     }
 }
 
+static tks_status sample_and_measure(int32_t *token, tks_removal *removal) {
+    const tks_row row = {(const float[]){9, 1, 8, 7}, TKS_DTYPE_F32, 4, &(uint32_t){7}, 1};
+    tks_sampler_options options;
+    tks_sampler_options_init(&options, sizeof options);
+    options.temperature = 0;
+    options.presence_penalty = options.dry_multiplier = 1;
+    options.banned_ids = &(int32_t){0};
+    options.banned_count = 1;
+    tks_sampler *sampler = NULL;
+    tks_status status = tks_sampler_new(&options, &sampler, NULL);
+    if (!status)
+        status = tks_sampler_set_prompt(sampler, (const int32_t[]){1, 1, 1}, 3, NULL);
+    if (!status)
+        status = tks_sampler_sample(sampler, &row, 0, token, NULL);
+    tks_sampler_free(sampler);
+    return status ? status : tks_measure_removal(&row, removal, NULL);
+}
+
+static void test_sampling(void **state) {
+    (void)state;
+    bool failed = true;
+    for (size_t nth = 1; failed; nth++) {
+        int32_t token = -1;
+        tks_removal removal = {0};
+        fail_allocation(nth);
+        tks_status status = sample_and_measure(&token, &removal);
+        failed = stop_failing_allocations();
+        assert_int_equal(status, failed ? TKS_ERROR_MEMORY : TKS_OK);
+        assert_true(failed || (nth > 6 && token == 2 && removal.token == 3));
+    }
+}
+
 static void test_compiling_and_matching(void **state) {
     (void)state;
     for (size_t index = 0; index < sizeof grammars / sizeof *grammars; index++) {
@@ -263,9 +295,11 @@ static void test_steps(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_loading), cmocka_unit_test(test_loading_a_sampler),
-        cmocka_unit_test(test_compiling_and_matching),
-        cmocka_unit_test(test_a_failed_call_can_be_made_again), cmocka_unit_test(test_steps)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_loading),
+                                       cmocka_unit_test(test_loading_a_sampler),
+                                       cmocka_unit_test(test_sampling),
+                                       cmocka_unit_test(test_compiling_and_matching),
+                                       cmocka_unit_test(test_a_failed_call_can_be_made_again),
+                                       cmocka_unit_test(test_steps)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -223,7 +223,7 @@ static void close_rig(rig *r) {
 
 /* They equal the sampler's latest, bit for bit. */
 static void check_logprobs(const rig *r, const sequence *s) {
-    if (!tks_sampler_settings(s->sampler)->options.logprobs)
+    if (!s->sampler->settings.options.logprobs)
         return;
     size_t count;
     const tks_logprob *top = tks_sampler_top_logprobs(s->sampler, &count);
@@ -255,7 +255,7 @@ static int32_t expected_token(const rig *r, sequence *s, const tks_row *row) {
         check_logprobs(r, s);
     s->next++;
     rig_ok(tks_sampler_accept(s->sampler, token, &error));
-    const tks_sampler_options *options = &tks_sampler_settings(s->sampler)->options;
+    const tks_sampler_options *options = &s->sampler->settings.options;
     for (size_t i = 0; i < options->eos_count; i++)
         s->status = options->eos_ids[i] == token ? TKS_ROW_FINISHED : s->status;
     return token;
@@ -280,7 +280,7 @@ static size_t check_steps(rig *r, size_t rows) {
             tks_row row = row_of(&l, (size_t)i);
             row.mask = masked ? m.host.data + i * m.host.stride : NULL;
             row.mask_words = m.host.words;
-            const tks_sampler_options *o = &tks_sampler_settings(sequences[i].sampler)->options;
+            const tks_sampler_options *o = &sequences[i].sampler->settings.options;
             drawn += !sequences[i].status;
             int32_t token = expected_token(r, &sequences[i], &row);
             if (token != tokens[i] || sequences[i].status != statuses[i])

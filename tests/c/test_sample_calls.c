@@ -118,7 +118,7 @@ static void options_from_an_older_header_get_the_newer_defaults(void **state) {
     memset(&options, 0xFF, sizeof options);
     tks_sampler_options_init(&options, offsetof(tks_sampler_options, typical_p));
     tks_sampler *sampler = make(options);
-    assert_true(tks_sampler_settings(sampler)->options.repetition_penalty == 1);
+    assert_true(sampler->settings.options.repetition_penalty == 1);
     tks_sampler_free(sampler);
 }
 
