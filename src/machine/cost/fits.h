@@ -162,7 +162,9 @@ TKS_PORTABLE bool tks_key_fits(THREAD tks_machine *m, THREAD uint32_t *top,
     const DEVICE tks_object_record *object = tks_object_of(m, frame);
     uint32_t read = tks_segment_bytes(m, cursor);
     bool begun = cursor->mode == TKS_MODE_NAME;
-    tks_cursor names = begun ? *cursor : tks_before_names(m, 0, cursor->frame);
+    tks_cursor names = *cursor;
+    if (!begun)
+        names = tks_before_names(m, 0, cursor->frame);
     if (tks_name_fits(m, &names, read, budget))
         return true;
     for (uint32_t i = 0; i < object->lexeme_count && !begun; i++)
