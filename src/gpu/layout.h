@@ -22,9 +22,10 @@ typedef struct tks_device_trie {
 
 enum { TKS_TRIE_WHOLE, TKS_TRIE_STRIPPED, TKS_TRIE_COUNT };
 
-/* Places in tks_device_vocab.mask_offsets. Below the first, n is for the well-formed tokens of at
- * most n code points. */
+/* Places in tks_device_vocab.mask_offsets. Below TKS_MASK_WELL_FORMED, n is for the well-formed
+ * tokens of at most n code points. */
 enum {
+    TKS_MASK_NONE,
     TKS_MASK_WELL_FORMED = 256,
     TKS_MASK_TEXT,
     TKS_MASK_BACKSLASH,
@@ -168,7 +169,7 @@ typedef struct tks_row_record {
     uint32_t length;       /* the prompt and the output, without padding */
     uint32_t undoable;     /* of the output */
     uint32_t accepted;     /* the output that the grammar has read, or TKS_NOT_BEGUN */
-    uint32_t byte_steps;   /* that the latest mask took, and 1; 0 if it needed no walk */
+    uint32_t took_walk;    /* its latest mask was neither kept nor cached */
     uint32_t was_stopped;  /* at its last step */
     uint32_t forced_since; /* the output up to its first token from a narrowed mask, or 0 */
 } tks_row_record;
@@ -216,7 +217,7 @@ typedef struct tks_device_memory {
     DEVICE uint32_t *edits, *edited; /* a word for each token, and a mask: see kernels/edits.h */
     DEVICE uint32_t *counted; /* the row's tokens that those hold, or 0 to make them afresh */
     DEVICE uint32_t *tasks;
-    DEVICE uint32_t *scratch_masks; /* two, for tight budgets */
+    DEVICE uint32_t *scratch_masks; /* two: see tks_walker */
     DEVICE uint32_t *narrowed;      /* max_tokens took a token out of the mask; see forced_since */
 
     DEVICE uint32_t *joint_lists; /* [TKS_JOINT_LIST_WORDS] for each slot that has several blocks */

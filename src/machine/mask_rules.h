@@ -1,9 +1,10 @@
 /* What the mask walks of the CPU (match/walk.h) and of a device (gpu/kernels/walk.h) decide alike.
- * They differ only in the order of the work: one goes depth first, the other a level at a time. */
+ * One goes depth first, the other a level at a time. cost/inside.h adds what a budget needs. */
 #ifndef TKS_MACHINE_MASK_RULES_H
 #define TKS_MACHINE_MASK_RULES_H
 
 #include "machine/hint.h"
+#include "vocab/index/trie.h"
 
 /* Leading whitespace only adds to a count, so tokens that differ in nothing else share one walk, of
  * the trie that leaves it out. Makes the cursor for that walk, and returns how much may lead. */
@@ -21,23 +22,43 @@ TKS_PORTABLE bool tks_may_have_slice(const THREAD tks_cursor *cursor) {
 
 /* ---- A slice's inside tokens ---- */
 
-/* Whether a token that stays inside the cursor's automaton also keeps to its length bounds. */
+/* The tokens of up to this many code points surely keep to the window. TKS_UNBOUNDED if all do. */
+TKS_PORTABLE uint32_t tks_sure_length(tks_slice_lengths lengths, tks_window window) {
+    if (window.least > lengths.least_total || window.most < lengths.most_shortest)
+        return 0;
+    return window.most >= lengths.most_total ? TKS_UNBOUNDED : window.most - lengths.most_shortest;
+}
+
+/* The cursor after bytes that stay inside its automaton, with no regard for its other bounds. */
+TKS_PORTABLE tks_cursor tks_after_inside(const THREAD tks_machine *m, tks_cursor cursor,
+                                         const DEVICE uint8_t *bytes, uint32_t length) {
+    const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, &cursor);
+    const DEVICE tks_dfa *dfa = m->dfas[lexeme->automaton];
+    for (uint32_t at = 0; at < length; at++) {
+        uint32_t read = bytes[at];
+        /* As they stay inside, no other ASCII has a meaning of its own. */
+        if (cursor.pending || read >= 0x80 || read == '\\') {
+            read = tks_read(cursor.pending, (uint8_t)read, lexeme->flags & TKS_LEXEME_QUOTED);
+            cursor.pending = tks_is_code_point(read) ? 0 : read;
+            if (cursor.pending)
+                continue;
+        }
+        cursor.state = tks_dfa_next(dfa, cursor.state, read);
+        cursor.length++;
+    }
+    cursor.prefix = 0;
+    return cursor;
+}
+
+/* Whether such a token also keeps to the lexeme's length bounds. */
 TKS_PORTABLE bool tks_fits_length(const THREAD tks_machine *m, tks_cursor cursor,
                                   const DEVICE uint8_t *bytes, uint32_t length) {
     const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, &cursor);
-    const DEVICE tks_dfa *dfa = m->dfas[lexeme->automaton];
     tks_charge(m, 4 * (int64_t)length);
-    for (uint32_t at = 0; at < length; at++) {
-        cursor.pending = tks_read(cursor.pending, bytes[at], lexeme->flags & TKS_LEXEME_QUOTED);
-        if (!tks_is_code_point(cursor.pending))
-            continue;
-        cursor.state = tks_dfa_next(dfa, cursor.state, cursor.pending);
-        cursor.length++;
-        cursor.pending = 0;
-    }
-    cursor.prefix = 0;
+    cursor = tks_after_inside(m, cursor, bytes, length);
     return cursor.pending ? tks_pending_is_live(m, &cursor)
-                          : tks_lexeme_is_live(lexeme, dfa, cursor.state, cursor.length);
+                          : tks_lexeme_is_live(lexeme, m->dfas[lexeme->automaton], cursor.state,
+                                               cursor.length);
 }
 
 /* ---- A slice's tails ----
@@ -51,11 +72,21 @@ TKS_PORTABLE tks_cursor tks_as_new_text(tks_cursor cursor) {
     return cursor;
 }
 
-/* Whether the cursor's text will join those that later keys or items must differ from. Then a token
- * that goes on past a comma is doubtful too. */
-TKS_PORTABLE bool tks_is_remembered(const THREAD tks_machine *m, const THREAD tks_cursor *cursor) {
-    return cursor->prefix &&
-           tks_must_differ(m, tks_lexeme_of(m, cursor), tks_frame_at(m, cursor->frame));
+/* Which items of a trie a walk allows, and which of those are doubtful. */
+typedef struct tks_item_filter {
+    tks_window skipped; /* bounds on an item's `skipped` */
+    bool has_doubts;
+    uint32_t leads[TKS_BYTE_SET_WORDS]; /* the first bytes of doubtful tokens */
+    const DEVICE uint32_t *tokens;      /* a mask of more, or NULL */
+} tks_item_filter;
+
+TKS_PORTABLE bool tks_is_within(tks_window skipped, tks_trie_item item) {
+    return (item.skipped >= skipped.least) & (item.skipped <= skipped.most);
+}
+
+TKS_PORTABLE bool tks_is_doubtful(const DEVICE tks_item_filter *filter, tks_trie_item item) {
+    return filter->has_doubts && (tks_bit_test(filter->leads, item.lead) ||
+                                  (filter->tokens && tks_bit_test(filter->tokens, item.token)));
 }
 
 /* Adds the first bytes of the doubtful tokens to `leads`, which starts empty. Returns whether the
@@ -80,6 +111,22 @@ TKS_PORTABLE bool tks_find_doubtful_leads(const THREAD tks_machine *m,
     tks_bit_clear(leads, '"');
     return is_declared ||
            (matches && tks_matches_with(m, matches, prefix->length, TKS_NO_CODE_POINT));
+}
+
+/* Notes the doubts in a filter that has none yet. If the text will join those that later keys or
+ * items must differ from, the tokens `next_item`, which get to one, are doubtful too. */
+TKS_PORTABLE void tks_find_doubts(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
+                                  bool has_unusual_escapes, const DEVICE uint32_t *next_item,
+                                  DEVICE tks_item_filter *tails) {
+    if (cursor->prefix &&
+        tks_must_differ(m, tks_lexeme_of(m, cursor), tks_frame_at(m, cursor->frame)))
+        tails->tokens = next_item;
+    tails->has_doubts = tails->tokens || cursor->low < cursor->high;
+    if (tails->tokens && m->styled)
+        tks_hint_any(tails->leads); /* the next item needs no comma */
+    else if (tails->has_doubts &&
+             tks_find_doubtful_leads(m, cursor, has_unusual_escapes, tails->leads))
+        tails->skipped.least += !tails->skipped.least;
 }
 
 /* ---- Tokens that are read by their ids ---- */

@@ -1,6 +1,5 @@
 /* Filling a mask. fill_position is the outline: each cursor of the position walks a trie of the
  * text tokens, and then the tokens that are read by their ids are added, and EOS. */
-#include "match/budget/slice_filter.h"
 #include "match/parser/parsing.h"
 #include "match/unique/search.h"
 #include "match/walk.h"
@@ -16,7 +15,7 @@ static void fill_between(tks_mask_walk *walk, const tks_cursor *cursor) {
     const tks_index *index = walk->vocab->index;
     tks_cursor unspaced = *cursor;
     uint32_t room = tks_skip_spaces(&unspaced);
-    tks_trie_view view = {.trie = room ? index->stripped : index->whole, .skipped.most = room};
+    tks_trie_view view = {.trie = room ? index->stripped : index->whole, .filter.skipped.most = room};
     tks_walk_cursor(walk, &view, 0, &unspaced, false);
     if (room > walk->spaces_done && tks_walk_affords(walk, cursor)) {
         tks_allow_items(walk, &view, 0);
@@ -24,26 +23,11 @@ static void fill_between(tks_mask_walk *walk, const tks_cursor *cursor) {
     }
 }
 
-/* Whether the budget must sort the tokens of a key that begins here, which is quick only in the
- * whole trie. */
-static bool narrows_bare_key(tks_mask_walk *walk, const tks_cursor *cursor) {
-    tks_machine *m = walk->machine;
-    if (!walk->costs || !tks_is_before_bare_key(m, cursor))
-        return false;
-    uint32_t base = m->count;
-    bool narrows = false;
-    tks_finish_mark(m, cursor->frame, cursor->record);
-    for (const tks_cursor *key = m->cursors + base; key < m->cursors + m->count; key++)
-        narrows |= key->mode == TKS_MODE_LEXEME &&
-                   !tks_all_inside_fit(walk->costs, key->record,
-                                       tks_budget_for_lexeme(walk->matcher, key));
-    m->count = base;
-    return narrows;
-}
-
 static void fill_text(tks_mask_walk *walk, const tks_cursor *cursor) {
-    tks_trie_view view = {.trie = walk->vocab->index->whole, .skipped = TKS_ANY_LENGTH};
-    if (tks_takes_whitespace(cursor) && !narrows_bare_key(walk, cursor)) {
+    tks_trie_view view = {.trie = walk->vocab->index->whole, .filter.skipped = TKS_ANY_LENGTH};
+    /* A budget may have to sort a bare key's tokens, which is quick only in the whole trie. */
+    if (tks_takes_whitespace(cursor) &&
+        !(walk->costs && tks_is_before_bare_key(walk->machine, cursor))) {
         fill_between(walk, cursor);
         return;
     }
@@ -64,7 +48,7 @@ static void fill_text(tks_mask_walk *walk, const tks_cursor *cursor) {
 
 /* The first token's leading space is not text: such tokens start one level down the trie. */
 static void refill_after_space(tks_mask_walk *walk, const tks_cursor *cursors, uint32_t count) {
-    tks_trie_view view = {.trie = walk->vocab->index->whole, .skipped = TKS_ANY_LENGTH};
+    tks_trie_view view = {.trie = walk->vocab->index->whole, .filter.skipped = TKS_ANY_LENGTH};
     uint32_t node = tks_trie_child(view.trie, 0, ' ');
     if (!node)
         return;
@@ -75,10 +59,8 @@ static void refill_after_space(tks_mask_walk *walk, const tks_cursor *cursors, u
     for (uint32_t i = 0; i < count; i++)
         if (needs_walk(walk, &cursors[i]))
             tks_walk_cursor(walk, &view, node, &cursors[i], false);
-    uint32_t space[TKS_BYTE_SET_WORDS] = {0};
-    tks_bit_set(space, ' ');
-    view.doubtful = space;
-    tks_allow_items(walk, &view, node);
+    tks_read_items(walk, view.trie, view.trie->nodes[node].first_item,
+                   view.trie->nodes[node + 1].first_item, NULL);
 }
 
 static void fill_token_set(tks_mask_walk *walk, const tks_cursor *cursor) {

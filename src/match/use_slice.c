@@ -1,5 +1,6 @@
 /* Putting a slice to use in a walk: its inside tokens go into the mask at once, and its tails are
  * walked with the cursor after the lexeme. tks_use_slice, at the end, is the outline. */
+#include "machine/cost/inside.h"
 #include "match/budget/slice_filter.h"
 #include "match/slice/crossings.h"
 #include "match/slice/inside.h"
@@ -28,56 +29,50 @@ static bool has_lead_among(const tks_slice *slice, const uint32_t *leads) {
     return any;
 }
 
-static void walk_tails(tks_mask_walk *walk, tks_trie_view tails, const tks_cursor *cursor,
+static void walk_tails(tks_mask_walk *walk, tks_trie_view *tails, const tks_cursor *cursor,
                        const tks_slice *slice) {
-    tks_machine *m = walk->machine;
-    uint32_t doubtful[TKS_BYTE_SET_WORDS] = {0};
-    bool remembered = tks_is_remembered(m, cursor);
-    if (remembered || cursor->low < cursor->high) {
-        if (remembered && (walk->costs || m->styled))
-            tks_hint_any(doubtful);
-        else if (tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, doubtful) &&
-                 !tails.skipped.least)
-            tails.skipped.least = 1;
-        tails.doubtful = remembered || has_lead_among(slice, doubtful) ? doubtful : NULL;
-        tails.doubtful_tokens = remembered ? walk->vocab->index->past_comma : NULL;
-    }
-    walk_after_new_text(walk, &tails, cursor);
+    const tks_index *index = walk->vocab->index;
+    tks_item_filter *filter = &tails->filter;
+    /* What the next item costs is known before a token gets to it. */
+    tks_find_doubts(walk->machine, cursor, slice->has_unusual_escapes,
+                    walk->costs ? index->text : index->past_comma, filter);
+    if (filter->has_doubts && !filter->tokens)
+        filter->has_doubts = has_lead_among(slice, filter->leads);
+    walk_after_new_text(walk, tails, cursor);
 }
 
 /* The same for a compared lexeme, whose text may also be that of an earlier item. */
-static void walk_compared_tails(tks_mask_walk *walk, tks_trie_view tails, const tks_cursor *cursor,
+static void walk_compared_tails(tks_mask_walk *walk, tks_trie_view *tails, const tks_cursor *cursor,
                                 const tks_slice *slice) {
     tks_machine *m = walk->machine;
     const tks_lexeme_record *lexeme = tks_lexeme_of(m, cursor);
     const tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
-    uint32_t doubtful[TKS_BYTE_SET_WORDS] = {0};
-    bool is_near_end = tks_may_end_as_earlier(m, cursor, tails.trie);
-    if (cursor->pending ||
-        (lexeme->flags & (TKS_LEXEME_RAW | TKS_LEXEME_KEY)) == (TKS_LEXEME_RAW | TKS_LEXEME_KEY)) {
-        tks_hint_any(doubtful);
+    tks_item_filter *filter = &tails->filter;
+    bool is_near_end = tks_may_end_as_earlier(m, cursor, tails->trie);
+    if (cursor->pending || ((lexeme->flags & TKS_LEXEME_RAW) && (lexeme->flags & TKS_LEXEME_KEY))) {
+        tks_hint_any(filter->leads);
     } else {
-        bool is_known = tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, doubtful) ||
+        bool is_known = tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, filter->leads) ||
                         tks_matches_with(m, prefix->earlier, prefix->length, TKS_NO_CODE_POINT);
         if (is_near_end)
-            tks_hint_earlier(m, cursor, doubtful);
-        if (is_known && !tails.skipped.least && (lexeme->flags & TKS_LEXEME_QUOTED)) {
+            tks_hint_earlier(m, cursor, filter->leads);
+        if (is_known && !filter->skipped.least && (lexeme->flags & TKS_LEXEME_QUOTED)) {
             /* The tokens that end the text as it stands have a walk of their own. */
-            tks_trie_view as_it_stands = {.trie = tails.trie, .is_tails = true};
+            tks_trie_view as_it_stands = {.trie = tails->trie, .is_tails = true};
             tks_cursor after;
             if (tks_lexeme_may_end(m, cursor) && tks_lexeme_end(m, cursor, &after) &&
                 tks_avoids_repeats(walk->reader, &after))
                 tks_walk_cursor(walk, &as_it_stands, 0, &after, true);
-            tails.skipped.least = 1;
-            tks_bit_clear(doubtful, '"');
+            filter->skipped.least = 1;
+            tks_bit_clear(filter->leads, '"');
         }
     }
-    tails.doubtful = has_lead_among(slice, doubtful) ? doubtful : NULL;
-    tails.unknown_text = cursor->record;
-    walk_after_new_text(walk, &tails, cursor);
+    filter->has_doubts = has_lead_among(slice, filter->leads);
+    tails->unknown_text = cursor->record;
+    walk_after_new_text(walk, tails, cursor);
     /* The way on from an earlier text can be cheaper than the bound for a new one. */
-    if (walk->costs && is_near_end && tails.doubtful)
-        tks_read_items(walk, tails.trie, 0, tails.trie->item_count, doubtful);
+    if (walk->costs && is_near_end && filter->has_doubts)
+        tks_read_items(walk, tails->trie, 0, tails->trie->item_count, filter->leads);
 }
 
 /* ---- Getting a slice ---- */
@@ -146,7 +141,7 @@ static bool allow_within_length(tks_mask_walk *walk, tks_mask_builder *mask, con
 static bool allow_inside(tks_mask_walk *walk, const tks_trie_view *view, const tks_cursor *cursor,
                          const tks_slice *slice) {
     int64_t budget = walk->costs ? tks_budget_for_lexeme(walk->matcher, cursor) : 0;
-    bool all = !walk->costs || tks_all_inside_fit(walk->costs, cursor->record, budget);
+    bool all = !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT, budget);
     if (!walk->costs || (all && !tks_is_prefix_of_forbidden(walk->machine, cursor)))
         return allow_within_length(walk, &walk->mask, view->trie, cursor, slice);
     walk->matcher->over_budget |= !all;
@@ -167,9 +162,8 @@ static bool allow_inside(tks_mask_walk *walk, const tks_trie_view *view, const t
 static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const tks_cursor *cursor,
                            tks_slice_key key) {
     tks_machine *m = walk->machine;
-    const tks_costs *costs = walk->costs;
     tks_window window = tks_window_of(tks_lexeme_of(m, cursor), cursor->length);
-    bool affords_all = !costs || tks_all_inside_fit(costs, cursor->record,
+    bool affords_all = !walk->costs || tks_all_inside_fit(m, cursor, TKS_LONGEST_CODE_POINT,
                                                     tks_budget_for_lexeme(walk->matcher, cursor));
     /* Crossings that need no more room than this lead only to tokens that are allowed already. */
     uint64_t ample = affords_all ? tks_min64(window.most, TKS_UNBOUNDED - 1) : 0;
@@ -194,8 +188,7 @@ static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const
 bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
                    const tks_cursor *cursor) {
     /* A slice has all the tokens below the node. Tails are too few to be worth slices. */
-    if (!tks_may_have_slice(cursor) || view->is_tails || view->doubtful || view->skipped.least ||
-        view->skipped.most < view->trie->most_skipped)
+    if (!tks_may_have_slice(cursor) || view->is_tails || view->filter.skipped.most < view->trie->most_skipped)
         return false;
     const tks_lexeme_record *lexeme = tks_lexeme_of(walk->machine, cursor);
     bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
@@ -221,12 +214,12 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
         walk_crossings(walk, view, cursor, key);
     } else if (used && slice->tails) {
         tks_trie_view tails = {.trie = slice->tails,
-                               .skipped = tks_window_of(lexeme, cursor->length),
+                               .filter.skipped = tks_window_of(lexeme, cursor->length),
                                .is_tails = true};
         if (compared)
-            walk_compared_tails(walk, tails, cursor, slice);
+            walk_compared_tails(walk, &tails, cursor, slice);
         else
-            walk_tails(walk, tails, cursor, slice);
+            walk_tails(walk, &tails, cursor, slice);
     }
     release(walk, held);
     return used || tks_reader_failed(walk->reader);

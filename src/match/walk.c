@@ -29,32 +29,18 @@ bool tks_token_fits(tks_mask_walk *walk, uint32_t token) {
     return fits;
 }
 
-static inline bool is_doubtful(const tks_trie_view *view, const tks_trie_item *item) {
-    return tks_bit_test(view->doubtful, item->lead) ||
-           (view->doubtful_tokens && tks_bit_test(view->doubtful_tokens, item->token));
-}
-
 static inline void allow_items(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node) {
     const tks_trie_item *item = view->trie->items + view->trie->nodes[node].first_item;
     const tks_trie_item *end = view->trie->items + view->trie->nodes[node + 1].first_item;
     if (item == end)
         return;
     uint32_t *mask = tks_mask_bits(&walk->mask);
-    const uint32_t *doubtful = view->doubtful;
-    uint32_t least = view->skipped.least;
-    uint32_t span = view->skipped.most - least;
-    if (least > view->skipped.most)
-        return;
-    if (!doubtful) {
-        for (; item < end; item++)
-            mask[item->token / 32] |=
-                (uint32_t)(item->skipped >= least && item->skipped - least <= span)
-                << item->token % 32;
-        return;
-    }
+    tks_window skipped = view->filter.skipped;
+    for (bool plain = !view->filter.has_doubts; plain && item < end; item++)
+        mask[item->token / 32] |= (uint32_t)tks_is_within(skipped, *item) << item->token % 32;
     for (; item < end; item++)
-        if (item->skipped >= least && item->skipped - least <= span &&
-            (!is_doubtful(view, item) ||
+        if (tks_is_within(skipped, *item) &&
+            (!tks_is_doubtful(&view->filter, *item) ||
              (!tks_bit_test(mask, item->token) && tks_token_fits(walk, item->token))))
             tks_bit_set(mask, item->token);
 }

@@ -36,11 +36,8 @@ static inline bool tks_walk_affords(const tks_mask_walk *walk, const tks_cursor 
 /* A trie to walk, and which of its items count. */
 typedef struct tks_trie_view {
     const tks_trie *trie;
-    tks_window skipped; /* bounds on an item's `skipped` */
-    /* The first bytes whose tokens need a full check with tks_token_fits, or NULL. */
-    const uint32_t *doubtful;
-    const uint32_t *doubtful_tokens; /* with `doubtful`: a mask of more such tokens, or NULL */
-    bool is_tails;                   /* of a slice */
+    tks_item_filter filter;
+    bool is_tails; /* of a slice */
     /* For the tails of a compared lexeme, which are walked as if its text were new: the lexeme. */
     uint32_t unknown_text;
 } tks_trie_view;

@@ -51,7 +51,6 @@ void follower_close(follower *f) {
     free(f->mask);
     free(f->expected);
     free(f->steps.items);
-    free(f->byte_steps.items);
 }
 
 bool follower_start(follower *f, const tks_grammar *grammar) {
@@ -77,8 +76,7 @@ static void check_mask(follower *f, tks_matcher *matcher, tks_bytes text, tks_by
                  rig_int(f->rig.buffers.statuses), f->max_tokens, TKS_SHOW(name));
     }
     figures_add(&f->steps, tks_shim_take_work(TKS_KERNEL_advance).steps);
-    figures_add(&f->byte_steps,
-                (uint32_t)rig_int((const int32_t *)&f->rig.batch->memory.rows->byte_steps));
+    f->walks += rig_int((const int32_t *)&f->rig.batch->memory.rows->took_walk) != 0;
 }
 
 /* The longest allowed token that starts the text, or at times a shorter one. -1 for none. */
@@ -137,10 +135,7 @@ void follower_read(follower *f, const tks_grammar *grammar, tks_bytes text, tks_
 }
 
 uint32_t follower_misses(const follower *f) {
-    size_t misses = 0;
-    for (size_t i = 0; i < f->byte_steps.count; i++)
-        misses += f->byte_steps.items[i] != 0;
-    return (uint32_t)(100 * misses / (f->byte_steps.count + !f->byte_steps.count));
+    return (uint32_t)(100 * f->walks / (f->steps.count + !f->steps.count));
 }
 
 /* The first tag that starts in the text, or nothing. */

@@ -26,7 +26,7 @@ typedef struct follower {
 
     /* So far: */
     figures steps;      /* on the shim's longest path through `advance` */
-    figures byte_steps; /* 0 for a mask that was kept, or came from the cache */
+    size_t walks;       /* the masks that were neither kept nor cached */
     size_t narrowed;    /* texts, by max_tokens */
 } follower;
 

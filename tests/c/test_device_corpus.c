@@ -94,7 +94,6 @@ static void resident_masks_equal_the_cpus(void **state) {
     assert_true(f->steps.count > 0 && s.followed == s.to_follow);
     assert_true(s.uploads.count - s.resident <= strtoul(most_hosted, NULL, 10));
     printf("masks that took a walk: %u%%\n", follower_misses(f));
-    summarize("byte steps for a mask", f->byte_steps);
     summarize("basic blocks on the shim's longest path for it", f->steps);
     if (s.spare)
         printf("max_tokens narrowed %zu of the texts\n", f->narrowed);

@@ -42,8 +42,8 @@ static void check_crowd(crowd *c) {
     for (size_t row = 0; row < c->rows; row++) {
         uint32_t *mask = c->masks + row * c->words, *expected = c->expected + row * c->words;
         bool changed = memcmp(mask, expected, bytes) != 0;
-        c->hits += changed && !c->records[row].byte_steps;
-        c->misses += c->records[row].byte_steps != 0;
+        c->hits += changed && !c->records[row].took_walk;
+        c->misses += c->records[row].took_walk != 0;
         rig_ok(tks_matcher_fill(c->matchers[row], expected, c->words, NULL, &error));
         assert_memory_equal(mask, expected, bytes);
         uint32_t token = rig_below(c->width);
@@ -352,7 +352,7 @@ static void advance_keeps_to_its_budgets_on_new_schemas_and_known_ones(void **st
     for (size_t i = 0; i < COUNT(documents); i++)
         grammars[i] = compile(vocab, TKS_GRAMMAR_JSON_SCHEMA, documents[i].schema, NULL);
     for (size_t pass = 0; pass < COUNT(budgets); pass++) {
-        f.steps.count = f.byte_steps.count = 0;
+        f.steps.count = f.walks = 0;
         for (size_t i = 0; i < COUNT(documents); i++) {
             assert_true(follower_start(&f, grammars[i]));
             follower_read(&f, grammars[i], tks_bytes_of(documents[i].text),

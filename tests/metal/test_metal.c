@@ -202,7 +202,7 @@ static void threadgroups_take_turns_at_a_large_batch(void **state) {
 }
 
 static bool was_walked(const rig *r, size_t row) {
-    return rig_int((const int32_t *)&r->batch->memory.rows[row].byte_steps) > 0;
+    return rig_int((const int32_t *)&r->batch->memory.rows[row].took_walk) > 0;
 }
 
 /* Metal does not promise that one threadgroup sees another's writes before the dispatch is over. */

@@ -117,7 +117,7 @@ TKS_DEVICE int32_t tks_make_mask(const DEVICE tks_device_memory *memory,
         tks_write_signature_key(program, shared->walk.heap, TKS_WALK_HEAP_WORDS,
                                 memory->vocab.most_brackets, shared->signature_key);
     tks_barrier();
-    for (DEVICE uint32_t *mask = own;; mask = budget->scratch, tight = false) {
+    for (DEVICE uint32_t *mask = own;; mask = tks_slot_scratch(memory, slot), tight = false) {
         /* A cost depends on the whole position. */
         bool by_signature = shared->signature_key[0] && !tight;
         tks_cache_key key =
@@ -207,7 +207,7 @@ TKS_DEVICE void tks_advance_kernel(const DEVICE tks_call *call, DEVICE tks_gramm
     if (works && accepted != TKS_NOT_BEGUN)
         tks_load_position(tks_reading_heap(shared), tks_ring_position(memory, parent, accepted));
     if (tks_thread() == 0)
-        shared->walk.byte_steps = 0;
+        shared->walk.origin_count = 0; /* until a walk finds some */
     tks_await_previous();
     tks_admit_next();
 
@@ -252,7 +252,7 @@ TKS_DEVICE void tks_advance_kernel(const DEVICE tks_call *call, DEVICE tks_gramm
     if (slot.draft > 0)
         return;
     row->accepted = output;
-    row->byte_steps = shared->walk.byte_steps;
+    row->took_walk = shared->walk.origin_count != 0;
     if (outcome >= TKS_READ_REFUSED)
         *status = fault;
     else if (fault == TKS_SLOT_OPEN && *status == TKS_ROW_RUNNING)

@@ -13,14 +13,13 @@
 
 typedef struct tks_block_budget {
     tks_costs costs;          /* with this block's addresses */
-    DEVICE uint32_t *scratch; /* a mask, then a list of as many words */
     int64_t allowance;        /* the cost that the next token may leave */
     int64_t for_text;         /* the part of that for the text of the lexeme at hand */
     uint32_t enough;          /* an allowance that covers all that the walk has allowed so far */
     uint32_t refused;         /* the walk may have left out a token */
     uint32_t rules_bound;     /* see tks_image_costs */
     uint32_t is_set, reads_drafts;
-    uint32_t listed, off_path[2][TKS_BYTE_SET_WORDS / 2]; /* see budget_mask.h */
+    uint32_t off_path[2][TKS_BYTE_SET_WORDS / 2]; /* see budget_mask.h */
 } tks_block_budget;
 
 /* Brings `forced_since` up to the row's output. Any new tokens came from its slots' masks, in
@@ -51,16 +50,9 @@ TKS_DEVICE void tks_begin_budget(DEVICE tks_block_budget *budget,
     budget->costs.lists = budget->costs.of + image->lists;
     budget->allowance = row->settings.max_tokens - tokens - 2; /* less the next token and EOS */
     budget->rules_bound = image->rules_bound;
-    budget->scratch = memory->scratch_masks + 2 * slot.index * tks_mask_stride(memory);
     if (slot.draft == 0)
         tks_note_forcing(row, &memory->narrowed[slot.index]);
     memory->narrowed[slot.index] = false;
-}
-
-/* For one thread, before a tight walk. */
-TKS_DEVICE void tks_begin_tests(DEVICE tks_block_budget *budget) {
-    budget->enough = budget->allowance > 0 ? (uint32_t)budget->allowance / 2 : 0;
-    budget->refused = 0;
 }
 
 /* Whether a token may leave this cost. */

@@ -2,7 +2,7 @@
 #ifndef TKS_GPU_KERNELS_FILL_H
 #define TKS_GPU_KERNELS_FILL_H
 
-#include "gpu/kernels/budget_mask.h"
+#include "gpu/kernels/inside.h"
 
 /* A thread's own array, for DEVICE pointers. A back end may keep it in device memory. */
 #ifndef TKS_DEVICE_ARRAY
@@ -10,90 +10,79 @@
 #endif
 
 /* The text tokens are found in stages. Each takes its units a batch at a time, and halves a batch
- * that runs out of memory. If one cursor is too much, it is walked several times, for a part each
- * of the tokens that must be read in full. */
+ * that runs out of memory. */
 enum {
-    TKS_STAGE_TRIES,  /* a unit is a cursor */
-    TKS_STAGE_SPACE,  /* a first token's leading space is not text: such tokens start over */
-    TKS_STAGE_TOKENS, /* if even that fails: a unit is a token */
-    TKS_STAGE_DONE
+    TKS_STAGE_TRIES, /* a unit is a cursor */
+    TKS_STAGE_SPACE, /* a first token's leading space is not text: such tokens start over */
+    TKS_STAGE_TOKENS /* if even one cursor is too much: a unit is a token */
 };
 
-typedef struct tks_progress {
-    uint32_t stage;
-    uint32_t first, count; /* the batch */
-} tks_progress;
+TKS_DEVICE void tks_start_origin(THREAD tks_walker *walker, uint32_t stage, uint32_t origin) {
+    tks_cursor cursor = tks_cursors_of(walker->shared->heap)[origin];
+    tks_child_range none = {0, 0, 0, 0};
+    if (walker->machine.marker_count && cursor.mode != TKS_MODE_END)
+        tks_push(walker, TKS_TASK_MARKERS, 0, &cursor, none);
+    if (stage == TKS_STAGE_TRIES) {
+        tks_start_cursor(walker, cursor, origin);
+        return;
+    }
+    const DEVICE tks_trie_node *nodes = walker->vocab->tries[TKS_TRIE_WHOLE].nodes;
+    uint32_t view = tks_vocab_view(walker, TKS_TRIE_WHOLE, 0, origin);
+    if (view)
+        tks_push(walker, TKS_TASK_ARRIVE, view, &cursor, tks_range_below(nodes, walker->vocab->space));
+}
 
-TKS_DEVICE void tks_clear_walk(THREAD tks_walker *walker) {
+TKS_DEVICE void tks_start_token(THREAD tks_walker *walker, uint32_t id) {
+    tks_token token = tks_token_at(walker->vocab, walker->shared->heap, id);
+    uint32_t dropped = token.is_text && token.drops_space && token.bytes[0] == ' ';
+    if (tks_is_marker(&walker->machine, id) || (token.is_text && token.length == dropped))
+        tks_fail_walk(walker); /* which leaves it to tks_read_alone */
+    else if (token.is_text)
+        for (uint32_t origin = 0; origin < walker->shared->origin_count; origin++)
+            tks_push_token(walker, origin, id, dropped);
+}
+
+/* False if memory runs out. What it has allowed by then is right. */
+TKS_DEVICE bool tks_walk_batch(THREAD tks_walker *walker, uint32_t stage, uint32_t first,
+                               uint32_t count) {
+    enum { OWN_CURSORS = 4 };
+    TKS_DEVICE_ARRAY(tks_cursor, own, OWN_CURSORS);
     DEVICE tks_walk_memory *shared = walker->shared;
-    walker->machine.heap.used = walker->machine.heap.capacity = 0;
+    walker->machine.cursors = own;
+    walker->machine.capacity = OWN_CURSORS;
+    walker->machine.count = walker->machine.heap.used = walker->machine.heap.capacity = 0;
     if (tks_thread() == 0) {
         shared->heap_used = shared->heap_start;
         shared->pushed[walker->round & 1] = shared->job_count = shared->failed = 0;
     }
     tks_barrier();
-}
-
-TKS_DEVICE void tks_start_after_space(THREAD tks_walker *walker, tks_progress at, uint32_t words) {
-    const DEVICE tks_device_trie *trie = &walker->vocab->tries[TKS_TRIE_WHOLE];
-    const DEVICE uint32_t *spaced = tks_vocab_mask(walker->vocab, TKS_MASK_LEADING_SPACE);
-    tks_child_range below = tks_range_below(trie->nodes, walker->vocab->space);
-    TKS_PARALLEL_FOR(word, at.first || walker->part ? 0 : words, TKS_THREADS)
-        tks_atomic_and(&walker->mask[word], ~spaced[word]);
-    tks_barrier();
-    TKS_PARALLEL_FOR(i, below.item_end - below.item, TKS_THREADS)
-        tks_allow(walker->mask, trie->items[below.item + i].token);
-    below.item = below.item_end;
-    TKS_PARALLEL_FOR(i, below.child < below.child_end ? at.count : 0, TKS_THREADS) {
-        uint32_t view = tks_vocab_view(walker, TKS_TRIE_WHOLE, 0, at.first + i);
-        tks_cursor cursor = tks_cursors_of(walker->shared->heap)[at.first + i];
-        if (view && !tks_use_opening(walker, view, &cursor, below))
-            tks_push(walker, TKS_TASK_CHILDREN, view, &cursor, below);
+    /* Units go to different warps first, where they do not wait for each other. */
+    for (uint32_t i = tks_lane() * TKS_BLOCK_WARPS + tks_warp(); i < count; i += TKS_THREADS) {
+        if (stage == TKS_STAGE_TOKENS)
+            tks_start_token(walker, first + i);
+        else
+            tks_start_origin(walker, stage, first + i);
+    }
+    /* The tasks leave jobs, which may leave tokens to be read as tasks. */
+    for (bool ran_jobs = false;; ran_jobs = true) {
+        bool done = tks_run_tasks(walker);
+        if (!tks_barrier_any(done && !ran_jobs && shared->job_count))
+            return done;
+        for (uint32_t i = 0; i < tks_min(shared->job_count, TKS_MAX_JOBS); i++)
+            tks_run_job(walker, &shared->jobs[i]);
     }
 }
 
-TKS_DEVICE void tks_start_tokens(THREAD tks_walker *walker, uint32_t first, uint32_t count) {
-    const DEVICE uint32_t *position = walker->shared->heap;
-    TKS_PARALLEL_FOR(i, count, TKS_THREADS) {
-        tks_token token = tks_token_at(walker->vocab, position, first + i);
-        uint32_t dropped = token.is_text && token.drops_space && token.bytes[0] == ' ';
-        if (tks_is_marker(&walker->machine, first + i))
-            tks_fail_walk(walker); /* which leaves it to tks_read_alone */
-        else if (token.is_text && token.length == dropped)
-            tks_allow(walker->mask, first + i);
-        else if (token.is_text)
-            for (uint32_t origin = 0; origin < walker->shared->origin_count; origin++)
-                tks_push_token(walker, origin, first + i, dropped);
-    }
-}
-
-TKS_DEVICE void tks_start_batch(THREAD tks_walker *walker, tks_progress at, uint32_t words) {
-    const DEVICE tks_cursor *origins = tks_cursors_of(walker->shared->heap);
-    if (at.stage == TKS_STAGE_TRIES) {
-        /* Cursors go to different warps first, where they do not wait for each other. */
-        for (uint32_t i = tks_lane() * TKS_BLOCK_WARPS + tks_warp(); i < at.count; i += TKS_THREADS)
-            tks_start_cursor(walker, origins[at.first + i], at.first + i);
-    } else if (at.stage == TKS_STAGE_SPACE) {
-        tks_start_after_space(walker, at, words);
-    } else {
-        tks_start_tokens(walker, at.first, at.count);
-    }
-    TKS_PARALLEL_FOR(i, walker->machine.marker_count && at.stage != TKS_STAGE_TOKENS ? at.count : 0,
-                     TKS_THREADS) {
-        tks_cursor cursor = origins[at.first + i];
-        tks_child_range none = {0, 0, 0, 0};
-        if (cursor.mode != TKS_MODE_END)
-            tks_push(walker, TKS_TASK_MARKERS, 0, &cursor, none);
-    }
-}
-
-TKS_DEVICE void tks_run_jobs(THREAD tks_walker *walker, uint32_t words) {
-    for (uint32_t i = 0; i < tks_min(walker->shared->job_count, TKS_MAX_JOBS); i++) {
-        const DEVICE tks_inside_job *job = &walker->shared->jobs[i];
-        const DEVICE uint32_t *inside = tks_inside_within_budget(walker, job, words);
-        if (inside)
-            tks_run_job(walker, job, inside, words);
-    }
+/* If a batch of one cursor is too much, it is walked several times, for a part each of the tokens
+ * that must be read in full. */
+TKS_DEVICE bool tks_walk_in_parts(THREAD tks_walker *walker, uint32_t stage, uint32_t first,
+                                  uint32_t count) {
+    uint32_t most_parts = count == 1 && stage != TKS_STAGE_TOKENS ? 256 : 1;
+    for (walker->parts = 1; walker->parts <= most_parts; walker->parts *= 4)
+        for (walker->part = 0; tks_walk_batch(walker, stage, first, count);)
+            if (++walker->part == walker->parts)
+                return true;
+    return false;
 }
 
 /* For one thread: the last resort, which has the room that accepting the token would have. Unlike a
@@ -117,70 +106,58 @@ TKS_DEVICE bool tks_read_alone(THREAD tks_walker *walker, uint32_t token) {
     return !tks_machine_failed(&m);
 }
 
-/* False if even one token alone takes more memory than there is. */
-TKS_DEVICE bool tks_fill_text(THREAD tks_walker *walker, uint32_t width, uint32_t words) {
-    enum { OWN_CURSORS = 4, MOST_AT_ONCE = 512, MOST_PARTS = 256 };
-    TKS_DEVICE_ARRAY(tks_cursor, own, OWN_CURSORS);
-    const DEVICE tks_walk_memory *shared = walker->shared;
-    bool respaces = (tks_head_of(shared->heap)->flags & TKS_POSITION_FIRST) &&
-                    walker->vocab->drops_leading_space && walker->vocab->space;
-    tks_progress at = {TKS_STAGE_TRIES, 0, MOST_AT_ONCE};
-    for (bool has_jobs = false; at.stage != TKS_STAGE_DONE;) {
-        uint32_t units = at.stage == TKS_STAGE_TOKENS ? width : shared->origin_count;
-        at.count = tks_min(at.count, units - at.first);
-        walker->machine.cursors = own;
-        walker->machine.count = 0;
-        walker->machine.capacity = OWN_CURSORS;
-        if (has_jobs) {
-            tks_run_jobs(walker, words);
-        } else {
-            tks_clear_walk(walker);
-            tks_start_batch(walker, at, words);
-        }
-        bool done = tks_run_tasks(walker);
-        has_jobs = tks_barrier_any(done && !has_jobs && shared->job_count);
-        if (has_jobs)
-            continue;
-        if (!done && at.count == 1 && at.stage == TKS_STAGE_TOKENS) {
-            if (tks_barrier_any(tks_thread() == 0 && !tks_read_alone(walker, at.first)))
-                return false;
-            done = true;
-        }
-        /* The next part, or finer ones from the first on. */
-        bool splits = !done && at.count == 1 && walker->parts < MOST_PARTS;
-        walker->parts *= splits ? 4 : 1;
-        walker->part = done ? walker->part + 1 : 0;
-        if (splits || (done && walker->part < walker->parts))
-            continue;
-        walker->part = 0;
-        walker->parts = 1;
-        if (!done && at.count == 1) {
-            tks_progress tokens = {TKS_STAGE_TOKENS, 0, MOST_AT_ONCE};
-            tks_fill_words(walker->mask, 0, words);
-            at = tokens;
-            continue;
-        }
-        at.first += done ? at.count : 0;
-        at.count = done ? tks_min(at.count + at.count / 8 + 1, MOST_AT_ONCE) : at.count / 2;
-        if (at.first == units) {
-            at.stage = at.stage == TKS_STAGE_TRIES && respaces ? TKS_STAGE_SPACE : TKS_STAGE_DONE;
-            at.first = 0;
-        }
+/* False if one unit takes more memory than there is. */
+TKS_GPU_OUT_OF_LINE bool tks_run_stage(THREAD tks_walker *walker, uint32_t stage, uint32_t units) {
+    enum { MOST_AT_ONCE = 512 };
+    for (uint32_t first = 0, count = MOST_AT_ONCE; first < units;) {
+        count = tks_min(count, units - first);
+        bool done = tks_walk_in_parts(walker, stage, first, count);
+        if (!done && count == 1 && stage == TKS_STAGE_TOKENS)
+            done = tks_barrier_any(tks_thread() == 0 && tks_read_alone(walker, first));
+        if (!done && count == 1)
+            return false;
+        first += done ? count : 0;
+        count = done ? tks_min(count + count / 8 + 1, MOST_AT_ONCE) : count / 2;
     }
     return true;
 }
 
+TKS_DEVICE bool tks_fill_text(THREAD tks_walker *walker, uint32_t width) {
+    uint32_t origins = walker->shared->origin_count;
+    bool done = tks_run_stage(walker, TKS_STAGE_TRIES, origins);
+    if (done && (tks_head_of(walker->shared->heap)->flags & TKS_POSITION_FIRST) &&
+        walker->vocab->drops_leading_space && walker->vocab->space) {
+        TKS_PARALLEL_FOR(word, walker->words, TKS_THREADS)
+            tks_atomic_and(&walker->mask[word], ~tks_vocab_mask(walker, TKS_MASK_LEADING_SPACE)[word]);
+        done = tks_run_stage(walker, TKS_STAGE_SPACE, origins);
+    }
+    if (!done)
+        tks_fill_words(walker->mask, 0, walker->words);
+    return done || tks_run_stage(walker, TKS_STAGE_TOKENS, width);
+}
+
 /* For a cursor that takes ids. */
-TKS_DEVICE void tks_fill_ids(THREAD tks_walker *walker, tks_cursor cursor, uint32_t words) {
+TKS_DEVICE void tks_fill_ids(THREAD tks_walker *walker, tks_cursor cursor) {
     const THREAD tks_machine *m = &walker->machine;
+    DEVICE tks_block_budget *budget = &walker->shared->budget;
     const DEVICE tks_tokens_record *set = TKS_RECORD(tks_tokens_record, m->program, cursor.record);
-    const DEVICE uint32_t *text = tks_vocab_mask(walker->vocab, TKS_MASK_TEXT);
-    bool is_list = cursor.mode == TKS_MODE_TOKENS && !set->outside;
-    uint32_t next = 0;
+    const DEVICE tks_stack_record *table = TKS_RECORD(tks_stack_record, m->program, cursor.record);
+    bool is_stack = cursor.mode == TKS_MODE_STACK;
+    bool is_list = !is_stack && !set->outside;
+    if (m->costs && !tks_cost_fits(budget, tks_continuation_cost(m, cursor.frame)))
+        return;
     TKS_PARALLEL_FOR(i, is_list ? set->count : 0, TKS_THREADS)
         tks_allow(walker->mask, TKS_AFTER(uint32_t, set)[i]);
-    TKS_PARALLEL_FOR(word, is_list ? 0 : words, TKS_THREADS)
-        tks_atomic_or(&walker->mask[word], tks_ids_in_word(m, &cursor, text, word, &next));
+    uint32_t next = 0;
+    TKS_PARALLEL_FOR(word, is_list ? 0 : walker->words, TKS_THREADS) {
+        uint32_t bits = tks_ids_in_word(m, &cursor, tks_vocab_mask(walker, TKS_MASK_TEXT), word, &next);
+        for (uint32_t rest = m->costs && is_stack ? bits : 0; rest; rest &= rest - 1) {
+            uint32_t bit = tks_lowest_bit(rest);
+            uint32_t depth = tks_depth_after(table, cursor.stack_depth, 32 * word + bit);
+            bits ^= (uint32_t)!tks_cost_fits(budget, tks_depth_cost(m->costs, depth)) << bit;
+        }
+        tks_atomic_or(&walker->mask[word], bits);
+    }
 }
 
 /* Adds to the position's cursors, in the heap, the terminals that may follow them. */
@@ -197,47 +174,44 @@ TKS_DEVICE void tks_find_origins(tks_machine m, DEVICE tks_walk_memory *shared) 
     shared->heap_start = (m.heap.used + 1) & ~1U;
 }
 
+TKS_DEVICE DEVICE uint32_t *tks_slot_scratch(const DEVICE tks_device_memory *memory, size_t slot) {
+    return memory->scratch_masks + 2 * slot * tks_mask_stride(memory);
+}
+
 /* Writes the mask of the position at the start of the heap, or returns false for lack of memory. */
 TKS_GPU_OUT_OF_LINE bool tks_fill_mask(const DEVICE tks_device_memory *memory,
                                        const DEVICE uint32_t *program, size_t slot, bool tight,
                                        DEVICE uint32_t *mask, DEVICE tks_walk_memory *shared) {
-    const DEVICE tks_position_head *head = tks_head_of(shared->heap);
     const DEVICE tks_cursor *cursors = tks_cursors_of(shared->heap);
-    uint32_t words = tks_mask_stride(memory);
-    tks_walker walker = {tks_machine_for(program, shared->heap),
-                         &memory->vocab,
-                         shared,
-                         (DEVICE tks_task *)memory->tasks + slot * TKS_SPILLED_TASKS,
-                         mask,
-                         0,
-                         0,
-                         0,
-                         0,
-                         1};
-    walker.machine.costs = tight ? &shared->budget.costs : NULL;
-    tks_fill_words(walker.mask, 0, words);
+    DEVICE tks_block_budget *budget = &shared->budget;
+    tks_walker walker;
+    walker.machine = tks_machine_for(program, shared->heap);
+    walker.machine.costs = tight ? &budget->costs : NULL;
+    walker.vocab = &memory->vocab;
+    walker.shared = shared;
+    walker.spilled = (DEVICE tks_task *)memory->tasks + slot * TKS_SPILLED_TASKS;
+    walker.mask = mask;
+    walker.scratch = tks_slot_scratch(memory, slot);
+    walker.words = tks_mask_stride(memory);
+    walker.base = walker.round = 0;
+    tks_fill_words(mask, 0, walker.words);
     if (tks_thread() == 0)
         tks_find_origins(walker.machine, shared);
-    if (tight && tks_thread() == 0)
-        tks_begin_tests(&shared->budget);
+    if (tight && tks_thread() == 0) {
+        budget->enough = budget->allowance > 0 ? (uint32_t)budget->allowance / 2 : 0;
+        budget->refused = 0;
+    }
     tks_barrier();
     bool filled = shared->origin_count &&
-                  (cursors->mode == TKS_MODE_STACK || tks_fill_text(&walker, memory->width, words));
+                  (cursors->mode == TKS_MODE_STACK || tks_fill_text(&walker, memory->width));
     for (uint32_t i = 0; i < shared->origin_count; i++) {
         tks_cursor cursor = cursors[i];
-        if (tks_takes_ids(&cursor) &&
-            (!tight ||
-             tks_cost_fits(&shared->budget, tks_continuation_cost(&walker.machine, cursor.frame))))
-            tks_fill_ids(&walker, cursor, words);
+        if (tks_takes_ids(&cursor))
+            tks_fill_ids(&walker, cursor);
     }
-    if (tight && filled)
-        tks_refuse_stepless_tokens(&walker);
-    TKS_PARALLEL_FOR(i, head->flags & TKS_POSITION_COMPLETE ? memory->vocab.eos_count : 0,
-                     TKS_THREADS)
-        tks_allow(walker.mask, (uint32_t)memory->vocab.eos_ids[i]);
-    uint32_t byte_steps = tks_lanes_sum(walker.byte_steps) + (tks_thread() == 0);
-    if (tks_lane() == 0)
-        tks_atomic_add(&shared->byte_steps, byte_steps);
+    bool complete = tks_head_of(shared->heap)->flags & TKS_POSITION_COMPLETE;
+    TKS_PARALLEL_FOR(i, complete ? memory->vocab.eos_count : 0, TKS_THREADS)
+        tks_allow(mask, (uint32_t)memory->vocab.eos_ids[i]);
     tks_barrier();
     return filled;
 }

@@ -1,97 +1,176 @@
-/* Allowing a slice's inside tokens, as far as the lexeme's length and the seen texts let them
- * through. Most pass a word at a time, by the vocabulary's masks of lengths. */
+/* Allowing a slice's inside tokens with the whole block, as far as the lexeme's length, the texts
+ * that it must avoid and a budget let them through. Masks decide most, and the rest are read. */
 #ifndef TKS_GPU_KERNELS_INSIDE_H
 #define TKS_GPU_KERNELS_INSIDE_H
 
-#include "gpu/kernels/walk.h"
+#include "gpu/kernels/budget_mask.h"
 
-/* Whether the cursor's text, with these bytes after it, still begins one of `matches`. */
-TKS_DEVICE bool tks_still_matches(const THREAD tks_machine *m, tks_cursor cursor, uint32_t matches,
-                                  const DEVICE uint8_t *bytes, uint32_t length) {
+typedef struct tks_inside_filter {
+    const DEVICE uint32_t *inside;
+    const DEVICE uint32_t *escaped;         /* which other masks may misjudge */
+    const DEVICE uint32_t *sure, *possible; /* by length */
+    const DEVICE uint32_t *doubtful;        /* which may still begin a text to avoid */
+    /* NULL if all fit the budget. Else those that end in mid-character, if that may matter. */
+    const DEVICE uint32_t *cut_short;
+    bool whole_texts_fit, has_paths;
+    tks_path_lengths paths[2];
+} tks_inside_filter;
+
+TKS_DEVICE tks_inside_filter tks_filter_by_length(const THREAD tks_walker *walker,
+                                                  const DEVICE tks_inside_job *job) {
+    const THREAD tks_machine *m = &walker->machine;
+    tks_cursor cursor = job->cursor;
+    const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, &cursor);
+    const DEVICE tks_device_slice *slice = TKS_RECORD(tks_device_slice, job->pack, job->slice);
+    tks_window window = tks_window_of(lexeme, cursor.length);
+    uint32_t sure = tks_sure_length(slice->lengths, window);
+    /* The vocabulary's lengths count quotes and escapes in full, so they are never too low. */
+    uint32_t possible = job->opens ? TKS_UNBOUNDED : window.most;
+    uint32_t escaped = lexeme->flags & TKS_LEXEME_QUOTED ? TKS_MASK_BACKSLASH : TKS_MASK_NONE;
+    tks_inside_filter filter = {
+        job->pack + slice->inside,
+        tks_vocab_mask(walker, cursor.pending ? (uint32_t)TKS_MASK_TEXT : escaped),
+        tks_vocab_mask(walker, sure == TKS_UNBOUNDED ? (uint32_t)TKS_MASK_TEXT : tks_min(sure, TKS_MASK_WELL_FORMED - 1)),
+        tks_vocab_mask(walker, tks_min(possible, TKS_MASK_TEXT)),
+        tks_vocab_mask(walker, tks_may_exhaust(m, cursor.prefix) ? TKS_MASK_TEXT : TKS_MASK_NONE),
+        NULL, false, false, {{0, 0}, {0, 0}}};
+    return filter;
+}
+
+/* False if no token fits. */
+TKS_DEVICE bool tks_filter_by_budget(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
+                                     THREAD tks_inside_filter *filter) {
+    const THREAD tks_machine *m = &walker->machine;
+    tks_cursor cursor = job->cursor;
+    uint64_t most = tks_most_inside_cost(m, &cursor, TKS_LONGEST_CODE_POINT);
+    bool avoids_texts = tks_is_prefix_of_forbidden(m, &cursor);
+    tks_barrier();
+    if (tks_thread() == 0)
+        tks_find_text_allowance(walker, cursor, most);
+    if (avoids_texts)
+        tks_copy_words(walker->scratch, filter->escaped, walker->words);
+    tks_barrier();
+    int64_t budget = walker->shared->budget.for_text;
+    int64_t spare = tks_after_paying(budget, most);
+    if (budget < 0)
+        return false;
+    if (avoids_texts && !tks_may_exhaust(m, cursor.prefix)) {
+        bool spells_all = tks_states_of(m->costs, cursor.record)->step_bytes != TKS_INFINITE_COST;
+        filter->doubtful = walker->scratch;
+        if (!cursor.pending)
+            tks_follow_forbidden_texts(walker, job, spells_all ? spare - TKS_LONGEST_CODE_POINT : -1);
+    }
+    if (spare >= 0)
+        return true;
+    bool endings_fit = tks_all_inside_fit(m, &cursor, TKS_LONGEST_UTF8_ENDING, budget);
+    filter->cut_short = tks_vocab_mask(walker, endings_fit ? TKS_MASK_NONE : TKS_MASK_CUT_SHORT);
+    filter->whole_texts_fit = tks_all_inside_fit(m, &cursor, 0, budget);
+    filter->has_paths = !filter->whole_texts_fit && !job->opens && !cursor.pending;
+    for (uint32_t spaced = 0; filter->has_paths && spaced < 2; spaced++)
+        filter->paths[spaced] = tks_follow_path(walker, &cursor, spaced);
+    return true;
+}
+
+/* Allows the tokens of one word of the mask that surely fit, and returns those to be read. */
+TKS_DEVICE uint32_t tks_filter_word(const THREAD tks_walker *walker,
+                                    const THREAD tks_inside_filter *filter, uint32_t word) {
+    uint32_t escaped = filter->escaped[word];
+    uint32_t open = filter->inside[word] & ~walker->mask[word] & (filter->possible[word] | escaped);
+    uint32_t sure = open & filter->sure[word] & ~filter->doubtful[word];
+    if (filter->cut_short) {
+        uint32_t whole = open & ~escaped & ~filter->cut_short[word];
+        uint32_t spaced = tks_vocab_mask(walker, TKS_MASK_LEADING_SPACE)[word];
+        if (filter->has_paths)
+            sure &= tks_decide_by_path(walker, filter->paths[0], 0, word, whole & ~spaced, &open) |
+                    tks_decide_by_path(walker, filter->paths[1], 1, word, whole & spaced, &open);
+        else
+            sure &= filter->whole_texts_fit ? whole : 0;
+    }
+    tks_atomic_or(&walker->mask[word], sure);
+    return open & ~sure;
+}
+
+/* Whether the cursor's text, with these bytes after it, still begins a declared or seen one. */
+TKS_DEVICE bool tks_stays_forbidden(THREAD tks_machine *m, tks_cursor cursor,
+                                    const DEVICE uint8_t *bytes, uint32_t length) {
     bool quoted = tks_lexeme_of(m, &cursor)->flags & TKS_LEXEME_QUOTED;
-    for (uint32_t at = 0, count = tks_prefix_at(m, cursor.prefix)->length; matches && at < length;
-         at++) {
+    uint32_t matches = cursor.prefix ? tks_prefix_at(m, cursor.prefix)->matches : 0;
+    uint32_t count = tks_prefix_at(m, cursor.prefix)->length;
+    cursor.prefix = 0;
+    for (uint32_t at = 0; at < length && (matches || cursor.low < cursor.high); at++) {
         cursor.pending = tks_read(cursor.pending, bytes[at], quoted);
         if (!tks_is_code_point(cursor.pending))
             continue;
         matches = tks_matches_with(m, matches, count++, cursor.pending);
-        cursor.pending = 0;
+        tks_lexeme_take(m, &cursor, cursor.pending);
     }
-    return matches != 0;
+    return matches || cursor.low < cursor.high;
 }
 
-/* Where the lexeme's own text starts in one of the job's tokens. */
-TKS_DEVICE uint32_t tks_text_start(const DEVICE tks_inside_job *job, tks_token token) {
-    uint32_t at = 0;
-    while (job->opens && token.bytes[at++] != job->opens) {
-    }
-    return at;
-}
-
-/* Reads a token that stays inside the automaton. One that may yet repeat a seen text goes back to
- * the walk. */
-TKS_DEVICE void tks_check_inside(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
-                                 uint32_t id, uint32_t matches, bool length_fits) {
-    tks_token token = tks_token_at(walker->vocab, walker->shared->heap, id);
-    uint32_t at = tks_text_start(job, token);
-    walker->byte_steps += token.length - at;
-    if (matches && tks_still_matches(&walker->machine, job->cursor, matches, token.bytes + at,
-                                     token.length - at))
+/* A token that may yet become a text to avoid goes back to the walk. */
+TKS_DEVICE void tks_read_inside(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
+                                const THREAD tks_inside_filter *filter, uint32_t id) {
+    THREAD tks_machine *m = &walker->machine;
+    tks_token token = tks_token_at(walker->vocab, m->heap.words, id);
+    for (bool before_text = job->opens; before_text; token.length--)
+        before_text = *token.bytes++ != job->opens;
+    if ((!tks_bit_test(filter->sure, id) &&
+         !tks_fits_length(m, job->cursor, token.bytes, token.length)) ||
+        (filter->cut_short && !tks_fits_cost(m, job->cursor, token.bytes, token.length,
+                                             walker->shared->budget.for_text)))
+        return;
+    if (tks_bit_test(filter->doubtful, id) &&
+        tks_stays_forbidden(m, job->cursor, token.bytes, token.length))
         tks_push_token(walker, job->origin, id, 0);
-    else if (length_fits ||
-             tks_fits_length(&walker->machine, job->cursor, token.bytes + at, token.length - at))
+    else
         tks_allow(walker->mask, id);
 }
 
-TKS_DEVICE void tks_run_job(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
-                            const DEVICE uint32_t *inside, uint32_t words) {
-    const THREAD tks_machine *m = &walker->machine;
-    const DEVICE tks_cursor *cursor = &job->cursor;
-    const DEVICE tks_lexeme_record *lexeme =
-        TKS_RECORD(tks_lexeme_record, m->program, cursor->record);
-    const DEVICE tks_device_slice *slice =
-        (const DEVICE tks_device_slice *)(job->pack + job->slice);
-    uint32_t matches =
-        tks_may_exhaust(m, cursor->prefix) ? tks_prefix_at(m, cursor->prefix)->matches : 0;
-    tks_window window = tks_window_of(lexeme, cursor->length);
-    uint32_t room = window.most;
-    bool long_enough = window.least <= slice->lengths.least_total;
-    bool all_fit = long_enough && room >= slice->lengths.most_total;
-    /* The vocabulary's lengths count quotes and escapes in full, so they are never too low. */
-    uint32_t sure_length = long_enough && room > slice->lengths.most_shortest
-                               ? room - slice->lengths.most_shortest
-                               : 0;
-    const DEVICE uint32_t *sure = inside;
-    const DEVICE uint32_t *possible = inside;
-    const DEVICE uint32_t *escaped = inside;
-    if (!all_fit)
-        sure = tks_vocab_mask(walker->vocab, tks_min(sure_length, TKS_MASK_WELL_FORMED - 1));
-    if (!all_fit && !job->opens && !cursor->pending) {
-        possible = tks_vocab_mask(walker->vocab, tks_min(room, TKS_MASK_WELL_FORMED));
-        escaped = tks_vocab_mask(walker->vocab, TKS_MASK_BACKSLASH);
+/* The tokens that must be read lie close together, as a vocabulary's single bytes do, so they pass
+ * through a list that deals them out evenly. */
+TKS_DEVICE void tks_filter_inside(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
+                                  const THREAD tks_inside_filter *filter) {
+    DEVICE uint32_t *listed = &walker->shared->listed;
+    uint32_t words = walker->words;
+    DEVICE uint32_t *list = walker->scratch + words;
+    uint32_t word = tks_thread();
+    uint32_t undecided = 0;
+    for (bool remains = true; remains;) {
+        if (tks_thread() == 0)
+            *listed = 0;
+        tks_barrier();
+        for (; word < words; word += TKS_THREADS) {
+            undecided = undecided ? undecided : tks_filter_word(walker, filter, word);
+            for (uint32_t at; undecided && (at = tks_atomic_add(listed, 1)) < words;) {
+                list[at] = 32 * word + tks_lowest_bit(undecided);
+                undecided &= undecided - 1;
+            }
+            if (undecided)
+                break;
+        }
+        remains = tks_barrier_any(undecided);
+        TKS_PARALLEL_FOR(i, remains ? words : *listed, TKS_THREADS)
+            tks_read_inside(walker, job, filter, list[i]);
+        tks_barrier();
     }
-    bool left_over = false;
-    for (uint32_t at = 4 * tks_thread(); !matches && at < words; at += 4 * TKS_THREADS) {
-        tks_quad all = tks_load_quad(inside + at);
-        tks_quad fit = tks_load_quad(sure + at);
-        uint32_t bits[4] = {all.x & fit.x, all.y & fit.y, all.z & fit.z, all.w & fit.w};
-        left_over |= bits[0] != all.x || bits[1] != all.y || bits[2] != all.z || bits[3] != all.w;
+}
+
+TKS_GPU_OUT_OF_LINE void tks_run_job(THREAD tks_walker *walker, const DEVICE tks_inside_job *job) {
+    tks_inside_filter filter = tks_filter_by_length(walker, job);
+    if (walker->machine.costs && !tks_filter_by_budget(walker, job, &filter))
+        return;
+    if (filter.cut_short || filter.sure != tks_vocab_mask(walker, TKS_MASK_TEXT) ||
+        filter.doubtful != tks_vocab_mask(walker, TKS_MASK_NONE)) {
+        tks_filter_inside(walker, job, &filter);
+        return;
+    }
+    for (uint32_t at = 4 * tks_thread(); at < walker->words; at += 4 * TKS_THREADS) {
+        tks_quad quad = tks_load_quad(filter.inside + at);
+        uint32_t bits[4] = {quad.x, quad.y, quad.z, quad.w};
         TKS_UNROLL
         for (uint32_t i = 0; i < 4; i++)
             if (bits[i])
                 tks_atomic_or(&walker->mask[at + i], bits[i]);
-    }
-    for (uint32_t at = 4 * tks_thread(); (matches || left_over) && at < words;
-         at += 4 * TKS_THREADS) {
-        for (uint32_t word = at; word < at + 4; word++) {
-            uint32_t fit = sure[word];
-            uint32_t bits =
-                inside[word] & (possible[word] | escaped[word]) & (matches ? ~0U : ~fit);
-            for (; bits; bits &= bits - 1) {
-                uint32_t bit = tks_lowest_bit(bits);
-                tks_check_inside(walker, job, 32 * word + bit, matches, fit >> bit & 1);
-            }
-        }
     }
 }
 

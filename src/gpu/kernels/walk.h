@@ -16,20 +16,13 @@ typedef struct tks_walk_view {
     const DEVICE tks_trie_node *nodes;
     const DEVICE tks_trie_item *items;
     const DEVICE uint8_t *labels;
-    tks_window skipped; /* bounds on an item's `skipped` */
-    uint32_t origin;    /* the position's cursor that the walk began with */
+    tks_item_filter filter;
+    uint32_t origin; /* the position's cursor that the walk began with */
     /* The first child of the node where an unquoted lexeme has its opening (see TKS_SLICE_SLOT),
      * and of that for a quoted one. 0 for none. */
     uint32_t openings[2];
-    uint16_t opening_slot;
-    uint16_t doubts; /* which tokens must be read in full, if any */
-    uint32_t doubtful[TKS_BYTE_SET_WORDS];
+    uint32_t opening_slot;
 } tks_walk_view;
-
-enum {
-    TKS_DOUBT_LEADS = 1, /* those whose lead is in `doubtful` */
-    TKS_DOUBT_NEXT_ITEM  /* and those that begin an item or key, which must differ from this one */
-};
 
 enum {
     TKS_TASK_CHILDREN, /* allow the items, and step over the children */
@@ -37,8 +30,8 @@ enum {
     TKS_TASK_SPACES,   /* the same, only for whitespace */
     /* These read no byte. The cursors that they make go on with the same children, or with no view,
        start at the root. */
-    TKS_TASK_STOP,      /* the cursor's text stops */
-    TKS_TASK_TAILS,     /* the same, for a text that is taken to be new */
+    TKS_TASK_ARRIVE,    /* the cursor stays as it is */
+    TKS_TASK_STOP,      /* its text stops */
     TKS_TASK_PAST_MARK, /* what follows a mark with no text begins */
     /* These have a thread for each of a list: */
     TKS_TASK_NEXT_TERMINAL, /* the terminals that may follow take over the children */
@@ -72,7 +65,8 @@ typedef struct tks_walk_memory {
     tks_block_budget budget;
     uint32_t pushed[2];    /* by alternate rounds */
     uint32_t origin_count; /* the position's cursors, and the terminals that may follow them */
-    uint32_t heap_start, heap_used, job_count, byte_steps, failed;
+    uint32_t heap_start, heap_used, job_count, failed;
+    uint32_t listed; /* see inside.h */
 } tks_walk_memory;
 
 /* Each thread has its own. */
@@ -81,9 +75,10 @@ typedef struct tks_walker {
     const DEVICE tks_device_vocab *vocab;
     DEVICE tks_walk_memory *shared;
     DEVICE tks_task *spilled;
-    DEVICE uint32_t *mask;
-    uint32_t base; /* tasks below those that this round pushes */
-    uint32_t round, byte_steps;
+    DEVICE uint32_t *mask, *scratch; /* the latter is a mask, then a list of as many words */
+    uint32_t words;                  /* of a mask */
+    uint32_t base;                   /* tasks below those that this round pushes */
+    uint32_t round;
     /* Of the tokens that must be read in full, this walk takes those whose id is `part` modulo
      * `parts`. */
     uint32_t part, parts;
@@ -164,7 +159,7 @@ TKS_DEVICE DEVICE tks_walk_view *tks_view_at(const THREAD tks_walker *walker, ui
 TKS_DEVICE uint32_t tks_view_new(THREAD tks_walker *walker, tks_device_trie trie,
                                  tks_window skipped, uint32_t origin) {
     uint32_t view = tks_allocate(walker, sizeof(tks_walk_view) / 4);
-    tks_walk_view made = {trie.nodes, trie.items, trie.labels, skipped, origin, {0, 0}, 0, 0, {0}};
+    tks_walk_view made = {trie.nodes, trie.items, trie.labels, {skipped, false, {0}, NULL}, origin, {0, 0}, 0};
     if (view)
         *tks_view_at(walker, view) = made;
     return view;
@@ -202,7 +197,7 @@ TKS_DEVICE uint32_t tks_vocab_view(THREAD tks_walker *walker, uint32_t which, ui
     if (view && room >= trie->most_skipped) {
         tks_view_at(walker, view)->openings[0] = tks_first_child(trie->nodes, space);
         tks_view_at(walker, view)->openings[1] = tks_first_child(trie->nodes, trie->quote);
-        tks_view_at(walker, view)->opening_slot = (uint16_t)which;
+        tks_view_at(walker, view)->opening_slot = which;
     }
     return view;
 }
@@ -220,16 +215,8 @@ TKS_GPU_OUT_OF_LINE void tks_push_token(THREAD tks_walker *walker, uint32_t orig
 
 /* ---- Slices ---- */
 
-TKS_DEVICE void tks_note_doubts(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
-                                bool has_unusual_escapes, DEVICE tks_walk_view *tails) {
-    tails->doubts = tks_is_remembered(m, cursor) ? TKS_DOUBT_NEXT_ITEM
-                    : cursor->low < cursor->high ? TKS_DOUBT_LEADS
-                                                 : 0;
-    if (tails->doubts == TKS_DOUBT_NEXT_ITEM && m->styled)
-        tks_hint_any(tails->doubtful); /* the next item needs no comma */
-    else if (tails->doubts &&
-             tks_find_doubtful_leads(m, cursor, has_unusual_escapes, tails->doubtful))
-        tails->skipped.least = tks_max(tails->skipped.least, 1);
+TKS_DEVICE const DEVICE uint32_t *tks_vocab_mask(const THREAD tks_walker *walker, uint32_t which) {
+    return walker->vocab->mask_offsets + walker->vocab->mask_offsets[which];
 }
 
 /* Deals with all the tokens below a node through the lexeme's slice, unless it returns false. */
@@ -254,18 +241,20 @@ TKS_GPU_OUT_OF_LINE bool tks_use_slice(THREAD tks_walker *walker, const THREAD t
     tks_device_trie tails = {(const DEVICE tks_trie_node *)(pack + slice->nodes),
                              (const DEVICE tks_trie_item *)(pack + slice->items),
                              (const DEVICE uint8_t *)(pack + slice->labels), 0, 0};
-    tks_child_range root = tks_range_below(tails.nodes, 0);
     uint32_t view = tks_view_new(walker, tails, tks_window_of(lexeme, cursor->length), origin);
-    if (view) {
-        tks_view_at(walker, view)->doubts =
-            slice->has_unusual_escapes != 0; /* until the task runs */
-        tks_push(walker, TKS_TASK_TAILS, view, cursor, root);
-    }
+    if (!view)
+        return true;
+    /* What the next item costs is known at the comma already. */
+    uint32_t next_item =
+        walker->machine.costs ? TKS_MASK_WITH + tks_byte_kind(',') : (uint32_t)TKS_MASK_PAST_COMMA;
+    tks_find_doubts(&walker->machine, cursor, slice->has_unusual_escapes,
+                    tks_vocab_mask(walker, next_item), &tks_view_at(walker, view)->filter);
+    tks_cursor text = tks_as_new_text(*cursor);
+    tks_push(walker, TKS_TASK_STOP, view, &text, tks_range_below(tails.nodes, 0));
     return true;
 }
 
-/* Whether an unquoted text may stop here, inside its container. A slice leaves that to the caller.
- */
+/* Whether an unquoted text may stop inside its container. A slice leaves that to the caller. */
 TKS_DEVICE bool tks_stops(const THREAD tks_machine *m, const THREAD tks_cursor *cursor) {
     return tks_may_stop(m, cursor) && !tks_frame_is_root(m, cursor->frame);
 }
@@ -290,8 +279,7 @@ TKS_DEVICE bool tks_use_opening(THREAD tks_walker *walker, uint32_t view,
 
 /* ---- Starting at a root ---- */
 
-/* Starts the walk of one of the position's cursors, or of one that it becomes with no byte read.
- * Leading whitespace only adds to a count, so tokens that differ in nothing else share one walk. */
+/* Starts the walk of one of the position's cursors, or of one that it becomes with no byte read. */
 TKS_GPU_OUT_OF_LINE void tks_start_cursor(THREAD tks_walker *walker, tks_cursor cursor,
                                           uint32_t origin) {
     const THREAD tks_machine *m = &walker->machine;
@@ -320,28 +308,13 @@ TKS_GPU_OUT_OF_LINE void tks_start_cursor(THREAD tks_walker *walker, tks_cursor 
 
 /* ---- Arriving at a node ---- */
 
-TKS_DEVICE const DEVICE uint32_t *tks_vocab_mask(const DEVICE tks_device_vocab *vocab,
-                                                 uint32_t which) {
-    return vocab->mask_offsets + vocab->mask_offsets[which];
-}
-
-TKS_DEVICE bool tks_is_doubtful(const THREAD tks_walker *walker, const DEVICE tks_walk_view *view,
-                                tks_trie_item item) {
-    /* What the next item costs is known at the comma already. */
-    uint32_t next_item =
-        walker->machine.costs ? TKS_MASK_WITH + tks_byte_kind(',') : (uint32_t)TKS_MASK_PAST_COMMA;
-    return view->doubts && (tks_bit_test(view->doubtful, item.lead) ||
-                            (view->doubts == TKS_DOUBT_NEXT_ITEM &&
-                             tks_bit_test(tks_vocab_mask(walker->vocab, next_item), item.token)));
-}
-
 TKS_DEVICE void tks_allow_items(THREAD tks_walker *walker, const DEVICE tks_walk_view *view,
                                 tks_child_range below, uint32_t lane, uint32_t lanes) {
     for (uint32_t at = below.item + lane; at < below.item_end; at += lanes) {
         tks_trie_item item = view->items[at];
-        if (item.skipped < view->skipped.least || item.skipped > view->skipped.most)
+        if (!tks_is_within(view->filter.skipped, item))
             continue;
-        if (tks_is_doubtful(walker, view, item))
+        if (tks_is_doubtful(&view->filter, item))
             tks_push_token(walker, view->origin, item.token, 0);
         else
             tks_allow(walker->mask, item.token);
@@ -419,7 +392,6 @@ TKS_DEVICE void tks_arrive(THREAD tks_walker *walker, uint32_t view, tks_cursor 
             return;
         if (outcome == TKS_BYTE_NEEDS_STEP)
             break;
-        walker->byte_steps++;
         if (view)
             below = tks_range_below(walked->nodes, below.child);
         else
@@ -445,6 +417,8 @@ TKS_DEVICE void tks_apply(THREAD tks_walker *walker, const THREAD tks_task *task
         tks_step_marker(m, cursor, tks_token_at(walker->vocab, m->heap.words, unit));
     } else if (task->kind == TKS_TASK_PAST_MARK) {
         tks_finish_mark(m, cursor.frame, cursor.record);
+    } else if (task->kind == TKS_TASK_ARRIVE) {
+        tks_emit(m, &cursor);
     } else if (cursor.mode == TKS_MODE_LITERAL) {
         tks_emit_at(m, TKS_MODE_AFTER, cursor.spacing, cursor.frame, 0);
     } else if (tks_lexeme_end(m, &cursor, &after)) {
@@ -474,7 +448,7 @@ TKS_DEVICE void tks_apply_with_room(THREAD tks_walker *walker, const THREAD tks_
 TKS_DEVICE void tks_run_task(THREAD tks_walker *walker, tks_task task, uint32_t lane,
                              uint32_t lanes) {
     THREAD tks_machine *m = &walker->machine;
-    DEVICE tks_walk_view *view = tks_view_at(walker, task.view);
+    const DEVICE tks_walk_view *view = tks_view_at(walker, task.view);
     tks_child_range below = task.below;
     tks_child_range rest = below;
     uint32_t unit = 0;
@@ -505,15 +479,11 @@ TKS_DEVICE void tks_run_task(THREAD tks_walker *walker, tks_task task, uint32_t 
         rest.item_end += lanes;
         remains = rest.item_end < count;
         below.item_end = below.item;
-    } else if (task.kind == TKS_TASK_TAILS && acts) {
-        tks_note_doubts(m, &task.cursor, view->doubts, view);
-        task.cursor = tks_as_new_text(task.cursor);
     }
     if (remains && lane == 0)
         tks_push(walker, task.kind, task.view, &task.cursor, rest);
     if (!acts)
         return;
-    walker->byte_steps++;
     tks_apply_with_room(walker, &task, unit);
     if (m->lacked_key && task.view)
         tks_read_subtree(walker, view, below);

@@ -1,52 +1,25 @@
-/* A token's cost depends on the state that it ends in, and on its length. Most tokens are words
- * (see vocab/index/slice_index.h), and most letters move an automaton alike. So masks decide the
- * words by their first code point and their length, and only the other tokens are read. */
+/* See machine/cost/inside.h. Here the tokens that may follow a path are the words of
+ * vocab/index/slice_index.h, whose index by letter finds those that leave it. */
 #include "match/budget/slice_filter.h"
 
 #include "base/bytes.h"
-#include "machine/cost/chars.h"
+#include "machine/cost/inside.h"
 #include "match/budget/budget.h"
 #include "match/unique/masks.h"
 
 enum { FEW_TOKENS = 512 };
 
 typedef struct slice_filter {
-    tks_mask_walk *walk;
-    const tks_costs *costs;
+    const tks_machine *machine;
     const tks_index *index;
     const tks_dfa *dfa;
     tks_cursor cursor;
     bool quoted;
-    uint32_t skipped; /* bytes of each token that the cursor has behind it */
-    uint32_t budget;  /* for the rest of the lexeme's text */
+    int64_t budget;
     size_t words;
     uint32_t *undecided, *mask;
     uint32_t *left_out; /* of the group of words at hand */
 } slice_filter;
-
-static bool state_fits(const slice_filter *filter, uint32_t state, uint32_t code_points) {
-    return tks_lexeme_cost(filter->costs, filter->cursor.record, state,
-                           filter->cursor.length + code_points) <= filter->budget;
-}
-
-static bool token_fits(const slice_filter *filter, uint32_t token) {
-    tks_bytes piece = tks_piece(filter->walk->vocab, token);
-    tks_cursor c = filter->cursor;
-    tks_charge(filter->walk->machine, (int64_t)piece.length);
-    for (size_t at = filter->skipped; at < piece.length; at++) {
-        uint32_t read = (uint8_t)piece.data[at];
-        /* The token stays inside, so no other ASCII has a meaning of its own. */
-        if (c.pending || read >= 0x80 || read == '\\') {
-            read = tks_read(c.pending, (uint8_t)read, filter->quoted);
-            c.pending = tks_is_code_point(read) ? 0 : read;
-            if (c.pending)
-                continue;
-        }
-        c.state = tks_dfa_next(filter->dfa, c.state, read);
-        c.length++;
-    }
-    return tks_text_fits(filter->walk->machine, &c, filter->budget);
-}
 
 /* Spans are the ASCII code points, and then the automaton's ranges. */
 static uint32_t span_start(const slice_filter *filter, const tks_letter_index *postings,
@@ -57,45 +30,28 @@ static uint32_t span_start(const slice_filter *filter, const tks_letter_index *p
                                                 : UINT32_MAX);
 }
 
-static uint32_t span_target(const slice_filter *filter, uint32_t state, uint32_t span) {
-    return tks_dfa_row(filter->dfa,
-                       state)[span < 0x80 ? filter->dfa->ascii_class[span]
-                                          : tks_dfa_range_class(filter->dfa, span - 0x80)];
-}
-
-/* Leaves out the words with a code point, first or later as the postings have it, that leads from
- * one of the states on the path to a live state other than the next. */
+/* Leaves out the words with a code point, first or later as the postings have it, that leaves the
+ * path at one of these steps. */
 static void leave_out_off_path(const slice_filter *filter, const tks_letter_index *postings,
-                               const uint32_t *path, uint32_t steps) {
-    uint32_t spans = 0x80 + filter->dfa->range_count;
+                               const tks_letter_path *path, uint32_t first_step, uint32_t end_step) {
+    const tks_dfa *dfa = filter->dfa;
+    uint32_t spans = 0x80 + dfa->range_count;
     uint32_t stretch = 0; /* where the postings that are still to be added begin */
     uint32_t first = 0;
     for (uint32_t span = 0, end; span < spans; span++, first = end) {
         end = span_start(filter, postings, span + 1);
-        bool off_path = first == end || (filter->quoted && span == '\\');
-        for (uint32_t step = 0; step < steps && !off_path; step++) {
-            uint32_t target = span_target(filter, path[step], span);
-            off_path = target && target != path[step + 1];
-        }
-        if (off_path)
+        uint32_t group = span < 0x80 ? dfa->ascii_class[span] : tks_dfa_range_class(dfa, span - 0x80);
+        if (first == end || (filter->quoted && span == '\\') ||
+            tks_leaves_path(dfa, path, first_step, end_step, group))
             continue;
         if (stretch < first)
-            tks_charge(filter->walk->machine,
+            tks_charge(filter->machine,
                        tks_letter_index_add(postings, stretch, first, filter->left_out) / 4);
         stretch = end;
     }
-    tks_charge(filter->walk->machine,
+    tks_charge(filter->machine,
                tks_letter_index_add(postings, stretch, first, filter->left_out) / 4 +
-                   (int64_t)spans * steps / 2);
-}
-
-/* Where the state goes with the commonest of the code points that it takes, or 0. */
-static uint32_t usual_target(const slice_filter *filter, uint32_t state) {
-    static const uint32_t common[] = {'e', 'E', 0x4E00, 0x43E};
-    uint32_t target = 0;
-    for (size_t i = 0; i < TKS_COUNT_OF(common) && !target; i++)
-        target = tks_dfa_next(filter->dfa, state, common[i]);
-    return target;
+                   (int64_t)spans * (end_step - first_step) / 2);
 }
 
 /* Takes the words that are not left out, of more than `shorter` and at most `longest` code points,
@@ -107,7 +63,7 @@ static void decide(const slice_filter *filter, uint32_t shorter, uint32_t longes
     uint32_t *restrict undecided = filter->undecided;
     uint32_t *restrict mask = filter->mask;
     uint32_t allowed = fit ? UINT32_MAX : 0;
-    tks_charge(filter->walk->machine, (int64_t)filter->words / 2);
+    tks_charge(filter->machine, (int64_t)filter->words / 2);
     for (size_t word = 0, words = filter->words; word < words; word++) {
         uint32_t bits = undecided[word] & within[word] & ~below[word] & ~left_out[word];
         undecided[word] &= ~bits;
@@ -116,28 +72,22 @@ static void decide(const slice_filter *filter, uint32_t shorter, uint32_t longes
 }
 
 /* Decides the words whose first code point leads to `state`, and whose letters then go the usual
- * way. */
-static void decide_group(const slice_filter *filter, uint32_t state) {
+ * way. After a space, that code point is behind the cursor. */
+static void decide_group(const slice_filter *filter, uint32_t state, bool after_space) {
     const tks_slice_index *partition = filter->index->slice_index;
-    uint32_t path[TKS_LONGEST_WORD + 1] = {filter->cursor.state, state}; /* by length */
-    uint32_t longest = 1;
-    uint32_t steps = 0; /* up to where the path stays in one state */
-    for (; longest < TKS_LONGEST_WORD && usual_target(filter, path[longest]); longest++) {
-        path[longest + 1] = usual_target(filter, path[longest]);
-        steps += longest == 1 || path[longest] != path[longest - 1];
-    }
+    tks_cursor start = filter->cursor;
+    tks_letter_path path;
+    start.length -= after_space;
+    tks_find_path(filter->machine, &start, state, filter->budget, &path);
     memcpy(filter->left_out, partition->not_words, filter->words * sizeof *filter->left_out);
-    if (!filter->skipped)
-        leave_out_off_path(filter, &partition->by_first, path, 1);
-    leave_out_off_path(filter, &partition->by_later, path + 1, steps);
-    bool fit = state_fits(filter, state, 1 - filter->skipped);
-    for (uint32_t length = 1, shorter = 0; length <= longest; length++) {
-        if (length < longest &&
-            state_fits(filter, path[length + 1], length + 1 - filter->skipped) == fit)
-            continue;
-        decide(filter, shorter, length, fit);
-        shorter = length;
-        fit = !fit;
+    if (!after_space)
+        leave_out_off_path(filter, &partition->by_first, &path, 0, 1);
+    leave_out_off_path(filter, &partition->by_later, &path, 1, path.steps);
+    for (uint32_t length = 1, shorter = 0; length <= path.longest; length++) {
+        if (length == path.longest || (path.fits ^ path.fits >> 1) >> length & 1) {
+            decide(filter, shorter, length, path.fits >> length & 1);
+            shorter = length;
+        }
     }
 }
 
@@ -154,14 +104,13 @@ static void decide_words(const slice_filter *filter) {
     /* Most words begin with a code point that moves an automaton as one of these does. */
     static const uint32_t common[] = {' ', 'e', 'E', 0x4E00, 0x43E, '_', '.', '-', '('};
     uint32_t states[TKS_COUNT_OF(common)];
-    for (size_t i = 0; i < (filter->skipped ? 1 : TKS_COUNT_OF(common)); i++) {
+    for (size_t i = 0; i < TKS_COUNT_OF(common); i++) {
         size_t first = 0;
-        states[i] = filter->skipped ? filter->cursor.state
-                                    : tks_dfa_next(filter->dfa, filter->cursor.state, common[i]);
+        states[i] = tks_dfa_next(filter->dfa, filter->cursor.state, common[i]);
         while (states[first] != states[i])
             first++;
         if (first == i && states[i] && has_many_words(filter))
-            decide_group(filter, states[i]);
+            decide_group(filter, states[i], false);
     }
 }
 
@@ -203,32 +152,37 @@ static uint32_t depth_of(const tks_trie *trie, uint32_t node) {
 
 void tks_allow_inside_that_fit(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
                                const tks_cursor *c, int64_t budget, uint32_t *inside) {
-    if (tks_is_prefix_of_forbidden(walk->machine, c))
+    const tks_machine *m = walk->machine;
+    if (tks_is_prefix_of_forbidden(m, c))
         tks_follow_texts(walk, view->trie, node, c, hint_forbidden_texts, check_forbidden_prefix);
-    if (tks_all_inside_fit(walk->costs, c->record, budget)) {
+    if (tks_all_inside_fit(m, c, TKS_LONGEST_CODE_POINT, budget)) {
         tks_mask_add(&walk->mask, inside, inside);
         walk->mask.last_added = NULL; /* its words will change */
         return;
     }
-    const tks_lexeme_record *lexeme = tks_lexeme_of(walk->machine, c);
-    slice_filter filter = {.walk = walk,
-                           .costs = walk->costs,
+    slice_filter filter = {.machine = m,
                            .index = walk->vocab->index,
-                           .dfa = walk->machine->dfas[lexeme->automaton],
+                           .dfa = m->dfas[tks_lexeme_of(m, c)->automaton],
                            .cursor = *c,
-                           .quoted = lexeme->flags & TKS_LEXEME_QUOTED,
-                           .skipped = depth_of(view->trie, node),
-                           .budget = (uint32_t)budget,
+                           .quoted = tks_lexeme_of(m, c)->flags & TKS_LEXEME_QUOTED,
+                           .budget = budget,
                            .words = walk->vocab->words,
                            .undecided = inside,
                            .mask = tks_mask_bits(&walk->mask),
                            .left_out = tks_budget_scratch(walk->matcher, TKS_SCRATCH_LEFT_OUT)};
-    if (!c->pending && TKS_COSTS(tks_lexeme_costs, filter.costs, c->record)->max_text <= budget)
+    if (!c->pending && tks_all_inside_fit(m, c, 0, budget))
         decide_whole(&filter);
-    else if (!c->pending && (!node || node == tks_trie_child(view->trie, 0, ' ')))
+    else if (!c->pending && !node)
         decide_words(&filter);
-    for (uint32_t word = 0; word < filter.words; word++)
-        for (uint32_t bits = inside[word] & ~filter.mask[word]; bits; bits &= bits - 1)
-            if (token_fits(&filter, word * 32 + tks_ctz32(bits)))
+    else if (!c->pending && node == tks_trie_child(view->trie, 0, ' ') && has_many_words(&filter))
+        decide_group(&filter, c->state, true);
+    uint32_t skipped = depth_of(view->trie, node);
+    for (uint32_t word = 0; word < filter.words; word++) {
+        for (uint32_t bits = inside[word] & ~filter.mask[word]; bits; bits &= bits - 1) {
+            tks_bytes piece = tks_piece(walk->vocab, word * 32 + tks_ctz32(bits));
+            if (tks_fits_cost(m, *c, (const uint8_t *)piece.data + skipped,
+                              (uint32_t)piece.length - skipped, budget))
                 filter.mask[word] |= bits & -bits;
+        }
+    }
 }

@@ -75,7 +75,7 @@ static bool fill_levels(tks_lazy *lazy, const job *j, const tks_cursor *cursors,
         if (mask->trie)
             tks_walk_cursor_set(walk,
                                 &(tks_trie_view){.trie = lazy->tries[mask->trie - 1],
-                                                 .skipped.most = TKS_UNBOUNDED},
+                                                 .filter.skipped = TKS_ANY_LENGTH},
                                 0, cursors, count);
         if (key.last || !mask->range_count)
             return true;
