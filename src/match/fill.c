@@ -15,7 +15,8 @@ static void fill_between(tks_mask_walk *walk, const tks_cursor *cursor) {
     const tks_index *index = walk->vocab->index;
     tks_cursor unspaced = *cursor;
     uint32_t room = tks_skip_spaces(&unspaced);
-    tks_trie_view view = {.trie = room ? index->stripped : index->whole, .filter.skipped.most = room};
+    tks_trie_view view = {.trie = room ? index->stripped : index->whole,
+                          .filter.skipped.most = room};
     tks_walk_cursor(walk, &view, 0, &unspaced, false);
     if (room > walk->spaces_done && tks_walk_affords(walk, cursor)) {
         tks_allow_items(walk, &view, 0);

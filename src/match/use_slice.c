@@ -52,8 +52,9 @@ static void walk_compared_tails(tks_mask_walk *walk, tks_trie_view *tails, const
     if (cursor->pending || ((lexeme->flags & TKS_LEXEME_RAW) && (lexeme->flags & TKS_LEXEME_KEY))) {
         tks_hint_any(filter->leads);
     } else {
-        bool is_known = tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, filter->leads) ||
-                        tks_matches_with(m, prefix->earlier, prefix->length, TKS_NO_CODE_POINT);
+        bool is_known =
+            tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, filter->leads) ||
+            tks_matches_with(m, prefix->earlier, prefix->length, TKS_NO_CODE_POINT);
         if (is_near_end)
             tks_hint_earlier(m, cursor, filter->leads);
         if (is_known && !filter->skipped.least && (lexeme->flags & TKS_LEXEME_QUOTED)) {
@@ -141,7 +142,8 @@ static bool allow_within_length(tks_mask_walk *walk, tks_mask_builder *mask, con
 static bool allow_inside(tks_mask_walk *walk, const tks_trie_view *view, const tks_cursor *cursor,
                          const tks_slice *slice) {
     int64_t budget = walk->costs ? tks_budget_for_lexeme(walk->matcher, cursor) : 0;
-    bool all = !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT, budget);
+    bool all =
+        !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT, budget);
     if (!walk->costs || (all && !tks_is_prefix_of_forbidden(walk->machine, cursor)))
         return allow_within_length(walk, &walk->mask, view->trie, cursor, slice);
     walk->matcher->over_budget |= !all;
@@ -163,8 +165,9 @@ static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const
                            tks_slice_key key) {
     tks_machine *m = walk->machine;
     tks_window window = tks_window_of(tks_lexeme_of(m, cursor), cursor->length);
-    bool affords_all = !walk->costs || tks_all_inside_fit(m, cursor, TKS_LONGEST_CODE_POINT,
-                                                    tks_budget_for_lexeme(walk->matcher, cursor));
+    bool affords_all =
+        !walk->costs || tks_all_inside_fit(m, cursor, TKS_LONGEST_CODE_POINT,
+                                           tks_budget_for_lexeme(walk->matcher, cursor));
     /* Crossings that need no more room than this lead only to tokens that are allowed already. */
     uint64_t ample = affords_all ? tks_min64(window.most, TKS_UNBOUNDED - 1) : 0;
     key.crossings = true;
@@ -188,7 +191,8 @@ static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const
 bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
                    const tks_cursor *cursor) {
     /* A slice has all the tokens below the node. Tails are too few to be worth slices. */
-    if (!tks_may_have_slice(cursor) || view->is_tails || view->filter.skipped.most < view->trie->most_skipped)
+    if (!tks_may_have_slice(cursor) || view->is_tails ||
+        view->filter.skipped.most < view->trie->most_skipped)
         return false;
     const tks_lexeme_record *lexeme = tks_lexeme_of(walk->machine, cursor);
     bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;

@@ -25,9 +25,9 @@ typedef struct follower {
     uint32_t shortens, strays; /* one token in so many is not the longest, or is any allowed one */
 
     /* So far: */
-    figures steps;      /* on the shim's longest path through `advance` */
-    size_t walks;       /* the masks that were neither kept nor cached */
-    size_t narrowed;    /* texts, by max_tokens */
+    figures steps;   /* on the shim's longest path through `advance` */
+    size_t walks;    /* the masks that were neither kept nor cached */
+    size_t narrowed; /* texts, by max_tokens */
 } follower;
 
 follower follower_open(const tks_vocab *vocab, size_t mask_cache_bytes);

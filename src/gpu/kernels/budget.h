@@ -12,12 +12,12 @@
 #include "machine/cost/fits.h"
 
 typedef struct tks_block_budget {
-    tks_costs costs;          /* with this block's addresses */
-    int64_t allowance;        /* the cost that the next token may leave */
-    int64_t for_text;         /* the part of that for the text of the lexeme at hand */
-    uint32_t enough;          /* an allowance that covers all that the walk has allowed so far */
-    uint32_t refused;         /* the walk may have left out a token */
-    uint32_t rules_bound;     /* see tks_image_costs */
+    tks_costs costs;      /* with this block's addresses */
+    int64_t allowance;    /* the cost that the next token may leave */
+    int64_t for_text;     /* the part of that for the text of the lexeme at hand */
+    uint32_t enough;      /* an allowance that covers all that the walk has allowed so far */
+    uint32_t refused;     /* the walk may have left out a token */
+    uint32_t rules_bound; /* see tks_image_costs */
     uint32_t is_set, reads_drafts;
     uint32_t off_path[2][TKS_BYTE_SET_WORDS / 2]; /* see budget_mask.h */
 } tks_block_budget;

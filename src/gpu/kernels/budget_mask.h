@@ -21,7 +21,8 @@ TKS_DEVICE tks_path_lengths tks_follow_path(THREAD tks_walker *walker,
     const DEVICE tks_dfa *dfa = m->dfas[tks_lexeme_of(m, cursor)->automaton];
     tks_letter_path path;
     tks_find_path(m, cursor,
-                  spaced ? tks_dfa_next(dfa, cursor->state, ' ') : tks_usual_target(dfa, cursor->state),
+                  spaced ? tks_dfa_next(dfa, cursor->state, ' ')
+                         : tks_usual_target(dfa, cursor->state),
                   budget->for_text, &path);
     TKS_PARALLEL_FOR(i, 0x80 + dfa->range_count, TKS_THREADS) {
         uint32_t group = i < 0x80 ? dfa->ascii_class[i] : tks_dfa_range_class(dfa, i - 0x80);
@@ -74,7 +75,8 @@ TKS_DEVICE void tks_follow_forbidden_texts(THREAD tks_walker *walker,
             tks_table_literals(m->program, tks_declared_keys(m, &cursor))[cursor.low + i];
         bool follows = key.length - cursor.matched > spare;
         for (uint32_t node = start, at = cursor.matched; follows && at < key.length; at++)
-            follows = (node = tks_mark_child(walker, trie, node, tks_program_text(m->program, key.text)[at]));
+            follows = (node = tks_mark_child(walker, trie, node,
+                                             tks_program_text(m->program, key.text)[at]));
     }
     uint32_t matches = cursor.prefix ? tks_prefix_at(m, cursor.prefix)->matches : 0;
     if (!matches)

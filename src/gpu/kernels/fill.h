@@ -18,7 +18,7 @@ enum {
 };
 
 TKS_DEVICE void tks_start_origin(THREAD tks_walker *walker, uint32_t stage, uint32_t origin) {
-    tks_cursor cursor = tks_cursors_of(walker->shared->heap)[origin];
+    tks_cursor cursor = walker->shared->origins[origin];
     tks_child_range none = {0, 0, 0, 0};
     if (walker->machine.marker_count && cursor.mode != TKS_MODE_END)
         tks_push(walker, TKS_TASK_MARKERS, 0, &cursor, none);
@@ -29,7 +29,8 @@ TKS_DEVICE void tks_start_origin(THREAD tks_walker *walker, uint32_t stage, uint
     const DEVICE tks_trie_node *nodes = walker->vocab->tries[TKS_TRIE_WHOLE].nodes;
     uint32_t view = tks_vocab_view(walker, TKS_TRIE_WHOLE, 0, origin);
     if (view)
-        tks_push(walker, TKS_TASK_ARRIVE, view, &cursor, tks_range_below(nodes, walker->vocab->space));
+        tks_push(walker, TKS_TASK_ARRIVE, view, &cursor,
+                 tks_range_below(nodes, walker->vocab->space));
 }
 
 TKS_DEVICE void tks_start_token(THREAD tks_walker *walker, uint32_t id) {
@@ -128,7 +129,8 @@ TKS_DEVICE bool tks_fill_text(THREAD tks_walker *walker, uint32_t width) {
     if (done && (tks_head_of(walker->shared->heap)->flags & TKS_POSITION_FIRST) &&
         walker->vocab->drops_leading_space && walker->vocab->space) {
         TKS_PARALLEL_FOR(word, walker->words, TKS_THREADS)
-            tks_atomic_and(&walker->mask[word], ~tks_vocab_mask(walker, TKS_MASK_LEADING_SPACE)[word]);
+            tks_atomic_and(&walker->mask[word],
+                           ~tks_vocab_mask(walker, TKS_MASK_LEADING_SPACE)[word]);
         done = tks_run_stage(walker, TKS_STAGE_SPACE, origins);
     }
     if (!done)
@@ -150,7 +152,8 @@ TKS_DEVICE void tks_fill_ids(THREAD tks_walker *walker, tks_cursor cursor) {
         tks_allow(walker->mask, TKS_AFTER(uint32_t, set)[i]);
     uint32_t next = 0;
     TKS_PARALLEL_FOR(word, is_list ? 0 : walker->words, TKS_THREADS) {
-        uint32_t bits = tks_ids_in_word(m, &cursor, tks_vocab_mask(walker, TKS_MASK_TEXT), word, &next);
+        uint32_t bits =
+            tks_ids_in_word(m, &cursor, tks_vocab_mask(walker, TKS_MASK_TEXT), word, &next);
         for (uint32_t rest = m->costs && is_stack ? bits : 0; rest; rest &= rest - 1) {
             uint32_t bit = tks_lowest_bit(rest);
             uint32_t depth = tks_depth_after(table, cursor.stack_depth, 32 * word + bit);
@@ -160,17 +163,25 @@ TKS_DEVICE void tks_fill_ids(THREAD tks_walker *walker, tks_cursor cursor) {
     }
 }
 
-/* Adds to the position's cursors, in the heap, the terminals that may follow them. */
+/* For one thread. With rules, the origins are made where the tasks will be, and then moved to just
+ * after their cells, which leaves the rest of the heap to the walk. */
 TKS_DEVICE void tks_find_origins(tks_machine m, DEVICE tks_walk_memory *shared) {
-    const DEVICE tks_position_head *head = tks_head_of(shared->heap);
-    m.cursors = (DEVICE tks_cursor *)(shared->heap + head->cursors);
-    m.count = head->count;
-    m.capacity = m.has_rules ? TKS_POSITION_CURSORS : m.count;
-    m.heap.used = head->cursors + m.capacity * TKS_CURSOR_WORDS;
-    m.heap.capacity = TKS_WALK_HEAP_WORDS;
-    if (m.has_rules)
+    shared->origins = tks_cursors_of(shared->heap);
+    shared->origin_count = tks_head_of(shared->heap)->count;
+    m.heap.used = tks_head_of(shared->heap)->words;
+    if (m.has_rules) {
+        m.cursors = (DEVICE tks_cursor *)shared->tasks;
+        m.capacity = TKS_POSITION_CURSORS;
+        m.heap.capacity = TKS_WALK_HEAP_WORDS - m.capacity * TKS_CURSOR_WORDS;
+        tks_emit_all(&m, shared->origins, shared->origin_count);
         tks_predict(&m, 0, TKS_START_ANY, TKS_NO_BYTE);
-    shared->origin_count = tks_machine_failed(&m) ? 0 : m.count;
+        DEVICE tks_cursor *origins = (DEVICE tks_cursor *)(shared->heap + m.heap.used);
+        for (uint32_t i = 0; i < m.count; i++)
+            origins[i] = m.cursors[i];
+        shared->origins = origins;
+        shared->origin_count = tks_machine_failed(&m) ? 0 : m.count;
+        m.heap.used += m.count * TKS_CURSOR_WORDS;
+    }
     shared->heap_start = (m.heap.used + 1) & ~1U;
 }
 
@@ -182,7 +193,6 @@ TKS_DEVICE DEVICE uint32_t *tks_slot_scratch(const DEVICE tks_device_memory *mem
 TKS_GPU_OUT_OF_LINE bool tks_fill_mask(const DEVICE tks_device_memory *memory,
                                        const DEVICE uint32_t *program, size_t slot, bool tight,
                                        DEVICE uint32_t *mask, DEVICE tks_walk_memory *shared) {
-    const DEVICE tks_cursor *cursors = tks_cursors_of(shared->heap);
     DEVICE tks_block_budget *budget = &shared->budget;
     tks_walker walker;
     walker.machine = tks_machine_for(program, shared->heap);
@@ -202,10 +212,10 @@ TKS_GPU_OUT_OF_LINE bool tks_fill_mask(const DEVICE tks_device_memory *memory,
         budget->refused = 0;
     }
     tks_barrier();
-    bool filled = shared->origin_count &&
-                  (cursors->mode == TKS_MODE_STACK || tks_fill_text(&walker, memory->width));
+    bool filled = shared->origin_count && (shared->origins->mode == TKS_MODE_STACK ||
+                                           tks_fill_text(&walker, memory->width));
     for (uint32_t i = 0; i < shared->origin_count; i++) {
-        tks_cursor cursor = cursors[i];
+        tks_cursor cursor = shared->origins[i];
         if (tks_takes_ids(&cursor))
             tks_fill_ids(&walker, cursor);
     }

@@ -30,10 +30,14 @@ TKS_DEVICE tks_inside_filter tks_filter_by_length(const THREAD tks_walker *walke
     tks_inside_filter filter = {
         job->pack + slice->inside,
         tks_vocab_mask(walker, cursor.pending ? (uint32_t)TKS_MASK_TEXT : escaped),
-        tks_vocab_mask(walker, sure == TKS_UNBOUNDED ? (uint32_t)TKS_MASK_TEXT : tks_min(sure, TKS_MASK_WELL_FORMED - 1)),
+        tks_vocab_mask(walker, sure == TKS_UNBOUNDED ? (uint32_t)TKS_MASK_TEXT
+                                                     : tks_min(sure, TKS_MASK_WELL_FORMED - 1)),
         tks_vocab_mask(walker, tks_min(possible, TKS_MASK_TEXT)),
         tks_vocab_mask(walker, tks_may_exhaust(m, cursor.prefix) ? TKS_MASK_TEXT : TKS_MASK_NONE),
-        NULL, false, false, {{0, 0}, {0, 0}}};
+        NULL,
+        false,
+        false,
+        {{0, 0}, {0, 0}}};
     return filter;
 }
 
@@ -58,7 +62,8 @@ TKS_DEVICE bool tks_filter_by_budget(THREAD tks_walker *walker, const DEVICE tks
         bool spells_all = tks_states_of(m->costs, cursor.record)->step_bytes != TKS_INFINITE_COST;
         filter->doubtful = walker->scratch;
         if (!cursor.pending)
-            tks_follow_forbidden_texts(walker, job, spells_all ? spare - TKS_LONGEST_CODE_POINT : -1);
+            tks_follow_forbidden_texts(walker, job,
+                                       spells_all ? spare - TKS_LONGEST_CODE_POINT : -1);
     }
     if (spare >= 0)
         return true;

@@ -63,9 +63,9 @@ typedef struct tks_walk_memory {
     tks_task tasks[TKS_SHARED_TASKS];
     tks_inside_job jobs[TKS_MAX_JOBS];
     tks_block_budget budget;
-    uint32_t pushed[2];    /* by alternate rounds */
-    uint32_t origin_count; /* the position's cursors, and the terminals that may follow them */
-    uint32_t heap_start, heap_used, job_count, failed;
+    const DEVICE tks_cursor *origins; /* the position's cursors, then the terminals after them */
+    uint32_t pushed[2];               /* by alternate rounds */
+    uint32_t origin_count, heap_start, heap_used, job_count, failed;
     uint32_t listed; /* see inside.h */
 } tks_walk_memory;
 
@@ -159,7 +159,8 @@ TKS_DEVICE DEVICE tks_walk_view *tks_view_at(const THREAD tks_walker *walker, ui
 TKS_DEVICE uint32_t tks_view_new(THREAD tks_walker *walker, tks_device_trie trie,
                                  tks_window skipped, uint32_t origin) {
     uint32_t view = tks_allocate(walker, sizeof(tks_walk_view) / 4);
-    tks_walk_view made = {trie.nodes, trie.items, trie.labels, {skipped, false, {0}, NULL}, origin, {0, 0}, 0};
+    tks_walk_view made = {trie.nodes, trie.items, trie.labels, {skipped, false, {0}, NULL}, origin,
+                          {0, 0},     0};
     if (view)
         *tks_view_at(walker, view) = made;
     return view;
@@ -209,7 +210,7 @@ TKS_GPU_OUT_OF_LINE void tks_push_token(THREAD tks_walker *walker, uint32_t orig
         return;
     tks_token_head head = walker->vocab->heads[token];
     tks_child_range bytes = {head.start + skipped, head.start + head.length, token, 0};
-    tks_cursor cursor = tks_cursors_of(walker->shared->heap)[origin];
+    tks_cursor cursor = walker->shared->origins[origin];
     tks_push(walker, TKS_TASK_CHILDREN, 0, &cursor, bytes);
 }
 

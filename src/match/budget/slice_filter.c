@@ -33,14 +33,16 @@ static uint32_t span_start(const slice_filter *filter, const tks_letter_index *p
 /* Leaves out the words with a code point, first or later as the postings have it, that leaves the
  * path at one of these steps. */
 static void leave_out_off_path(const slice_filter *filter, const tks_letter_index *postings,
-                               const tks_letter_path *path, uint32_t first_step, uint32_t end_step) {
+                               const tks_letter_path *path, uint32_t first_step,
+                               uint32_t end_step) {
     const tks_dfa *dfa = filter->dfa;
     uint32_t spans = 0x80 + dfa->range_count;
     uint32_t stretch = 0; /* where the postings that are still to be added begin */
     uint32_t first = 0;
     for (uint32_t span = 0, end; span < spans; span++, first = end) {
         end = span_start(filter, postings, span + 1);
-        uint32_t group = span < 0x80 ? dfa->ascii_class[span] : tks_dfa_range_class(dfa, span - 0x80);
+        uint32_t group =
+            span < 0x80 ? dfa->ascii_class[span] : tks_dfa_range_class(dfa, span - 0x80);
         if (first == end || (filter->quoted && span == '\\') ||
             tks_leaves_path(dfa, path, first_step, end_step, group))
             continue;
