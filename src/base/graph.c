@@ -5,7 +5,7 @@ void tks_graph_spread(const tks_graph *graph, uint32_t *sets, size_t words) {
     bool *is_waiting = TKS_NEW(graph->scope, bool, graph->vertex_count);
     uint32_t count = 0;
     for (uint32_t vertex = 0; vertex < graph->vertex_count; vertex++) {
-        for (size_t i = 0; i < words; i++)
+        for (size_t i = 0; i < words && graph->heads[vertex]; i++)
             is_waiting[vertex] |= sets[vertex * words + i] != 0;
         if (is_waiting[vertex])
             waiting[count++] = vertex;

@@ -17,7 +17,9 @@ typedef struct tks_graph {
 } tks_graph;
 
 static inline tks_graph tks_graph_new(tks_scope *scope, uint32_t vertex_count) {
-    return (tks_graph){scope, vertex_count, TKS_NEW(scope, uint32_t, vertex_count), {0}};
+    tks_graph graph = {scope, vertex_count, TKS_NEW(scope, uint32_t, vertex_count), {0}};
+    TKS_ROOM(scope, graph.links, vertex_count);
+    return graph;
 }
 
 static inline void tks_graph_link(tks_graph *graph, uint32_t from, uint32_t to) {

@@ -5,8 +5,6 @@
 #include "compile/tree/dispatch.h"
 #include "compile/tree/tokens.h"
 
-static tks_node *read_choice(tks_scanner *scanner);
-
 /* XGrammar's names may hold dots, and llama.cpp's dot is any character. */
 static tks_bytes read_name(tks_scanner *scanner) {
     size_t start = scanner->at;
@@ -32,7 +30,7 @@ static bool at_definition(const tks_scanner *scanner) {
     if (tks_eat(&ahead, "["))
         while (!tks_at_line_end(&ahead) && !tks_eat(&ahead, "]"))
             ahead.at++;
-    tks_skip_space(&ahead, true);
+    tks_skip(&ahead);
     tks_spend(scanner->scope, ahead.at - scanner->at);
     return tks_eat(&ahead, "::=");
 }
@@ -57,24 +55,18 @@ static tks_node *read_class(tks_scanner *scanner) {
 
 /* ---- XGrammar's macros ---- */
 
-static void expect_spaced(tks_scanner *scanner, const char *text) {
-    tks_skip_space(scanner, true);
-    tks_expect(scanner, text);
-    tks_skip_space(scanner, true);
-}
-
 /* Steps to the next item of a list in parentheses, or past its end. */
 static bool next_item(tks_scanner *scanner, bool first) {
-    tks_skip_space(scanner, true);
+    tks_skip(scanner);
     if (!first && tks_peek(scanner, 0) != ')')
-        expect_spaced(scanner, ",");
+        tks_expect_spaced(scanner, ",");
     return !tks_eat(scanner, ")");
 }
 
 static bool eat_argument(tks_scanner *scanner, const char *name) {
     if (!tks_eat(scanner, name))
         return false;
-    expect_spaced(scanner, "=");
+    tks_expect_spaced(scanner, "=");
     return true;
 }
 
@@ -153,12 +145,12 @@ static tks_node *read_dispatch_macro(tks_scanner *scanner, bool by_token) {
             for (bool opening = true; next_item(scanner, opening); opening = false)
                 read_stop(scanner, &parts, &parts.excludes);
         } else {
-            expect_spaced(scanner, "(");
+            tks_expect_spaced(scanner, "(");
             tks_node *trigger = read_stop(scanner, &parts, &parts.triggers);
-            expect_spaced(scanner, ",");
+            tks_expect_spaced(scanner, ",");
             TKS_PUSH(scanner->scope, parts.branches,
                      tks_node_then(scanner->tree, trigger, read_reference(scanner)));
-            expect_spaced(scanner, ")");
+            tks_expect_spaced(scanner, ")");
         }
     }
     return tks_node_dispatch(scanner->tree, &parts);
@@ -170,44 +162,30 @@ static tks_node *read_format_macro(tks_scanner *scanner, size_t start) {
     tks_begin_part(scanner, start, "in Format");
     tks_node *node = scanner->tree->read_format(scanner->tree, text);
     tks_end_part(scanner->tree);
-    expect_spaced(scanner, ")");
+    tks_expect_spaced(scanner, ")");
     return node;
-}
-
-static bool eat_macro(tks_scanner *scanner, const char *opening) {
-    bool found = tks_eat(scanner, opening);
-    tks_skip_space(scanner, true);
-    return found;
 }
 
 static tks_node *read_macro_or_reference(tks_scanner *scanner) {
     size_t start = scanner->at;
-    if (eat_macro(scanner, "Regex("))
+    if (tks_eat_spaced(scanner, "Regex("))
         return read_regex_macro(scanner);
-    if (eat_macro(scanner, "Token("))
+    if (tks_eat_spaced(scanner, "Token("))
         return read_token_macro(scanner, false);
-    if (eat_macro(scanner, "ExcludeToken("))
+    if (tks_eat_spaced(scanner, "ExcludeToken("))
         return read_token_macro(scanner, true);
-    if (eat_macro(scanner, "TagDispatch("))
+    if (tks_eat_spaced(scanner, "TagDispatch("))
         return read_dispatch_macro(scanner, false);
-    if (eat_macro(scanner, "TokenTagDispatch("))
+    if (tks_eat_spaced(scanner, "TokenTagDispatch("))
         return read_dispatch_macro(scanner, true);
-    if (tks_peek(scanner, strlen("Format(")) == '{' && eat_macro(scanner, "Format("))
+    if (tks_peek(scanner, strlen("Format(")) == '{' && tks_eat_spaced(scanner, "Format("))
         return read_format_macro(scanner, start);
-    if (eat_macro(scanner, "Substring("))
+    if (tks_eat_spaced(scanner, "Substring("))
         return read_substring_macro(scanner, start);
     return read_reference(scanner);
 }
 
 /* ---- Rules ---- */
-
-static tks_node *read_group(tks_scanner *scanner) {
-    tks_nest(scanner);
-    tks_node *node = read_choice(scanner);
-    tks_expect(scanner, ")");
-    scanner->depth--;
-    return node;
-}
 
 static tks_node *read_literal(tks_scanner *scanner) {
     size_t start = scanner->at;
@@ -229,7 +207,7 @@ static tks_node *read_element(tks_scanner *scanner) {
     if (tks_eat(scanner, "."))
         return tks_node_chars(scanner->tree, NULL, 0, true);
     if (tks_peek(scanner, 1) != '=' && tks_eat(scanner, "("))
-        return read_group(scanner);
+        return tks_read_group(scanner, ")");
     if (tks_is_name_byte(byte) && !at_definition(scanner))
         return read_macro_or_reference(scanner);
     return NULL;
@@ -237,23 +215,15 @@ static tks_node *read_element(tks_scanner *scanner) {
 
 static tks_node *read_sequence(tks_scanner *scanner) {
     tks_nodes parts = {0};
-    tks_skip_space(scanner, true);
+    tks_skip(scanner);
     for (tks_node *node; (node = read_element(scanner));) {
         for (tks_node *repeated = node; repeated; repeated = tks_read_repeat(scanner, node)) {
             node = repeated;
-            tks_skip_space(scanner, true);
+            tks_skip(scanner);
         }
         TKS_PUSH(scanner->scope, parts, node);
     }
     return tks_node_sequence(scanner->tree, parts);
-}
-
-static tks_node *read_choice(tks_scanner *scanner) {
-    tks_nodes alternatives = {0};
-    do
-        TKS_PUSH(scanner->scope, alternatives, read_sequence(scanner));
-    while (tks_eat(scanner, "|"));
-    return tks_node_choice(scanner->tree, alternatives);
 }
 
 /* A later definition replaces an earlier one, as in llama.cpp. */
@@ -261,7 +231,7 @@ static void read_rule(tks_scanner *scanner) {
     size_t start = scanner->at;
     tks_definition *definition = tks_definition_of(scanner, read_name(scanner), start);
     tks_attributes attributes = tks_read_attributes(scanner, NULL);
-    expect_spaced(scanner, "::=");
+    tks_expect_spaced(scanner, "::=");
     if (definition->body)
         tks_warn(scanner, start,
                  "'%.*s' is defined again, so its earlier definition does not count",
@@ -273,7 +243,7 @@ static void read_rule(tks_scanner *scanner) {
     bool counts_tokens = attributes.max_tokens != TKS_UNBOUNDED;
     definition->is_lazy = attributes.lazy && !counts_tokens;
     attributes.lazy &= counts_tokens;
-    definition->limited = read_choice(scanner);
+    definition->limited = tks_read_choice(scanner);
     definition->body = tks_apply_attributes(scanner->tree, &attributes, definition->limited);
     if (counts_tokens)
         definition->body = tks_node_within_tokens(scanner->tree, definition->body,
@@ -282,15 +252,16 @@ static void read_rule(tks_scanner *scanner) {
         definition->limited = definition->rule;
     /* XGrammar's lookahead only restates what follows the rule, as a hint for its cache. */
     if (tks_eat(scanner, "(="))
-        read_group(scanner);
-    tks_skip_space(scanner, true);
+        tks_read_group(scanner, ")");
+    tks_skip(scanner);
     if (!tks_at_end(scanner) && !tks_is_name_byte(tks_peek(scanner, 0)))
         tks_fail_expected(scanner, "a string, a class, a name, a group or the next rule");
 }
 
 tks_node *tks_gbnf_read(tks_tree *tree, tks_bytes source) {
     tks_scanner scanner = tks_scanner_of(tree, source, false);
-    tks_skip_space(&scanner, true);
+    scanner.read_alternative = read_sequence;
+    tks_skip(&scanner);
     while (!tks_at_end(&scanner))
         read_rule(&scanner);
     for (int lazy = 0; lazy < 2; lazy++)

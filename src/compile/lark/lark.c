@@ -6,21 +6,8 @@
 #include "compile/context/context.h"
 #include "compile/tree/tokens.h"
 
-static tks_node *read_choice(tks_lark *lark);
 static tks_node *read_atom(tks_lark *lark);
 static tks_node *read_grammar(tks_lark *lark);
-
-static void skip(tks_scanner *scanner) {
-    tks_skip_space(scanner, scanner->depth > 0);
-}
-
-/* Steps over spaces, and if the mark comes next, over it and the spaces after it. */
-static bool eat_spaced(tks_scanner *scanner, const char *mark) {
-    skip(scanner);
-    bool found = tks_eat(scanner, mark);
-    skip(scanner);
-    return found;
-}
 
 static bool at_name(const tks_scanner *scanner) {
     char byte = tks_peek(scanner, 0);
@@ -75,7 +62,7 @@ static tks_node *read_string_or_range(tks_scanner *scanner) {
     tks_bytes text = tks_read_string(scanner);
     if (tks_eat(scanner, "i"))
         return tks_node_caseless(scanner->tree, text);
-    if (!eat_spaced(scanner, ".."))
+    if (!tks_eat_spaced(scanner, ".."))
         return tks_node_source_literal(scanner->tree, text, false);
     tks_char_range range = {.first = range_end(scanner, text, start)};
     range.last = range_end(scanner, tks_read_string(scanner), start);
@@ -106,14 +93,14 @@ static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
     tks_nest(scanner);
     tks_expect(scanner, "{");
     do {
-        skip(scanner);
+        tks_skip(scanner);
         tks_node *argument = read_atom(lark);
         if (!argument)
             tks_fail_expected(scanner, "an argument");
         TKS_PUSH(scanner->scope, call.arguments, argument);
         tks_bytes number = tks_format(scanner->scope, "#%u", argument->number);
         tks_text_append(scanner->scope, &key, number.data, number.length);
-    } while (eat_spaced(scanner, ","));
+    } while (tks_eat_spaced(scanner, ","));
     tks_expect(scanner, "}");
     scanner->depth--;
     uint32_t known = scanner->definitions.count;
@@ -144,14 +131,6 @@ static tks_node *read_reference(tks_lark *lark) {
         return tks_lark_read_argument(lark, definition, start);
     definition->plain_use = definition->plain_use ? definition->plain_use : start;
     return definition->rule;
-}
-
-static tks_node *read_group(tks_lark *lark, const char *closing) {
-    tks_nest(&lark->scanner);
-    tks_node *node = read_choice(lark);
-    tks_expect(&lark->scanner, closing);
-    lark->scanner.depth--;
-    return node;
 }
 
 _Noreturn static void refuse_directive(tks_scanner *scanner) {
@@ -195,9 +174,9 @@ static tks_node *read_atom(tks_lark *lark) {
     size_t start = scanner->at;
     char byte = tks_peek(scanner, 0);
     if (tks_eat(scanner, "("))
-        return read_group(lark, ")");
+        return tks_read_group(scanner, ")");
     if (tks_eat(scanner, "["))
-        return tks_node_repeat(scanner->tree, read_group(lark, "]"), 0, 1);
+        return tks_node_repeat(scanner->tree, tks_read_group(scanner, "]"), 0, 1);
     if (byte == '"')
         return use_terminal(lark, start, read_string_or_range(scanner));
     if (byte == '/')
@@ -233,7 +212,7 @@ static bool eat_operator(tks_lark *lark, const char *mark) {
     if (!lark->in_terminal)
         TKS_SYNTAX(scanner, start, "the operator '%s' works only in terminals", mark);
     lark->set_operator = tks_read_since(scanner, start);
-    skip(scanner);
+    tks_skip(scanner);
     return true;
 }
 
@@ -242,19 +221,19 @@ static tks_node *read_tilde_repeat(tks_scanner *scanner, tks_node *node) {
     size_t start = scanner->at;
     if (!tks_eat(scanner, "~"))
         return NULL;
-    skip(scanner);
+    tks_skip(scanner);
     if (!tks_is_digit(tks_peek(scanner, 0))) {
         scanner->at = start;
         return NULL;
     }
     uint32_t min = tks_read_number(scanner);
-    uint32_t max = eat_spaced(scanner, "..") ? tks_read_number(scanner) : min;
+    uint32_t max = tks_eat_spaced(scanner, "..") ? tks_read_number(scanner) : min;
     return tks_checked_repeat(scanner, start, node, min, max);
 }
 
 static tks_node *read_item(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
-    skip(scanner);
+    tks_skip(scanner);
     bool outside = eat_operator(lark, "~");
     tks_node *node = read_atom(lark);
     if (outside && !node)
@@ -263,7 +242,7 @@ static tks_node *read_item(tks_lark *lark) {
         node = tks_node_of(scanner->tree, TKS_NODE_COMPLEMENT, &node, 1);
     for (tks_node *repeated = node; repeated;) {
         node = repeated;
-        skip(scanner);
+        tks_skip(scanner);
         repeated = tks_read_repeat(scanner, node);
         if (!repeated)
             repeated = read_tilde_repeat(scanner, node);
@@ -278,15 +257,15 @@ static tks_node *read_sequence(tks_lark *lark) {
     return tks_node_sequence(lark->scanner.tree, parts);
 }
 
-static tks_node *read_alternative(tks_lark *lark) {
-    tks_scanner *scanner = &lark->scanner;
+static tks_node *read_alternative(tks_scanner *scanner) {
+    tks_lark *lark = (tks_lark *)scanner;
     tks_nodes operands = {0};
     do
         TKS_PUSH(scanner->scope, operands, read_sequence(lark));
     while (eat_operator(lark, "&"));
-    if (eat_spaced(scanner, "->"))
+    if (tks_eat_spaced(scanner, "->"))
         read_name(scanner);
-    skip(scanner);
+    tks_skip(scanner);
     tks_node *node = operands.count == 1 ? operands.items[0]
                                          : tks_node_of(scanner->tree, TKS_NODE_INTERSECTION,
                                                        operands.items, operands.count);
@@ -296,25 +275,6 @@ static tks_node *read_alternative(tks_lark *lark) {
     need_rule(lark, start, "%if");
     tks_expect(scanner, "%if");
     return tks_lark_read_if(lark, node, start);
-}
-
-static bool eat_bar(tks_scanner *scanner) {
-    skip(scanner);
-    size_t start = scanner->at;
-    tks_skip_space(scanner, true);
-    if (tks_eat(scanner, "|"))
-        return true;
-    scanner->at = start;
-    return false;
-}
-
-static tks_node *read_choice(tks_lark *lark) {
-    tks_scanner *scanner = &lark->scanner;
-    tks_nodes alternatives = {0};
-    do
-        TKS_PUSH(scanner->scope, alternatives, read_alternative(lark));
-    while (eat_bar(scanner));
-    return tks_node_choice(scanner->tree, alternatives);
 }
 
 /* ---- Definitions and directives ---- */
@@ -341,19 +301,19 @@ static tks_node *read_suffix(tks_scanner *scanner) {
 }
 
 static void skip_priority(tks_scanner *scanner) {
-    if (!eat_spaced(scanner, "."))
+    if (!tks_eat_spaced(scanner, "."))
         return;
     if (!tks_eat(scanner, "-"))
         tks_eat(scanner, "+");
     tks_read_number(scanner);
-    skip(scanner);
+    tks_skip(scanner);
 }
 
 static tks_node *read_template_body(tks_lark *lark, tks_lark_call call) {
     lark->current = call;
     lark->in_terminal = false;
     lark->scanner.at = call.callee->body;
-    tks_node *body = read_choice(lark);
+    tks_node *body = tks_read_choice(&lark->scanner);
     tks_spend(lark->scanner.scope, 64 * (1 + lark->scanner.at - call.callee->body));
     lark->current = (tks_lark_call){0};
     return body;
@@ -371,10 +331,10 @@ static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
     tks_lark_call trial = {.callee = callee};
     tks_expect(scanner, "{");
     do {
-        skip(scanner);
+        tks_skip(scanner);
         TKS_PUSH(scanner->scope, callee->parameters, read_name(scanner));
         TKS_PUSH(scanner->scope, trial.arguments, scanner->tree->empty);
-    } while (eat_spaced(scanner, ","));
+    } while (tks_eat_spaced(scanner, ","));
     tks_expect(scanner, "}");
     skip_priority(scanner);
     tks_expect(scanner, ":");
@@ -398,7 +358,7 @@ static void read_instances(tks_lark *lark) {
 
 static void read_definition(tks_lark *lark, defining how) {
     tks_scanner *scanner = &lark->scanner;
-    skip(scanner);
+    tks_skip(scanner);
     tks_eat(scanner, "!");
     tks_eat(scanner, "?");
     size_t start = scanner->at;
@@ -420,7 +380,7 @@ static void read_definition(tks_lark *lark, defining how) {
     tks_expect(scanner, ":");
     lark->in_terminal = terminal || attributes.name.length;
     lark->set_operator = attributes.name;
-    tks_node *body = tks_apply_attributes(scanner->tree, &attributes, read_choice(lark));
+    tks_node *body = tks_apply_attributes(scanner->tree, &attributes, tks_read_choice(scanner));
     if (how != EXTEND || lark->set_operator.length) {
         definition->needs_regular = lark->set_operator;
         definition->limited = terminal ? definition->rule : body;
@@ -444,7 +404,7 @@ static void import_one(tks_scanner *scanner) {
     size_t start = scanner->at;
     tks_bytes name = read_name(scanner);
     tks_node *terminal = tks_lark_common(scanner, name, start);
-    if (eat_spaced(scanner, "->"))
+    if (tks_eat_spaced(scanner, "->"))
         name = read_name(scanner);
     tks_definition *definition = tks_definition_of(scanner, name, start);
     bool again =
@@ -454,7 +414,7 @@ static void import_one(tks_scanner *scanner) {
 }
 
 static void read_import(tks_scanner *scanner) {
-    skip(scanner);
+    tks_skip(scanner);
     size_t start = scanner->at;
     if (!at_name(scanner) || !tks_bytes_is(read_name(scanner), "common"))
         TKS_REFUSE(scanner, start, "%%import is supported only from common");
@@ -462,8 +422,7 @@ static void read_import(tks_scanner *scanner) {
         import_one(scanner);
         return;
     }
-    skip(scanner);
-    tks_expect(scanner, "(");
+    tks_expect_spaced(scanner, "(");
     do {
         tks_skip_space(scanner, true);
         import_one(scanner);
@@ -478,7 +437,7 @@ static void read_statement(tks_lark *lark) {
     if (tks_eat(scanner, "%ignore")) {
         lark->in_terminal = true;
         TKS_PUSH(scanner->scope, lark->ignored,
-                 (tks_definition){.body = read_choice(lark), .offset = start});
+                 (tks_definition){.body = tks_read_choice(scanner), .offset = start});
     } else if (tks_eat(scanner, "%import")) {
         read_import(scanner);
     } else if (tks_eat(scanner, "%llguidance")) {
@@ -492,7 +451,7 @@ static void read_statement(tks_lark *lark) {
     } else {
         read_definition(lark, ANEW);
     }
-    skip(scanner);
+    tks_skip(scanner);
     if (!tks_at_line_end(scanner) && !(lark->is_nested && tks_peek(scanner, 0) == '}'))
         tks_fail_expected(scanner, "the end of the line");
 }
@@ -528,6 +487,7 @@ static tks_node *whole_grammar(tks_lark *lark) {
 
 static tks_node *read_grammar(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
+    scanner->read_alternative = read_alternative;
     tks_skip_space(scanner, true);
     while (!tks_at_end(scanner) && !(lark->is_nested && tks_peek(scanner, 0) == '}')) {
         read_statement(lark);

@@ -45,7 +45,7 @@ static inline const tks_stand_in *tks_stand_in_of(const tks_node *node) {
 }
 
 typedef struct tks_lark {
-    tks_scanner scanner;
+    tks_scanner scanner; /* first, so that what it calls can find the rest */
     TKS_VEC(tks_lark_use) uses;
     TKS_VEC(tks_definition) ignored;
     tks_map templates;

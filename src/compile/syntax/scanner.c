@@ -58,6 +58,18 @@ void tks_skip_space(tks_scanner *scanner, bool lines) {
     }
 }
 
+bool tks_eat_spaced(tks_scanner *scanner, const char *text) {
+    tks_skip(scanner);
+    bool found = tks_eat(scanner, text);
+    tks_skip(scanner);
+    return found;
+}
+
+void tks_expect_spaced(tks_scanner *scanner, const char *text) {
+    if (!tks_eat_spaced(scanner, text))
+        tks_expect(scanner, text);
+}
+
 uint32_t tks_read_number(tks_scanner *scanner) {
     uint64_t number;
     size_t digits = tks_read_digits(scanner->source, scanner->at, 10, SIZE_MAX, &number);
@@ -139,7 +151,7 @@ tks_bytes tks_read_string(tks_scanner *scanner) {
     return tks_text_bytes(text);
 }
 
-/* ---- Repeats ---- */
+/* ---- Repeats and choices ---- */
 
 tks_node *tks_checked_repeat(tks_scanner *scanner, size_t offset, tks_node *node, uint32_t min,
                              uint32_t max) {
@@ -169,6 +181,28 @@ tks_node *tks_read_repeat(tks_scanner *scanner, tks_node *node) {
     }
     tks_expect(scanner, "}");
     return tks_checked_repeat(scanner, start, node, min, max);
+}
+
+/* In Lark, a line that starts with a bar goes on with the rule before it. */
+tks_node *tks_read_choice(tks_scanner *scanner) {
+    tks_nodes alternatives = {0};
+    size_t end;
+    do {
+        TKS_PUSH(scanner->scope, alternatives, scanner->read_alternative(scanner));
+        tks_skip(scanner);
+        end = scanner->at;
+        tks_skip_space(scanner, true);
+    } while (tks_eat(scanner, "|"));
+    scanner->at = end;
+    return tks_node_choice(scanner->tree, alternatives);
+}
+
+tks_node *tks_read_group(tks_scanner *scanner, const char *closing) {
+    tks_nest(scanner);
+    tks_node *node = tks_read_choice(scanner);
+    tks_expect(scanner, closing);
+    scanner->depth--;
+    return node;
 }
 
 /* ---- Tokens ---- */

@@ -35,6 +35,7 @@ typedef struct tks_scanner {
     unsigned depth;       /* of brackets */
     unsigned outer_depth; /* of a grammar inside another */
     bool lark;            /* Lark's escapes and comments, not GBNF's */
+    tks_node *(*read_alternative)(struct tks_scanner *scanner);
     tks_map names;
     TKS_VEC(tks_definition *) definitions;
     tks_definition *current; /* whose body is being read, if any */
@@ -84,6 +85,15 @@ _Noreturn void tks_fail_expected(tks_scanner *scanner, const char *what);
 /* Steps over spaces and comments, and with `lines` over line ends too. */
 void tks_skip_space(tks_scanner *scanner, bool lines);
 
+/* The same, over line ends too where they do not end a rule: in GBNF, or inside brackets. */
+static inline void tks_skip(tks_scanner *scanner) {
+    tks_skip_space(scanner, !scanner->lark || scanner->depth);
+}
+
+/* These skip on both sides of the text. */
+bool tks_eat_spaced(tks_scanner *scanner, const char *text);
+void tks_expect_spaced(tks_scanner *scanner, const char *text);
+
 /* Counts a level of nesting; `depth--` leaves it. */
 static inline TKS_ALWAYS_INLINE void tks_nest(tks_scanner *scanner) {
     if (!tks_may_nest(scanner->scope, scanner->outer_depth + ++scanner->depth))
@@ -101,6 +111,10 @@ tks_bytes tks_read_string(tks_scanner *scanner);
 tks_node *tks_read_repeat(tks_scanner *scanner, tks_node *node);
 tks_node *tks_checked_repeat(tks_scanner *scanner, size_t offset, tks_node *node, uint32_t min,
                              uint32_t max);
+
+/* Alternatives with bars between them; for a group, after its opening bracket. */
+tks_node *tks_read_choice(tks_scanner *scanner);
+tks_node *tks_read_group(tks_scanner *scanner, const char *closing);
 
 /* `<name>`, `<[7]>`, `<[1-5,9]>`, `<[^1-5]>` or `<[*]>`. */
 tks_node *tks_read_tokens(tks_scanner *scanner, bool outside);
