@@ -4,7 +4,6 @@
  * from the outside. */
 #include "compile/context/context.h"
 
-#include "base/text.h"
 #include "base/utf8.h"
 
 enum {

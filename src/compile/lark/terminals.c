@@ -1,8 +1,7 @@
 /* Lark's terminals: regexes in its dialect, the `common` library, and directives that hold JSON. */
 #include "base/json_reader.h"
-#include "compile/lark/lark.h"
-
 #include "base/utf8.h"
+#include "compile/lark/lark.h"
 #include "compile/schema/schema.h"
 #include "regex/expr/assertion.h"
 #include "regex/expr/unicode.h"

@@ -1,8 +1,6 @@
 #include "compile/tree/tokens.h"
 
 #include "base/utf8.h"
-#include "regex/expr/store.h"
-#include "vocab/vocab.h"
 
 typedef struct control {
     tks_words tokens;        /* spellings may repeat */
@@ -77,14 +75,9 @@ uint32_t tks_token_named(tks_tree *tree, tks_bytes spelling) {
     return (uint32_t)entry->number - 1;
 }
 
-static uint32_t add_tokens(tks_tree *tree, const tks_words *tokens, bool outside) {
-    return tokens->count || outside
-               ? tks_builder_add_tokens(tree->builder, tokens->items, tokens->count, outside)
-               : 0;
-}
-
 tks_node *tks_node_tokens(tks_tree *tree, const tks_words *tokens, bool outside) {
-    tks_node *node = tks_node_record(tree, TKS_NODE_TOKENS, add_tokens(tree, tokens, outside));
+    uint32_t record = tks_builder_add_tokens(tree->builder, tokens->items, tokens->count, outside);
+    tks_node *node = tks_node_record(tree, TKS_NODE_TOKENS, record);
     if (!outside || !tree->options->allow_control_tokens)
         return node;
     const tks_words *all = &spellings_of(tree)->all;
@@ -145,6 +138,16 @@ static control *leading_control(tks_tree *tree, tks_bytes text, size_t *length) 
     return NULL;
 }
 
+/* The tokens count as regular, with no text of their own, so what takes an expression from the
+ * choice sees only the text that is spelled out. */
+static tks_node *text_or_token(tks_tree *tree, tks_bytes spelling, const tks_words *tokens) {
+    tks_node *token = tks_node_tokens(tree, tokens, false);
+    token->is[TKS_REGULAR] = token->traits.has_tokens = token->has_expr = true;
+    token->expr = TKS_NOTHING;
+    token->text = spelling;
+    return tks_node_or(tree, tks_node_text(tree, spelling), token);
+}
+
 tks_node *tks_node_spelled(tks_tree *tree, tks_bytes text) {
     tks_nodes parts = {0};
     size_t plain = 0;
@@ -152,11 +155,9 @@ tks_node *tks_node_spelled(tks_tree *tree, tks_bytes text) {
         control *found = leading_control(tree, tks_bytes_from(text, at), &length);
         if (!found)
             continue;
-        tks_bytes spelling = {text.data + at, length};
         if (!found->text_or_token)
-            found->text_or_token = tks_node_or(
-                tree, tks_node_text(tree, spelling),
-                tks_node_spelling(tree, add_tokens(tree, &found->tokens, false), spelling));
+            found->text_or_token =
+                text_or_token(tree, (tks_bytes){text.data + at, length}, &found->tokens);
         TKS_PUSH(tree->scope, parts,
                  tks_node_text(tree, (tks_bytes){text.data + plain, at - plain}));
         TKS_PUSH(tree->scope, parts, found->text_or_token);

@@ -1,6 +1,5 @@
 #include "compile/tree/tree.h"
 
-#include "base/text.h"
 #include "regex/automata/split.h"
 #include "regex/parse/fragment.h"
 
@@ -254,15 +253,6 @@ tks_node *tks_node_record(tks_tree *tree, tks_node_kind kind, uint32_t record) {
         return tree->nothing;
     tks_node *node = new_leaf(tree, kind, (tks_node_traits){0});
     node->record = record;
-    return node;
-}
-
-tks_node *tks_node_spelling(tks_tree *tree, uint32_t record, tks_bytes text) {
-    tks_node *node = with_expr(
-        new_leaf(tree, TKS_NODE_TOKENS, (tks_node_traits){.has_tokens = true}), TKS_NOTHING);
-    node->is[TKS_REGULAR] = true;
-    node->record = record;
-    node->text = text;
     return node;
 }
 

@@ -61,10 +61,6 @@ tks_node *tks_node_split(tks_tree *tree, tks_expr expr);
 /* A terminal that is in the program already, or no text at all if `record` is 0. */
 tks_node *tks_node_record(tks_tree *tree, tks_node_kind kind, uint32_t record);
 
-/* A record of tokens that stand for `text`. It is regular, with no text of its own, so what takes
- * an expression from it sees only the text that is spelled out. */
-tks_node *tks_node_spelling(tks_tree *tree, uint32_t record, tks_bytes text);
-
 /* A leaf of the kind PARAMETRIC, LOOKAROUND or LAZY. */
 tks_node *tks_node_special(tks_tree *tree, tks_node_kind kind, tks_expr expr);
 

@@ -19,12 +19,11 @@ typedef struct job {
 } job;
 
 static void offer_choices(tks_explainer *explainer, const tks_json *choices) {
-    tks_bytes text = explainer->text;
     for (uint32_t i = 0; choices->kind == TKS_JSON_ARRAY && i < choices->count; i++) {
         const tks_json *choice = &choices->items[i];
-        if (choice->kind == TKS_JSON_STRING && choice->count > text.length &&
-            memcmp(choice->text, text.data, text.length) == 0)
-            tks_offer_word(explainer, tks_json_text(choice), text.length);
+        if (choice->kind == TKS_JSON_STRING &&
+            tks_bytes_start_with(tks_json_text(choice), explainer->text))
+            tks_offer_word(explainer, tks_json_text(choice), explainer->text.length);
     }
 }
 

@@ -25,17 +25,15 @@ static const char *finished(tks_scope *scope, tks_text *text) {
 }
 
 /* A JSON string has quotes of its own. */
-static const char *quoted(tks_scope *scope, tks_bytes word) {
+static tks_bytes quoted(tks_scope *scope, tks_bytes word) {
     bool is_string = word.length > 1 && word.data[0] == '"' && word.data[word.length - 1] == '"';
     const char *quote = is_string ? "" : tks_bytes_is(word, "'") ? "\"" : "'";
     tks_text out = {0};
-    tks_text_add(scope, &out, quote);
     add_escaped(scope, &out, word);
-    tks_text_add(scope, &out, quote);
-    return finished(scope, &out);
+    return tks_format(scope, "%s%s%s", quote, finished(scope, &out), quote);
 }
 
-static const char *quoted_byte(tks_scope *scope, size_t byte) {
+static tks_bytes quoted_byte(tks_scope *scope, size_t byte) {
     return quoted(scope, (tks_bytes){&(char){(char)byte}, 1});
 }
 
@@ -74,12 +72,12 @@ static void list_other_bytes(const tks_explainer *explainer, tks_bytes_vec *item
             continue;
         while (last < 255 && left[last + 1])
             last++;
-        const char *item = quoted_byte(scope, first);
+        tks_bytes item = quoted_byte(scope, first);
         if (last > first + 1) {
-            item = tks_format(scope, "%s-%s", item, quoted_byte(scope, last)).data;
+            item = tks_format(scope, "%s-%s", item.data, quoted_byte(scope, last).data);
             first = last;
         }
-        TKS_PUSH(scope, *items, tks_bytes_of(item));
+        TKS_PUSH(scope, *items, item);
     }
     if (wide)
         TKS_PUSH(scope, *items, TKS_LITERAL("a character beyond ASCII"));
@@ -98,7 +96,7 @@ const char *tks_describe_expected(const tks_explainer *explainer) {
     tks_scope *scope = explainer->scope;
     tks_bytes_vec items = {0};
     for (uint32_t i = 0; i < explainer->words.count && i < MOST_SHOWN; i++)
-        TKS_PUSH(scope, items, tks_bytes_of(quoted(scope, explainer->words.items[i])));
+        TKS_PUSH(scope, items, quoted(scope, explainer->words.items[i]));
     if (explainer->words.count > MOST_SHOWN)
         TKS_PUSH(scope, items, TKS_LITERAL("further words"));
     for (uint32_t i = 0; i < explainer->names.count; i++)
