@@ -14,6 +14,13 @@ static void free_earley(void *earley) {
     tks_earley_free(earley);
 }
 
+static uint64_t terminal_bound(const tks_costs *costs, uint32_t record) {
+    uint32_t kind = costs->program[record];
+    return kind == TKS_RECORD_VALUE    ? TKS_COSTS(tks_value_costs, costs, record)->bound
+           : kind == TKS_RECORD_LEXEME ? TKS_COSTS(tks_lexeme_costs, costs, record)->bound
+                                       : 0;
+}
+
 uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
                                   const tks_costs *costs, tks_words *program) {
     tks_cfg cfg = tks_cfg_at(grammar->program, grammar->rules);
@@ -23,12 +30,11 @@ uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
     uint32_t words = most * HEAP_WORDS_PER_CONTINUATION;
     tks_heap heap = {tks_reserve(scope, words, sizeof(uint32_t)), 1, words, false};
     uint32_t *offsets = TKS_NEW(scope, uint32_t, words); /* of the record for each cell */
-    tks_earley *earley = tks_earley_new(cfg, &heap, TKS_DEFAULT_MAX_EARLEY_ITEMS);
-    if (!earley)
-        tks_fail_no_memory(scope);
+    tks_earley *earley =
+        tks_or_fail(scope, tks_earley_new(cfg, &heap, TKS_DEFAULT_MAX_EARLEY_ITEMS));
     tks_defer(scope, free_earley, earley);
     tks_earley_cells(earley)->costs = tks_rule_costs_of(costs);
-    uint32_t start = program->count;
+    uint64_t bound = 0;
     uint32_t cell = tks_earley_start(earley);
     tks_words links = {0}; /* the words of the program that hold a cell, until it has a record */
     for (uint32_t linked = 0, count = 0; cell; count++) {
@@ -46,6 +52,10 @@ uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
         TKS_PUSH(scope, *program, tks_cell_cost(heap.words + cell));
         for (uint32_t i = 0; i < next.count; i++) {
             uint32_t terminal = next.expected[i].terminal;
+            if (costs)
+                bound =
+                    tks_max64(bound, terminal_bound(costs, cfg.terminals[terminal]) +
+                                         tks_cell_cost(heap.words + next.expected[i].continuation));
             TKS_PUSH(scope, *program, cfg.terminals[terminal]);
             TKS_PUSH(scope, links, program->count);
             TKS_PUSH(scope, *program, next.expected[i].continuation);
@@ -59,5 +69,5 @@ uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
                 cell = *link;
         }
     }
-    return start;
+    return tks_capped_cost(bound);
 }

@@ -4,6 +4,7 @@
 #include "gpu/image.h"
 
 #include "base/chars.h"
+#include "match/slice/inside.h"
 #include "match/slice/slice.h"
 
 enum {
@@ -31,15 +32,6 @@ static uint32_t add_part(packer *pack, const void *bytes, size_t length) {
     return (uint32_t)entry->number;
 }
 
-static uint32_t add_inside(packer *pack, const tks_slice *slice) {
-    memset(pack->mask, 0, pack->mask_words * sizeof *pack->mask);
-    if (slice->dense)
-        memcpy(pack->mask, slice->inside, slice->inside_count * sizeof *pack->mask);
-    for (uint32_t i = 0; !slice->dense && i < slice->inside_count; i++)
-        tks_bit_set(pack->mask, slice->inside[i]);
-    return add_part(pack, pack->mask, pack->mask_words * sizeof *pack->mask);
-}
-
 static void free_slice(void *slice) {
     tks_slice_free(slice);
 }
@@ -48,19 +40,17 @@ static void add_slice(packer *pack, uint32_t slot, const tks_trie *trie, uint32_
                       uint32_t state, uint32_t pending) {
     if (pack->slice_count++ >= MOST_SLICES || pack->words.count >= MOST_PACK_WORDS)
         return;
-    tks_slice_key key = {.trie = trie->serial,
-                         .node = node,
-                         .state = state,
-                         .pending = pending,
-                         .window = TKS_ANY_LENGTH,
-                         .quoted = (uint16_t)pack->key->quoted,
-                         .bounded = (uint8_t)pack->key->bounded};
-    memcpy(key.follow, pack->key->follow, sizeof key.follow);
-    tks_slice *slice = tks_slice_new(pack->vocab, pack->dfa, trie, &key);
-    if (!slice)
-        tks_fail_no_memory(pack->scope);
+    tks_slice_key key = pack->key->slices;
+    key.trie = trie->serial;
+    key.node = node;
+    key.state = state;
+    key.pending = pending;
+    tks_slice *slice = tks_or_fail(pack->scope, tks_slice_new(pack->vocab, pack->dfa, trie, &key));
     tks_defer(pack->scope, free_slice, slice);
-    tks_device_slice made = {.inside = add_inside(pack, slice),
+    size_t mask_bytes = pack->mask_words * sizeof *pack->mask;
+    tks_mask_builder inside = {memset(pack->mask, 0, mask_bytes), pack->vocab->words, true, NULL};
+    tks_allow_all_inside(&inside, slice);
+    tks_device_slice made = {.inside = add_part(pack, pack->mask, mask_bytes),
                              .lengths = slice->lengths,
                              .has_unusual_escapes = slice->has_unusual_escapes};
     const tks_trie *tails = slice->tails;
@@ -98,7 +88,7 @@ tks_words tks_pack_of(tks_scope *scope, const tks_vocab *vocab, const tks_pack_k
     tks_image_append(scope, &pack.words, NULL, dfa->size + slots * sizeof(uint32_t));
     memcpy(pack.words.items, dfa, dfa->size);
     for (uint32_t which = 0; which < TKS_TRIE_COUNT; which++) {
-        uint32_t opening = tks_trie_child(tries[which], 0, key->quoted ? '"' : ' ');
+        uint32_t opening = tks_trie_child(tries[which], 0, key->slices.quoted ? '"' : ' ');
         if (opening && is_wide(dfa, dfa->start))
             add_slice(&pack, which, tries[which], opening, dfa->start, 0);
     }
@@ -106,7 +96,7 @@ tks_words tks_pack_of(tks_scope *scope, const tks_vocab *vocab, const tks_pack_k
         if (!is_wide(dfa, state))
             continue;
         add_slice(&pack, TKS_SLICE_SLOT(state, 0), tries[TKS_TRIE_WHOLE], 0, state, 0);
-        if (key->quoted && dfa->state_count <= MOST_STATES_WITH_ESCAPES)
+        if (key->slices.quoted && dfa->state_count <= MOST_STATES_WITH_ESCAPES)
             add_slice(&pack, TKS_SLICE_SLOT(state, 1), tries[TKS_TRIE_WHOLE], 0, state,
                       TKS_PENDING_BACKSLASH);
     }

@@ -2,7 +2,6 @@
 
 #include "gpu/signatures.h"
 #include "grammar/features.h"
-#include "machine/cost/bound.h"
 #include "match/cost_tables/cost_tables.h"
 
 uint32_t tks_image_append(tks_scope *scope, tks_words *words, const void *bytes, size_t length) {
@@ -90,6 +89,11 @@ tks_vocab_image tks_vocab_image_of(tks_scope *scope, const tks_vocab *vocab, uin
     return image;
 }
 
+static uint32_t first_child_after(const tks_trie *trie, uint8_t byte) {
+    const tks_trie_node *node = trie->nodes + tks_trie_child(trie, 0, byte);
+    return node > trie->nodes && node[0].first_child < node[1].first_child ? node->first_child : 0;
+}
+
 tks_device_vocab tks_vocab_image_at(const tks_vocab_image *image, const tks_vocab *vocab,
                                     const uint32_t *base) {
     tks_device_vocab placed = {.heads = (const tks_token_head *)(base + image->heads),
@@ -98,13 +102,17 @@ tks_device_vocab tks_vocab_image_at(const tks_vocab_image *image, const tks_voca
                                .eos_ids = (const int32_t *)(base + image->eos_ids),
                                .eos_count = vocab->eos_count,
                                .drops_leading_space = vocab->drops_leading_space,
-                               .space = tks_trie_child(vocab->index->whole, 0, ' ')};
+                               .space = tks_trie_child(vocab->index->whole, 0, ' '),
+                               .quote = tks_trie_child(vocab->index->stripped, 0, '"')};
     for (uint32_t which = 0; which < TKS_TRIE_COUNT; which++) {
         const tks_trie *trie = trie_at(vocab, which);
-        placed.tries[which] = (tks_device_trie){(const tks_trie_node *)(base + image->nodes[which]),
-                                                (const tks_trie_item *)(base + image->items[which]),
-                                                (const uint8_t *)(base + image->labels[which]),
-                                                trie->most_skipped, tks_trie_child(trie, 0, '"')};
+        placed.tries[which] =
+            (tks_device_trie){(const tks_trie_node *)(base + image->nodes[which]),
+                              (const tks_trie_item *)(base + image->items[which]),
+                              (const uint8_t *)(base + image->labels[which]),
+                              trie->most_skipped,
+                              which,
+                              {first_child_after(trie, ' '), first_child_after(trie, '"')}};
     }
     return placed;
 }
@@ -121,53 +129,26 @@ typedef struct program_copy {
     bool has_costs;
 } program_copy;
 
-static void name_pack(program_copy *copy, uint32_t record) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, copy->grammar->program, record);
-    bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
-    /* A budget may refuse a token inside the lexeme, and allow it for what follows. */
-    bool bounded = lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED || copy->has_costs;
-    tks_pack_key key = {
-        copy->grammar->automata[lexeme->automaton], quoted, bounded && !quoted, {0}};
-    memcpy(key.follow, lexeme->follow, sizeof key.follow);
-    tks_map_entry *entry = tks_map_add(copy->scope, &copy->packs, &key, sizeof key);
-    if (!entry->number) {
-        TKS_PUSH(copy->scope, copy->image->packs, key);
-        entry->number = copy->image->packs.count;
-    }
-    ((tks_lexeme_record *)(copy->words.items + record))->automaton = (uint32_t)entry->number - 1;
-}
-
 /* For each record of a list that is a lexeme, or an object with lexemes for undeclared keys. */
 static void name_packs(program_copy *copy, const uint32_t *records, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
+    for (const uint32_t *record = records; record < records + count; record++) {
         const tks_object_record *object =
-            TKS_RECORD(tks_object_record, copy->grammar->program, records[i]);
-        if (object->kind == TKS_RECORD_LEXEME)
-            name_pack(copy, records[i]);
-        else if (object->kind == TKS_RECORD_OBJECT)
+            TKS_RECORD(tks_object_record, copy->grammar->program, *record);
+        if (object->kind == TKS_RECORD_OBJECT)
             name_packs(copy, TKS_AFTER(uint32_t, object), object->lexeme_count);
-    }
-}
-
-/* For a program whose continuation records begin at `first`. */
-static uint32_t rules_bound(const tks_costs *costs, const tks_words *program, uint32_t first) {
-    uint64_t most = 0;
-    for (const uint32_t *at = program->items + first; at < program->items + program->count;) {
-        const tks_continuation_record *record = (const tks_continuation_record *)at;
-        const tks_expected_record *next = TKS_AFTER(tks_expected_record, record);
-        for (uint32_t i = 0; i < record->count; i++, next++) {
-            uint32_t kind = program->items[next->terminal];
-            tks_cursor start = {.mode = kind == TKS_RECORD_VALUE    ? TKS_MODE_VALUE
-                                        : kind == TKS_RECORD_LEXEME ? TKS_MODE_LEXEME
-                                                                    : TKS_MODE_TOKENS,
-                                .record = next->terminal};
-            uint32_t after =
-                TKS_RECORD(tks_continuation_record, program->items, next->continuation)->cost;
-            most = tks_max64(most, tks_root_bound(costs, &start) + after);
+        if (object->kind != TKS_RECORD_LEXEME)
+            continue;
+        const tks_lexeme_record *lexeme = (const tks_lexeme_record *)object;
+        tks_pack_key key = {tks_slice_key_of(lexeme, copy->has_costs),
+                            copy->grammar->automata[lexeme->automaton]};
+        tks_map_entry *entry = tks_map_add(copy->scope, &copy->packs, &key, sizeof key);
+        if (!entry->number) {
+            TKS_PUSH(copy->scope, copy->image->packs, key);
+            entry->number = copy->image->packs.count;
         }
-        at = (const uint32_t *)next;
+        ((tks_lexeme_record *)(copy->words.items + *record))->automaton =
+            (uint32_t)entry->number - 1;
     }
-    return tks_capped_cost(most);
 }
 
 static void append_costs(tks_scope *scope, tks_grammar_image *image, const tks_costs *costs,
@@ -197,7 +178,9 @@ tks_grammar_image tks_grammar_image_of(tks_scope *scope, const tks_grammar *gram
                              .marker_count = grammar->marker_token_count};
     tks_image_append(scope, &copy.words, program, grammar->program_words * sizeof *program);
     if (grammar->rules)
-        head.start = tks_append_continuations(scope, grammar, costs, &copy.words);
+        head.start = copy.words.count;
+    uint32_t bound =
+        grammar->rules ? tks_append_continuations(scope, grammar, costs, &copy.words) : 0;
     tks_check_position_size(scope, grammar, copy.words.items, head.start);
     if (grammar->rules) {
         tks_cfg cfg = tks_cfg_at(program, grammar->rules);
@@ -209,16 +192,12 @@ tks_grammar_image tks_grammar_image_of(tks_scope *scope, const tks_grammar *gram
         const uint32_t *parts = program + TKS_RECORD(tks_value_record, program, *at)->parts;
         name_packs(&copy, parts + 1, *parts);
     }
+    if (!head.styled && program[grammar->values])
+        head.signatures =
+            tks_image_append(scope, &copy.words, NULL,
+                             grammar->program_words / TKS_WORDS_PER_SIGNATURE * sizeof *program);
     /* A guess at a key's later bytes (read_in_place.h) may read this far past the program. */
-    size_t after = 64;
-    if (!head.styled && program[grammar->values]) {
-        head.signatures = copy.words.count;
-        after += grammar->program_words / TKS_WORDS_PER_SIGNATURE * sizeof *program;
-    }
-    uint32_t bound = costs && grammar->rules ? rules_bound(costs, &copy.words, head.start) : 0;
-    TKS_ROOM(scope, copy.words, after);
-    memset(copy.words.items + copy.words.count, 0, after);
-    copy.words.count += (uint32_t)(after / sizeof *program);
+    tks_image_append(scope, &copy.words, NULL, 64);
     tks_image_append(scope, &image.words, NULL, image.packs.count * sizeof(void *));
     head.offset = image.words.count + sizeof head / 4;
     tks_image_append(scope, &image.words, &head, sizeof head);

@@ -26,9 +26,8 @@ tks_device_vocab tks_vocab_image_at(const tks_vocab_image *image, const tks_voca
 
 /* All that a pack depends on. It has no padding. */
 typedef struct tks_pack_key {
+    tks_slice_key slices; /* what they have in common */
     tks_automaton *automaton;
-    uint32_t quoted, bounded;
-    uint32_t follow[TKS_BYTE_SET_WORDS];
 } tks_pack_key;
 
 /* An automaton, with the slices of as many of its wide states as a pack's limits allow. */
@@ -49,8 +48,7 @@ tks_grammar_image tks_grammar_image_of(tks_scope *scope, const tks_grammar *gram
                                        bool has_costs);
 
 /* Appends to a program the tks_continuation_record of every continuation that the parser can give
- * out, and returns the offset of the first. They are finitely many unless rules nest without bound.
- * `costs` may be NULL. */
+ * out, the start's first. With `costs`, returns the `rules_bound` of tks_image_costs. */
 uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
                                   const tks_costs *costs, tks_words *program);
 

@@ -17,7 +17,10 @@ typedef struct tks_device_trie {
     const DEVICE tks_trie_item *items;
     const DEVICE uint8_t *labels;
     uint32_t most_skipped;
-    uint32_t quote; /* the node after a leading '"', or 0 */
+    uint32_t slot; /* its own place among the vocabulary's, and that of its openings in a pack */
+    /* The first child of the node after a leading ' ', and after a '"', where an unquoted and a
+     * quoted lexeme have their openings (see TKS_SLICE_SLOT). 0 for none. */
+    uint32_t openings[2];
 } tks_device_trie;
 
 enum { TKS_TRIE_WHOLE, TKS_TRIE_STRIPPED, TKS_TRIE_COUNT };
@@ -59,7 +62,8 @@ typedef struct tks_device_vocab {
     uint32_t eos_count;
     uint32_t drops_leading_space;
     uint32_t most_brackets; /* in one token */
-    uint32_t space;         /* the whole trie's node after a leading ' ', or 0 */
+    uint32_t space,
+        quote; /* the nodes after a leading ' ' in the whole trie, and '"' in the other */
 } tks_device_vocab;
 
 /* ---- Grammars ---- */

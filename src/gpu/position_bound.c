@@ -8,12 +8,11 @@
 #include "base/order.h"
 #include "machine/keys.h"
 #include "machine/reach.h"
-#include <stdlib.h>
 
 enum { MOST_WORK = 1 << 25, CURSOR_WORDS = sizeof(tks_cursor) / 4, ROOT_WORDS = 6 };
 
 typedef struct position_size {
-    uint32_t cursors, frame_words;
+    uint64_t cursors, frame_words;
 } position_size;
 
 /* One terminal of a grammar with rules, in one state of its automaton. */
@@ -47,24 +46,19 @@ static void check(bounder *b, uint64_t cursors, uint64_t frame_words, uint64_t w
         tks_fail(b->scope, TKS_ERROR_UNSUPPORTED, "it has too many states to bound their size");
 }
 
-static uint32_t larger(uint32_t a, uint32_t b) {
-    return a > b ? a : b;
-}
-
 static void raise_size(position_size *size, position_size to) {
-    *size = (position_size){larger(size->cursors, to.cursors),
-                            larger(size->frame_words, to.frame_words)};
+    size->cursors = tks_max64(size->cursors, to.cursors);
+    size->frame_words = tks_max64(size->frame_words, to.frame_words);
 }
 
 /* ---- Values ---- */
 
-static position_size size_of_values(bounder *b, tks_words values, uint32_t outer_words);
+static position_size size_of_values(bounder *b, tks_words values, uint64_t outer_words);
 
 /* The cursors before one value merge, unless it must differ from their arrays' earlier items. */
-static position_size size_of_members(bounder *b, tks_words *values, uint32_t outer_words) {
+static position_size size_of_members(bounder *b, tks_words *values, uint64_t outer_words) {
     tks_words merged = {values->items, 0, 0};
-    if (values->count > 1)
-        qsort(values->items, values->count, sizeof *values->items, tks_compare_u32);
+    tks_sort(values->items, 0, values->count, sizeof *values->items, tks_compare_u32);
     for (uint32_t i = 0; i < values->count; i++) {
         uint32_t value = values->items[i];
         if (value && (!merged.count || merged.items[merged.count - 1] != value ||
@@ -103,7 +97,7 @@ static void add_values_of_key(bounder *b, tks_words objects, const char *name, t
     }
 }
 
-static position_size size_in_objects(bounder *b, tks_words objects, uint32_t outer_words) {
+static position_size size_in_objects(bounder *b, tks_words objects, uint64_t outer_words) {
     tks_words values = {0};
     add_values_of_key(b, objects, "", &values);
     position_size most = size_of_members(b, &values, outer_words);
@@ -119,7 +113,7 @@ static position_size size_in_objects(bounder *b, tks_words objects, uint32_t out
     return most;
 }
 
-static position_size size_in_arrays(bounder *b, tks_words arrays, uint32_t outer_words) {
+static position_size size_in_arrays(bounder *b, tks_words arrays, uint64_t outer_words) {
     position_size most = {0};
     tks_words values = {0};
     for (uint32_t index = 0, last = 0; index <= last; index++) {
@@ -132,7 +126,7 @@ static position_size size_in_arrays(bounder *b, tks_words arrays, uint32_t outer
                 TKS_PUSH(b->scope, values, TKS_AFTER(tks_slot, array)[slot].miss);
                 TKS_PUSH(b->scope, values, TKS_AFTER(tks_slot, array)[slot].hit);
             }
-            last = larger(last, array->states ? 0 : end);
+            last = !array->states && end > last ? end : last;
         }
         raise_size(&most, size_of_members(b, &values, outer_words));
     }
@@ -152,7 +146,7 @@ static uint64_t frames_of(const uint32_t *program, uint32_t container) {
 
 /* The most that is needed while a text is read as each of the values, inside frames of
  * `outer_words`. */
-static position_size size_of_values(bounder *b, tks_words values, uint32_t outer_words) {
+static position_size size_of_values(bounder *b, tks_words values, uint64_t outer_words) {
     size_t bytes = values.count * sizeof *values.items;
     tks_map_entry *known = tks_map_add(b->scope, &b->value_sets, values.items, bytes);
     if (known->pointer)
@@ -173,7 +167,7 @@ static position_size size_of_values(bounder *b, tks_words values, uint32_t outer
                 in_scalars += value->marks ? 2 : 1; /* it may be in its closing mark too */
             } else if (object->kind == TKS_RECORD_OBJECT) {
                 TKS_PUSH(b->scope, objects, part);
-                in_objects += frames * (1 + larger(object->lexeme_count, 1));
+                in_objects += frames * (1 + tks_max64(object->lexeme_count, 1));
                 words +=
                     frames * (tks_object_frame_words(b->program, object) + TKS_BARE_FRAME_WORDS);
             } else {
@@ -189,11 +183,10 @@ static position_size size_of_values(bounder *b, tks_words values, uint32_t outer
                              : tks_max64(in_scalars, tks_max64(in_objects, in_arrays));
     own = tks_max64(own, values.count);
     check(b, own, outer_words + words, 64);
-    position_size inner = size_in_objects(b, objects, outer_words + (uint32_t)words);
-    raise_size(&inner, size_in_arrays(b, arrays, outer_words + (uint32_t)words));
-    *size = (position_size){has_marks ? (uint32_t)own + inner.cursors
-                                      : larger((uint32_t)own, inner.cursors),
-                            (uint32_t)words + inner.frame_words};
+    position_size inner = size_in_objects(b, objects, outer_words + words);
+    raise_size(&inner, size_in_arrays(b, arrays, outer_words + words));
+    *size = (position_size){has_marks ? own + inner.cursors : tks_max64(own, inner.cursors),
+                            words + inner.frame_words};
     return *size;
 }
 
@@ -215,8 +208,7 @@ static int compare_places(const void *left, const void *right) {
  * unless it counts tokens. Those that `began_together` are equal. */
 static void merge_readings(const bounder *b, readings *set, bool began_together) {
     uint32_t kept = set->count > 0;
-    if (set->count > 1)
-        qsort(set->items, set->count, sizeof *set->items, compare_places);
+    tks_sort(set->items, 0, set->count, sizeof *set->items, compare_places);
     for (uint32_t i = 1; i < set->count; i++) {
         reading *last = &set->items[kept - 1];
         if (compare_places(last, &set->items[i]) != 0) {
@@ -225,7 +217,7 @@ static void merge_readings(const bounder *b, readings *set, bool began_together)
             const tks_lexeme_record *lexeme = lexeme_of(b, *last);
             uint64_t tokens = lexeme->max_tokens & ~TKS_TOKENS_WAIT;
             last->cursors = (uint32_t)tks_min64(last->cursors + set->items[i].cursors,
-                                                larger(lexeme->min_length, 1) * (tokens + 1));
+                                                tks_max64(lexeme->min_length, 1) * (tokens + 1));
         }
     }
     set->count = kept;
@@ -260,7 +252,7 @@ static readings predict(bounder *b, const reading *set, size_t count) {
         }
     }
     check(b, cursors, 0, cursors);
-    raise_size(&b->terminals, (position_size){(uint32_t)cursors, (uint32_t)cursors * ROOT_WORDS});
+    raise_size(&b->terminals, (position_size){cursors, cursors * ROOT_WORDS});
     merge_readings(b, &others, true);
     tks_words values = {0};
     for (uint32_t i = 0; i < others.count; i++) {
@@ -308,6 +300,6 @@ void tks_check_position_size(tks_scope *scope, const tks_grammar *grammar, const
         step_lexemes(&b, predict(&b, (const reading *)set.data, set.length / sizeof(reading)));
     }
     /* Text outside a value may go on beside it. */
-    check(&b, (uint64_t)b.terminals.cursors + b.values.cursors,
-          (uint64_t)b.terminals.frame_words + b.values.frame_words, 0);
+    check(&b, b.terminals.cursors + b.values.cursors,
+          b.terminals.frame_words + b.values.frame_words, 0);
 }

@@ -6,6 +6,7 @@
 #include "grammar/program.h"
 #include "regex/language.h"
 #include "vocab/vocab.h"
+#include <string.h>
 
 #define TKS_ANY_LENGTH ((tks_window){0, TKS_UNBOUNDED})
 
@@ -25,6 +26,16 @@ typedef struct tks_slice_key {
     tks_window window;
     uint32_t follow[TKS_BYTE_SET_WORDS];
 } tks_slice_key;
+
+/* The part of a key that a lexeme decides. A token budget may refuse a token inside the lexeme and
+ * allow it for what follows, as a length bound may. */
+static inline tks_slice_key tks_slice_key_of(const tks_lexeme_record *lexeme, bool has_budget) {
+    bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
+    bool bounded = lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED || has_budget;
+    tks_slice_key key = {.window = TKS_ANY_LENGTH, .quoted = quoted, .bounded = bounded && !quoted};
+    memcpy(key.follow, lexeme->follow, sizeof key.follow);
+    return key;
+}
 
 /* A *slice* sorts the tokens below a trie node for one state of an automaton: those that stay
  * *inside* the lexeme, and the *tails* of those that pass its end. It does not depend on the

@@ -195,16 +195,11 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
         view->filter.skipped.most < view->trie->most_skipped)
         return false;
     const tks_lexeme_record *lexeme = tks_lexeme_of(walk->machine, cursor);
-    bool quoted = lexeme->flags & TKS_LEXEME_QUOTED;
-    bool bounded = lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED || walk->costs;
-    tks_slice_key key = {.trie = view->trie->serial,
-                         .node = node,
-                         .state = cursor->state,
-                         .pending = cursor->pending,
-                         .window = TKS_ANY_LENGTH,
-                         .quoted = quoted,
-                         .bounded = bounded && !quoted};
-    memcpy(key.follow, lexeme->follow, sizeof key.follow);
+    tks_slice_key key = tks_slice_key_of(lexeme, walk->costs);
+    key.trie = view->trie->serial;
+    key.node = node;
+    key.state = cursor->state;
+    key.pending = cursor->pending;
     held_slice held = hold(walk, cursor, view->trie, &key);
     const tks_slice *slice = held.slice;
     bool used =

@@ -53,7 +53,8 @@ TKS_DEVICE uint32_t tks_decide_by_path(const THREAD tks_walker *walker, tks_path
 /* Goes from a node to the child for `byte`, or 0, and adds its tokens to the scratch mask. */
 TKS_DEVICE uint32_t tks_mark_child(THREAD tks_walker *walker, const DEVICE tks_device_trie *trie,
                                    uint32_t node, uint8_t byte) {
-    uint32_t child = tks_find_child(trie->labels, tks_range_below(trie->nodes, node), byte);
+    uint32_t child = tks_find_label(trie->labels, trie->nodes[node].first_child,
+                                    trie->nodes[node + 1].first_child, byte);
     tks_child_range below = tks_range_below(trie->nodes, child);
     for (; child && below.item < below.item_end; below.item++)
         tks_allow(walker->scratch, trie->items[below.item].token);
@@ -69,7 +70,9 @@ TKS_DEVICE void tks_follow_forbidden_texts(THREAD tks_walker *walker,
     tks_cursor cursor = job->cursor;
     const DEVICE tks_device_trie *trie =
         &walker->vocab->tries[job->opens == '"' ? TKS_TRIE_STRIPPED : TKS_TRIE_WHOLE];
-    uint32_t start = job->opens == '"' ? trie->quote : job->opens ? walker->vocab->space : 0;
+    uint32_t start = job->opens == '"' ? walker->vocab->quote
+                     : job->opens      ? walker->vocab->space
+                                       : 0;
     TKS_PARALLEL_FOR(i, cursor.high - cursor.low, TKS_THREADS) {
         tks_literal key =
             tks_table_literals(m->program, tks_declared_keys(m, &cursor))[cursor.low + i];

@@ -26,11 +26,12 @@ TKS_DEVICE void tks_start_origin(THREAD tks_walker *walker, uint32_t stage, uint
         tks_start_cursor(walker, cursor, origin);
         return;
     }
-    const DEVICE tks_trie_node *nodes = walker->vocab->tries[TKS_TRIE_WHOLE].nodes;
-    uint32_t view = tks_vocab_view(walker, TKS_TRIE_WHOLE, 0, origin);
+    tks_device_trie trie = walker->vocab->tries[TKS_TRIE_WHOLE];
+    tks_window no_spaces = {0, 0};
+    uint32_t view = tks_view_new(walker, trie, no_spaces, origin);
     if (view)
         tks_push(walker, TKS_TASK_ARRIVE, view, &cursor,
-                 tks_range_below(nodes, walker->vocab->space));
+                 tks_range_below(trie.nodes, walker->vocab->space));
 }
 
 TKS_DEVICE void tks_start_token(THREAD tks_walker *walker, uint32_t id) {

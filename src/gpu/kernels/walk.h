@@ -13,15 +13,9 @@
 
 /* A trie to walk, and which of its items count. Views lie in the heap. */
 typedef struct tks_walk_view {
-    const DEVICE tks_trie_node *nodes;
-    const DEVICE tks_trie_item *items;
-    const DEVICE uint8_t *labels;
+    tks_device_trie trie;
     tks_item_filter filter;
     uint32_t origin; /* the position's cursor that the walk began with */
-    /* The first child of the node where an unquoted lexeme has its opening (see TKS_SLICE_SLOT),
-     * and of that for a quoted one. 0 for none. */
-    uint32_t openings[2];
-    uint32_t opening_slot;
 } tks_walk_view;
 
 enum {
@@ -155,12 +149,13 @@ TKS_DEVICE DEVICE tks_walk_view *tks_view_at(const THREAD tks_walker *walker, ui
     return (DEVICE tks_walk_view *)(walker->shared->heap + view);
 }
 
-/* A view with no opening and no doubts, or 0. */
+/* A view with no doubts, or 0. */
 TKS_DEVICE uint32_t tks_view_new(THREAD tks_walker *walker, tks_device_trie trie,
                                  tks_window skipped, uint32_t origin) {
     uint32_t view = tks_allocate(walker, sizeof(tks_walk_view) / 4);
-    tks_walk_view made = {trie.nodes, trie.items, trie.labels, {skipped, false, {0}, NULL}, origin,
-                          {0, 0},     0};
+    if (skipped.most < trie.most_skipped) /* a slice would have more tokens than the view */
+        trie.openings[0] = trie.openings[1] = 0;
+    tks_walk_view made = {trie, {skipped, false, {0}, NULL}, origin};
     if (view)
         *tks_view_at(walker, view) = made;
     return view;
@@ -170,37 +165,6 @@ TKS_DEVICE tks_child_range tks_range_below(const DEVICE tks_trie_node *nodes, ui
     tks_child_range below = {nodes[node].first_child, nodes[node + 1].first_child,
                              nodes[node].first_item, nodes[node + 1].first_item};
     return below;
-}
-
-/* 0 for a leaf, and for the root, which stands for no node. */
-TKS_DEVICE uint32_t tks_first_child(const DEVICE tks_trie_node *nodes, uint32_t node) {
-    return node && nodes[node].first_child < nodes[node + 1].first_child ? nodes[node].first_child
-                                                                         : 0;
-}
-
-/* The child with this label, or 0. */
-TKS_DEVICE uint32_t tks_find_child(const DEVICE uint8_t *labels, tks_child_range below,
-                                   uint8_t byte) {
-    uint32_t count = below.child_end - below.child;
-    for (; count > 1; count -= count / 2)
-        below.child += labels[below.child + count / 2] <= byte ? count / 2 : 0;
-    return count && labels[below.child] == byte ? below.child : 0;
-}
-
-/* A view of one of the vocabulary's tries, or 0. It has the tokens with up to `room` leading bytes
- * that the trie leaves out. A slice has them all. */
-TKS_DEVICE uint32_t tks_vocab_view(THREAD tks_walker *walker, uint32_t which, uint32_t room,
-                                   uint32_t origin) {
-    const DEVICE tks_device_trie *trie = &walker->vocab->tries[which];
-    tks_window skipped = {0, room};
-    uint32_t view = tks_view_new(walker, *trie, skipped, origin);
-    uint32_t space = which == TKS_TRIE_WHOLE ? walker->vocab->space : 0;
-    if (view && room >= trie->most_skipped) {
-        tks_view_at(walker, view)->openings[0] = tks_first_child(trie->nodes, space);
-        tks_view_at(walker, view)->openings[1] = tks_first_child(trie->nodes, trie->quote);
-        tks_view_at(walker, view)->opening_slot = which;
-    }
-    return view;
 }
 
 /* Has one of the position's cursors read a whole token, but for its first `skipped` bytes. */
@@ -241,7 +205,10 @@ TKS_GPU_OUT_OF_LINE bool tks_use_slice(THREAD tks_walker *walker, const THREAD t
         return true;
     tks_device_trie tails = {(const DEVICE tks_trie_node *)(pack + slice->nodes),
                              (const DEVICE tks_trie_item *)(pack + slice->items),
-                             (const DEVICE uint8_t *)(pack + slice->labels), 0, 0};
+                             (const DEVICE uint8_t *)(pack + slice->labels),
+                             0,
+                             0,
+                             {0, 0}};
     uint32_t view = tks_view_new(walker, tails, tks_window_of(lexeme, cursor->length), origin);
     if (!view)
         return true;
@@ -268,9 +235,9 @@ TKS_DEVICE bool tks_use_opening(THREAD tks_walker *walker, uint32_t view,
     if (cursor->mode != TKS_MODE_LEXEME || cursor->pending)
         return false;
     const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, cursor);
-    if (below.child != walked->openings[lexeme->flags & TKS_LEXEME_QUOTED] ||
+    if (below.child != walked->trie.openings[lexeme->flags & TKS_LEXEME_QUOTED] ||
         cursor->state != m->dfas[lexeme->automaton]->start ||
-        !tks_use_slice(walker, cursor, walked->opening_slot, walked->origin))
+        !tks_use_slice(walker, cursor, walked->trie.slot, walked->origin))
         return false;
     below.item = below.item_end;
     if (tks_stops(m, cursor))
@@ -295,11 +262,11 @@ TKS_GPU_OUT_OF_LINE void tks_start_cursor(THREAD tks_walker *walker, tks_cursor 
     if (tks_may_have_slice(&cursor) &&
         tks_use_slice(walker, &cursor, TKS_SLICE_SLOT(cursor.state, cursor.pending != 0), origin))
         return;
-    uint32_t room = bare ? 0 : tks_skip_spaces(&cursor);
-    uint32_t which = room ? TKS_TRIE_STRIPPED : TKS_TRIE_WHOLE;
-    uint32_t view = tks_vocab_view(walker, which, room, origin);
-    tks_child_range root = tks_range_below(walker->vocab->tries[which].nodes, 0);
-    if (room && !tks_fits_budget(walker, &cursor))
+    tks_window spaces = {0, bare ? 0 : tks_skip_spaces(&cursor)};
+    tks_device_trie trie = walker->vocab->tries[spaces.most ? TKS_TRIE_STRIPPED : TKS_TRIE_WHOLE];
+    uint32_t view = tks_view_new(walker, trie, spaces, origin);
+    tks_child_range root = tks_range_below(trie.nodes, 0);
+    if (spaces.most && !tks_fits_budget(walker, &cursor))
         root.item = root.item_end;
     bool is_raw = cursor.mode == TKS_MODE_LEXEME && tks_is_string(tks_lexeme_of(m, &cursor));
     uint32_t kind = stops && !is_raw ? TKS_TASK_INSIDE : TKS_TASK_CHILDREN;
@@ -312,7 +279,7 @@ TKS_GPU_OUT_OF_LINE void tks_start_cursor(THREAD tks_walker *walker, tks_cursor 
 TKS_DEVICE void tks_allow_items(THREAD tks_walker *walker, const DEVICE tks_walk_view *view,
                                 tks_child_range below, uint32_t lane, uint32_t lanes) {
     for (uint32_t at = below.item + lane; at < below.item_end; at += lanes) {
-        tks_trie_item item = view->items[at];
+        tks_trie_item item = view->trie.items[at];
         if (!tks_is_within(view->filter.skipped, item))
             continue;
         if (tks_is_doubtful(&view->filter, item))
@@ -327,11 +294,11 @@ TKS_DEVICE void tks_read_subtree(THREAD tks_walker *walker, const DEVICE tks_wal
                                  tks_child_range level) {
     for (;;) {
         for (uint32_t at = level.item; at < level.item_end; at++)
-            tks_push_token(walker, view->origin, view->items[at].token, 0);
+            tks_push_token(walker, view->origin, view->trie.items[at].token, 0);
         if (level.child == level.child_end)
             return;
-        tks_trie_node first = view->nodes[level.child];
-        tks_trie_node end = view->nodes[level.child_end];
+        tks_trie_node first = view->trie.nodes[level.child];
+        tks_trie_node end = view->trie.nodes[level.child_end];
         tks_child_range next = {first.first_child, end.first_child, first.first_item,
                                 end.first_item};
         level = next;
@@ -373,7 +340,7 @@ TKS_DEVICE void tks_arrive(THREAD tks_walker *walker, uint32_t view, tks_cursor 
             below.child_end = below.child;
             break;
         }
-        if (view && below.child == walked->openings[0] && tks_is_before_bare_key(m, &cursor)) {
+        if (view && below.child == walked->trie.openings[0] && tks_is_before_bare_key(m, &cursor)) {
             children.item = 0;
             tks_push(walker, TKS_TASK_PAST_MARK, view, &cursor, children);
             kind = TKS_TASK_SPACES;
@@ -381,20 +348,21 @@ TKS_DEVICE void tks_arrive(THREAD tks_walker *walker, uint32_t view, tks_cursor 
         }
         uint8_t byte = view ? tks_only_byte(m, &cursor) : walker->vocab->bytes[below.child];
         if (view && byte) {
-            below.child = tks_find_child(walked->labels, below, byte);
+            below.child = tks_find_label(walked->trie.labels, below.child, below.child_end, byte);
             below.child_end = below.child + (below.child != 0);
         }
         /* A lexeme has many such ways, and each would keep a round waiting. */
         if (view && (below.child_end - below.child != 1 || below.item < below.item_end ||
                      cursor.mode == TKS_MODE_LEXEME))
             break;
-        uint32_t outcome = tks_step_in_place(m, &cursor, view ? walked->labels[below.child] : byte);
+        uint32_t outcome =
+            tks_step_in_place(m, &cursor, view ? walked->trie.labels[below.child] : byte);
         if (outcome == TKS_BYTE_REFUSED)
             return;
         if (outcome == TKS_BYTE_NEEDS_STEP)
             break;
         if (view)
-            below = tks_range_below(walked->nodes, below.child);
+            below = tks_range_below(walked->trie.nodes, below.child);
         else
             below.child++;
     }
@@ -458,8 +426,8 @@ TKS_DEVICE void tks_run_task(THREAD tks_walker *walker, tks_task task, uint32_t 
     if (task.kind <= TKS_TASK_SPACES && task.view) {
         acts = below.child + lane < below.child_end;
         if (acts) {
-            unit = view->labels[below.child + lane];
-            below = tks_range_below(view->nodes, below.child + lane);
+            unit = view->trie.labels[below.child + lane];
+            below = tks_range_below(view->trie.nodes, below.child + lane);
         }
         tks_allow_items(walker, view, task.below, lane, lanes);
         if (task.kind != TKS_TASK_CHILDREN)

@@ -19,6 +19,14 @@ typedef struct tks_trie_item {
     uint16_t lead;    /* the first byte of those, or the one after if there are none */
 } tks_trie_item;
 
+/* The node with this label among siblings, or 0. */
+TKS_PORTABLE uint32_t tks_find_label(const DEVICE uint8_t *labels, uint32_t first, uint32_t end,
+                                     uint8_t label) {
+    for (uint32_t count = end - first; count > 1; count -= count / 2)
+        first += labels[first + count / 2] <= label ? count / 2 : 0;
+    return first < end && labels[first] == label ? first : 0;
+}
+
 #ifndef TKS_NO_HOST_FEATURES
 typedef struct tks_trie {
     const tks_trie_node *nodes; /* and one more, which ends the last node's lists */
@@ -55,16 +63,8 @@ uint32_t *tks_trie_bytes_below(const tks_trie *trie);
 
 /* The child with this label, or 0. */
 TKS_PORTABLE uint32_t tks_trie_child(const tks_trie *trie, uint32_t node, uint8_t label) {
-    uint32_t low = trie->nodes[node].first_child;
-    uint32_t count = trie->nodes[node + 1].first_child - low;
-    if (!count)
-        return 0;
-    while (count > 1) {
-        uint32_t half = count / 2;
-        low += trie->labels[low + half] <= label ? half : 0;
-        count -= half;
-    }
-    return trie->labels[low] == label ? low : 0;
+    return tks_find_label(trie->labels, trie->nodes[node].first_child,
+                          trie->nodes[node + 1].first_child, label);
 }
 #endif
 
