@@ -47,10 +47,18 @@ static inline void tks_text_add(tks_scope *scope, tks_text *text, const char *st
     tks_text_append(scope, text, string, strlen(string));
 }
 
-/* The copy ends in NUL. */
+/* The results of these two end in NUL. */
+static inline tks_bytes tks_join_texts(tks_scope *scope, tks_bytes first, tks_bytes second) {
+    char *text = TKS_NEW(scope, char, first.length + second.length + 1);
+    if (first.length)
+        memcpy(text, first.data, first.length);
+    if (second.length)
+        memcpy(text + first.length, second.data, second.length);
+    return (tks_bytes){text, first.length + second.length};
+}
+
 static inline tks_bytes tks_copy_text(tks_scope *scope, tks_bytes text) {
-    char *copy = TKS_NEW(scope, char, text.length + 1);
-    return (tks_bytes){text.length ? memcpy(copy, text.data, text.length) : copy, text.length};
+    return tks_join_texts(scope, text, (tks_bytes){0});
 }
 
 /* Adds a copy, unless the list has an equal text. */

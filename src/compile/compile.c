@@ -73,25 +73,15 @@ static void compile(tks_scope *scope, void *argument) {
     uint32_t root = 0;
     check_options(scope, &job->options);
     tks_grammar_options_apply(scope, &job->options);
-    switch (job->kind) {
-    case TKS_GRAMMAR_JSON_SCHEMA: {
+    if ((unsigned)job->kind > TKS_GRAMMAR_TOOLS)
+        tks_fail(scope, TKS_ERROR_ARGUMENT, "grammar kind %d is unknown", (int)job->kind);
+    if (job->kind == TKS_GRAMMAR_JSON_SCHEMA) {
         tks_json_source source = tks_json_source_of(scope, job->source);
         root = tks_schema_add(&builder, &source, source.root, &job->options);
-        break;
-    }
-    case TKS_GRAMMAR_REGEX:
+    } else if (job->kind == TKS_GRAMMAR_REGEX) {
         root = add_regex(&builder, job->source);
-        break;
-    case TKS_GRAMMAR_CHOICE:
+    } else if (job->kind == TKS_GRAMMAR_CHOICE) {
         root = add_choice(&builder, job->source);
-        break;
-    case TKS_GRAMMAR_GBNF:
-    case TKS_GRAMMAR_LARK:
-    case TKS_GRAMMAR_STRUCTURAL_TAG:
-    case TKS_GRAMMAR_TOOLS:
-        break;
-    default:
-        tks_fail(scope, TKS_ERROR_ARGUMENT, "grammar kind %d is unknown", (int)job->kind);
     }
     /* What is not one terminal has rules. */
     uint32_t rules =

@@ -3,11 +3,10 @@
  * compiling. Whoever waits for a compilation that has not begun runs it, and puts it back in the
  * queue if it is interrupted. */
 #include "base/bytes.h"
-#include "base/error.h"
 #include "base/fork.h"
 #include "base/memory.h"
 #include "base/pool.h"
-#include "compile/compiler_key.h"
+#include "compile/options.h"
 #include "grammar/grammar.h"
 
 enum { MILLISECONDS_BETWEEN_CHECKS = 30 };
@@ -47,22 +46,17 @@ void tks_compiler_options_init(tks_compiler_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-/* A new process, such as the child of a fork, has none of the threads. One of them may have held
- * the lock and left the pending list half changed, so all of that is made anew. */
-static void start_afresh(tks_compiler *c) {
-    c->lock = TKS_MUTEX_INIT;
-    c->queued = TKS_CONDVAR_INIT;
-    c->done = TKS_CONDVAR_INIT;
-    c->thread_count = 0;
-    c->pending = NULL;
-    c->stats.pending = 0;
-    c->era++;
-}
-
-/* Takes the lock. */
+/* Takes the lock. A new process, such as the child of a fork, has none of the threads. One of them
+ * may have held the lock and left the pending list half changed, so all of that is made anew. */
 static void enter(tks_compiler *c) {
     if (tks_fork_begin_recovery(&c->process)) {
-        start_afresh(c);
+        c->lock = TKS_MUTEX_INIT;
+        c->queued = TKS_CONDVAR_INIT;
+        c->done = TKS_CONDVAR_INIT;
+        c->thread_count = 0;
+        c->pending = NULL;
+        c->stats.pending = 0;
+        c->era++;
         tks_fork_end_recovery(&c->process);
     }
     tks_mutex_lock(&c->lock);
@@ -318,13 +312,14 @@ void tks_compilation_free(tks_compilation *compilation) {
 static tks_status request(tks_compiler *c, tks_grammar_kind kind, tks_bytes source,
                           const tks_grammar_options *options, bool in_background,
                           tks_compilation **job, tks_error *error) {
-    tks_compiler_key *key;
+    tks_grammar_options own;
     *job = NULL;
-    tks_status status = tks_compiler_key_new(kind, source, options, &key, error);
+    tks_status status = tks_grammar_options_read(&own, options, source, error);
     if (status)
         return status;
+    tks_compiler_key *key = tks_compiler_key_new(kind, source, &own);
     enter(c);
-    *job = find_or_add(c, key);
+    *job = key ? find_or_add(c, key) : NULL;
     c->handles += *job != NULL;
     if (*job && in_background) {
         (*job)->submitted = true;

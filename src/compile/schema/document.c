@@ -60,11 +60,9 @@ static tks_schema_place open_document(tks_scope *scope, const tks_json_source *s
 
 tks_registry tks_registry_open(tks_scope *scope, const tks_json_source *source,
                                const tks_json *root, const tks_grammar_options *options) {
-    return (tks_registry){
-        .scope = scope,
-        .root = open_document(scope, source, root, TKS_LITERAL(""), TKS_DRAFT_UNSTATED),
-        .documents = options->documents,
-        .document_count = options->document_count};
+    tks_schema_place place =
+        open_document(scope, source, root, TKS_LITERAL(""), TKS_DRAFT_UNSTATED);
+    return (tks_registry){.scope = scope, .root = place, .options = options};
 }
 
 /* Outermost first, as each URI needs its parent's. */
@@ -80,27 +78,23 @@ static tks_bytes uri_of(tks_scope *scope, tks_resource *resource) {
 }
 
 /* `mark` is '#' for an anchor, and '*' for the same as a dynamic anchor. */
-static tks_text name_in(tks_scope *scope, tks_bytes uri, char mark, tks_bytes anchor) {
-    tks_text name = {0};
-    tks_text_append(scope, &name, uri.data, uri.length);
-    TKS_PUSH(scope, name, '#');
-    TKS_PUSH(scope, name, mark);
-    tks_text_append(scope, &name, anchor.data, anchor.length);
-    return name;
+static tks_bytes name_in(tks_scope *scope, tks_bytes uri, char mark, tks_bytes anchor) {
+    tks_bytes marks = {(char[]){'#', mark}, 2};
+    return tks_join_texts(scope, tks_join_texts(scope, uri, marks), anchor);
 }
 
 static void name_place(tks_registry *registry, tks_bytes uri, char mark, tks_bytes anchor,
                        tks_schema_place place) {
-    tks_text name = name_in(registry->scope, uri, mark, anchor);
-    tks_map_entry *entry = tks_map_add(registry->scope, &registry->places, name.items, name.count);
+    tks_bytes name = name_in(registry->scope, uri, mark, anchor);
+    tks_map_entry *entry = tks_map_add(registry->scope, &registry->places, name.data, name.length);
     if (!entry->pointer)
         entry->pointer = tks_clone(registry->scope, &place, 1, sizeof place);
 }
 
 static const tks_schema_place *place_named(tks_registry *registry, tks_bytes uri, char mark,
                                            tks_bytes anchor) {
-    tks_text name = name_in(registry->scope, uri, mark, anchor);
-    const tks_map_entry *entry = tks_map_find(&registry->places, name.items, name.count);
+    tks_bytes name = name_in(registry->scope, uri, mark, anchor);
+    const tks_map_entry *entry = tks_map_find(&registry->places, name.data, name.length);
     return entry ? entry->pointer : NULL;
 }
 
@@ -178,8 +172,8 @@ static void index_registry(tks_registry *registry) {
     if (registry->places.count)
         return;
     index_document(registry, registry->root);
-    for (size_t i = 0; i < registry->document_count; i++) {
-        loading job = {registry, &registry->documents[i]};
+    for (size_t i = 0; i < registry->options->document_count; i++) {
+        loading job = {registry, &registry->options->documents[i]};
         if (tks_try(registry->scope, load_document, &job)) {
             registry->places = registry->dynamic = (tks_map){0};
             registry->shared_anchors.count = 0;
@@ -240,16 +234,6 @@ static tks_schema_place follow_pointer(tks_registry *registry, tks_schema_place 
         if (place.json && !among_names && may_have_id(registry, place))
             place = enter(registry->scope, place.resource, place.json);
     }
-    return place;
-}
-
-/* Schemas in the wild give parts an id, yet mean "#/definitions/x" from the document's root. No
- * validator gives such a pointer another meaning, as it leads nowhere. */
-static tks_schema_place follow_local_pointer(tks_registry *registry, tks_resource *from,
-                                             tks_bytes pointer) {
-    tks_schema_place place = {0};
-    for (; from && !place.json; from = from->parent)
-        place = follow_pointer(registry, (tks_schema_place){from->root, from}, pointer);
     return place;
 }
 
@@ -326,7 +310,10 @@ tks_schema_place tks_registry_resolve(tks_registry *registry, tks_resource *from
     bool is_pointer = !fragment.length || fragment.data[0] == '/';
     tks_schema_place found = {0};
     if (!uri.length && is_pointer) {
-        found = follow_local_pointer(registry, from, fragment);
+        /* Schemas in the wild give parts an id, yet mean "#/definitions/x" from the document's
+         * root. No validator gives such a pointer another meaning, as it leads nowhere. */
+        for (tks_resource *around = from; around && !found.json; around = around->parent)
+            found = follow_pointer(registry, (tks_schema_place){around->root, around}, fragment);
     } else {
         index_registry(registry);
         uri = tks_uri_resolve(scope, uri_of(scope, from), uri);

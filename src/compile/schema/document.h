@@ -43,8 +43,7 @@ typedef struct tks_schema_place {
 typedef struct tks_registry {
     tks_scope *scope;
     tks_schema_place root;
-    const tks_document *documents;
-    size_t document_count;
+    const tks_grammar_options *options; /* for their documents */
     tks_map places;  /* by URI, with any anchor; made at the first reference that needs it */
     tks_map dynamic; /* how many schemas have each dynamic anchor */
     tks_map members; /* a table of keys for each large object that a pointer went through */

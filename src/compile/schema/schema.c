@@ -74,7 +74,6 @@ static bool is_refusal(tks_status status) {
 static tks_status plan_with_conditions(tks_scope *scope, attempt *job, uint32_t share) {
     uint64_t kept = scope->work_left - scope->work_left / share;
     tks_map *untested = TKS_NEW(scope, tks_map, 1);
-    job->ctx.keeps_conditions = true;
     job->ctx.untested_keys = untested;
     const attempt fresh = *job;
     tks_status status = plan_within(scope, job, scope->work_left - kept);

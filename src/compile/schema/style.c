@@ -110,8 +110,8 @@ static void read_excludes(const tks_json_source *source, tks_style *style, const
 
 static void read_field(const tks_json_source *source, tks_style *style, const tks_json *value) {
     tks_bytes name = tks_json_key(value);
-    const char **text = find_field(style, text_fields, sizeof text_fields / sizeof(field), name);
-    bool *flag = find_field(style, flag_fields, sizeof flag_fields / sizeof(field), name);
+    const char **text = find_field(style, text_fields, TKS_COUNT_OF(text_fields), name);
+    bool *flag = find_field(style, flag_fields, TKS_COUNT_OF(flag_fields), name);
     if (text)
         *text = as_text(source, value);
     else if (flag)
@@ -126,8 +126,7 @@ static void read_field(const tks_json_source *source, tks_style *style, const tk
         TKS_MALFORMED(source, value, "a style has no field \"%.*s\"", TKS_SHOW(name));
 }
 
-/* Markers are told from whitespace, and from a number or a word before them, by their first byte.
- */
+/* A marker's first byte tells it from whitespace, and from a number or a word before it. */
 static bool starts_with_punctuation(const char *marker) {
     return !marker[0] || strchr("!\"#$%&'()*,/:;<=>?@[\\]^`{|}~", marker[0]);
 }
@@ -170,6 +169,8 @@ static tks_style *read_description(const tks_json_source *source, const tks_json
 static tks_style *read_built_in(const tks_json_source *source, const tks_json *name) {
     tks_text names = {0};
     for (size_t i = 0; i < TKS_COUNT_OF(built_in); i++) {
+        tks_text_add(source->scope, &names, ", ");
+        tks_text_add(source->scope, &names, built_in[i].name);
         if (!tks_bytes_is(tks_json_string(source, name), built_in[i].name))
             continue;
         size_t length = strlen(built_in[i].description);
@@ -177,10 +178,6 @@ static tks_style *read_built_in(const tks_json_source *source, const tks_json *n
         for (size_t at = 0; at < length; at++)
             text[at] = (char)(text[at] == '\'' ? '"' : text[at]);
         return read_description(source, tks_json_parse(source->scope, (tks_bytes){text, length}));
-    }
-    for (size_t i = 0; i < TKS_COUNT_OF(built_in); i++) {
-        tks_text_add(source->scope, &names, ", ");
-        tks_text_add(source->scope, &names, built_in[i].name);
     }
     tks_json_fail(TKS_ERROR_UNSUPPORTED, source, name,
                   "the style \"%.*s\" is not supported: use json%.*s",
@@ -195,7 +192,7 @@ static tks_style *read_description(const tks_json_source *source, const tks_json
     const tks_json *like = tks_json_given(description, "like");
     tks_style *style =
         like ? read_built_in(source, like) : tks_clone(source->scope, &blank, 1, sizeof blank);
-    for (size_t i = 0; !like && i < sizeof text_fields / sizeof(field); i++)
+    for (size_t i = 0; !like && i < TKS_COUNT_OF(text_fields); i++)
         *(const char **)((char *)style + text_fields[i].offset) = "";
     if (!strcmp(style->item_close, style->value_close))
         style->item_close = "";
@@ -222,11 +219,9 @@ tks_bytes tks_style_closer(tks_scope *scope, const tks_style *style, tks_bytes k
     const char *place = strstr(style->value_close, TKS_STYLE_KEY);
     if (!place)
         return tks_bytes_of(style->value_close);
-    tks_text text = {0};
-    tks_text_append(scope, &text, style->value_close, (size_t)(place - style->value_close));
-    tks_text_append(scope, &text, key.data, key.length);
-    tks_text_add(scope, &text, place + strlen(TKS_STYLE_KEY));
-    return tks_copy_text(scope, tks_text_bytes(text));
+    tks_bytes before = {style->value_close, (size_t)(place - style->value_close)};
+    tks_bytes after = tks_bytes_of(place + strlen(TKS_STYLE_KEY));
+    return tks_join_texts(scope, tks_join_texts(scope, before, key), after);
 }
 
 tks_bytes tks_style_spell_key(tks_scope *scope, const tks_style *style, tks_bytes key) {

@@ -51,6 +51,14 @@ typedef struct tks_spelling {
     bool is_raw_string;   /* with no style: the value is a string, written as it is */
 } tks_spelling;
 
+/* Which syntax a value is written in, by its depth. Without a style, every value is at
+ * TKS_LEVEL_JSON. */
+typedef enum tks_syntax_level {
+    TKS_LEVEL_JSON,
+    TKS_LEVEL_STYLED,   /* it is spelled as the style says */
+    TKS_LEVEL_ARGUMENTS /* the root in a style, which is an object */
+} tks_syntax_level;
+
 /* The style that `value` names or describes, which lives as long as the scope. NULL for "json". */
 const tks_style *tks_style_read(const tks_json_source *source, const tks_json *value);
 

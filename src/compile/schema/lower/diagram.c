@@ -11,15 +11,14 @@ tks_plan *tks_first_class(const tks_object_plan *object, const tks_planned_key *
     return NULL;
 }
 
-static tks_level_record write_level(tks_lowerer *l, const tks_planned_level *level,
-                                    const tks_table_entry *key, bool styled) {
+static tks_level_record write_level(tks_lowerer *l, const tks_planned_level *level, tks_bytes key,
+                                    bool styled) {
     tks_level_record record = {.first_node = level->first_node, .node_count = level->node_count};
     tks_words values = {0};
     tks_words edges = {0};
     for (uint32_t i = 0; i < level->classes.count; i++)
         if (level->classes.items[i]->has_value)
-            TKS_PUSH(l->scope, values,
-                     tks_value_for_key(l, level->classes.items[i], key->text, styled));
+            TKS_PUSH(l->scope, values, tks_value_for_key(l, level->classes.items[i], key, styled));
     for (uint32_t i = 0; i < level->edges.count; i++) {
         uint32_t edge = i % (level->classes.count + 1);
         if (!edge || level->classes.items[edge - 1]->has_value)
@@ -31,17 +30,12 @@ static tks_level_record write_level(tks_lowerer *l, const tks_planned_level *lev
     return record;
 }
 
-uint32_t tks_write_diagram(tks_lowerer *l, const tks_diagram *diagram,
-                           const tks_object_record *object, const tks_table_entry *keys) {
+uint32_t tks_write_diagram(tks_lowerer *l, const tks_object_plan *plan,
+                           const tks_object_record *object, const tks_table_entry *entries) {
+    const tks_diagram *diagram = plan->diagram;
     uint32_t move_count = TKS_MOVE_DECLARED + object->ordered_count + object->floating_count;
     if (diagram->levels.count + move_count / 16 + sizeof(tks_frame) > TKS_CELL_MAX_WORDS)
         tks_fail(l->scope, TKS_ERROR_LIMIT, "an object with conditions has too many keys");
-    uint32_t *index_of = TKS_NEW(l->scope, uint32_t, move_count); /* in the table */
-    for (uint32_t i = 0; i < *tks_words_at(l, object->keys); i++) {
-        const tks_literal *key = tks_table_literals(tks_words_at(l, 0), object->keys) + i;
-        if (key->value)
-            index_of[tks_move_of(object, key->flags, key->rank)] = i;
-    }
     tks_diagram_record record = {.level_count = diagram->levels.count,
                                  .node_count = diagram->node_count,
                                  .edge_count = diagram->edge_count,
@@ -53,15 +47,20 @@ uint32_t tks_write_diagram(tks_lowerer *l, const tks_diagram *diagram,
     uint32_t offset = tks_builder_add_record(l->builder, &record, sizeof record, NULL,
                                              record.level_count * sizeof(tks_level_record) / 4);
     for (uint32_t i = 0; i < record.level_count; i++) {
-        const tks_table_entry *key = &keys[diagram->levels.items[i].key];
-        tks_level_record level =
-            write_level(l, &diagram->levels.items[i], key, object->marks.first);
-        if (level.class_count) {
-            level.move = tks_move_of(object, key->literal.flags, key->literal.rank);
-            level.key = index_of[level.move];
-            *tks_words_at(l, record.levels_by_move + level.move) = i;
-        }
-        ((tks_level_record *)tks_words_at(l, offset + sizeof record / 4))[i] = level;
+        const tks_planned_level *level = &diagram->levels.items[i];
+        tks_level_record written =
+            write_level(l, level, plan->keys[level->key].name, object->marks.first);
+        ((tks_level_record *)tks_words_at(l, offset + sizeof record / 4))[i] = written;
+    }
+    tks_level_record *levels = (tks_level_record *)tks_words_at(l, offset + sizeof record / 4);
+    for (uint32_t i = 0; i < *tks_words_at(l, object->keys); i++) {
+        const tks_literal *key = &entries[i].literal;
+        if (!(key->flags & TKS_KEY_IN_DIAGRAM))
+            continue;
+        uint32_t level = entries[i].level - 1;
+        levels[level].key = i;
+        levels[level].move = tks_move_of(object, key->flags, key->rank);
+        *tks_words_at(l, record.levels_by_move + levels[level].move) = level;
     }
     l->builder->features |= TKS_FEATURE_DIAGRAMS;
     return offset;

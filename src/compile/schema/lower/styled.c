@@ -1,6 +1,5 @@
 /* Writing the values of a style. Its punctuation becomes *marks*: records of a fixed text and what
  * may follow it. Its strings are *raw*: lexemes with no escapes, which end at a closing mark. */
-#include "base/bits.h"
 #include "compile/schema/lower/lower.h"
 
 /* What may come after a mark. */
@@ -11,13 +10,6 @@ typedef struct successors {
 
 static const tks_mark_record *mark_at(const tks_lowerer *l, uint32_t record) {
     return (const tks_mark_record *)tks_words_at(l, record);
-}
-
-static tks_bytes joined(tks_lowerer *l, tks_bytes first, tks_bytes second) {
-    tks_text text = {0};
-    tks_text_append(l->scope, &text, first.data, first.length);
-    tks_text_append(l->scope, &text, second.data, second.length);
-    return (tks_bytes){text.items, text.count};
 }
 
 /* Templates put a line break between tags, whatever JSON's whitespace is limited to. */
@@ -47,14 +39,13 @@ static uint32_t mark_before(tks_lowerer *l, uint32_t flags, tks_bytes text, uint
 
 /* A mark with no record after it, which all its uses share. */
 static uint32_t last_mark(tks_lowerer *l, uint32_t flags, tks_bytes text) {
-    tks_text key = {0};
-    tks_text_append(l->scope, &key, (char[]){0, (char)flags}, 2); /* no text has a NUL */
-    tks_text_append(l->scope, &key, text.data, text.length);
-    const tks_map_entry *known = tks_map_find(&l->marks, key.items, key.count);
+    /* No text has a NUL, so this key is none of theirs. */
+    tks_bytes key = tks_join_texts(l->scope, (tks_bytes){(char[]){0, (char)flags}, 2}, text);
+    const tks_map_entry *known = tks_map_find(&l->marks, key.data, key.length);
     if (known)
         return (uint32_t)known->number;
     uint32_t offset = write_mark(l, flags, text, (successors){0});
-    tks_map_add(l->scope, &l->marks, key.items, key.count)->number = offset;
+    tks_map_add(l->scope, &l->marks, key.data, key.length)->number = offset;
     return offset;
 }
 
@@ -72,16 +63,17 @@ static uint32_t closing_mark(tks_lowerer *l, uint32_t flags, tks_bytes text) {
     return mark_before(l, flags, before, repeat);
 }
 
-static void add_next(tks_lowerer *l, successors *next, uint32_t record) {
-    if (record)
-        TKS_PUSH(l->scope, next->records, record);
+/* For a lexeme or a container. */
+static void add_part(tks_lowerer *l, successors *next, uint32_t record) {
+    TKS_PUSH(l->scope, l->parts, record);
+    TKS_PUSH(l->scope, next->records, record);
 }
 
 /* Adds a mark, unless nothing can follow it. */
 static void add_mark(tks_lowerer *l, successors *choices, uint32_t flags, tks_bytes text,
                      successors next) {
     if (next.records.count || next.literals)
-        add_next(l, choices, write_mark(l, flags, text, next));
+        TKS_PUSH(l->scope, choices->records, write_mark(l, flags, text, next));
 }
 
 static uint32_t opening_flags(tks_value_role role) {
@@ -92,8 +84,6 @@ static uint32_t opening_flags(tks_value_role role) {
 
 static void add_raw_lexeme(tks_lowerer *l, successors *choices, tks_text_set texts,
                            tks_value_role role, uint32_t closer) {
-    if (tks_texts_are_empty(l->ctx, texts))
-        return;
     tks_language language = tks_exact_language(l->ctx, texts);
     if (tks_language_is_empty(language))
         return;
@@ -102,9 +92,7 @@ static void add_raw_lexeme(tks_lowerer *l, successors *choices, tks_text_set tex
     tks_bit_set(record.follow, *tks_program_text(tks_words_at(l, 0), mark_at(l, closer)->text));
     if (mark_at(l, closer)->flags & TKS_MARK_AFTER_NEWLINE)
         tks_bit_set(record.follow, '\n');
-    uint32_t lexeme = tks_builder_add_lexeme(l->builder, language, record);
-    TKS_PUSH(l->scope, l->parts, lexeme);
-    add_next(l, choices, lexeme);
+    add_part(l, choices, tks_builder_add_lexeme(l->builder, language, record));
 }
 
 static tks_text_set matching(tks_lowerer *l, tks_text_set texts, const char *pattern) {
@@ -121,7 +109,7 @@ typedef struct raw_strings {
 /* A string that ends in a newline needs another after it, for the parser to trim. */
 static void add_trimmed(tks_lowerer *l, const raw_strings *raw, successors *choices,
                         tks_text_set texts) {
-    tks_bytes newline_first = joined(l, TKS_LITERAL("\n"), raw->closer);
+    tks_bytes newline_first = tks_join_texts(l->scope, TKS_LITERAL("\n"), raw->closer);
     add_raw_lexeme(l, choices, texts, raw->role, closing_mark(l, 0, newline_first));
     add_raw_lexeme(l, choices, matching(l, texts, "^$|[^\\n]$"), raw->role,
                    closing_mark(l, 0, raw->closer));
@@ -141,7 +129,7 @@ static void add_raw_texts(tks_lowerer *l, raw_strings *raw, tks_text_set texts) 
         add_raw_lexeme(l, &raw->bare, texts, raw->role,
                        closing_mark(l, TKS_MARK_AFTER_NEWLINE, raw->closer));
         if (raw->bare.records.count > count)
-            add_next(l, &raw->after_newline, raw->bare.records.items[count]);
+            TKS_PUSH(l->scope, raw->after_newline.records, raw->bare.records.items[count]);
     }
 }
 
@@ -153,20 +141,21 @@ static bool fits_table(const tks_lowerer *l, const raw_strings *raw, tks_bytes t
              (text.data[0] == '\n' || text.data[text.length - 1] == '\n'));
 }
 
-static raw_strings write_raw_strings(tks_lowerer *l, const tks_plan *plan, tks_value_role role,
-                                     tks_bytes closer) {
+static successors write_raw_strings(tks_lowerer *l, const tks_value_draft *draft,
+                                    tks_bytes closer) {
     tks_schema_ctx *c = l->ctx;
-    tks_shapes shapes = plan->set->of[TKS_TYPE_STRING];
+    tks_shapes shapes = draft->plan->set->of[TKS_TYPE_STRING];
     /* Otherwise the plan has only strings that can be raw. */
     bool optional = !tks_style_is_tagged(l->style) && l->style->json_strings;
-    raw_strings raw = {.role = role, .closer = closer};
+    raw_strings raw = {.role = draft->role, .closer = closer};
     tks_bytes_vec others = {0};
     for (uint32_t i = 0; i < shapes.count; i++) {
-        const tks_string_shape *shape = &shapes.items[i]->string;
-        if (!shape->literals && (!shape->subset.cached || shape->subset.cached->language.dfa))
-            add_raw_texts(l, &raw, optional ? tks_raw_texts(c, shape->subset) : shape->subset);
-        for (uint32_t j = 0; j < shape->literal_count && !shape->uncertain; j++) {
-            tks_bytes text = shape->literals[j];
+        tks_bytes_vec literals = shapes.items[i]->literals;
+        tks_text_set texts = shapes.items[i]->string.subset;
+        if (!literals.count && (!texts.cached || texts.cached->language.dfa))
+            add_raw_texts(l, &raw, optional ? tks_raw_texts(c, texts) : texts);
+        for (uint32_t j = 0; j < literals.count; j++) {
+            tks_bytes text = literals.items[j];
             if (optional && !tks_can_write_raw(c, text))
                 continue;
             if (fits_table(l, &raw, text))
@@ -187,7 +176,7 @@ static raw_strings write_raw_strings(tks_lowerer *l, const tks_plan *plan, tks_v
         raw.after_newline.literals = l->style->trim_newlines ? raw.bare.literals : 0;
     }
     add_mark(l, &raw.bare, 0, TKS_LITERAL("\n"), raw.after_newline);
-    return raw;
+    return raw.bare;
 }
 
 /* ---- Containers ---- */
@@ -210,7 +199,7 @@ static successors write_objects(tks_lowerer *l, const tks_plan *plan, tks_bytes 
     else if (close.length || closer.length)
         marks.close = closing_mark(l, 0, close.length ? close : closer);
     for (uint32_t i = 0; i < plan->objects.count; i++)
-        add_next(l, &objects, tks_write_object(l, &plan->objects.items[i], marks));
+        add_part(l, &objects, tks_write_object(l, &plan->objects.items[i], marks));
     successors opened = {0};
     if (style->open[0])
         add_mark(l, &opened, 0, tks_bytes_of(style->open), objects);
@@ -224,26 +213,23 @@ static void add_arrays(tks_lowerer *l, successors *choices, const tks_plan *plan
     for (uint32_t i = 0; i < plan->arrays.count; i++) {
         uint32_t item = last_mark(l, TKS_MARK_AFTER_SPACE | TKS_MARK_BEGINS_MEMBER, open);
         tks_container_marks marks = {item, item, closing_mark(l, 0, closer)};
-        add_next(l, choices, tks_write_array(l, &plan->arrays.items[i], marks));
+        add_part(l, choices, tks_write_array(l, &plan->arrays.items[i], marks));
     }
 }
 
 /* ---- Values ---- */
 
-static void add_first_bytes(const tks_lowerer *l, uint32_t record, uint32_t *bytes) {
+/* Adds choices that start with a mark, or are containers whose members do. */
+static void add_marked(tks_lowerer *l, tks_value_draft *draft, successors choices) {
     const uint32_t *program = tks_words_at(l, 0);
-    if (program[record] != TKS_RECORD_MARK)
-        record = TKS_RECORD(tks_container_record, program, record)->marks.first;
-    tks_bit_set(bytes, *tks_program_text(program, mark_at(l, record)->text));
-}
-
-/* Writes the value's record, with `choices` beside what the draft has. */
-static void finish(tks_lowerer *l, tks_value_draft *draft, successors choices) {
-    for (uint32_t i = 0; i < choices.records.count; i++)
-        add_first_bytes(l, choices.records.items[i], draft->record.first_bytes);
+    for (uint32_t i = 0; i < choices.records.count; i++) {
+        uint32_t mark = choices.records.items[i];
+        if (program[mark] != TKS_RECORD_MARK)
+            mark = TKS_RECORD(tks_container_record, program, mark)->marks.first;
+        tks_bit_set(draft->record.first_bytes, *tks_program_text(program, mark_at(l, mark)->text));
+    }
     if (choices.records.count || choices.literals)
         draft->record.marks = write_mark(l, 0, TKS_LITERAL(""), choices);
-    memcpy(tks_words_at(l, draft->offset), &draft->record, sizeof draft->record);
 }
 
 static unsigned types_of(const tks_plan *plan) {
@@ -259,116 +245,113 @@ static const char *opener_of(const tks_style *style, unsigned type) {
 }
 
 /* The values of those types, which are no strings, up to the end of their closer. */
-static successors write_non_strings(tks_lowerer *l, tks_pending_value pending, unsigned types) {
+static successors write_non_strings(tks_lowerer *l, const tks_value_draft *draft, unsigned types) {
     successors choices = {0};
     if (l->style->nested && (types & 1U << TKS_TYPE_OBJECT))
-        choices = write_objects(l, pending.plan, pending.closer);
+        choices = write_objects(l, draft->plan, draft->closer);
     if (l->style->nested && (types & 1U << TKS_TYPE_ARRAY))
-        add_arrays(l, &choices, pending.plan, pending.closer);
+        add_arrays(l, &choices, draft->plan, draft->closer);
     types &= l->style->nested ? (1U << TKS_TYPE_STRING) - 1 : TKS_ALL_TYPES;
     if (!types)
         return choices;
-    tks_value_draft draft = tks_draft_at(l, tks_reserve_value(l, pending.plan, pending.role),
-                                         pending.role, TKS_LEVEL_STYLED);
-    draft.closer = closing_mark(l, TKS_MARK_AFTER_SPACE, pending.closer);
-    tks_add_json(l, &draft, pending.plan, types);
-    successors literals = {.literals = draft.record.literals};
-    draft.record.literals = 0; /* JSON's own step would miss their closer */
-    finish(l, &draft, literals);
-    add_next(l, &choices, draft.offset);
+    tks_value_draft json = {.plan = draft->plan, .role = draft->role};
+    tks_reserve_value(l, &json, true);
+    json.closing_mark = closing_mark(l, TKS_MARK_AFTER_SPACE, draft->closer);
+    tks_add_json(l, &json, types);
+    add_marked(l, &json, (successors){.literals = json.record.literals});
+    json.record.literals = 0; /* JSON's own step would miss their closer */
+    memcpy(tks_words_at(l, json.offset), &json.record, sizeof json.record);
+    TKS_PUSH(l->scope, choices.records, json.offset);
     return choices;
 }
 
-static void add_tagged(tks_lowerer *l, successors *choices, tks_pending_value pending) {
+static void add_tagged(tks_lowerer *l, successors *choices, const tks_value_draft *draft) {
     const tks_style *style = l->style;
-    uint32_t flags = opening_flags(pending.role);
+    uint32_t flags = opening_flags(draft->role);
     bool spaced = style->space_after_key;
     uint32_t inner_flags = flags | (spaced ? TKS_MARK_AFTER_SPACE : 0U);
-    tks_bytes start = spaced ? TKS_LITERAL("") : pending.opener;
+    tks_bytes start = spaced ? TKS_LITERAL("") : draft->opener;
     successors openers = {0};
     add_mark(l, &openers, inner_flags,
-             joined(l, start, tks_bytes_of(style->value_open[TKS_STYLE_STRING])),
-             write_raw_strings(l, pending.plan, pending.role, pending.closer).bare);
-    for (unsigned left = types_of(pending.plan), alike; left; left &= ~alike) {
+             tks_join_texts(l->scope, start, tks_bytes_of(style->value_open[TKS_STYLE_STRING])),
+             write_raw_strings(l, draft, draft->closer));
+    for (unsigned left = types_of(draft->plan), alike; left; left &= ~alike) {
         const char *opener = opener_of(style, tks_ctz32(left));
         alike = 0;
         for (unsigned type = 0; type < TKS_TYPE_COUNT; type++)
             alike |= strcmp(opener_of(style, type), opener) ? 0 : left & 1U << type;
-        add_mark(l, &openers, inner_flags, joined(l, start, tks_bytes_of(opener)),
-                 write_non_strings(l, pending, alike));
+        add_mark(l, &openers, inner_flags, tks_join_texts(l->scope, start, tks_bytes_of(opener)),
+                 write_non_strings(l, draft, alike));
     }
     if (spaced)
-        add_mark(l, choices, flags, pending.opener, openers);
+        add_mark(l, choices, flags, draft->opener, openers);
     else
         *choices = openers;
 }
 
 /* As in JSON, but for the style's strings and objects. */
-static void add_untagged(tks_lowerer *l, successors *choices, tks_value_draft *draft,
-                         tks_pending_value pending) {
+static void add_untagged(tks_lowerer *l, successors *choices, tks_value_draft *draft) {
     const tks_style *style = l->style;
     tks_bytes quote = tks_bytes_of(style->quote);
     if (style->nested)
-        *choices = write_objects(l, pending.plan, TKS_LITERAL(""));
+        *choices = write_objects(l, draft->plan, TKS_LITERAL(""));
     if (quote.length)
-        add_mark(l, choices, opening_flags(pending.role), quote,
-                 write_raw_strings(l, pending.plan, pending.role, quote).bare);
-    tks_add_json(l, draft, pending.plan,
+        add_mark(l, choices, opening_flags(draft->role), quote, write_raw_strings(l, draft, quote));
+    tks_add_json(l, draft,
                  TKS_ALL_TYPES & ~(style->nested ? 1U << TKS_TYPE_OBJECT : 0) &
                      ~(style->json_strings ? 0 : 1U << TKS_TYPE_STRING));
 }
 
-void tks_write_styled(tks_lowerer *l, tks_pending_value pending) {
-    tks_value_draft draft = tks_draft_at(l, pending.offset, pending.role, pending.plan->level);
+void tks_write_styled(tks_lowerer *l, tks_value_draft *draft) {
     successors choices = {0};
-    draft.record.spacing = spacing_of_marks(l);
+    draft->record.spacing = spacing_of_marks(l);
     l->builder->features |= TKS_FEATURE_STYLES;
-    if (pending.plan->level == TKS_LEVEL_ARGUMENTS) {
-        choices = write_objects(l, pending.plan, TKS_LITERAL(""));
+    if (draft->plan->level == TKS_LEVEL_ARGUMENTS) {
+        choices = write_objects(l, draft->plan, TKS_LITERAL(""));
         for (const char *space = l->style->open[0] ? "" : " \t\r\n"; *space; space++)
-            tks_bit_set(draft.record.first_bytes, (uint8_t)*space);
+            tks_bit_set(draft->record.first_bytes, (uint8_t)*space);
     } else if (tks_style_is_tagged(l->style)) {
-        add_tagged(l, &choices, pending);
-    } else if (!pending.opener.length) {
-        add_untagged(l, &choices, &draft, pending);
+        add_tagged(l, &choices, draft);
+    } else if (!draft->opener.length) {
+        add_untagged(l, &choices, draft);
     } else {
         /* The bare value was queued before this one, so it is written. */
-        uint32_t value = pending.plan->records[tks_role_of(pending.plan, TKS_ROLE_NESTED)];
-        add_next(l, &choices, mark_before(l, 0, pending.opener, value));
-        draft.record.parts = ((const tks_value_record *)tks_words_at(l, value))->parts;
+        uint32_t value = draft->plan->records[tks_role_of(draft->plan, TKS_ROLE_NESTED)];
+        TKS_PUSH(l->scope, choices.records, mark_before(l, 0, draft->opener, value));
+        draft->record.parts = ((const tks_value_record *)tks_words_at(l, value))->parts;
     }
     if (l->parts.count)
-        draft.record.parts = tks_builder_add_record(l->builder, &l->parts.count, sizeof(uint32_t),
-                                                    l->parts.items, l->parts.count);
-    finish(l, &draft, choices);
+        draft->record.parts = tks_builder_add_record(l->builder, &l->parts.count, sizeof(uint32_t),
+                                                     l->parts.items, l->parts.count);
+    add_marked(l, draft, choices);
 }
 
-static uint32_t marked_value_for(tks_lowerer *l, tks_pending_value pending) {
-    if (!tks_has_value(pending.plan))
+static uint32_t marked_value_for(tks_lowerer *l, tks_plan *plan, tks_value_role role,
+                                 tks_bytes opener, tks_bytes closer) {
+    if (!tks_has_value(plan))
         return 0;
-    pending.role = tks_role_of(pending.plan, pending.role);
+    role = tks_role_of(plan, role);
     if (!tks_style_is_tagged(l->style))
-        tks_value_for(l, pending.plan, TKS_ROLE_NESTED);
-    uintptr_t head[] = {(uintptr_t)pending.plan, pending.role, (uintptr_t)pending.opener.data};
-    tks_text key = {0};
-    tks_text_append(l->scope, &key, head, sizeof head);
-    tks_text_append(l->scope, &key, pending.closer.data, pending.closer.length);
-    tks_map_entry *known = tks_map_add(l->scope, &l->members, key.items, key.count);
+        tks_value_for(l, plan, TKS_ROLE_NESTED);
+    uintptr_t head[] = {(uintptr_t)plan, role, (uintptr_t)opener.data};
+    tks_bytes key = tks_join_texts(l->scope, (tks_bytes){(const char *)head, sizeof head}, closer);
+    tks_map_entry *known = tks_map_add(l->scope, &l->members, key.data, key.length);
     if (!known->number) {
-        known->number = pending.offset = tks_reserve_value(l, NULL, pending.role);
-        TKS_PUSH(l->scope, l->queue, pending);
+        tks_value_draft draft = {.plan = plan, .role = role, .opener = opener, .closer = closer};
+        tks_reserve_value(l, &draft, false);
+        known->number = draft.offset;
+        TKS_PUSH(l->scope, l->queue, draft);
     }
     return (uint32_t)known->number;
 }
 
 uint32_t tks_member_for(tks_lowerer *l, tks_plan *plan, tks_bytes key) {
-    tks_bytes closer = tks_style_closer(l->scope, l->style, key.length ? key : TKS_LITERAL("\0"));
-    return marked_value_for(l, (tks_pending_value){plan, TKS_ROLE_NESTED, 0,
-                                                   tks_bytes_of(l->style->key_close), closer});
+    key = key.length ? tks_style_spell_key(l->scope, l->style, key) : TKS_LITERAL("\0");
+    return marked_value_for(l, plan, TKS_ROLE_NESTED, tks_bytes_of(l->style->key_close),
+                            tks_style_closer(l->scope, l->style, key));
 }
 
 uint32_t tks_item_for(tks_lowerer *l, tks_plan *plan, tks_value_role role) {
     tks_bytes opener = {l->style->item_open + strlen(l->style->item_open) - 1, 1};
-    return marked_value_for(
-        l, (tks_pending_value){plan, role, 0, opener, tks_bytes_of(l->style->item_close)});
+    return marked_value_for(l, plan, role, opener, tks_bytes_of(l->style->item_close));
 }

@@ -1,13 +1,12 @@
 /* Planning an array: one slot for each prefix item, and what `contains` and `uniqueItems` need. */
-#include "compile/schema/plan/array_states.h"
+#include "compile/schema/plan/plan.h"
 
 /* Scalars of one kind differ by their texts alone, which devices can check too. If the array's
  * items are such, and can be counted, this limits it to as many. */
-static bool limit_to_distinct_scalars(tks_planner *planner, tks_array_shape *shape) {
-    tks_schema_ctx *c = planner->ctx;
-    if (planner->compares || shape->prefix_count || shape->contains_count)
+static bool limit_to_distinct_scalars(tks_schema_ctx *c, tks_array_shape *shape) {
+    if (c->compares || shape->prefix_count || shape->contains.count)
         return false;
-    const tks_set *items = tks_writable_values(c, tks_expand(c, shape->rest), planner->level);
+    const tks_set *items = tks_writable_values(c, tks_expand(c, shape->items[0]), c->level);
     if (items->of[TKS_TYPE_ARRAY].count || items->of[TKS_TYPE_OBJECT].count)
         return false;
     c->site = shape->unique;
@@ -21,26 +20,20 @@ static bool limit_to_distinct_scalars(tks_planner *planner, tks_array_shape *sha
 /* Turns each `contains` that needs no counter into constraints on the items, and keeps the others.
  */
 static void simplify_contains(tks_schema_ctx *c, tks_array_shape *shape) {
-    TKS_VEC(tks_contains) counted = {0};
-    uint32_t prefix_count = shape->prefix_count;
-    for (uint32_t i = 0; i < shape->contains_count; i++)
-        prefix_count = tks_most(prefix_count, shape->contains[i].from);
-    tks_formula **items = tks_reserve(c->scope, prefix_count + (size_t)1, sizeof(tks_formula *));
-    for (uint32_t i = 0; i <= prefix_count; i++)
-        items[i] = tks_array_item(shape, i);
-    for (const tks_contains *next = shape->contains; next < shape->contains + shape->contains_count;
-         next++) {
+    const tks_array_shape given = *shape;
+    uint32_t prefix_count = 0;
+    for (uint32_t i = 0; i < given.contains.count; i++)
+        prefix_count = tks_most(prefix_count, given.contains.items[i].from);
+    tks_array_unshare(c, shape, prefix_count);
+    shape->contains.count = shape->contains.capacity = 0;
+    for (uint32_t at = 0; at < given.contains.count; at++) {
+        const tks_contains *next = &given.contains.items[at];
         c->site = next->site;
-        for (uint32_t i = next->from; !next->max && i <= prefix_count; i++)
-            items[i] = tks_formula_and(c, items[i], tks_formula_not(c, next->value));
+        for (uint32_t i = next->from; !next->max && i <= shape->prefix_count; i++)
+            shape->items[i] = tks_formula_without(c, shape->items[i], next->value);
         if (next->max && (next->min || next->max != TKS_UNBOUNDED))
-            TKS_PUSH(c->scope, counted, *next);
+            TKS_PUSH(c->scope, shape->contains, *next);
     }
-    shape->prefix = items;
-    shape->prefix_count = prefix_count;
-    shape->rest = items[prefix_count];
-    shape->contains = counted.items;
-    shape->contains_count = counted.count;
 }
 
 /* The most items of one class that an array of distinct items can need, or 0 if it needs no item
@@ -48,16 +41,17 @@ static void simplify_contains(tks_schema_ctx *c, tks_array_shape *shape) {
  * met, so a class with this many values never runs out too soon. */
 static uint32_t most_needed(const tks_array_shape *shape) {
     uint64_t most = shape->min > 1 ? shape->min : 0;
-    for (uint32_t i = 0; i < shape->contains_count; i++)
-        if (shape->contains[i].min && (uint64_t)shape->prefix_count + shape->contains[i].min > most)
-            most = (uint64_t)shape->prefix_count + shape->contains[i].min;
+    for (uint32_t i = 0; i < shape->contains.count; i++) {
+        uint64_t hits = shape->contains.items[i].min;
+        if (hits && shape->prefix_count + hits > most)
+            most = shape->prefix_count + hits;
+    }
     return (uint32_t)(most < TKS_UNBOUNDED ? most : TKS_UNBOUNDED);
 }
 
 /* For an array with at most one `contains`. */
-static void plan_slots(tks_planner *planner, tks_array_plan *array, const tks_array_shape *shape) {
-    tks_schema_ctx *c = planner->ctx;
-    const tks_contains *counted = shape->contains_count ? shape->contains : NULL;
+static void plan_slots(tks_schema_ctx *c, tks_array_plan *array, const tks_array_shape *shape) {
+    const tks_contains *counted = shape->contains.count ? shape->contains.items : NULL;
     array->record.min_hits = counted ? counted->min : 0;
     array->record.max_hits = counted ? counted->max : TKS_UNBOUNDED;
     array->slots = TKS_NEW(c->scope, tks_planned_slot, shape->prefix_count + (size_t)1);
@@ -65,58 +59,57 @@ static void plan_slots(tks_planner *planner, tks_array_plan *array, const tks_ar
         tks_formula *miss = tks_array_item(shape, i);
         if (counted && i >= counted->from) {
             c->site = counted->site;
-            array->slots[i].hit = tks_plan_for(planner, tks_formula_and(c, miss, counted->value));
+            array->slots[i].hit = tks_plan_for(c, tks_formula_and(c, miss, counted->value));
             if (counted->max != TKS_UNBOUNDED)
-                miss = tks_formula_and(c, miss, tks_formula_not(c, counted->value));
+                miss = tks_formula_without(c, miss, counted->value);
         }
-        array->slots[i].miss = tks_plan_for(planner, miss);
+        array->slots[i].miss = tks_plan_for(c, miss);
     }
 }
 
-void tks_plan_array(tks_planner *planner, tks_plan *plan, const tks_any_shape *given) {
-    tks_schema_ctx *c = planner->ctx;
+void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *given) {
     tks_array_shape shape = given->array;
     tks_array_plan array = {.shape = given};
     if (shape.repeats.keyword)
         TKS_FAIL_AT_KEYWORD(c, shape.repeats, TKS_ERROR_UNSUPPORTED, "it cannot be negated");
-    if (shape.contains_count)
+    if (shape.contains.count)
         simplify_contains(c, &shape);
-    if (shape.rest == c->none)
+    if (shape.items[shape.prefix_count] == c->none)
         shape.max = tks_least(shape.max, shape.prefix_count);
     bool unique = shape.unique.keyword && shape.max > 1;
-    array.distinct = unique && limit_to_distinct_scalars(planner, &shape);
+    array.distinct = unique && limit_to_distinct_scalars(c, &shape);
     bool compares = unique && !array.distinct;
     array.needed = compares ? most_needed(&shape) : 0;
-    array.site = array.needed || !shape.contains_count
+    array.site = array.needed || !shape.contains.count
                      ? shape.unique
-                     : shape.contains[shape.contains_count - 1].site;
+                     : shape.contains.items[shape.contains.count - 1].site;
     array.record = (tks_array_record){.kind = TKS_RECORD_ARRAY,
                                       .flags = (plan->compared ? TKS_CONTAINER_COMPARED : 0U) |
                                                (compares ? TKS_ARRAY_COMPARES : 0U),
                                       .prefix_count = shape.prefix_count,
                                       .min_count = shape.min,
                                       .max_count = shape.max};
-    planner->most_needed = tks_most(planner->most_needed, array.needed);
-    planner->compares |= compares;
+    c->most_needed = tks_most(c->most_needed, array.needed);
+    c->compares |= compares;
     bool has_items = true;
-    if (shape.contains_count > 1 ||
-        (array.needed && (shape.prefix_count || shape.contains_count))) {
+    if (shape.contains.count > 1 ||
+        (array.needed && (shape.prefix_count || shape.contains.count))) {
         c->site = array.site;
-        has_items = tks_plan_array_states(planner, &array, shape);
+        has_items = tks_plan_array_states(c, &array, shape);
     } else {
-        plan_slots(planner, &array, &shape);
+        plan_slots(c, &array, &shape);
     }
     if (!has_items && !shape.min) {
-        shape.contains_count = array.record.max_count = shape.max = 0;
-        plan_slots(planner, &array, &shape);
+        shape.contains.count = array.record.max_count = shape.max = 0;
+        plan_slots(c, &array, &shape);
     }
-    planner->compares = plan->compared;
+    c->compares = plan->compared;
     if (array.slots)
         TKS_PUSH(c->scope, plan->arrays, array);
 }
 
 bool tks_array_has_value(tks_schema_ctx *c, tks_array_plan *array) {
-    if (array->states)
+    if (array->counted)
         return tks_build_array_states(c, array);
     if (!array->record.min_count && !array->record.min_hits)
         return true;

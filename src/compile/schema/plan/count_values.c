@@ -1,5 +1,4 @@
 /* Counting a plan's values, to know whether an array can have enough items that all differ. */
-#include "compile/schema/plan/array_states.h"
 #include "compile/schema/plan/diagram.h"
 
 static const tks_count one = {1, false};
@@ -42,31 +41,6 @@ static void add_shape(tks_schema_ctx *c, union_count *u, const tks_any_shape *sh
 
 /* ---- Scalars ---- */
 
-static tks_count count_strings(tks_schema_ctx *c, tks_shapes shapes) {
-    union_count languages = {.type = TKS_TYPE_STRING};
-    tks_map literals = {0};
-    for (uint32_t i = 0; i < shapes.count; i++) {
-        const tks_string_shape *shape = &shapes.items[i]->string;
-        if (!shape->literals)
-            add_shape(c, &languages, shapes.items[i],
-                      (tks_count){tks_count_texts(c->scope, tks_texts_language(c, shape->subset)),
-                                  false});
-    }
-    for (uint32_t i = 0; i < shapes.count && languages.total.count != TKS_UNBOUNDED; i++) {
-        const tks_string_shape *shape = &shapes.items[i]->string;
-        for (uint32_t j = 0; j < shape->literal_count && !shape->uncertain; j++) {
-            bool elsewhere = false;
-            for (uint32_t other = 0; other < languages.shapes.count; other++)
-                elsewhere |= tks_texts_contain(c, languages.shapes.items[other]->string.subset,
-                                               shape->literals[j]);
-            if (!elsewhere)
-                tks_map_add(c->scope, &literals, shape->literals[j].data,
-                            shape->literals[j].length);
-        }
-    }
-    return tks_count_add(languages.total, (tks_count){literals.count, false});
-}
-
 static uint32_t count_range(tks_schema_ctx *c, tks_number_set set) {
     uint32_t texts =
         tks_count_texts(c->scope, tks_cached_numbers(c->builder, &set, true)->language);
@@ -76,28 +50,37 @@ static uint32_t count_range(tks_schema_ctx *c, tks_number_set set) {
     return texts - count_range(c, set);
 }
 
-static tks_count count_numbers(tks_schema_ctx *c, tks_shapes shapes) {
-    union_count ranges = {.type = TKS_TYPE_NUMBER};
-    uint32_t literals = 0;
+/* For strings or numbers. */
+static tks_count count_scalars(tks_schema_ctx *c, const tks_set *set, tks_type type) {
+    tks_shapes shapes = set->of[type];
+    union_count ranges = {.type = type};
+    tks_map literals = {0}; /* in no range */
     for (uint32_t i = 0; i < shapes.count; i++) {
-        const tks_number_shape *shape = &shapes.items[i]->number;
-        if (!shape->literals)
-            add_shape(c, &ranges, shapes.items[i], (tks_count){count_range(c, shape->set), false});
-        for (uint32_t j = 0; j < shape->literal_count; j++) {
+        const tks_any_shape *shape = shapes.items[i];
+        if (shape->literals.count)
+            continue;
+        uint32_t count =
+            type == TKS_TYPE_NUMBER
+                ? count_range(c, shape->number)
+                : tks_count_texts(c->scope, tks_texts_language(c, shape->string.subset));
+        add_shape(c, &ranges, shape, (tks_count){count, false});
+    }
+    for (uint32_t i = 0; i < shapes.count && ranges.total.count != TKS_UNBOUNDED; i++) {
+        for (uint32_t j = 0; j < shapes.items[i]->literals.count; j++) {
+            tks_bytes literal = shapes.items[i]->literals.items[j];
             bool elsewhere = false;
-            for (uint32_t other = 0; other < shapes.count; other++)
-                elsewhere |=
-                    (other < i || !shapes.items[other]->number.literals) &&
-                    tks_numbers_contain(c, &shapes.items[other]->number, shape->literals[j]);
-            literals += !elsewhere;
+            for (uint32_t other = 0; other < ranges.shapes.count; other++)
+                elsewhere |= tks_shape_contains(c, type, ranges.shapes.items[other], literal);
+            if (!elsewhere)
+                tks_map_add(c->scope, &literals, literal.data, literal.length);
         }
     }
-    return tks_count_add(ranges.total, (tks_count){literals, false});
+    return tks_count_add(ranges.total, (tks_count){literals.count, false});
 }
 
 tks_count tks_count_scalars(tks_schema_ctx *c, const tks_set *set) {
-    tks_count total = tks_count_add(count_strings(c, set->of[TKS_TYPE_STRING]),
-                                    count_numbers(c, set->of[TKS_TYPE_NUMBER]));
+    tks_count total = tks_count_add(count_scalars(c, set, TKS_TYPE_STRING),
+                                    count_scalars(c, set, TKS_TYPE_NUMBER));
     for (unsigned type = 0; type < TKS_TYPE_NUMBER; type++)
         total = tks_count_add(total, (tks_count){set->of[type].count > 0, false});
     return total;
@@ -131,22 +114,20 @@ static tks_count count_declared(tks_scope *scope, const tks_object_plan *object)
 }
 
 /* An object that has room for an undeclared key has a value for each name that is left for it. */
-static tks_count count_objects(tks_scope *scope, const tks_object_plan *object) {
-    uint32_t required = object->extra_key_count + tks_required_keys(object);
+static tks_count count_objects(tks_schema_ctx *c, tks_object_plan *object) {
+    uint32_t required = object->extra_key_count + object->required_count;
     uint32_t available = object->extra_key_count ? object->extra_keys[0].available : 0;
     bool has_room = object->diagram ? object->max > object->key_count : object->max > required;
-    for (uint32_t i = 0; has_room && i < object->rule_count; i++)
-        if (object->rules[i].value->has_value)
-            available = tks_most(available, object->rules[i].available);
+    available = tks_most(available, has_room ? tks_available_keys(object) : 0);
     if (available)
         return (tks_count){available == TKS_UNBOUNDED
                                ? available
                                : available - object->min - object->extra_key_count,
                            true};
-    tks_count total = count_declared(scope, object);
+    tks_count total = count_declared(c->scope, object);
     if (object->diagram) {
-        total = tks_count_multiply(total, tks_count_paths(scope, object));
-        total.inexact |= tks_takes_undeclared(object);
+        total = tks_count_multiply(total, tks_count_paths(c, object));
+        total.inexact |= tks_available_keys(object) > 0;
     }
     return total;
 }
@@ -159,7 +140,7 @@ static tks_count count_by_first_item(const tks_array_plan *array) {
     const tks_planned_slot *rest = &array->slots[record->prefix_count];
     bool is_endless = record->max_count == TKS_UNBOUNDED && !(record->flags & TKS_ARRAY_COMPARES);
     uint32_t most = 1;
-    if (!array->states) {
+    if (!array->counted) {
         bool grows = tks_has_value(rest->miss) ||
                      (tks_has_value(rest->hit) && record->max_hits == TKS_UNBOUNDED);
         bool is_free =
@@ -171,7 +152,7 @@ static tks_count count_by_first_item(const tks_array_plan *array) {
             most = tks_most(most, tks_count_of(first).count);
         return (tks_count){most, true};
     }
-    const uint32_t *rows = array->states->rows.items;
+    const uint32_t *rows = array->states.items;
     uint32_t width = record->prefix_count + 2;
     for (uint32_t i = 0; i < rows[0] * width; i++) {
         uint32_t target = rows[1 + i];
@@ -188,7 +169,7 @@ static tks_count count_by_first_item(const tks_array_plan *array) {
 static tks_count count_arrays(tks_scope *scope, const tks_array_plan *array, uint32_t enough) {
     const tks_array_record *record = &array->record;
     bool differs = record->flags & TKS_ARRAY_COMPARES;
-    if (array->states || record->min_hits || record->max_hits != TKS_UNBOUNDED ||
+    if (array->counted || record->min_hits || record->max_hits != TKS_UNBOUNDED ||
         (differs && record->prefix_count))
         return count_by_first_item(array);
     tks_count total = {0};
@@ -207,11 +188,10 @@ static tks_count count_arrays(tks_scope *scope, const tks_array_plan *array, uin
     return total;
 }
 
-bool tks_count_values(tks_planner *planner, tks_plan *plan) {
-    tks_schema_ctx *c = planner->ctx;
+bool tks_count_values(tks_schema_ctx *c, tks_plan *plan) {
     union_count objects = {.type = TKS_TYPE_OBJECT};
     union_count arrays = {.type = TKS_TYPE_ARRAY};
-    uint32_t enough = planner->most_needed;
+    uint32_t enough = c->most_needed;
     c->site = plan->site;
     if (!plan->values.count)
         plan->scalars = plan->split_strings.count ? (tks_count){TKS_UNBOUNDED, false}
@@ -219,7 +199,7 @@ bool tks_count_values(tks_planner *planner, tks_plan *plan) {
     for (uint32_t i = 0; i < plan->objects.count && objects.total.count < enough; i++) {
         tks_object_plan *object = &plan->objects.items[i];
         if (tks_object_has_value(c, object))
-            add_shape(c, &objects, object->shape, count_objects(c->scope, object));
+            add_shape(c, &objects, object->shape, count_objects(c, object));
     }
     for (uint32_t i = 0; i < plan->arrays.count && arrays.total.count < enough; i++) {
         tks_array_plan *array = &plan->arrays.items[i];

@@ -20,9 +20,9 @@ static bool always_holds(const tks_schema_ctx *c, tks_shapes alternatives) {
     for (uint32_t i = 0; i < alternatives.count; i++) {
         const tks_object_shape *object = &alternatives.items[i]->object;
         uint32_t at = 0;
-        while (at < object->property_count && !is_tested(c, &object->properties[at]))
+        while (at < object->properties.count && !is_tested(c, &object->properties.items[at]))
             at++;
-        if (at == object->property_count)
+        if (at == object->properties.count)
             return true;
     }
     return false;
@@ -34,12 +34,12 @@ static void add_tests(planning *p, tks_shapes alternatives) {
     uint32_t condition = firsts->count - 1;
     for (uint32_t i = 0; i < alternatives.count; i++) {
         const tks_object_shape *object = &alternatives.items[i]->object;
-        for (uint32_t j = 0; j < object->property_count; j++) {
-            const tks_property *property = &object->properties[j];
+        for (uint32_t j = 0; j < object->properties.count; j++) {
+            const tks_property *property = &object->properties.items[j];
             if (!is_tested(c, property))
                 continue;
             uint32_t key =
-                (uint32_t)(tks_object_find(c, p->shape, property) - p->shape->properties);
+                (uint32_t)(tks_object_find(c, p->shape, property) - p->shape->properties.items);
             tks_planned_level *level = &p->by_key[key];
             if (!level->tests.count ||
                 level->tests.items[level->tests.count - 1].condition != condition)
@@ -86,9 +86,8 @@ static void order_levels(planning *p) {
     }
 }
 
-static void plan_classes(tks_planner *planner, tks_planned_level *level, tks_formula *values) {
-    tks_schema_ctx *c = planner->ctx;
-    TKS_VEC(tks_formula *) formulas = {0};
+static void plan_classes(tks_schema_ctx *c, tks_planned_level *level, tks_formula *values) {
+    tks_formulas formulas = {0};
     uint32_t *formula_of = TKS_NEW(c->scope, uint32_t, level->tests.count);
     for (uint32_t i = 0; i < level->tests.count; i++) {
         tks_formula *formula = level->tests.items[i].property->info.value;
@@ -100,7 +99,7 @@ static void plan_classes(tks_planner *planner, tks_planned_level *level, tks_for
     }
     tks_value_classes classes = tks_classify_values(c, values, formulas.items, formulas.count);
     for (uint32_t i = 0; i < classes.count; i++)
-        TKS_PUSH(c->scope, level->classes, tks_plan_for(planner, classes.items[i].values));
+        TKS_PUSH(c->scope, level->classes, tks_plan_for(c, classes.items[i].values));
     for (uint32_t i = 0; i < level->tests.count; i++) {
         tks_key_test *test = &level->tests.items[i];
         test->passes = TKS_NEW(c->scope, bool, classes.count + (size_t)1);
@@ -110,25 +109,24 @@ static void plan_classes(tks_planner *planner, tks_planned_level *level, tks_for
     }
 }
 
-tks_diagram *tks_plan_diagram(tks_planner *planner, const tks_object_shape *shape,
-                              tks_formula *const *values) {
-    tks_schema_ctx *c = planner->ctx;
+tks_diagram *tks_plan_diagram(tks_schema_ctx *c, const tks_object_shape *shape,
+                              const tks_planned_key *keys) {
     tks_diagram *diagram = TKS_NEW(c->scope, tks_diagram, 1);
-    planning p = {c, shape, diagram, TKS_NEW(c->scope, tks_planned_level, shape->property_count),
-                  TKS_NEW(c->scope, tks_words, shape->condition_count)};
-    c->site = diagram->site = shape->conditions[shape->condition_count - 1].site;
+    planning p = {c, shape, diagram, TKS_NEW(c->scope, tks_planned_level, shape->properties.count),
+                  TKS_NEW(c->scope, tks_words, shape->conditions.count)};
+    c->site = diagram->site = shape->conditions.items[shape->conditions.count - 1].site;
     TKS_PUSH(c->scope, diagram->first_alternatives, 0);
-    for (uint32_t i = 0; i < shape->condition_count; i++)
-        if (!always_holds(c, shape->conditions[i].alternatives))
-            add_tests(&p, shape->conditions[i].alternatives);
+    for (uint32_t i = 0; i < shape->conditions.count; i++)
+        if (!always_holds(c, shape->conditions.items[i].alternatives))
+            add_tests(&p, shape->conditions.items[i].alternatives);
     order_levels(&p);
     const tks_words *firsts = &diagram->first_alternatives;
     bool *has_later = TKS_NEW(c->scope, bool, firsts->items[firsts->count - 1]);
     tks_bytes outer_key = c->tested_key;
     for (uint32_t i = diagram->tested_count = diagram->levels.count; i--;) {
         tks_planned_level *level = &diagram->levels.items[i];
-        c->tested_key = shape->properties[level->key].name;
-        plan_classes(planner, level, values[level->key]);
+        c->tested_key = keys[level->key].name;
+        plan_classes(c, level, keys[level->key].formula);
         for (uint32_t at = 0; at < level->tests.count; at++) {
             tks_key_test *test = &level->tests.items[at];
             test->is_last = !has_later[test->alternative];
@@ -224,11 +222,10 @@ static void add_edges(building *b, tks_planned_level *level, bool required, uint
 
 /* The bounds on the number of keys that the machine cannot keep to without the diagram. */
 static tks_key_counts counts_of(const tks_object_plan *object) {
-    uint32_t required = tks_required_keys(object);
-    bool is_open = tks_takes_undeclared(object);
+    bool is_open = tks_available_keys(object);
     uint32_t most = is_open || object->max < object->key_count ? object->max : TKS_UNBOUNDED;
-    return (tks_key_counts){is_open || object->min <= required ? 0 : object->min, most,
-                            is_open && most != TKS_UNBOUNDED};
+    return (tks_key_counts){is_open || object->min <= object->required_count ? 0 : object->min,
+                            most, is_open && most != TKS_UNBOUNDED};
 }
 
 /* To be counted, every key needs a level. */
@@ -249,7 +246,7 @@ static void choose_levels(tks_schema_ctx *c, tks_object_plan *object) {
     }
 }
 
-void tks_build_diagram(tks_schema_ctx *c, tks_object_plan *object) {
+static void build(tks_schema_ctx *c, tks_object_plan *object) {
     tks_diagram *diagram = object->diagram;
     tks_key_counts counts = counts_of(object);
     if (diagram->roots.count && counts.least == diagram->counts.least &&
@@ -280,17 +277,12 @@ void tks_build_diagram(tks_schema_ctx *c, tks_object_plan *object) {
     diagram->node_count = TKS_FIRST_NODE + b.nodes.count;
 }
 
-/* The root for an object whose only undeclared keys are that many extra keys. */
-static uint32_t root_of(const tks_diagram *diagram, uint32_t extra_keys) {
-    uint32_t room = diagram->counts.most - tks_least(extra_keys, diagram->counts.most);
-    return diagram->roots.items[tks_least(room, diagram->roots.count - 1)];
-}
-
-tks_count tks_count_paths(tks_scope *scope, const tks_object_plan *object) {
+tks_count tks_count_paths(tks_schema_ctx *c, tks_object_plan *object) {
+    build(c, object);
     const tks_diagram *diagram = object->diagram;
-    tks_count *paths = TKS_NEW(scope, tks_count, diagram->node_count);
+    tks_count *paths = TKS_NEW(c->scope, tks_count, diagram->node_count);
     paths[TKS_NODE_END].count = 1;
-    tks_spend(scope, diagram->edge_count);
+    tks_spend(c->scope, diagram->edge_count);
     for (uint32_t i = diagram->levels.count; i--;) {
         const tks_planned_level *level = &diagram->levels.items[i];
         const uint32_t *edge = level->edges.items;
@@ -303,12 +295,7 @@ tks_count tks_count_paths(tks_scope *scope, const tks_object_plan *object) {
             paths[level->first_node + node] = total;
         }
     }
-    return paths[root_of(diagram, object->extra_key_count)];
-}
-
-bool tks_diagram_takes_no_keys(const tks_diagram *diagram) {
-    uint32_t node = root_of(diagram, 0);
-    for (const tks_planned_level *level = diagram->levels.items; node >= TKS_FIRST_NODE; level++)
-        node = level->edges.items[(size_t)(node - level->first_node) * (level->classes.count + 1)];
-    return node == TKS_NODE_END;
+    /* Of the undeclared keys, only the extra ones have to take room. */
+    uint32_t room = diagram->counts.most - tks_least(object->extra_key_count, diagram->counts.most);
+    return paths[diagram->roots.items[tks_least(room, diagram->roots.count - 1)]];
 }

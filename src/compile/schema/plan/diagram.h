@@ -41,17 +41,12 @@ struct tks_diagram {
     uint32_t node_count, edge_count;
 };
 
-/* `values` has the formula of each of the shape's properties. NULL if every condition always holds.
- */
-tks_diagram *tks_plan_diagram(tks_planner *planner, const tks_object_shape *shape,
-                              tks_formula *const *values);
+/* `keys` are the shape's properties. NULL if every condition always holds. */
+tks_diagram *tks_plan_diagram(tks_schema_ctx *c, const tks_object_shape *shape,
+                              const tks_planned_key *keys);
 
-/* Makes the nodes for the object as it now stands, unless they are made already. */
-void tks_build_diagram(tks_schema_ctx *c, tks_object_plan *object);
-
-/* The ways to choose the keys of a built diagram, and their values. */
-tks_count tks_count_paths(tks_scope *scope, const tks_object_plan *object);
-
-bool tks_diagram_takes_no_keys(const tks_diagram *diagram);
+/* The ways to choose the diagram's keys and their values. It first makes the nodes for the object
+ * as it now stands, unless they are made already. */
+tks_count tks_count_paths(tks_schema_ctx *c, tks_object_plan *object);
 
 #endif

@@ -1,17 +1,15 @@
 /* Plans: sets in the terms that the machine runs, with exact knowledge of which have a value.
  *
  * Planning expands every formula that the root can reach, so that anything unsupported is refused
- * before the first token. Start at tks_plan_all, in planner.c. This header serves the files of
- * plan/ that have none of their own, with a section for each. */
+ * before the first token. Start at tks_plan_all, in plan.c. This header has a section for each
+ * file. */
 #ifndef TKS_COMPILE_SCHEMA_PLAN_PLAN_H
 #define TKS_COMPILE_SCHEMA_PLAN_PLAN_H
 
-#include "compile/schema/plan/writable.h"
+#include "compile/schema/sets/model.h"
 
 typedef struct tks_plan tks_plan;
-
-typedef struct tks_diagram tks_diagram;           /* see diagram.h */
-typedef struct tks_array_states tks_array_states; /* see array_states.h */
+typedef struct tks_diagram tks_diagram; /* see diagram.h */
 
 /* A number of values, with TKS_UNBOUNDED for more than any text could hold. */
 typedef struct tks_count {
@@ -21,6 +19,7 @@ typedef struct tks_count {
 
 typedef struct tks_planned_key {
     tks_bytes name;
+    tks_formula *formula; /* of its value */
     tks_plan *value;
     uint32_t level; /* 1 more than its index in the diagram, or 0 */
     bool required;
@@ -31,16 +30,17 @@ typedef struct tks_planned_key {
 typedef struct tks_planned_rule {
     tks_language keys;
     tks_plan *value;
-    uint32_t available; /* the number of keys, if the object keeps them distinct */
+    uint32_t available; /* their number, or TKS_UNBOUNDED if they need not be distinct */
 } tks_planned_rule;
 
 typedef struct tks_object_plan {
     const tks_any_shape *shape;
     tks_planned_key *keys;
     tks_planned_rule *rules;
-    tks_planned_rule *extra_keys; /* the object must have a different undeclared key for each */
+    tks_planned_rule *extra_keys; /* right after those; each needs a different undeclared key */
     tks_diagram *diagram;
     uint32_t key_count, rule_count, extra_key_count;
+    uint32_t required_count; /* of `keys` */
     uint32_t min, max, flags;
 } tks_object_plan;
 
@@ -48,12 +48,17 @@ typedef struct tks_object_plan {
  * there are none. */
 typedef struct tks_planned_slot {
     tks_plan *miss, *hit;
+    /* In an array with states, the slot is a class of items. */
+    const bool *fits;   /* each prefix item, and the rest */
+    const bool *hits;   /* each `contains` */
+    uint32_t available; /* its values when the states were made, or TKS_UNBOUNDED for enough */
 } tks_planned_slot;
 
 typedef struct tks_array_plan {
     const tks_any_shape *shape;
-    tks_planned_slot *slots; /* one more than the record's prefix_count */
-    tks_array_states *states;
+    tks_planned_slot *slots;        /* one more than the record's prefix_count */
+    const tks_array_shape *counted; /* NULL unless it has states: what they count */
+    tks_words states;               /* as in the program */
     tks_array_record record;
     tks_error_site site;
     uint32_t needed; /* see tks_array_record: the most for any slot */
@@ -93,15 +98,6 @@ struct tks_plan {
     uint32_t records[TKS_ROLE_COUNT];
 };
 
-typedef struct tks_planner {
-    tks_schema_ctx *ctx;
-    TKS_VEC(tks_plan *) plans;
-    /* Of the plans that are asked for next: */
-    tks_syntax_level level;
-    bool compares;
-    uint32_t most_needed; /* by any array */
-} tks_planner;
-
 typedef struct tks_value_class {
     tks_formula *values;
     bool *passes; /* for each test, whether all of them do or none */
@@ -113,22 +109,16 @@ static inline bool tks_has_value(const tks_plan *plan) {
     return plan && plan->has_value;
 }
 
-/* Of those that it declares. */
-static inline uint32_t tks_required_keys(const tks_object_plan *object) {
-    uint32_t required = 0;
-    for (uint32_t i = 0; i < object->key_count; i++)
-        required += object->keys[i].required;
-    return required;
-}
-
-static inline bool tks_takes_undeclared(const tks_object_plan *object) {
+/* The most undeclared keys that one rule allows, or 0 if the object takes none. */
+static inline uint32_t tks_available_keys(const tks_object_plan *object) {
+    uint32_t most = 0;
     for (uint32_t i = 0; i < object->rule_count; i++)
         if (object->rules[i].value->has_value)
-            return true;
-    return false;
+            most = tks_most(most, object->rules[i].available);
+    return most;
 }
 
-/* ---- planner.c ---- */
+/* ---- plan.c ---- */
 
 /* Plans all that `root` reaches. Only objects and arrays that have a value are left in plans. */
 tks_plan *tks_plan_all(tks_schema_ctx *c, tks_formula *root);
@@ -139,18 +129,32 @@ tks_schema_place tks_find_empty_part(tks_formula *formula);
 /* Takes the object with no members out of a plan of objects, and says whether it had that. */
 bool tks_drop_empty_object(tks_schema_ctx *c, tks_plan *plan);
 
-/* ---- plan.c ---- */
-
 /* The formula's plan, which is filled in later if it is new. */
-tks_plan *tks_plan_for(tks_planner *planner, tks_formula *formula);
+tks_plan *tks_plan_for(tks_schema_ctx *c, tks_formula *formula);
 
-/* The same texts in a language on which a matcher is exact. */
-tks_language tks_exact_language(tks_schema_ctx *c, tks_text_set texts);
+/* ---- writable.c: which strings and keys a text can hold, given its style and its excludes ---- */
+
+/* The level of the members and items of a value. */
+tks_syntax_level tks_level_below(const tks_schema_ctx *c, tks_syntax_level level);
+
+/* The set without the values that cannot be written at that level. */
+const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_syntax_level level);
+
+/* Those of the strings that can be written raw. They have an automaton. */
+tks_text_set tks_raw_texts(tks_schema_ctx *c, tks_text_set texts);
+bool tks_can_write_raw(tks_schema_ctx *c, tks_bytes text);
+
+/* The same for the keys of an object at that level: undeclared ones, and a declared one. */
+tks_text_set tks_writable_keys(tks_schema_ctx *c, tks_text_set keys, tks_syntax_level level);
+bool tks_can_write_key(tks_schema_ctx *c, tks_bytes key, tks_syntax_level level);
+
+/* Whether any of the strings may hold the code point. */
+bool tks_texts_may_hold(tks_schema_ctx *c, tks_text_set texts, uint32_t code_point);
 
 /* ---- object.c and array.c ---- */
 
-void tks_plan_object(tks_planner *planner, tks_plan *plan, const tks_any_shape *shape);
-void tks_plan_array(tks_planner *planner, tks_plan *plan, const tks_any_shape *given);
+void tks_plan_object(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *shape);
+void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *given);
 
 /* These go by what is known so far of the plans of the members and items. */
 bool tks_object_has_value(tks_schema_ctx *c, tks_object_plan *object);
@@ -160,6 +164,14 @@ bool tks_array_has_value(tks_schema_ctx *c, tks_array_plan *array);
  * and the second refuses an array that may or may not have enough distinct items. */
 void tks_limit_to_available_keys(tks_object_plan *object);
 void tks_check_item_counts(tks_schema_ctx *c, const tks_array_plan *array);
+
+/* ---- array_states.c ---- */
+
+/* Gives the plan a slot for each class of the shape's items. False if there is none. */
+bool tks_plan_array_states(tks_schema_ctx *c, tks_array_plan *array, tks_array_shape shape);
+
+/* Makes the states for the classes as they now stand, and says whether the array has a value. */
+bool tks_build_array_states(tks_schema_ctx *c, tks_array_plan *array);
 
 /* split_strings.c: adds the texts to a plan as parts. False if they have to be one automaton. */
 bool tks_plan_split_string(tks_schema_ctx *c, tks_plan *plan, tks_text_set texts);
@@ -181,7 +193,7 @@ tks_bytes *tks_list_texts(tks_scope *scope, tks_language language, uint32_t coun
 tks_count tks_count_scalars(tks_schema_ctx *c, const tks_set *set);
 
 /* Counts the values of a plan that has some, and says whether its count has changed. */
-bool tks_count_values(tks_planner *planner, tks_plan *plan);
+bool tks_count_values(tks_schema_ctx *c, tks_plan *plan);
 
 static inline tks_count tks_count_of(const tks_plan *plan) {
     return tks_has_value(plan) ? (tks_count){tks_most(plan->values.count, 1), plan->values.inexact}

@@ -43,7 +43,7 @@ bool tks_plan_split_string(tks_schema_ctx *c, tks_plan *plan, tks_text_set texts
     if (!texts.cached || texts.cached->language.dfa)
         return false;
     tks_error_site site = c->site;
-    tks_point_at_pattern(c, texts.cached);
+    c->site = tks_pattern_site(c, texts.cached);
     tks_exprs *exprs = tks_exprs_new(c->scope);
     tks_split_string string = {.texts = texts};
     bool splits =

@@ -19,7 +19,7 @@ tks_value_classes tks_classify_values(tks_schema_ctx *c, tks_formula *values,
             if (tks_known_empty(c, passing))
                 continue;
             tks_value_class failing = {
-                tks_formula_and(c, class->values, tks_formula_not(c, tests[test])),
+                tks_formula_without(c, class->values, tests[test]),
                 tks_clone(c->scope, class->passes, test_count, sizeof(bool))};
             class->values = passing;
             class->passes[test] = true;

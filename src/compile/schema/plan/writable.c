@@ -1,7 +1,6 @@
-#include "compile/schema/plan/writable.h"
-
-#include "base/bits.h"
+/* Which strings and keys a text can hold, given its style and its excluded strings. */
 #include "base/utf8.h"
+#include "compile/schema/plan/plan.h"
 #include "regex/regex.h"
 
 /* Strings that a text must not hold. */
@@ -93,20 +92,16 @@ bool tks_can_write_raw(tks_schema_ctx *c, tks_bytes text) {
     return tks_texts_contain(c, ban_for(c, true)->allowed, text);
 }
 
-static void add_allowed(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape,
+static void add_allowed(tks_schema_ctx *c, tks_shapes *out, const tks_any_shape *shape,
                         const tks_ban *ban) {
-    if (shape.literals) {
-        tks_bytes *kept = tks_reserve(c->scope, shape.literal_count, sizeof *kept);
-        uint32_t count = 0;
-        for (uint32_t i = 0; i < shape.literal_count; i++)
-            if (tks_texts_contain(c, ban->allowed, shape.literals[i]))
-                kept[count++] = shape.literals[i];
-        shape.literals = kept;
-        shape.literal_count = count;
+    if (shape->literals.count) {
+        tks_any_shape allowed = {.string = {.subset = ban->allowed, .superset = ban->allowed}};
+        tks_lists_filter(c, TKS_TYPE_STRING, shape, &allowed, true, out);
     } else {
-        shape.subset = without(c, shape.subset, ban);
+        tks_string_shape kept = shape->string;
+        kept.subset = without(c, kept.subset, ban);
+        tks_strings_add(c, out, kept);
     }
-    tks_strings_add(c, out, shape);
 }
 
 const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_syntax_level level) {
@@ -120,7 +115,7 @@ const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_sy
         if (level == TKS_LEVEL_ARGUMENTS || type == TKS_TYPE_STRING)
             writable->of[type] = (tks_shapes){0};
     for (uint32_t i = 0; level != TKS_LEVEL_ARGUMENTS && i < strings.count; i++)
-        add_allowed(c, &writable->of[TKS_TYPE_STRING], strings.items[i]->string, ban_for(c, raw));
+        add_allowed(c, &writable->of[TKS_TYPE_STRING], strings.items[i], ban_for(c, raw));
     return writable;
 }
 
@@ -162,17 +157,6 @@ tks_text_set tks_writable_keys(tks_schema_ctx *c, tks_text_set keys, tks_syntax_
     return c->spelling.exclude_count ? without(c, keys, ban_for(c, false)) : keys;
 }
 
-/* Whether `closer` first occurs in `text` + `closer` at the end. */
-static bool ends_at_closer(tks_bytes text, tks_bytes closer) {
-    for (size_t at = 0; at < text.length; at++) {
-        size_t inside = text.length - at < closer.length ? text.length - at : closer.length;
-        if (!memcmp(text.data + at, closer.data, inside) &&
-            !memcmp(closer.data, closer.data + inside, closer.length - inside))
-            return false;
-    }
-    return true;
-}
-
 bool tks_can_write_key(tks_schema_ctx *c, tks_bytes key, tks_syntax_level level) {
     const tks_style *style = c->spelling.style;
     if (c->spelling.exclude_count && !tks_texts_contain(c, ban_for(c, false)->allowed, key))
@@ -187,6 +171,9 @@ bool tks_can_write_key(tks_schema_ctx *c, tks_bytes key, tks_syntax_level level)
     bool stands_alone = !tks_is_json_space((uint8_t)key.data[0]) &&
                         !tks_is_json_space((uint8_t)key.data[key.length - 1]) &&
                         key.data[0] != style->close[0] && key.data[0] != style->quote[0];
-    return (style->key_open[0] || stands_alone) &&
-           ends_at_closer(key, tks_bytes_of(style->key_close));
+    /* It ends the key at the first key_close, which must be the one after it. */
+    tks_bytes closer = tks_bytes_of(style->key_close);
+    tks_bytes before_end =
+        tks_join_texts(c->scope, key, (tks_bytes){closer.data, closer.length - 1});
+    return (style->key_open[0] || stands_alone) && !tks_bytes_contain(before_end, closer);
 }

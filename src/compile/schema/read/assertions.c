@@ -1,6 +1,22 @@
-/* The keywords for numbers, strings and arrays. */
+/* The keywords that constrain the values of one type, and `type` itself. */
 #include "compile/schema/read/keywords.h"
 #include "regex/format.h"
+
+static bool take_flag(const tks_keywords *k, tks_keyword keyword) {
+    const tks_json *value = tks_take_kind(k, keyword, TKS_JSON_TRUE);
+    return value && value->kind == TKS_JSON_TRUE;
+}
+
+/* A count too large for a word is `absent` if that is TKS_UNBOUNDED, and else refused. */
+static uint32_t take_count(const tks_keywords *k, tks_keyword keyword, uint32_t absent) {
+    const tks_json *value = tks_take(k, keyword);
+    if (!value)
+        return absent;
+    uint32_t count = tks_json_count(TKS_AT_KEYWORD(k->ctx), value);
+    if (count > INT32_MAX && absent != TKS_UNBOUNDED)
+        tks_fail(k->ctx->scope, TKS_ERROR_LIMIT, "it is past the limit of %d", INT32_MAX);
+    return count > INT32_MAX ? absent : count;
+}
 
 /* `side` is 1 for the low bound, else -1. A boolean `exclusive` is draft 4's way. */
 static tks_bound read_bound(const tks_keywords *k, tks_keyword inclusive, tks_keyword exclusive,
@@ -15,13 +31,13 @@ static tks_bound read_bound(const tks_keywords *k, tks_keyword inclusive, tks_ke
         tks_decimal limit = tks_decimal_parse(scope, tks_json_text(strict));
         if (!value || side * tks_decimal_compare(limit, bound.value) >= 0)
             bound = (tks_bound){TKS_BOUND_OPEN, limit};
-    } else if (tks_take_flag(k, exclusive) && value) {
+    } else if (take_flag(k, exclusive) && value) {
         bound.kind = TKS_BOUND_OPEN;
     }
     return bound;
 }
 
-void tks_read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
+static void read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
     tks_schema_ctx *c = k->ctx;
     tks_number_set set = {.integer = integer};
     set.low = read_bound(k, TKS_KW_MINIMUM, TKS_KW_EXCLUSIVE_MINIMUM, 1);
@@ -34,21 +50,19 @@ void tks_read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
         set.divisors = tks_clone(c->scope, &divisor, 1, sizeof divisor);
         set.divisor_count = 1;
     }
-    tks_numbers_add(c, out, (tks_number_shape){.set = set});
+    tks_numbers_add(c, out, set);
 }
 
-void tks_read_strings(const tks_keywords *k, tks_shapes *out) {
+static void read_strings(const tks_keywords *k, tks_shapes *out) {
     tks_schema_ctx *c = k->ctx;
-    tks_text_set texts = {NULL, tks_take_count(k, TKS_KW_MIN_LENGTH, 0), 0};
+    tks_text_set texts = {NULL, take_count(k, TKS_KW_MIN_LENGTH, 0), 0};
     tks_error_site min_site = texts.min ? c->site : (tks_error_site){0};
     uint32_t stated_min = texts.min;
-    texts.max = tks_take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED);
+    texts.max = take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED);
     const tks_json *pattern = tks_take_kind(k, TKS_KW_PATTERN, TKS_JSON_STRING);
     if (pattern)
         texts = tks_texts_intersect(c, texts, tks_texts_matching(c, tks_json_text(pattern)));
-    tks_string_shape shape = {.subset = texts,
-                              .superset = texts,
-                              .min_site = texts.min > stated_min ? c->site : min_site};
+    tks_string_shape shape = {texts, texts, texts.min > stated_min ? c->site : min_site};
     const tks_json *format = tks_take_kind(k, TKS_KW_FORMAT, TKS_JSON_STRING);
     tks_format_support support =
         format ? tks_format_support_of(tks_json_text(format)) : TKS_FORMAT_UNKNOWN;
@@ -69,36 +83,208 @@ static void read_items(const tks_keywords *k, tks_array_shape *array) {
                  "expected a schema beside prefixItems, but found an array");
     const tks_json *tuple =
         older_tuple ? items : tks_take_kind(k, TKS_KW_PREFIX_ITEMS, TKS_JSON_ARRAY);
-    if (tuple) {
-        tks_formula **prefix = tks_reserve(k->ctx->scope, tuple->count, sizeof(tks_formula *));
-        for (uint32_t i = 0; i < tuple->count; i++)
-            prefix[i] = tks_subschema(k, &tuple->items[i], false);
-        array->prefix = prefix;
-        array->prefix_count = array->evaluated = tuple->count;
-    }
+    array->evaluated = tuple ? tuple->count : 0;
+    tks_array_unshare(k->ctx, array, array->evaluated);
+    for (uint32_t i = 0; i < array->prefix_count; i++)
+        array->items[i] = tks_subschema(k, &tuple->items[i], false);
     const tks_json *rest = tks_take(k, older_tuple ? TKS_KW_ADDITIONAL_ITEMS : TKS_KW_ITEMS);
     if (rest) {
-        array->rest = tks_subschema(k, rest, false);
+        array->items[array->prefix_count] = tks_subschema(k, rest, false);
         array->evaluated = TKS_UNBOUNDED;
     }
 }
 
-void tks_read_arrays(const tks_keywords *k, tks_shapes *out) {
+static void read_arrays(const tks_keywords *k, tks_shapes *out) {
     tks_schema_ctx *c = k->ctx;
-    tks_array_shape array = {.rest = c->any, .min = tks_take_count(k, TKS_KW_MIN_ITEMS, 0)};
-    array.max = tks_take_count(k, TKS_KW_MAX_ITEMS, TKS_UNBOUNDED);
+    tks_array_shape array = {.items = &c->any, .min = take_count(k, TKS_KW_MIN_ITEMS, 0)};
+    array.max = take_count(k, TKS_KW_MAX_ITEMS, TKS_UNBOUNDED);
     read_items(k, &array);
-    if (tks_take_flag(k, TKS_KW_UNIQUE_ITEMS))
+    if (take_flag(k, TKS_KW_UNIQUE_ITEMS))
         array.unique = c->site;
     if (tks_has(k, TKS_KW_CONTAINS)) {
-        tks_contains *contains = TKS_NEW(c->scope, tks_contains, 1);
-        contains->min = tks_take_count(k, TKS_KW_MIN_CONTAINS, 1);
-        contains->max = tks_take_count(k, TKS_KW_MAX_CONTAINS, TKS_UNBOUNDED);
-        contains->value = tks_subschema(k, tks_take(k, TKS_KW_CONTAINS), false);
-        contains->evaluates = k->place.resource->draft != TKS_DRAFT_2019;
-        contains->site = c->site;
-        array.contains = contains;
-        array.contains_count = 1;
+        tks_contains contains = {.evaluates = k->place.resource->draft != TKS_DRAFT_2019};
+        contains.min = take_count(k, TKS_KW_MIN_CONTAINS, 1);
+        contains.max = take_count(k, TKS_KW_MAX_CONTAINS, TKS_UNBOUNDED);
+        contains.value = tks_subschema(k, tks_take(k, TKS_KW_CONTAINS), false);
+        contains.site = c->site;
+        TKS_PUSH(c->scope, array.contains, contains);
     }
     tks_arrays_add(c, out, array);
+}
+
+static tks_key_info evaluated_by(const tks_keywords *k, const tks_json *schema) {
+    return (tks_key_info){tks_subschema(k, schema, false), true, true};
+}
+
+static void read_properties(const tks_keywords *k, tks_object_shape *object) {
+    tks_schema_ctx *c = k->ctx;
+    const tks_json *declared = tks_take_kind(k, TKS_KW_PROPERTIES, TKS_JSON_OBJECT);
+    if (!declared)
+        return;
+    TKS_UNSHARE(c, object->properties, declared->count);
+    for (uint32_t i = 0; i < declared->count; i++) {
+        const tks_json *member = &declared->items[i];
+        tks_property *own =
+            tks_object_declare(c, object, tks_property_named(c, tks_json_key(member)));
+        own->info = evaluated_by(k, member);
+        own->required = tks_json_get_if(member, "required", TKS_JSON_TRUE); /* as in draft 3 */
+        own->always_required = own->required;
+        own->ordered = true;
+    }
+}
+
+static tks_object_shape read_patterns(const tks_keywords *k, tks_object_shape object) {
+    tks_schema_ctx *c = k->ctx;
+    const tks_json *patterns = tks_take_kind(k, TKS_KW_PATTERN_PROPERTIES, TKS_JSON_OBJECT);
+    for (uint32_t i = 0; patterns && i < patterns->count; i++) {
+        const tks_json *member = &patterns->items[i];
+        tks_object_shape matched = c->full[TKS_TYPE_OBJECT]->object;
+        tks_text_set keys = tks_texts_matching(c, tks_json_key(member));
+        tks_object_set_rule(c, &matched, keys, evaluated_by(k, member));
+        object = tks_object_intersection(c, &object, &matched);
+    }
+    return object;
+}
+
+static void read_additional(const tks_keywords *k, tks_object_shape *object) {
+    const tks_json *schema = tks_take(k, TKS_KW_ADDITIONAL_PROPERTIES);
+    if (!schema)
+        return;
+    if (k->dropped >> TKS_KW_PATTERN_PROPERTIES & 1 || k->dropped >> TKS_KW_PROPERTIES & 1)
+        tks_fail_after_drop(k);
+    TKS_UNSHARE(k->ctx, object->rules, 0);
+    for (uint32_t i = 0; i < object->rules.count; i++)
+        if (!object->rules.items[i].info.evaluated)
+            object->rules.items[i].info = evaluated_by(k, schema);
+}
+
+/* The objects whose keys are all among these strings. */
+static tks_object_shape objects_keyed_by(tks_schema_ctx *c, tks_shapes names) {
+    tks_object_shape object = {.max = TKS_UNBOUNDED};
+    tks_key_info allowed = {.value = c->any, .mentioned = true};
+    tks_shapes others = c->any->set->of[TKS_TYPE_STRING];
+    for (uint32_t i = 0; i < names.count; i++) {
+        const tks_any_shape *shape = names.items[i];
+        for (uint32_t j = 0; j < shape->literals.count; j++) {
+            tks_property property = tks_property_named(c, shape->literals.items[j]);
+            property.info = allowed;
+            if (i == 0 || !tks_object_find(c, &object, &property))
+                TKS_PUSH(c->scope, object.properties, property);
+        }
+        if (shape->literals.count)
+            continue;
+        tks_text_set keys = shape->string.subset;
+        if (!tks_texts_equal(keys, shape->string.superset))
+            object.partial = c->site;
+        TKS_PUSH(c->scope, object.rules, (tks_key_rule){keys, allowed});
+        tks_shapes generated = {0};
+        tks_strings_add(c, &generated, (tks_string_shape){.subset = keys, .superset = keys});
+        others = tks_shapes_subtract(c, TKS_TYPE_STRING, others, generated);
+    }
+    for (uint32_t i = 0; i < others.count; i++)
+        TKS_PUSH(c->scope, object.rules,
+                 (tks_key_rule){others.items[i]->string.subset, {.value = c->none}});
+    return object;
+}
+
+void tks_require(const tks_keywords *k, tks_object_shape *object, const tks_json *names,
+                 bool always) {
+    tks_schema_ctx *c = k->ctx;
+    tks_expect_kind(k, names, TKS_JSON_ARRAY);
+    for (uint32_t i = 0; i < names->count; i++) {
+        tks_expect_kind(k, &names->items[i], TKS_JSON_STRING);
+        tks_property *own =
+            tks_object_declare(c, object, tks_property_named(c, tks_json_text(&names->items[i])));
+        own->required = own->info.mentioned = true;
+        own->always_required |= always;
+    }
+}
+
+static void read_objects(const tks_keywords *k, tks_set *set) {
+    tks_schema_ctx *c = k->ctx;
+    tks_object_shape object = c->full[TKS_TYPE_OBJECT]->object;
+    read_properties(k, &object);
+    object = read_patterns(k, object);
+    read_additional(k, &object);
+    const tks_json *value = tks_take(k, TKS_KW_PROPERTY_NAMES);
+    if (value) {
+        const tks_set *names = tks_expand(c, tks_subschema(k, value, false));
+        tks_object_shape named = objects_keyed_by(c, names->of[TKS_TYPE_STRING]);
+        set->loose = names->loose; /* unlike other subschemas, it is merged in at once */
+        object = tks_object_intersection(c, &object, &named);
+    }
+    value = tks_take(k, TKS_KW_REQUIRED);
+    if (value)
+        tks_require(k, &object, value, true);
+    object.min = take_count(k, TKS_KW_MIN_PROPERTIES, 0);
+    object.min_site = c->site;
+    object.max = take_count(k, TKS_KW_MAX_PROPERTIES, TKS_UNBOUNDED);
+    tks_objects_add(c, &set->of[TKS_TYPE_OBJECT], object);
+}
+
+#define INTEGERS (1U << TKS_TYPE_COUNT)
+
+static unsigned type_named(const tks_keywords *k, const tks_json *name) {
+    static const struct {
+        char name[8];
+        unsigned types;
+    } table[] = {{"string", 1U << TKS_TYPE_STRING},
+                 {"object", 1U << TKS_TYPE_OBJECT},
+                 {"integer", INTEGERS},
+                 {"array", 1U << TKS_TYPE_ARRAY},
+                 {"number", 1U << TKS_TYPE_NUMBER},
+                 {"boolean", 1U << TKS_TYPE_FALSE | 1U << TKS_TYPE_TRUE},
+                 {"null", 1U << TKS_TYPE_NULL}};
+    tks_expect_kind(k, name, TKS_JSON_STRING);
+    for (size_t i = 0; i < TKS_COUNT_OF(table); i++)
+        if (name->count && name->text[0] == table[i].name[0] &&
+            tks_bytes_is(tks_json_text(name), table[i].name))
+            return table[i].types;
+    tks_fail(k->ctx->scope, TKS_ERROR_SYNTAX, "\"%.*s\" is not a type",
+             TKS_SHOW(tks_json_text(name)));
+}
+
+static unsigned read_types(const tks_keywords *k) {
+    const tks_json *type = tks_take(k, TKS_KW_TYPE);
+    if (!type)
+        return TKS_ALL_TYPES;
+    unsigned types = 0;
+    tks_json names = tks_json_as_list(type);
+    for (uint32_t i = 0; i < names.count; i++)
+        types |= type_named(k, &names.items[i]);
+    const tks_json *nullable = tks_take(k, TKS_KW_NULLABLE);
+    return nullable && nullable->kind == TKS_JSON_TRUE ? types | 1U << TKS_TYPE_NULL : types;
+}
+
+/* Most schemas are a bare type, and those share their sets. */
+tks_set *tks_read_assertions(const tks_keywords *k) {
+    tks_schema_ctx *c = k->ctx;
+    unsigned types = read_types(k);
+    bool integer = (types & INTEGERS) && !(types >> TKS_TYPE_NUMBER & 1);
+    bool bare_integer = types == INTEGERS && !tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF);
+    if (bare_integer && c->integers)
+        return c->integers;
+    types = (types & TKS_ALL_TYPES) | (unsigned)integer << TKS_TYPE_NUMBER;
+    bool closes = c->options->closed && tks_has(k, TKS_KW_TYPE);
+    unsigned narrowed =
+        types & ((unsigned)(integer || tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF))
+                     << TKS_TYPE_NUMBER |
+                 (unsigned)tks_has_any(k, TKS_KW_MIN_LENGTH, TKS_KW_FORMAT) << TKS_TYPE_STRING |
+                 (unsigned)tks_has_any(k, TKS_KW_ITEMS, TKS_KW_MAX_CONTAINS) << TKS_TYPE_ARRAY |
+                 (unsigned)(closes || tks_has_any(k, TKS_KW_PROPERTIES, TKS_KW_MAX_PROPERTIES))
+                     << TKS_TYPE_OBJECT);
+    if (!narrowed)
+        return tks_set_plain(c, types);
+    tks_set *set = tks_set_copy(c, tks_set_plain(c, types & ~narrowed));
+    if (narrowed >> TKS_TYPE_NUMBER & 1)
+        read_numbers(k, integer, &set->of[TKS_TYPE_NUMBER]);
+    if (narrowed >> TKS_TYPE_STRING & 1)
+        read_strings(k, &set->of[TKS_TYPE_STRING]);
+    if (narrowed >> TKS_TYPE_ARRAY & 1)
+        read_arrays(k, &set->of[TKS_TYPE_ARRAY]);
+    if (narrowed >> TKS_TYPE_OBJECT & 1)
+        read_objects(k, set);
+    if (bare_integer)
+        c->integers = set;
+    return set;
 }

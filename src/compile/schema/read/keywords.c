@@ -39,10 +39,6 @@ static void list_unenforced(tks_schema_ctx *c, tks_schema_place place, const tks
     }
 }
 
-static bool is_flag(const tks_json *value) {
-    return value->kind == TKS_JSON_TRUE || value->kind == TKS_JSON_FALSE;
-}
-
 void tks_keywords_scan(tks_keywords *k, tks_schema_ctx *c, tks_schema_place place) {
     tks_draft draft = place.resource->draft;
     k->ctx = c;
@@ -61,7 +57,8 @@ void tks_keywords_scan(tks_keywords *k, tks_schema_ctx *c, tks_schema_place plac
             list_unenforced(c, place, member);
         /* Draft 3's `required: true` is about the enclosing object, and is read with its
          * `properties`. */
-        if (keyword == TKS_KW_COUNT || (keyword == TKS_KW_REQUIRED && is_flag(member)))
+        bool is_flag = member->kind == TKS_JSON_TRUE || member->kind == TKS_JSON_FALSE;
+        if (keyword == TKS_KW_COUNT || (keyword == TKS_KW_REQUIRED && is_flag))
             continue;
         *(tks_is_dropped(c, member) ? &k->dropped : &k->present) |= (uint64_t)1 << keyword;
         k->member[keyword] = i;
@@ -79,21 +76,6 @@ const tks_json *tks_take_kind(const tks_keywords *k, tks_keyword keyword, tks_js
     if (value)
         tks_expect_kind(k, value, kind);
     return value;
-}
-
-bool tks_take_flag(const tks_keywords *k, tks_keyword keyword) {
-    const tks_json *value = tks_take_kind(k, keyword, TKS_JSON_TRUE);
-    return value && value->kind == TKS_JSON_TRUE;
-}
-
-uint32_t tks_take_count(const tks_keywords *k, tks_keyword keyword, uint32_t absent) {
-    const tks_json *value = tks_take(k, keyword);
-    if (!value)
-        return absent;
-    uint32_t count = tks_json_count(TKS_AT_KEYWORD(k->ctx), value);
-    if (count > INT32_MAX && absent != TKS_UNBOUNDED)
-        tks_fail(k->ctx->scope, TKS_ERROR_LIMIT, "it is past the limit of %d", INT32_MAX);
-    return count > INT32_MAX ? absent : count;
 }
 
 tks_formula *tks_subschema(const tks_keywords *k, const tks_json *schema, bool in_place) {

@@ -70,6 +70,7 @@ typedef struct tks_keywords {
     uint64_t present, dropped;
     uint32_t member[TKS_KW_COUNT]; /* for those present, the index in the object */
     bool annotated;
+    bool before; /* the keyword being applied stands before `properties` */
 } tks_keywords;
 
 static inline bool tks_is_dropped(const tks_schema_ctx *c, const tks_json *keyword) {
@@ -112,29 +113,18 @@ static inline void tks_expect_kind(const tks_keywords *k, const tks_json *value,
 
 /* As tks_take, for a value that must be of one kind. */
 const tks_json *tks_take_kind(const tks_keywords *k, tks_keyword keyword, tks_json_kind kind);
-bool tks_take_flag(const tks_keywords *k, tks_keyword keyword);
 
-/* A count too large for a word is `absent` if that is TKS_UNBOUNDED, and else refused. */
-uint32_t tks_take_count(const tks_keywords *k, tks_keyword keyword, uint32_t absent);
-
-/* The formula for a subschema that applies to a member or item, or with `in_place` to this value.
- */
+/* For a subschema that applies to a member or item, or with `in_place` to this value. */
 tks_formula *tks_subschema(const tks_keywords *k, const tks_json *schema, bool in_place);
 
-/* ---- assertions.c and object_keywords.c: the shapes that the keywords of one type describe ----
- */
+/* ---- assertions.c ---- */
 
-void tks_read_numbers(const tks_keywords *k, bool integer, tks_shapes *out);
-void tks_read_strings(const tks_keywords *k, tks_shapes *out);
-void tks_read_arrays(const tks_keywords *k, tks_shapes *out);
-void tks_read_objects(const tks_keywords *k, tks_shapes *out);
+/* The set that `type` and the keywords for each type describe. */
+tks_set *tks_read_assertions(const tks_keywords *k);
 
-/* The object, with each key of a JSON array of names required. */
-tks_object_shape tks_require(const tks_keywords *k, tks_object_shape object, const tks_json *names,
-                             bool always);
-
-/* unevaluated.c: the set, with unevaluatedItems and unevaluatedProperties applied. */
-tks_set *tks_read_unevaluated(const tks_keywords *k, const tks_set *set);
+/* Requires each key of a JSON array of names, in an object whose properties are not shared. */
+void tks_require(const tks_keywords *k, tks_object_shape *object, const tks_json *names,
+                 bool always);
 
 /* read.c: the set of a schema, with all its keywords applied. */
 tks_set *tks_read_schema(tks_schema_ctx *c, tks_schema_place place, bool annotated);

@@ -4,18 +4,24 @@
 void tks_arrays_add(tks_schema_ctx *c, tks_shapes *out, tks_array_shape shape) {
     if (shape.repeats.keyword)
         shape.min = tks_most(shape.min, 2);
-    for (uint32_t i = 0; i < shape.contains_count; i++) {
-        const tks_contains *contains = &shape.contains[i];
+    for (uint32_t i = 0; i < shape.contains.count; i++) {
+        const tks_contains *contains = &shape.contains.items[i];
         uint64_t needed = (uint64_t)contains->from + contains->min;
         if (contains->min > contains->max || (contains->min && needed >= TKS_UNBOUNDED))
             return;
         if (contains->min)
             shape.min = tks_most(shape.min, (uint32_t)needed);
     }
-    if (shape.min > shape.max || (shape.unique.keyword && shape.repeats.keyword))
-        return;
-    tks_any_shape made = {.array = shape};
-    tks_shapes_add(c, out, tks_clone(c->scope, &made, 1, sizeof made));
+    if (shape.min <= shape.max && !(shape.unique.keyword && shape.repeats.keyword))
+        tks_shapes_add_new(c, out, &(tks_any_shape){.array = shape});
+}
+
+void tks_array_unshare(tks_schema_ctx *c, tks_array_shape *array, uint32_t prefix_count) {
+    const tks_array_shape shared = *array;
+    array->prefix_count = tks_most(prefix_count, shared.prefix_count);
+    array->items = tks_reserve(c->scope, array->prefix_count + (size_t)1, sizeof(tks_formula *));
+    for (uint32_t i = 0; i <= array->prefix_count; i++)
+        array->items[i] = tks_array_item(&shared, i);
 }
 
 /* A length that no array of this shape passes, judged by its first few items. */
@@ -29,52 +35,48 @@ static uint32_t longest(tks_schema_ctx *c, const tks_array_shape *array, uint32_
 static bool can_hit(tks_schema_ctx *c, const tks_array_shape *array, const tks_contains *contains) {
     uint32_t last = tks_most(array->prefix_count, contains->from);
     for (uint32_t i = contains->from; i <= last && i < array->max; i++)
-        if (!tks_known_empty(c, tks_formula_and(c, tks_array_item(array, i), contains->value)))
+        if (tks_may_overlap(c, tks_array_item(array, i), contains->value))
             return true;
     return false;
 }
 
 bool tks_array_known_empty(tks_schema_ctx *c, const tks_array_shape *array) {
-    for (uint32_t i = 0; i < array->contains_count; i++)
-        if (array->contains[i].min && !can_hit(c, array, &array->contains[i]))
+    for (uint32_t i = 0; i < array->contains.count; i++)
+        if (array->contains.items[i].min && !can_hit(c, array, &array->contains.items[i]))
             return true;
     return longest(c, array, array->min) < array->min;
 }
 
 static void add_contains(tks_schema_ctx *c, tks_array_shape *array, tks_contains added) {
-    tks_contains *all = tks_reserve(c->scope, array->contains_count + (size_t)1, sizeof added);
+    TKS_UNSHARE(c, array->contains, 1);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < array->contains_count; i++) {
-        tks_contains old = array->contains[i];
+    for (uint32_t i = 0; i < array->contains.count; i++) {
+        tks_contains old = array->contains.items[i];
         if (old.value != added.value || old.from != added.from) {
-            all[count++] = old;
+            array->contains.items[count++] = old;
             continue;
         }
         added.min = tks_most(added.min, old.min);
         added.max = tks_least(added.max, old.max);
         added.evaluates |= old.evaluates;
     }
-    all[count++] = added;
-    array->contains = all;
-    array->contains_count = count;
+    array->contains.items[count] = added;
+    array->contains.count = count + 1;
 }
 
 static tks_array_shape intersection(tks_schema_ctx *c, const tks_array_shape *a,
                                     const tks_array_shape *b) {
     tks_array_shape both = *a;
-    both.prefix_count = tks_most(a->prefix_count, b->prefix_count);
-    tks_formula **prefix = tks_reserve(c->scope, both.prefix_count, sizeof(tks_formula *));
-    for (uint32_t i = 0; i < both.prefix_count; i++)
-        prefix[i] = tks_formula_and(c, tks_array_item(a, i), tks_array_item(b, i));
-    both.prefix = prefix;
-    both.rest = tks_formula_and(c, a->rest, b->rest);
+    tks_array_unshare(c, &both, b->prefix_count);
+    for (uint32_t i = 0; i <= both.prefix_count; i++)
+        both.items[i] = tks_formula_and(c, both.items[i], tks_array_item(b, i));
     both.min = tks_most(a->min, b->min);
     both.max = tks_least(a->max, b->max);
     both.evaluated = tks_most(a->evaluated, b->evaluated);
     both.unique = a->unique.keyword ? a->unique : b->unique;
     both.repeats = a->repeats.keyword ? a->repeats : b->repeats;
-    for (uint32_t i = 0; i < b->contains_count; i++)
-        add_contains(c, &both, b->contains[i]);
+    for (uint32_t i = 0; i < b->contains.count; i++)
+        add_contains(c, &both, b->contains.items[i]);
     return both;
 }
 
@@ -99,19 +101,18 @@ static void add_counted(tks_schema_ctx *c, tks_shapes *out, tks_array_shape piec
 /* Adds the arrays of `a` whose items violate `b`. */
 static void add_wrong_items(tks_schema_ctx *c, const tks_array_shape *a, const tks_array_shape *b,
                             tks_shapes *out) {
-    tks_array_shape wrong = c->full[TKS_TYPE_ARRAY]->array;
     for (uint32_t i = 0; i < b->prefix_count && i < a->max; i++) {
-        tks_formula **prefix = tks_reserve(c->scope, i + (size_t)1, sizeof(tks_formula *));
-        for (uint32_t j = 0; j <= i; j++)
-            prefix[j] = j < i ? c->any : tks_formula_not(c, b->prefix[i]);
-        wrong.prefix = prefix;
-        wrong.prefix_count = wrong.min = i + 1;
-        add_piece(c, out, intersection(c, a, &wrong));
+        tks_array_shape piece = *a;
+        tks_array_unshare(c, &piece, i + 1);
+        piece.items[i] = tks_formula_without(c, piece.items[i], b->items[i]);
+        piece.min = tks_most(piece.min, i + 1);
+        add_piece(c, out, piece);
     }
-    if (b->rest != c->any)
-        add_counted(c, out, *a, tks_formula_not(c, b->rest), b->prefix_count, 1, TKS_UNBOUNDED);
-    for (uint32_t i = 0; i < b->contains_count; i++) {
-        tks_contains contains = b->contains[i];
+    tks_formula *wrong = tks_formula_not(c, b->items[b->prefix_count]);
+    if (wrong != c->none)
+        add_counted(c, out, *a, wrong, b->prefix_count, 1, TKS_UNBOUNDED);
+    for (uint32_t i = 0; i < b->contains.count; i++) {
+        tks_contains contains = b->contains.items[i];
         if (contains.min)
             add_counted(c, out, *a, contains.value, contains.from, 0, contains.min - 1);
         if (contains.max != TKS_UNBOUNDED)

@@ -1,38 +1,84 @@
-/* The sets for `const` and `enum`. Arrays and objects become shapes like any other, so they are
- * compared by value and may be spaced freely. */
+/* The sets for `const` and `enum`. Strings and numbers become lists. Arrays and objects become
+ * shapes like any other, so they are compared by value and may be spaced freely. */
+#include "base/order.h"
 #include "compile/schema/sets/model.h"
 
+static int compare_literals(const void *a, const void *b) {
+    return tks_bytes_compare(*(const tks_bytes *)a, *(const tks_bytes *)b);
+}
+
+void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, bool integer) {
+    for (uint32_t i = 0; i < literals.count; i++)
+        tks_spend(c->scope, 16 + literals.items[i].length / 8);
+    literals.count =
+        tks_sort_distinct(literals.items, literals.count, sizeof(tks_bytes), compare_literals);
+    if (literals.count)
+        tks_shapes_add_new(c, out,
+                           &(tks_any_shape){.literals = literals, .number.integer = integer});
+}
+
+bool tks_shape_contains(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape,
+                        tks_bytes literal) {
+    if (!shape->literals.count)
+        return type == TKS_TYPE_NUMBER ? tks_numbers_contain(c, &shape->number, literal)
+                                       : tks_texts_contain(c, shape->string.subset, literal);
+    tks_spend(c->scope, 4 + literal.length / 8);
+    return bsearch(&literal, shape->literals.items, shape->literals.count, sizeof literal,
+                   compare_literals);
+}
+
+void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *list,
+                      const tks_any_shape *other, bool inside, tks_shapes *out) {
+    bool integer =
+        list->number.integer || (inside && type == TKS_TYPE_NUMBER && other->number.integer);
+    bool has_superset = type == TKS_TYPE_STRING && !other->literals.count;
+    tks_bytes_vec kept = {0};
+    tks_bytes_vec uncertain = {0}; /* in the superset alone, so neither generated nor ruled out */
+    for (uint32_t i = 0; i < list->literals.count; i++) {
+        tks_bytes literal = list->literals.items[i];
+        bool contained = tks_shape_contains(c, type, other, literal);
+        if (!contained && has_superset && tks_texts_contain(c, other->string.superset, literal))
+            TKS_PUSH(c->scope, uncertain, literal);
+        else if (contained == inside)
+            TKS_PUSH(c->scope, kept, literal);
+    }
+    if (kept.count == list->literals.count && integer == list->number.integer)
+        tks_shapes_add(c, out, list);
+    else if (kept.count)
+        tks_shapes_add_new(c, out, &(tks_any_shape){.literals = kept, .number.integer = integer});
+    if (uncertain.count) {
+        tks_text_set texts =
+            tks_texts_of(tks_cached_texts(c->builder, uncertain.items, uncertain.count));
+        tks_strings_add(c, out, (tks_string_shape){.subset = TKS_NO_TEXTS, .superset = texts});
+    }
+}
+
 static void add_array(tks_schema_ctx *c, tks_shapes *out, const tks_json *value) {
-    tks_formula **items = tks_reserve(c->scope, value->count, sizeof(tks_formula *));
+    tks_array_shape array = {.items = &c->none, .min = value->count, .max = value->count};
+    tks_array_unshare(c, &array, value->count);
     for (uint32_t i = 0; i < value->count; i++)
-        items[i] = tks_formula_constant(c, &value->items[i]);
-    tks_arrays_add(c, out,
-                   (tks_array_shape){.prefix = items,
-                                     .rest = c->none,
-                                     .prefix_count = value->count,
-                                     .min = value->count,
-                                     .max = value->count});
+        array.items[i] = tks_formula_constant(c, &value->items[i]);
+    tks_arrays_add(c, out, array);
 }
 
 static void add_object(tks_schema_ctx *c, tks_shapes *out, const tks_json *value) {
     tks_object_shape object = {.max = TKS_UNBOUNDED};
-    tks_property *properties = tks_reserve(c->scope, value->count, sizeof *properties);
-    object.properties = properties;
-    for (uint32_t i = value->count; i--;) {
-        tks_key_info info = {.value = tks_formula_constant(c, &value->items[i]), .mentioned = true};
-        tks_property property = tks_property_named(c, tks_json_key(&value->items[i]), info);
-        property.required = true;
-        if (!tks_object_find(c, &object, &property))
-            properties[object.property_count++] = property;
-    }
     tks_object_set_rule(c, &object, TKS_ALL_TEXTS, (tks_key_info){.value = c->none});
+    for (uint32_t i = value->count; i--;) {
+        const tks_json *member = &value->items[i];
+        tks_property *own =
+            tks_object_declare(c, &object, tks_property_named(c, tks_json_key(member)));
+        if (!own->required) /* of a repeated key, the last value counts */
+            own->info = (tks_key_info){.value = tks_formula_constant(c, member), .mentioned = true};
+        own->required = true;
+    }
     tks_objects_add(c, out, object);
 }
 
 tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_t count) {
     tks_set *set = TKS_NEW(c->scope, tks_set, 1);
     tks_bytes_vec strings = {0};
-    TKS_VEC(tks_decimal) numbers = {0};
+    tks_bytes_vec numbers = {0};
     for (const tks_json *value = values; value < values + count; value++) {
         switch (value->kind) {
         case TKS_JSON_STRING:
@@ -40,7 +86,9 @@ tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_
             strings.items[strings.count++] = tks_json_text(value);
             break;
         case TKS_JSON_NUMBER:
-            TKS_PUSH(c->scope, numbers, tks_decimal_parse(c->scope, tks_json_text(value)));
+            TKS_PUSH(
+                c->scope, numbers,
+                tks_decimal_spell(c->scope, tks_decimal_parse(c->scope, tks_json_text(value))));
             break;
         case TKS_JSON_ARRAY:
             add_array(c, &set->of[TKS_TYPE_ARRAY], value);
@@ -52,7 +100,7 @@ tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_
             set->of[value->kind] = c->any->set->of[value->kind];
         }
     }
-    tks_strings_add_literals(c, &set->of[TKS_TYPE_STRING], strings.items, strings.count);
-    tks_numbers_add_literals(c, &set->of[TKS_TYPE_NUMBER], numbers.items, numbers.count, false);
+    tks_lists_add(c, &set->of[TKS_TYPE_STRING], strings, false);
+    tks_lists_add(c, &set->of[TKS_TYPE_NUMBER], numbers, false);
     return set;
 }

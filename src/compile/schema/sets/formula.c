@@ -26,20 +26,16 @@ void tks_formulas_init(tks_schema_ctx *c) {
     *rule = (tks_key_rule){TKS_ALL_TEXTS, {.value = c->any}};
     full[TKS_TYPE_STRING].string =
         (tks_string_shape){.subset = TKS_ALL_TEXTS, .superset = TKS_ALL_TEXTS};
-    full[TKS_TYPE_ARRAY].array = (tks_array_shape){.rest = c->any, .max = TKS_UNBOUNDED};
-    full[TKS_TYPE_OBJECT].object =
-        (tks_object_shape){.rules = rule, .rule_count = 1, .max = TKS_UNBOUNDED};
+    full[TKS_TYPE_ARRAY].array = (tks_array_shape){.items = &c->any, .max = TKS_UNBOUNDED};
+    full[TKS_TYPE_OBJECT].object = (tks_object_shape){.rules = {rule, 1, 1}, .max = TKS_UNBOUNDED};
 }
 
-/* The key is the address of a value, whose low bits say how it is read, and any dynamic anchors. */
-static tks_formula *formula_for_value(tks_schema_ctx *c, tks_formula model) {
-    uintptr_t key[] = {(uintptr_t)model.place.json | (model.kind == TKS_FORMULA_CONSTANT) |
-                           (uintptr_t)model.annotated << 1,
-                       model.place.resource ? (uintptr_t)model.place.resource->bindings : 0};
-    tks_map_entry *entry =
-        tks_map_add(c->scope, &c->formulas, key, key[1] ? sizeof key : sizeof *key);
+static tks_formula *formula_for(tks_schema_ctx *c, const void *key, size_t size,
+                                tks_formula *model) {
+    tks_map_entry *entry = tks_map_add(c->scope, &c->formulas, key, size);
+    model->site = c->site;
     if (!entry->pointer)
-        entry->pointer = tks_clone(c->scope, &model, 1, sizeof model);
+        entry->pointer = tks_clone(c->scope, model, 1, sizeof *model);
     return entry->pointer;
 }
 
@@ -49,15 +45,19 @@ tks_formula *tks_formula_at(tks_schema_ctx *c, tks_schema_place place, bool anno
         return c->any;
     if (json->kind == TKS_JSON_FALSE)
         return c->none;
-    return formula_for_value(c, (tks_formula){.kind = TKS_FORMULA_SCHEMA,
-                                              .annotated = annotated,
-                                              .place = place,
-                                              .site = c->site});
+    /* The key is the address of the value, whose low bits say how it is read, and any dynamic
+     * anchors. */
+    uintptr_t key[] = {(uintptr_t)json | (uintptr_t)annotated << 1,
+                       (uintptr_t)place.resource->bindings};
+    return formula_for(
+        c, key, key[1] ? sizeof key : sizeof *key,
+        &(tks_formula){.kind = TKS_FORMULA_SCHEMA, .annotated = annotated, .place = place});
 }
 
 tks_formula *tks_formula_constant(tks_schema_ctx *c, const tks_json *value) {
-    return formula_for_value(
-        c, (tks_formula){.kind = TKS_FORMULA_CONSTANT, .place.json = value, .site = c->site});
+    uintptr_t key = (uintptr_t)value | 1;
+    return formula_for(c, &key, sizeof key,
+                       &(tks_formula){.kind = TKS_FORMULA_CONSTANT, .place.json = value});
 }
 
 tks_formula *tks_formula_not(tks_schema_ctx *c, tks_formula *formula) {
@@ -68,48 +68,46 @@ tks_formula *tks_formula_not(tks_schema_ctx *c, tks_formula *formula) {
     return formula->negation;
 }
 
+/* Any other formula is an AND of itself alone. */
+static tks_formulas operands_of(tks_formula **formula) {
+    return (*formula)->kind == TKS_FORMULA_AND ? (*formula)->operands
+                                               : (tks_formulas){formula, 1, 1};
+}
+
 tks_formula *tks_formula_and(tks_schema_ctx *c, tks_formula *a, tks_formula *b) {
     if (a == b || b == c->any || a == c->none)
         return a;
     if (a == c->any || b == c->none)
         return b;
-    uint32_t count = a->kind == TKS_FORMULA_AND ? a->operand_count : 1;
-    uint32_t b_count = b->kind == TKS_FORMULA_AND ? b->operand_count : 1;
-    tks_formula **operands = tks_reserve(c->scope, (size_t)count + b_count, sizeof(tks_formula *));
-    memcpy(operands, a->kind == TKS_FORMULA_AND ? a->operands : &a, count * sizeof(tks_formula *));
-    tks_spend(c->scope, (uint64_t)count * b_count);
-    for (uint32_t i = 0; i < b_count; i++) {
-        tks_formula *operand = b->kind == TKS_FORMULA_AND ? b->operands[i] : b;
+    tks_formulas all = operands_of(&a);
+    tks_formulas added = operands_of(&b);
+    TKS_UNSHARE(c, all, added.count);
+    tks_spend(c->scope, (uint64_t)all.count * added.count);
+    for (uint32_t i = 0; i < added.count; i++) {
         bool is_new = true;
-        for (uint32_t j = 0; j < count; j++) {
-            if (operands[j] == operand->negation)
+        for (uint32_t j = 0; j < all.count; j++) {
+            if (all.items[j] == added.items[i]->negation)
                 return c->none;
-            is_new &= operands[j] != operand;
+            is_new &= all.items[j] != added.items[i];
         }
         if (is_new)
-            operands[count++] = operand;
+            all.items[all.count++] = added.items[i];
     }
-    tks_map_entry *entry =
-        tks_map_add(c->scope, &c->formulas, operands, count * sizeof(tks_formula *));
-    if (!entry->pointer) {
-        tks_formula all = {
-            .kind = TKS_FORMULA_AND, .operands = operands, .operand_count = count, .site = c->site};
-        entry->pointer = tks_clone(c->scope, &all, 1, sizeof all);
-    }
-    return entry->pointer;
+    return formula_for(c, all.items, all.count * sizeof(tks_formula *),
+                       &(tks_formula){.kind = TKS_FORMULA_AND, .operands = all});
 }
 
 /* Negations go last: taking away from a small set makes far fewer shapes than a complement. */
-static tks_set *expand_and(tks_schema_ctx *c, const tks_formula *formula) {
+static tks_set *expand_and(tks_schema_ctx *c, tks_formulas operands) {
     tks_set *set = c->any->set;
-    for (uint32_t i = 0; i < formula->operand_count; i++)
-        if (formula->operands[i]->kind != TKS_FORMULA_NOT)
-            set = tks_set_intersect(c, set, tks_expand(c, formula->operands[i]));
-    for (uint32_t i = 0; i < formula->operand_count; i++) {
-        if (formula->operands[i]->kind != TKS_FORMULA_NOT)
+    for (uint32_t i = 0; i < operands.count; i++)
+        if (operands.items[i]->kind != TKS_FORMULA_NOT)
+            set = tks_set_intersect(c, set, tks_expand(c, operands.items[i]));
+    for (uint32_t i = 0; i < operands.count; i++) {
+        if (operands.items[i]->kind != TKS_FORMULA_NOT)
             continue;
-        c->site = formula->operands[i]->site;
-        set = tks_set_subtract(c, set, tks_expand(c, formula->operands[i]->negation));
+        c->site = operands.items[i]->site;
+        set = tks_set_subtract(c, set, tks_expand(c, operands.items[i]->negation));
     }
     return set;
 }
@@ -133,10 +131,8 @@ tks_set *tks_expand(tks_schema_ctx *c, tks_formula *formula) {
         formula->set = c->read_schema(c, formula->place, formula->annotated);
     else if (formula->kind == TKS_FORMULA_CONSTANT)
         formula->set = tks_set_of_constants(c, formula->place.json, 1);
-    else if (formula->kind == TKS_FORMULA_AND)
-        formula->set = expand_and(c, formula);
     else
-        formula->set = tks_set_subtract(c, c->any->set, tks_expand(c, formula->negation));
+        formula->set = expand_and(c, operands_of(&formula));
     formula->expanding = false;
     c->expanding.count--;
     c->site = outer;
@@ -164,18 +160,14 @@ static void run_probe(tks_scope *scope, void *argument) {
 /* A probe may run into a formula that is being expanded, or into a fault. Then it learns nothing:
  * if the formula matters, it is expanded again later, and a real fault is reported then. */
 bool tks_known_empty(tks_schema_ctx *c, tks_formula *formula) {
-    if (formula->probed || formula->probing || formula->expanding ||
-        c->probe_depth == MAX_PROBE_DEPTH)
+    if (formula->probed || formula->expanding || c->probe_depth == MAX_PROBE_DEPTH)
         return formula->known_empty;
     tks_error_site site = c->site;
     uint32_t depth = c->expanding.count;
-    probe p = {c, formula};
-    formula->probing = true;
-    c->probe_depth++;
-    tks_status status = tks_try(c->scope, run_probe, &p);
-    c->probe_depth--;
-    formula->probing = false;
     formula->probed = true;
+    c->probe_depth++;
+    tks_status status = tks_try(c->scope, run_probe, &(probe){c, formula});
+    c->probe_depth--;
     while (c->expanding.count > depth)
         c->expanding.items[--c->expanding.count]->expanding = false;
     c->site = site;

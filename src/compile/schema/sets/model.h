@@ -16,6 +16,7 @@
 #include "grammar/language_cache.h"
 
 typedef struct tks_formula tks_formula;
+typedef TKS_VEC(tks_formula *) tks_formulas;
 typedef struct tks_any_shape tks_any_shape;
 typedef TKS_VEC(const tks_any_shape *) tks_shapes;
 
@@ -45,22 +46,14 @@ typedef struct tks_text_set {
 } tks_text_set;
 
 #define TKS_ALL_TEXTS ((tks_text_set){NULL, 0, TKS_UNBOUNDED})
+#define TKS_NO_TEXTS ((tks_text_set){NULL, 1, 0})
 
 /* Some formats are approximated, so a string shape has two languages: a subset of its strings,
  * which is generated, and a superset, which a `not` excludes. Mostly they are equal. */
 typedef struct tks_string_shape {
-    const tks_bytes *literals; /* sorted; if not NULL, the languages do not count */
-    uint32_t literal_count;
-    bool uncertain; /* the literals lie between a subset and its superset, so are not generated */
     tks_text_set subset, superset;
     tks_error_site min_site; /* the keyword that gave subset.min, if that is known */
 } tks_string_shape;
-
-typedef struct tks_number_shape {
-    const tks_decimal *literals; /* sorted; if not NULL, only set.integer counts beside them */
-    uint32_t literal_count;
-    tks_number_set set;
-} tks_number_shape;
 
 /* Between `min` and `max` of the items from index `from` on fit `value`. */
 typedef struct tks_contains {
@@ -71,11 +64,9 @@ typedef struct tks_contains {
 } tks_contains;
 
 typedef struct tks_array_shape {
-    tks_formula *const *prefix;
-    tks_formula *rest;
-    const tks_contains *contains;
-    uint32_t prefix_count, contains_count;
-    uint32_t min, max;
+    tks_formula **items; /* for each place in the prefix, and then for the rest */
+    TKS_VEC(tks_contains) contains;
+    uint32_t prefix_count, min, max;
     uint32_t evaluated;             /* how many leading items, as unevaluatedItems sees it */
     tks_error_site unique, repeats; /* where set: no two items are equal; some two are */
 } tks_array_shape;
@@ -101,6 +92,7 @@ typedef struct tks_key_rule {
     tks_text_set keys;
     tks_key_info info;
 } tks_key_rule;
+typedef TKS_VEC(tks_key_rule) tks_key_rules;
 
 /* The object has some key among `keys`, other than those of `excluded`, whose value fits `value`.
  * This is the negation of a rule, as in {"not": {"additionalProperties": false}}. */
@@ -120,11 +112,10 @@ typedef struct tks_condition {
 /* The rules cover all keys that are not properties, and rules that overlap have equal constraints.
  * Every key that a requirement excludes, or that a condition names, is a property. */
 typedef struct tks_object_shape {
-    const tks_property *properties;
-    const tks_key_rule *rules;
-    const tks_key_requirement *requirements;
-    const tks_condition *conditions;
-    uint32_t property_count, rule_count, requirement_count, condition_count;
+    TKS_VEC(tks_property) properties;
+    tks_key_rules rules;
+    TKS_VEC(tks_key_requirement) requirements;
+    TKS_VEC(tks_condition) conditions;
     uint32_t min, max;
     tks_error_site min_site;
     tks_error_site partial; /* where set, the rules leave out some valid keys */
@@ -132,9 +123,12 @@ typedef struct tks_object_shape {
 
 struct tks_any_shape {
     bool full; /* every value of its type, with nothing evaluated */
+    /* A *list* of strings or numbers, sorted as bytes. Beside it, only number.integer counts. A
+     * number has its shortest spelling without an exponent. */
+    tks_bytes_vec literals;
     union {
         tks_string_shape string;
-        tks_number_shape number;
+        tks_number_set number;
         tks_array_shape array;
         tks_object_shape object;
     };
@@ -157,9 +151,8 @@ struct tks_formula {
     tks_formula_kind kind;
     bool annotated; /* the set must say what is evaluated, for an unevaluated* keyword */
     bool expanding;
-    bool probing, probed, known_empty; /* see tks_known_empty */
-    uint32_t operand_count;
-    tks_formula *const *operands;
+    bool probed, known_empty; /* see tks_known_empty */
+    tks_formulas operands;    /* of an AND */
     tks_formula *negation;
     tks_schema_place place;
     tks_error_site site; /* the keyword that made it */
@@ -182,15 +175,20 @@ struct tks_schema_ctx {
     tks_set *plain[TKS_ALL_TYPES + 1]; /* for each choice of types, their full shapes */
     tks_set *integers;
     const tks_cached_language *any_text;
-    tks_map pattern_sites;            /* by serial, for patterns that have no automaton */
-    TKS_VEC(tks_formula *) expanding; /* outermost first */
+    tks_map pattern_sites;  /* by serial, for patterns that have no automaton */
+    tks_formulas expanding; /* outermost first */
     uint32_t probe_depth;
     tks_spelling spelling;
-    bool keeps_conditions;        /* see conditions.c */
-    bool has_products;            /* shapes were multiplied that could be kept as conditions */
-    bool has_too_many;            /* some value has passed max_alternatives, if only in a probe */
-    const tks_map *untested_keys; /* names whose values no condition may test */
-    tks_bytes tested_key;         /* whose classes of values are being planned, if any */
+    bool has_products; /* shapes were multiplied that could be kept as conditions */
+    bool has_too_many; /* some value has passed max_alternatives, if only in a probe */
+    /* If conditions are kept (see conditions.c): the names whose values none may test. */
+    const tks_map *untested_keys;
+    TKS_VEC(struct tks_plan *) plans;
+    uint32_t most_needed; /* by any array: see tks_array_plan */
+    /* For the plans that are asked for next. */
+    tks_syntax_level level;
+    bool compares;
+    tks_bytes tested_key; /* whose classes of values they are, or are inside */
     /* Made by writable.c when first needed. */
     const struct tks_ban *bans[2];          /* on any string, and on a raw one */
     const tks_cached_language *any_raw_key; /* unless the style has a key_pattern */
@@ -208,12 +206,17 @@ static inline uint32_t tks_most(uint32_t a, uint32_t b) {
     return a > b ? a : b;
 }
 
-/* A copy with room for `extra` more items. Shapes share their arrays, so none grows in place. */
-static inline void *tks_copy_with_room(tks_schema_ctx *c, const void *items, size_t count,
-                                       size_t extra, size_t size) {
-    void *copy = tks_reserve(c->scope, count + extra, size);
+static inline void *tks_copy_with_room(tks_scope *scope, const void *items, size_t count,
+                                       size_t capacity, size_t size) {
+    void *copy = tks_reserve(scope, capacity, size);
     return count ? memcpy(copy, items, count * size) : copy;
 }
+
+/* Shapes share their vectors, so one is copied before it changes, with room for `extra` items. */
+#define TKS_UNSHARE(c, vec, extra)                                                                 \
+    ((vec).capacity = (vec).count + (extra),                                                       \
+     (vec).items = tks_copy_with_room((c)->scope, (vec).items, (vec).count, (vec).capacity,        \
+                                      sizeof *(vec).items))
 
 /* ---- formula.c ---- */
 
@@ -227,6 +230,14 @@ tks_set *tks_expand(tks_schema_ctx *c, tks_formula *formula);
 /* Whether a *probe*, which looks only a few levels deep, shows that no value fits. It may miss an
  * empty set; planning does not. */
 bool tks_known_empty(tks_schema_ctx *c, tks_formula *formula);
+
+static inline tks_formula *tks_formula_without(tks_schema_ctx *c, tks_formula *a, tks_formula *b) {
+    return tks_formula_and(c, a, tks_formula_not(c, b));
+}
+
+static inline bool tks_may_overlap(tks_schema_ctx *c, tks_formula *a, tks_formula *b) {
+    return !tks_known_empty(c, tks_formula_and(c, a, b));
+}
 
 /* ---- set.c. Sets and shapes do not change once returned. In an intersection, the properties of
  * `a` come first. ---- */
@@ -242,11 +253,13 @@ tks_shapes tks_shapes_subtract(tks_schema_ctx *c, tks_type type, tks_shapes a, t
 void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_shape *a,
                                const tks_any_shape *b, tks_shapes *out);
 void tks_shapes_add(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *shape);
+void tks_shapes_add_new(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *model);
 _Noreturn void tks_fail_too_many_shapes(tks_schema_ctx *c);
 bool tks_shape_known_empty(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape);
 
-/* Each type's file has two of these, which append their result's shapes to `out`. Its `add` appends
- * one shape, unless that is plainly empty. Its `add_literals` first sorts those in place. */
+/* Each type's file has two of these, which append their result's shapes to `out`. `a` is no list,
+ * nor is `b` in an intersection. The file's `add` appends one shape, unless that is plainly empty.
+ */
 typedef void tks_shape_operation(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                                  tks_shapes *out);
 
@@ -254,19 +267,19 @@ typedef void tks_shape_operation(tks_schema_ctx *c, const tks_any_shape *a, cons
 
 tks_shape_operation tks_strings_intersect, tks_strings_subtract;
 void tks_strings_add(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape);
-void tks_strings_add_literals(tks_schema_ctx *c, tks_shapes *out, tks_bytes *literals,
-                              uint32_t count);
 
 /* The strings that match the current keyword's pattern. If it is too large for one automaton, it
  * gets none for now, as it may be split (plan/split_strings.c). */
 tks_text_set tks_texts_matching(tks_schema_ctx *c, tks_bytes pattern);
 
-/* For such a pattern, the first makes its keyword the current one. The second makes its automaton
- * after all, or fails at that keyword. */
-void tks_point_at_pattern(tks_schema_ctx *c, const tks_cached_language *cached);
-const tks_cached_language *tks_with_automaton(tks_schema_ctx *c, const tks_cached_language *cached);
+/* For such a pattern, the keyword that has it. */
+tks_error_site tks_pattern_site(const tks_schema_ctx *c, const tks_cached_language *cached);
 
+/* These make its automaton after all, or fail at that keyword. A matcher is exact on the second's
+ * language. */
 tks_language tks_texts_language(tks_schema_ctx *c, tks_text_set texts);
+tks_language tks_exact_language(tks_schema_ctx *c, tks_text_set texts);
+
 tks_text_set tks_texts_of(const tks_cached_language *cached);
 tks_text_set tks_texts_except(tks_schema_ctx *c, const tks_bytes *literals, size_t count);
 tks_text_set tks_texts_intersect(tks_schema_ctx *c, tks_text_set a, tks_text_set b);
@@ -282,10 +295,8 @@ static inline bool tks_texts_equal(tks_text_set a, tks_text_set b) {
 /* ---- numbers.c ---- */
 
 tks_shape_operation tks_numbers_intersect, tks_numbers_subtract;
-void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_shape shape);
-void tks_numbers_add_literals(tks_schema_ctx *c, tks_shapes *out, tks_decimal *literals,
-                              uint32_t count, bool integer);
-bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_shape *shape, tks_decimal value);
+void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_set set);
+bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes literal);
 
 /* ---- arrays.c ---- */
 
@@ -293,8 +304,11 @@ tks_shape_operation tks_arrays_intersect, tks_arrays_subtract;
 void tks_arrays_add(tks_schema_ctx *c, tks_shapes *out, tks_array_shape shape);
 bool tks_array_known_empty(tks_schema_ctx *c, const tks_array_shape *array);
 
+/* Gives the array `items` of its own, with a prefix of at least that many places. */
+void tks_array_unshare(tks_schema_ctx *c, tks_array_shape *array, uint32_t prefix_count);
+
 static inline tks_formula *tks_array_item(const tks_array_shape *array, uint32_t index) {
-    return index < array->prefix_count ? array->prefix[index] : array->rest;
+    return array->items[tks_least(index, array->prefix_count)];
 }
 
 /* ---- objects.c ---- */
@@ -303,26 +317,25 @@ tks_shape_operation tks_objects_intersect, tks_objects_subtract;
 void tks_objects_add(tks_schema_ctx *c, tks_shapes *out, tks_object_shape shape);
 bool tks_object_known_empty(tks_schema_ctx *c, const tks_object_shape *object);
 
-/* A property that is optional, and may come in any order. */
-tks_property tks_property_named(tks_schema_ctx *c, tks_bytes name, tks_key_info info);
+/* The name with its hash, to look a property up by. */
+tks_property tks_property_named(tks_schema_ctx *c, tks_bytes name);
 
 /* NULL if the object does not declare a key of that property's name. */
-const tks_property *tks_object_find(tks_schema_ctx *c, const tks_object_shape *object,
-                                    const tks_property *like);
+tks_property *tks_object_find(tks_schema_ctx *c, const tks_object_shape *object,
+                              const tks_property *like);
 
 /* The object's own property of that name, or else one made from its rules. */
 tks_property tks_object_lookup(tks_schema_ctx *c, const tks_object_shape *object,
                                const tks_property *like);
+
+/* The same, added if it is new to the object, whose properties are not shared. */
+tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tks_property like);
 
 tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_shape *a,
                                          const tks_object_shape *b);
 
 /* The object with that property in place of its own of that name. */
 tks_object_shape tks_object_with(tks_schema_ctx *c, tks_object_shape object, tks_property property);
-
-/* The same objects, with the names of these properties declared, but no more constrained. */
-tks_object_shape tks_object_with_names(tks_schema_ctx *c, const tks_object_shape *object,
-                                       const tks_property *named, uint32_t count);
 
 /* Replaces the rules with some that constrain the keys in `keys`, and no others. */
 void tks_object_set_rule(tks_schema_ctx *c, tks_object_shape *object, tks_text_set keys,
@@ -342,8 +355,6 @@ bool tks_can_be_condition(const tks_schema_ctx *c, tks_shapes objects);
 /* The intersection of the two unions, with as many shapes as `objects` at most. */
 tks_shapes tks_objects_with_condition(tks_schema_ctx *c, tks_shapes objects,
                                       tks_shapes alternatives, bool keys_first);
-void tks_object_add_conditions(tks_schema_ctx *c, tks_object_shape *object,
-                               const tks_condition *added, uint32_t count);
 
 /* Applies unevaluatedProperties (with `evaluated`) or the option `closed` to the keys that only
  * some alternatives of a condition evaluate or mention. Such a key must fit `value`, unless one of
@@ -354,5 +365,16 @@ tks_object_shape tks_object_limit_uncovered(tks_schema_ctx *c, tks_object_shape 
 /* ---- constant.c ---- */
 
 tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_t count);
+
+/* Sorts the literals in place, and adds them as a list if there are any. */
+void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, bool integer);
+
+/* Adds those of the list's literals that are inside `other`, or else those outside it. */
+void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *list,
+                      const tks_any_shape *other, bool inside, tks_shapes *out);
+
+/* Whether a shape of strings or numbers generates the literal. */
+bool tks_shape_contains(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape,
+                        tks_bytes literal);
 
 #endif

@@ -1,7 +1,6 @@
-/* Number shapes: a list of literals, or a range with divisors. */
+/* Number shapes: ranges with divisors. */
 #include "base/order.h"
 #include "compile/schema/sets/model.h"
-#include <stdlib.h>
 
 static const tks_decimal one = {"1", 1, 0, false};
 
@@ -31,51 +30,23 @@ static bool is_empty(tks_schema_ctx *c, const tks_number_set *set) {
            !tks_cached_numbers(c->builder, set, false)->language.dfa->start;
 }
 
-void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_shape shape) {
-    if (shape.literals ? !shape.literal_count : is_empty(c, &shape.set))
-        return;
-    tks_any_shape made = {.number = shape};
-    tks_shapes_add(c, out, tks_clone(c->scope, &made, 1, sizeof made));
+void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_set set) {
+    if (!is_empty(c, &set))
+        tks_shapes_add_new(c, out, &(tks_any_shape){.number = set});
 }
 
-static int compare_literals(const void *a, const void *b) {
-    return tks_decimal_compare(*(const tks_decimal *)a, *(const tks_decimal *)b);
-}
-
-void tks_numbers_add_literals(tks_schema_ctx *c, tks_shapes *out, tks_decimal *literals,
-                              uint32_t count, bool integer) {
-    if (!count)
-        return;
-    tks_spend(c->scope, 16 * (uint64_t)count);
-    uint32_t kept = tks_sort_distinct(literals, count, sizeof *literals, compare_literals);
-    tks_numbers_add(c, out, (tks_number_shape){literals, kept, {.integer = integer}});
-}
-
-bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_shape *shape, tks_decimal value) {
-    const tks_number_set *set = &shape->set;
+bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes literal) {
+    tks_arena_mark mark = tks_mark_arena(c->scope);
+    tks_decimal value = tks_decimal_parse(c->scope, literal);
+    bool fits = true;
     tks_spend(c->scope, 4);
-    if (shape->literals)
-        return bsearch(&value, shape->literals, shape->literal_count, sizeof value,
-                       compare_literals);
-    for (uint32_t i = 0; i < set->divisor_count; i++)
-        if (tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) !=
-            set->divisors[i].divides)
-            return false;
-    return is_within(value, set->low, 1) && is_within(value, set->high, -1) &&
+    for (uint32_t i = 0; fits && i < set->divisor_count; i++)
+        fits = tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) ==
+               set->divisors[i].divides;
+    fits = fits && is_within(value, set->low, 1) && is_within(value, set->high, -1) &&
            (!set->integer || tks_decimal_is_integer(value));
-}
-
-static void filter(tks_schema_ctx *c, const tks_any_shape *listed, const tks_number_shape *other,
-                   bool inside, tks_shapes *out) {
-    TKS_VEC(tks_decimal) kept = {0};
-    for (uint32_t i = 0; i < listed->number.literal_count; i++)
-        if (tks_numbers_contain(c, other, listed->number.literals[i]) == inside)
-            TKS_PUSH(c->scope, kept, listed->number.literals[i]);
-    bool integer = listed->number.set.integer || (inside && other->set.integer);
-    if (kept.count == listed->number.literal_count && integer == listed->number.set.integer)
-        tks_shapes_add(c, out, listed);
-    else if (kept.count)
-        tks_numbers_add(c, out, (tks_number_shape){kept.items, kept.count, {.integer = integer}});
+    tks_rewind(c->scope, mark, NULL, 0);
+    return fits;
 }
 
 static tks_number_set intersection(tks_schema_ctx *c, const tks_number_set *a,
@@ -98,42 +69,50 @@ static tks_number_set intersection(tks_schema_ctx *c, const tks_number_set *a,
 
 static void add_intersection(tks_schema_ctx *c, const tks_any_shape *a, tks_number_set b,
                              tks_shapes *out) {
-    tks_numbers_add(c, out, (tks_number_shape){.set = intersection(c, &a->number.set, &b)});
+    tks_numbers_add(c, out, intersection(c, &a->number, &b));
 }
 
 void tks_numbers_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                            tks_shapes *out) {
-    if (a->number.literals)
-        filter(c, a, &b->number, true, out);
-    else if (b->number.literals)
-        filter(c, b, &a->number, true, out);
-    else
-        add_intersection(c, a, b->number.set, out);
+    add_intersection(c, a, b->number, out);
 }
 
-static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, const tks_number_shape *b,
+static int compare_numbers(const void *a, const void *b) {
+    return tks_decimal_compare(*(const tks_decimal *)a, *(const tks_decimal *)b);
+}
+
+/* Adds the gaps between the literals. */
+static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, tks_bytes_vec literals,
                               tks_shapes *out) {
+    TKS_VEC(tks_decimal) inside = {0};
+    for (uint32_t i = 0; i < literals.count; i++)
+        if (tks_numbers_contain(c, &a->number, literals.items[i]))
+            TKS_PUSH(c->scope, inside, tks_decimal_parse(c->scope, literals.items[i]));
+    inside.count = tks_sort_distinct(inside.items, inside.count, sizeof one, compare_numbers);
     tks_bound low = {0};
-    for (uint32_t i = 0; i < b->literal_count; i++) {
-        if (!tks_numbers_contain(c, &a->number, b->literals[i]))
-            continue;
-        tks_bound high = {TKS_BOUND_OPEN, b->literals[i]};
+    for (uint32_t i = 0; i < inside.count; i++) {
+        tks_bound high = {TKS_BOUND_OPEN, inside.items[i]};
         add_intersection(c, a, (tks_number_set){.low = low, .high = high}, out);
         low = high;
     }
-    if (low.kind == TKS_BOUND_NONE)
-        tks_shapes_add(c, out, a);
-    else
+    if (inside.count)
         add_intersection(c, a, (tks_number_set){.low = low}, out);
+    else
+        tks_shapes_add(c, out, a);
 }
 
 static void subtract_set(tks_schema_ctx *c, const tks_any_shape *a, const tks_number_set *b,
                          tks_shapes *out) {
+    tks_number_set shared = intersection(c, &a->number, b);
+    if (is_empty(c, &shared)) {
+        tks_shapes_add(c, out, a);
+        return;
+    }
     if (b->low.kind != TKS_BOUND_NONE)
         add_intersection(c, a, (tks_number_set){.high = opposite(b->low)}, out);
     if (b->high.kind != TKS_BOUND_NONE)
         add_intersection(c, a, (tks_number_set){.low = opposite(b->high)}, out);
-    for (uint32_t i = 0; i < b->divisor_count + (b->integer && !a->number.set.integer); i++) {
+    for (uint32_t i = 0; i < b->divisor_count + (b->integer && !a->number.integer); i++) {
         tks_divisor broken = i < b->divisor_count ? b->divisors[i] : (tks_divisor){one, true};
         broken.divides = !broken.divides;
         /* Draft 4 does not take 1.0 for an integer, so a double negation must not bring it in. */
@@ -144,15 +123,8 @@ static void subtract_set(tks_schema_ctx *c, const tks_any_shape *a, const tks_nu
 
 void tks_numbers_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                           tks_shapes *out) {
-    if (a->number.literals) {
-        filter(c, a, &b->number, false, out);
-    } else if (b->number.literals) {
-        subtract_literals(c, a, &b->number, out);
-    } else {
-        tks_number_set shared = intersection(c, &a->number.set, &b->number.set);
-        if (is_empty(c, &shared))
-            tks_shapes_add(c, out, a);
-        else
-            subtract_set(c, a, &b->number.set, out);
-    }
+    if (b->literals.count)
+        subtract_literals(c, a, b->literals, out);
+    else
+        subtract_set(c, a, &b->number, out);
 }

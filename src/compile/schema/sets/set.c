@@ -14,6 +14,10 @@ void tks_shapes_add(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *
     TKS_PUSH(c->scope, *shapes, shape);
 }
 
+void tks_shapes_add_new(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *model) {
+    tks_shapes_add(c, shapes, tks_clone(c->scope, model, 1, sizeof *model));
+}
+
 tks_set *tks_set_plain(tks_schema_ctx *c, unsigned types) {
     if (!c->plain[types]) {
         tks_set *set = c->plain[types] = TKS_NEW(c->scope, tks_set, 1);
@@ -38,6 +42,10 @@ void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_s
     tks_spend(c->scope, 8);
     if (a->full || b->full || a == b)
         tks_shapes_add(c, out, a->full ? b : a);
+    else if (a->literals.count && (!b->literals.count || a->literals.count <= b->literals.count))
+        tks_lists_filter(c, type, a, b, true, out);
+    else if (b->literals.count)
+        tks_lists_filter(c, type, b, a, true, out);
     else
         (type == TKS_TYPE_NUMBER   ? tks_numbers_intersect
          : type == TKS_TYPE_STRING ? tks_strings_intersect
@@ -49,7 +57,7 @@ void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_s
 static bool has_multiplied(tks_schema_ctx *c, tks_type type, uint32_t count, uint32_t sum) {
     bool multiplied = type == TKS_TYPE_OBJECT && count > sum;
     c->has_products |= multiplied;
-    return multiplied && c->keeps_conditions;
+    return multiplied && c->untested_keys;
 }
 
 static tks_shapes intersect_lists(tks_schema_ctx *c, tks_type type, tks_shapes a, tks_shapes b) {
@@ -94,7 +102,9 @@ static tks_shapes subtract_shape(tks_schema_ctx *c, tks_type type, tks_shapes a,
     tks_shapes complement = {0};
     for (uint32_t i = 0; i < a.count && !b->full; i++) {
         tks_spend(c->scope, 8);
-        if (a.items[i] != b)
+        if (a.items[i]->literals.count)
+            tks_lists_filter(c, type, a.items[i], b, false, &rest);
+        else if (a.items[i] != b)
             (type == TKS_TYPE_NUMBER   ? tks_numbers_subtract
              : type == TKS_TYPE_STRING ? tks_strings_subtract
              : type == TKS_TYPE_ARRAY  ? tks_arrays_subtract
@@ -143,31 +153,13 @@ tks_set *tks_set_subtract(tks_schema_ctx *c, tks_set *a, const tks_set *b) {
     return changed ? tks_clone(c->scope, &rest, 1, sizeof rest) : a;
 }
 
-/* The literals of a union, gathered so that they become one shape, or two for numbers:
- * those that must be spelled as integers, and the rest.
- */
-typedef struct gathering {
-    tks_bytes_vec strings;
-    TKS_VEC(tks_decimal) numbers[2];
-} gathering;
-
-static bool gather(tks_schema_ctx *c, gathering *g, tks_type type, const tks_any_shape *shape) {
-    if (type == TKS_TYPE_STRING && shape->string.literals && !shape->string.uncertain) {
-        for (uint32_t i = 0; i < shape->string.literal_count; i++)
-            TKS_PUSH(c->scope, g->strings, shape->string.literals[i]);
-        return true;
-    }
-    for (uint32_t i = 0; type == TKS_TYPE_NUMBER && i < shape->number.literal_count; i++)
-        TKS_PUSH(c->scope, g->numbers[shape->number.set.integer], shape->number.literals[i]);
-    return type == TKS_TYPE_NUMBER && shape->number.literals;
-}
-
+/* Lists become one, or two for numbers: those that must be spelled as integers, and the rest. */
 static tks_shapes unite(tks_schema_ctx *c, tks_type type, tks_set *const *sets, size_t count,
                         bool annotated) {
     /* Every value fits a full shape, but another shape may evaluate more of it. */
     bool full_wins = !annotated || type < TKS_TYPE_ARRAY;
     tks_shapes out = {0};
-    gathering literals = {0};
+    tks_bytes_vec literals[2] = {0};
     for (size_t i = 0; i < count; i++) {
         for (uint32_t j = 0; j < sets[i]->of[type].count; j++) {
             const tks_any_shape *shape = sets[i]->of[type].items[j];
@@ -177,14 +169,14 @@ static tks_shapes unite(tks_schema_ctx *c, tks_type type, tks_set *const *sets, 
             while (twin < out.count && out.items[twin] != shape)
                 twin++;
             tks_spend(c->scope, twin / 8);
-            if (twin == out.count && !gather(c, &literals, type, shape))
+            for (uint32_t at = 0; at < shape->literals.count; at++)
+                TKS_PUSH(c->scope, literals[shape->number.integer], shape->literals.items[at]);
+            if (twin == out.count && !shape->literals.count)
                 tks_shapes_add(c, &out, shape);
         }
     }
-    tks_strings_add_literals(c, &out, literals.strings.items, literals.strings.count);
     for (int integer = 0; integer < 2; integer++)
-        tks_numbers_add_literals(c, &out, literals.numbers[integer].items,
-                                 literals.numbers[integer].count, integer);
+        tks_lists_add(c, &out, literals[integer], integer);
     return out;
 }
 

@@ -1,10 +1,6 @@
 /* String shapes, and the languages that they and keys are made of. */
-#include "base/order.h"
 #include "compile/schema/sets/model.h"
 #include "regex/regex.h"
-#include <stdlib.h>
-
-static const tks_text_set no_text = {NULL, 1, 0};
 
 tks_text_set tks_texts_matching(tks_schema_ctx *c, tks_bytes pattern) {
     const tks_cached_language *cached = tks_cached_regex(c->builder, pattern, TKS_REGEX_SEARCH);
@@ -14,18 +10,18 @@ tks_text_set tks_texts_matching(tks_schema_ctx *c, tks_bytes pattern) {
     return tks_texts_of(cached);
 }
 
-void tks_point_at_pattern(tks_schema_ctx *c, const tks_cached_language *cached) {
-    c->site = *(const tks_error_site *)tks_map_find(&c->pattern_sites, &cached->serial,
-                                                    sizeof cached->serial)
-                   ->pointer;
+tks_error_site tks_pattern_site(const tks_schema_ctx *c, const tks_cached_language *cached) {
+    const tks_map_entry *entry =
+        tks_map_find(&c->pattern_sites, &cached->serial, sizeof cached->serial);
+    return *(const tks_error_site *)entry->pointer;
 }
 
-const tks_cached_language *tks_with_automaton(tks_schema_ctx *c,
-                                              const tks_cached_language *cached) {
+static const tks_cached_language *with_automaton(tks_schema_ctx *c,
+                                                 const tks_cached_language *cached) {
     if (cached->language.dfa)
         return cached;
     tks_error_site site = c->site;
-    tks_point_at_pattern(c, cached);
+    c->site = tks_pattern_site(c, cached);
     cached = tks_cached_whole(c->builder, cached);
     c->site = site;
     return cached;
@@ -35,8 +31,16 @@ tks_language tks_texts_language(tks_schema_ctx *c, tks_text_set texts) {
     if (!texts.cached && !c->any_text)
         c->any_text = tks_cached_any(c->builder);
     const tks_cached_language *cached =
-        texts.cached ? tks_with_automaton(c, texts.cached) : c->any_text;
+        texts.cached ? with_automaton(c, texts.cached) : c->any_text;
     return (tks_language){cached->language.dfa, texts.min, texts.max};
+}
+
+tks_language tks_exact_language(tks_schema_ctx *c, tks_text_set texts) {
+    tks_language language = tks_texts_language(c, texts);
+    if (!texts.cached || tks_language_is_empty(language) || tks_language_is_exact(language))
+        return language;
+    texts.cached = tks_cached_at_least(c->builder, with_automaton(c, texts.cached), texts.min);
+    return (tks_language){texts.cached->language.dfa, 0, texts.max};
 }
 
 tks_text_set tks_texts_of(const tks_cached_language *cached) {
@@ -64,22 +68,22 @@ tks_text_set tks_texts_intersect(tks_schema_ctx *c, tks_text_set a, tks_text_set
     tks_text_set both = {a.cached ? a.cached : b.cached, tks_most(a.min, b.min),
                          tks_least(a.max, b.max)};
     if (both.min > both.max)
-        return no_text;
+        return TKS_NO_TEXTS;
     if (a.cached && b.cached && a.cached != b.cached)
-        both.cached = tks_cached_intersect(c->builder, tks_with_automaton(c, a.cached),
-                                           tks_with_automaton(c, b.cached));
+        both.cached = tks_cached_intersect(c->builder, with_automaton(c, a.cached),
+                                           with_automaton(c, b.cached));
     return both;
 }
 
 void tks_texts_complement(tks_schema_ctx *c, tks_text_set texts, tks_text_set parts[3]) {
-    parts[0] = parts[1] = parts[2] = no_text;
+    parts[0] = parts[1] = parts[2] = TKS_NO_TEXTS;
     if (texts.min > texts.max) {
         parts[0] = TKS_ALL_TEXTS;
         return;
     }
     if (texts.cached)
         parts[0] =
-            (tks_text_set){tks_cached_complement(c->builder, tks_with_automaton(c, texts.cached)),
+            (tks_text_set){tks_cached_complement(c->builder, with_automaton(c, texts.cached)),
                            texts.min, texts.max};
     if (texts.min)
         parts[1] = (tks_text_set){NULL, 0, texts.min - 1};
@@ -88,102 +92,42 @@ void tks_texts_complement(tks_schema_ctx *c, tks_text_set texts, tks_text_set pa
 }
 
 void tks_strings_add(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape) {
-    if (shape.literals ? !shape.literal_count : tks_texts_are_empty(c, shape.superset))
-        return;
-    tks_any_shape made = {.string = shape};
-    made.full = !shape.literals && tks_texts_equal(shape.subset, TKS_ALL_TEXTS);
-    tks_shapes_add(c, out, tks_clone(c->scope, &made, 1, sizeof made));
+    bool full = tks_texts_equal(shape.subset, TKS_ALL_TEXTS);
+    if (!tks_texts_are_empty(c, shape.superset))
+        tks_shapes_add_new(c, out, &(tks_any_shape){.full = full, .string = shape});
 }
 
-static int compare_literals(const void *a, const void *b) {
-    return tks_bytes_compare(*(const tks_bytes *)a, *(const tks_bytes *)b);
-}
-
-void tks_strings_add_literals(tks_schema_ctx *c, tks_shapes *out, tks_bytes *literals,
-                              uint32_t count) {
-    if (!count)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        tks_spend(c->scope, 16 + literals[i].length / 8);
-    uint32_t kept = tks_sort_distinct(literals, count, sizeof *literals, compare_literals);
-    tks_strings_add(c, out, (tks_string_shape){.literals = literals, .literal_count = kept});
-}
-
-typedef enum membership { OUTSIDE, PERHAPS, INSIDE } membership;
-
-static membership membership_of(tks_schema_ctx *c, const tks_string_shape *shape, tks_bytes text) {
-    if (!shape->literals)
-        return tks_texts_contain(c, shape->subset, text)     ? INSIDE
-               : tks_texts_contain(c, shape->superset, text) ? PERHAPS
-                                                             : OUTSIDE;
-    tks_spend(c->scope, 4 + text.length / 8);
-    if (!bsearch(&text, shape->literals, shape->literal_count, sizeof text, compare_literals))
-        return OUTSIDE;
-    return shape->uncertain ? PERHAPS : INSIDE;
-}
-
-/* Adds the literals of `listed` that are `wanted` with regard to `other`, or perhaps are. */
-static void filter(tks_schema_ctx *c, const tks_any_shape *listed, const tks_string_shape *other,
-                   membership wanted, tks_shapes *out) {
-    tks_bytes_vec kept[2] = {0};
-    for (uint32_t i = 0; i < listed->string.literal_count; i++) {
-        membership found = membership_of(c, other, listed->string.literals[i]);
-        if (found == wanted || found == PERHAPS)
-            TKS_PUSH(c->scope, kept[found == PERHAPS], listed->string.literals[i]);
-    }
-    if (kept[0].count == listed->string.literal_count) {
-        tks_shapes_add(c, out, listed);
-        return;
-    }
-    for (int perhaps = 0; perhaps < 2; perhaps++)
-        if (kept[perhaps].count)
-            tks_strings_add(c, out,
-                            (tks_string_shape){.literals = kept[perhaps].items,
-                                               .literal_count = kept[perhaps].count,
-                                               .uncertain = perhaps || listed->string.uncertain});
-}
-
-static void add_intersection(tks_schema_ctx *c, const tks_string_shape *a, tks_text_set subset,
-                             tks_text_set superset, tks_error_site min_site, tks_shapes *out) {
-    tks_strings_add(
-        c, out,
-        (tks_string_shape){.subset = tks_texts_intersect(c, a->subset, subset),
-                           .superset = tks_texts_intersect(c, a->superset, superset),
-                           .min_site = subset.min > a->subset.min ? min_site : a->min_site});
+static void add_intersection(tks_schema_ctx *c, const tks_any_shape *a, tks_string_shape b,
+                             tks_shapes *out) {
+    b.min_site = b.subset.min > a->string.subset.min ? b.min_site : a->string.min_site;
+    b.subset = tks_texts_intersect(c, a->string.subset, b.subset);
+    b.superset = tks_texts_intersect(c, a->string.superset, b.superset);
+    tks_strings_add(c, out, b);
 }
 
 void tks_strings_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                            tks_shapes *out) {
-    if (b->string.literals &&
-        (!a->string.literals || b->string.literal_count < a->string.literal_count))
-        filter(c, b, &a->string, INSIDE, out);
-    else if (a->string.literals)
-        filter(c, a, &b->string, INSIDE, out);
-    else
-        add_intersection(c, &a->string, b->string.subset, b->string.superset, b->string.min_site,
-                         out);
+    add_intersection(c, a, b->string, out);
 }
 
-static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, const tks_string_shape *b,
+static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, tks_bytes_vec literals,
                               tks_shapes *out) {
     tks_bytes_vec inside = {0};
-    for (uint32_t i = 0; i < b->literal_count; i++)
-        if (tks_texts_contain(c, a->string.superset, b->literals[i]))
-            TKS_PUSH(c->scope, inside, b->literals[i]);
+    for (uint32_t i = 0; i < literals.count; i++)
+        if (tks_texts_contain(c, a->string.superset, literals.items[i]))
+            TKS_PUSH(c->scope, inside, literals.items[i]);
     if (!inside.count) {
         tks_shapes_add(c, out, a);
         return;
     }
     tks_text_set others = tks_texts_except(c, inside.items, inside.count);
-    add_intersection(c, &a->string, others, b->uncertain ? TKS_ALL_TEXTS : others, c->site, out);
+    add_intersection(c, a, (tks_string_shape){others, others, c->site}, out);
 }
 
 void tks_strings_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                           tks_shapes *out) {
-    if (a->string.literals) {
-        filter(c, a, &b->string, OUTSIDE, out);
-    } else if (b->string.literals) {
-        subtract_literals(c, a, &b->string, out);
+    if (b->literals.count) {
+        subtract_literals(c, a, b->literals, out);
     } else if (tks_texts_are_empty(
                    c, tks_texts_intersect(c, a->string.superset, b->string.superset))) {
         tks_shapes_add(c, out, a);
@@ -196,10 +140,11 @@ void tks_strings_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_a
         bool paired = b->string.subset.min == b->string.superset.min &&
                       b->string.subset.max == b->string.superset.max;
         for (int part = 0; part < 3; part++) {
-            add_intersection(c, &a->string, subset[part], paired ? superset[part] : subset[part],
-                             c->site, out);
+            tks_string_shape outside = {subset[part], (paired ? superset : subset)[part], c->site};
+            add_intersection(c, a, outside, out);
             if (!paired)
-                add_intersection(c, &a->string, no_text, superset[part], c->site, out);
+                add_intersection(c, a, (tks_string_shape){TKS_NO_TEXTS, superset[part], c->site},
+                                 out);
         }
     }
 }
