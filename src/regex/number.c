@@ -39,13 +39,6 @@ typedef struct number_state {
     completion completions[];
 } number_state;
 
-/* A bound on the magnitude. */
-typedef struct limit {
-    tks_bound_kind kind;
-    tks_decimal value;
-    int32_t whole_digits; /* as spelled, so at least 1 */
-} limit;
-
 /* The number times 10^places is a whole multiple of `modulus`. */
 typedef struct divisor {
     uint64_t modulus;
@@ -56,17 +49,18 @@ typedef struct divisor {
 typedef struct builder {
     const tks_number_set *set;
     bool canonical;
-    bool has_sign[2]; /* by `negative` */
-    limit limits[2][2];
+    bool has_sign[2];       /* by `negative` */
+    tks_bound limits[2][2]; /* on the magnitude, by `negative` and side */
     divisor *divisors;
     uint32_t places; /* the most of any divisor */
     size_t state_bytes;
     tks_table table;
 } builder;
 
-static limit limit_of(tks_bound bound) {
-    int32_t whole_digits = tks_decimal_whole_digits(bound.value);
-    return (limit){bound.kind, bound.value, whole_digits > 1 ? whole_digits : 1};
+/* As it is spelled, so at least 1. */
+static int32_t whole_digits(const tks_bound *bound) {
+    int32_t count = tks_decimal_whole_digits(bound->value);
+    return count > 1 ? count : 1;
 }
 
 /* For numbers of this sign, `near` is the bound on the side of zero and `far` the other. */
@@ -74,8 +68,8 @@ static void set_limits(builder *self, bool negative, tks_bound near, tks_bound f
     if (near.value.count && near.value.negative != negative)
         near.kind = TKS_BOUND_NONE;
     self->has_sign[negative] = !far.kind || !far.value.count || far.value.negative == negative;
-    self->limits[negative][FLOOR] = limit_of(near);
-    self->limits[negative][CEILING] = limit_of(far);
+    self->limits[negative][FLOOR] = near;
+    self->limits[negative][CEILING] = far;
 }
 
 static void begin_sign(const builder *self, number_state *at, bool negative) {
@@ -133,10 +127,10 @@ static bool read_whole_digit(const builder *self, number_state *at, uint32_t dig
     at->phase = at->phase != IN_WHOLE && !digit ? AFTER_ZERO : IN_WHOLE;
     at->digits++;
     for (int side = FLOOR; side <= CEILING; side++) {
-        const limit *bound = &self->limits[at->negative][side];
+        const tks_bound *bound = &self->limits[at->negative][side];
         if (at->orders[side] == CLEAR)
             continue;
-        int32_t power = bound->whole_digits - at->digits;
+        int32_t power = whole_digits(bound) - at->digits;
         if (power < 0)
             at->orders[side] = ABOVE;
         else if (at->orders[side] == EQUAL)
@@ -149,12 +143,13 @@ static bool read_whole_digit(const builder *self, number_state *at, uint32_t dig
     for (uint32_t i = 0; i < self->set->divisor_count; i++)
         at->completions[i] = after_digit(at->completions[i], self->divisors[i].modulus, digit);
     return at->orders[CEILING] == CLEAR ||
-           drop_too_long(self, at, self->limits[at->negative][CEILING].whole_digits - at->digits);
+           drop_too_long(self, at, whole_digits(&self->limits[at->negative][CEILING]) - at->digits);
 }
 
 static bool end_whole_part(const builder *self, number_state *at) {
     for (int side = FLOOR; side <= CEILING; side++) {
-        if (at->orders[side] != CLEAR && at->digits < self->limits[at->negative][side].whole_digits)
+        if (at->orders[side] != CLEAR &&
+            at->digits < whole_digits(&self->limits[at->negative][side]))
             at->orders[side] = BELOW;
         if (!finish_comparison(at, side))
             return false;
@@ -214,7 +209,7 @@ static bool may_end(const builder *self, number_state *at) {
     if (whole ? !end_whole_part(self, at) : at->phase != IN_FRACTION)
         return false;
     for (int side = FLOOR; side <= CEILING; side++) {
-        const limit *bound = &self->limits[at->negative][side];
+        const tks_bound *bound = &self->limits[at->negative][side];
         bool bound_goes_on = -bound->value.exponent > at->digits;
         if (at->orders[side] == EQUAL &&
             (bound_goes_on ? side == FLOOR : bound->kind == TKS_BOUND_OPEN))

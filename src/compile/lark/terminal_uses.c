@@ -10,7 +10,8 @@ static tks_expr starting_a_line(tks_tree *tree, tks_expr expr) {
     tks_exprs *exprs = tree->exprs;
     tks_expr line_end = tks_expr_parse(exprs, TKS_LITERAL("\\r?\\n"), 0);
     if (tks_fragment_needs_context(exprs, expr))
-        return tks_expr_concat(exprs, tks_assert_ahead(exprs, line_end, false), expr);
+        return tks_expr_concat(exprs, tks_assert_lookaround(exprs, TKS_EXPR_AHEAD, line_end, false),
+                               expr);
     return tks_expr_and(exprs, expr, tks_expr_concat(exprs, line_end, TKS_ANY_TEXT));
 }
 

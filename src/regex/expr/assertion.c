@@ -5,20 +5,6 @@
 /* Deeper assertions just stay in the expression. */
 enum { MAX_REWRITE_DEPTH = 32 };
 
-typedef tks_expr edge_rewrite(tks_exprs *exprs, tks_expr expr, bool open, unsigned depth);
-
-static bool is_text_edge(const tks_expr_node *node, tks_expr_kind side) {
-    return node->kind == side && node->body == TKS_EMPTY_TEXT;
-}
-
-static tks_expr rewrite_choices(tks_exprs *exprs, tks_expr list, edge_rewrite *rewrite, bool open,
-                                unsigned depth) {
-    uint32_t base = exprs->stack.count;
-    for (uint32_t i = 0; i < tks_expr_at(exprs, list)->item_count; i++)
-        tks_exprs_push(exprs, rewrite(exprs, tks_list_item(exprs, list, i), open, depth + 1));
-    return tks_expr_pop_choices(exprs, base);
-}
-
 /* After any text, a repeat need only be seen its least number of times. */
 static tks_expr trim_leading_repeats(tks_exprs *exprs, tks_expr expr) {
     uint32_t base = exprs->stack.count;
@@ -34,67 +20,53 @@ static tks_expr trim_leading_repeats(tks_exprs *exprs, tks_expr expr) {
     return tks_expr_pop_sequence(exprs, base, TKS_EMPTY_TEXT);
 }
 
-/* The expression as it reads from the start of the text, after any text if `open`. */
-static tks_expr from_start(tks_exprs *exprs, tks_expr expr, bool open, unsigned depth) {
+/* The expression as it reads where it reaches the text's edge on one side: at once, or if `open`
+ * across any text. */
+static tks_expr to_edge(tks_exprs *exprs, tks_expr expr, tks_expr_kind side, bool open,
+                        unsigned depth) {
     tks_expr_node node = *tks_expr_at(exprs, expr);
-    if (is_text_edge(&node, TKS_EXPR_BEHIND))
+    uint32_t base = exprs->stack.count;
+    bool at_start = side == TKS_EXPR_BEHIND;
+    if (node.kind == side && node.body == TKS_EMPTY_TEXT)
         return TKS_EMPTY_TEXT;
-    if (node.flags & TKS_EXPR_LOOKS_BEHIND && depth < MAX_REWRITE_DEPTH) {
-        if (node.kind == TKS_EXPR_OR)
-            return rewrite_choices(exprs, expr, from_start, open, depth);
-        if (node.kind == TKS_EXPR_CONCAT)
-            return tks_expr_concat(exprs, from_start(exprs, node.left, open, depth + 1),
+    bool may_hold_anchor = node.flags & (at_start ? TKS_EXPR_LOOKS_BEHIND : TKS_EXPR_LOOKS_AHEAD) &&
+                           depth < MAX_REWRITE_DEPTH;
+    if (may_hold_anchor && node.kind == TKS_EXPR_OR) {
+        for (uint32_t i = 0; i < node.item_count; i++)
+            tks_exprs_push(exprs,
+                           to_edge(exprs, tks_list_item(exprs, expr, i), side, open, depth + 1));
+        return tks_expr_pop_choices(exprs, base);
+    }
+    if (may_hold_anchor && node.kind == TKS_EXPR_CONCAT) {
+        if (at_start)
+            return tks_expr_concat(exprs, to_edge(exprs, node.left, side, open, depth + 1),
                                    node.right);
+        tks_expr_push_factors(exprs, expr);
+        tks_expr last = to_edge(exprs, tks_exprs_pop(exprs), side, open, depth + 1);
+        return tks_expr_pop_sequence(exprs, base, last);
     }
-    return open ? tks_expr_concat(exprs, TKS_ANY_TEXT, trim_leading_repeats(exprs, expr)) : expr;
+    if (!open)
+        return expr;
+    return at_start ? tks_expr_concat(exprs, TKS_ANY_TEXT, trim_leading_repeats(exprs, expr))
+                    : tks_expr_concat(exprs, expr, TKS_ANY_TEXT);
 }
 
-/* The expression as it reads up to the end of the text, before any text if `open`. */
-static tks_expr to_end(tks_exprs *exprs, tks_expr expr, bool open, unsigned depth) {
-    tks_expr_node node = *tks_expr_at(exprs, expr);
-    if (is_text_edge(&node, TKS_EXPR_AHEAD))
-        return TKS_EMPTY_TEXT;
-    if (node.flags & TKS_EXPR_LOOKS_AHEAD && depth < MAX_REWRITE_DEPTH) {
-        if (node.kind == TKS_EXPR_OR)
-            return rewrite_choices(exprs, expr, to_end, open, depth);
-        if (node.kind == TKS_EXPR_CONCAT) {
-            uint32_t base = exprs->stack.count;
-            tks_expr_push_factors(exprs, expr);
-            tks_expr last = to_end(exprs, tks_exprs_pop(exprs), open, depth + 1);
-            return tks_expr_pop_sequence(exprs, base, last);
-        }
-    }
-    return open ? tks_expr_concat(exprs, expr, TKS_ANY_TEXT) : expr;
+tks_expr tks_assert_edge(tks_exprs *exprs, tks_expr_kind side, tks_expr line_break) {
+    tks_expr lines = to_edge(exprs, line_break, side, true, 0);
+    return tks_expr_make(exprs, side, tks_expr_repeat(exprs, lines, 0, 1), 0, 0);
 }
 
-static tks_expr make_assertion(tks_exprs *exprs, tks_expr_kind side, tks_expr texts,
-                               bool negative) {
+tks_expr tks_assert_lookaround(tks_exprs *exprs, tks_expr_kind side, tks_expr body, bool negative) {
+    tks_expr texts = to_edge(exprs, body, side, true, 0);
     return tks_expr_make(exprs, side, negative ? tks_expr_not(exprs, texts) : texts, 0, 0);
-}
-
-tks_expr tks_assert_start(tks_exprs *exprs, tks_expr line_break) {
-    tks_expr lines = tks_expr_concat(exprs, TKS_ANY_TEXT, line_break);
-    return make_assertion(exprs, TKS_EXPR_BEHIND, tks_expr_repeat(exprs, lines, 0, 1), false);
-}
-
-tks_expr tks_assert_end(tks_exprs *exprs, tks_expr line_break) {
-    tks_expr lines = tks_expr_concat(exprs, line_break, TKS_ANY_TEXT);
-    return make_assertion(exprs, TKS_EXPR_AHEAD, tks_expr_repeat(exprs, lines, 0, 1), false);
-}
-
-tks_expr tks_assert_ahead(tks_exprs *exprs, tks_expr body, bool negative) {
-    return make_assertion(exprs, TKS_EXPR_AHEAD, to_end(exprs, body, true, 0), negative);
-}
-
-tks_expr tks_assert_behind(tks_exprs *exprs, tks_expr body, bool negative) {
-    return make_assertion(exprs, TKS_EXPR_BEHIND, from_start(exprs, body, true, 0), negative);
 }
 
 tks_expr tks_assert_boundary(tks_exprs *exprs, tks_expr word_char, bool negative) {
     tks_expr sides[2];
     for (int in_word = 0; in_word < 2; in_word++) {
-        tks_expr before = tks_assert_behind(exprs, word_char, !in_word);
-        tks_expr after = tks_assert_ahead(exprs, word_char, in_word != negative);
+        tks_expr before = tks_assert_lookaround(exprs, TKS_EXPR_BEHIND, word_char, !in_word);
+        tks_expr after =
+            tks_assert_lookaround(exprs, TKS_EXPR_AHEAD, word_char, in_word != negative);
         sides[in_word] = tks_expr_concat(exprs, before, after);
     }
     return tks_expr_or(exprs, sides, 2);
@@ -124,7 +96,8 @@ static tks_expr enclose(tks_exprs *exprs, tks_expr expr) {
 }
 
 tks_expr tks_expr_unanchored(tks_exprs *exprs, tks_expr pattern, bool search) {
-    return from_start(exprs, to_end(exprs, pattern, search, 0), search, 0);
+    pattern = to_edge(exprs, pattern, TKS_EXPR_AHEAD, search, 0);
+    return to_edge(exprs, pattern, TKS_EXPR_BEHIND, search, 0);
 }
 
 tks_expr tks_expr_isolate(tks_exprs *exprs, tks_expr pattern, bool search) {

@@ -8,14 +8,12 @@
 /* Distinct lookbehinds in one pattern, anchors and word boundaries included. */
 #define TKS_REGEX_MAX_LOOKBEHINDS 64
 
-/* `line_break` is TKS_NOTHING for the text's own start or end. */
-tks_expr tks_assert_start(tks_exprs *exprs, tks_expr line_break);
-tks_expr tks_assert_end(tks_exprs *exprs, tks_expr line_break);
+/* A `side` is TKS_EXPR_BEHIND or TKS_EXPR_AHEAD. This is `^` or `$`, of the whole text if
+ * `line_break` is TKS_NOTHING. */
+tks_expr tks_assert_edge(tks_exprs *exprs, tks_expr_kind side, tks_expr line_break);
 
-tks_expr tks_assert_ahead(tks_exprs *exprs, tks_expr body, bool negative);
-
-/* The body must not look ahead. */
-tks_expr tks_assert_behind(tks_exprs *exprs, tks_expr body, bool negative);
+/* A lookbehind's body must not look ahead. */
+tks_expr tks_assert_lookaround(tks_exprs *exprs, tks_expr_kind side, tks_expr body, bool negative);
 
 tks_expr tks_assert_boundary(tks_exprs *exprs, tks_expr word_char, bool negative);
 

@@ -20,14 +20,6 @@ typedef struct case_run {
 
 #include "regex/expr/unicode_tables.inc"
 
-/* The marks: general category, script, and binary property. */
-static const struct {
-    char name[NAME_BYTES], marks[4];
-    bool extends; /* adds the script's extensions */
-} prefixes[] = {
-    {"", "gbs", false},     {"gc", "g", false}, {"generalcategory", "g", false}, {"sc", "s", false},
-    {"script", "s", false}, {"scx", "s", true}, {"scriptextensions", "s", true}};
-
 /* Writes the name as the tables spell it, after one spare byte. Returns false if it cannot fit. */
 static bool loosen(const char *name, const char *end, char key[NAME_BYTES]) {
     size_t length = 1;
@@ -53,19 +45,18 @@ static const property *find_property(tks_bytes name, bool *extends) {
     if (!loosen(name.data, equals ? equals : name.data, prefix) ||
         !loosen(equals ? equals + 1 : name.data, name.data + name.length, key))
         return NULL;
-    for (size_t i = 0; i < TKS_COUNT_OF(prefixes); i++) {
-        if (strcmp(prefix + 1, prefixes[i].name) != 0)
-            continue;
-        *extends = prefixes[i].extends;
-        for (const char *mark = prefixes[i].marks; *mark; mark++) {
-            key[0] = *mark;
-            const property *found = bsearch(key, properties, TKS_COUNT_OF(properties),
-                                            sizeof *properties, compare_names);
-            if (found)
-                return found;
-        }
-    }
-    return NULL;
+    tks_bytes kind = tks_bytes_of(prefix + 1);
+    *extends = tks_is_among(kind, "scx scriptextensions");
+    /* The marks of the kinds to try: general category, binary property and script. */
+    const char *marks = !kind.length                                  ? "gbs"
+                        : tks_is_among(kind, "gc generalcategory")    ? "g"
+                        : *extends || tks_is_among(kind, "sc script") ? "s"
+                                                                      : "";
+    const property *found = NULL;
+    while (!found && (key[0] = *marks++))
+        found =
+            bsearch(key, properties, TKS_COUNT_OF(properties), sizeof *properties, compare_names);
+    return found;
 }
 
 /* A number is written in base 26, most significant digit first, and its last is a capital. */

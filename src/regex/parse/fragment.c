@@ -38,7 +38,7 @@ static tks_expr resolve_repeat(tks_exprs *exprs, tks_expr_node repeat, tks_expr 
     if (first.kind == TKS_EXPR_CONCAT && first.left == mark) {
         iteration = first.right;
         if (!tks_expr_matches_empty(exprs, rest))
-            guard = tks_assert_ahead(exprs, rest, true);
+            guard = tks_assert_lookaround(exprs, TKS_EXPR_AHEAD, rest, true);
     }
     if (repeat.max > 1)
         rest = tks_expr_concat(exprs, tks_expr_repeat(exprs, iteration, 0, TKS_UNBOUNDED), rest);
@@ -206,7 +206,7 @@ static bool may_leave_lookahead_open(tks_exprs *exprs, tks_expr expr) {
     tks_expr chars = word_chars(exprs, expr);
     if (looks_only_at(exprs, expr, chars))
         return false;
-    tks_expr end = tks_assert_ahead(exprs, chars, true);
+    tks_expr end = tks_assert_lookaround(exprs, TKS_EXPR_AHEAD, chars, true);
     tks_expr expected = tks_expr_canonical(exprs, tks_expr_at(exprs, end)->body, TKS_NOTHING);
     return has_open_end(exprs, tks_expr_concat(exprs, expr, end), expected);
 }

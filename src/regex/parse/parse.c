@@ -159,11 +159,12 @@ static tks_expr parse_group(tks_pattern_scan *scan, unsigned depth) {
     if (!tks_scan_take(scan, ')'))
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "this '(' has no closing ')'");
     scan->flags = outer_flags;
-    if (kind != LOOKBEHIND)
-        return kind == LOOKAHEAD ? tks_assert_ahead(scan->exprs, body, negative) : body;
-    if (tks_expr_at(scan->exprs, body)->flags & TKS_EXPR_LOOKS_AHEAD)
+    if (kind == PLAIN_GROUP)
+        return body;
+    if (kind == LOOKBEHIND && tks_expr_at(scan->exprs, body)->flags & TKS_EXPR_LOOKS_AHEAD)
         refuse(scan, start, "a lookbehind that holds a lookahead, '$' or a word boundary");
-    return tks_assert_behind(scan->exprs, body, negative);
+    return tks_assert_lookaround(scan->exprs, kind == LOOKAHEAD ? TKS_EXPR_AHEAD : TKS_EXPR_BEHIND,
+                                 body, negative);
 }
 
 static tks_expr parse_escape(tks_pattern_scan *scan) {
@@ -174,7 +175,8 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
     if (letter == 'b' || letter == 'B')
         return tks_assert_boundary(scan->exprs, tks_expr_shorthand(scan->exprs, 'w', scan->flags),
                                    letter == 'B');
-    return (letter == 'A' ? tks_assert_start : tks_assert_end)(scan->exprs, TKS_NOTHING);
+    return tks_assert_edge(scan->exprs, letter == 'A' ? TKS_EXPR_BEHIND : TKS_EXPR_AHEAD,
+                           TKS_NOTHING);
 }
 
 static tks_expr any_char(const tks_pattern_scan *scan) {
@@ -201,9 +203,9 @@ static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
     case '^':
     case '$':
         scan->at++;
-        return (mark == '^' ? tks_assert_start : tks_assert_end)(
-            exprs,
-            scan->flags & TKS_REGEX_MULTILINE ? tks_expr_line_break(exprs, false) : TKS_NOTHING);
+        return tks_assert_edge(exprs, mark == '^' ? TKS_EXPR_BEHIND : TKS_EXPR_AHEAD,
+                               scan->flags & TKS_REGEX_MULTILINE ? tks_expr_line_break(exprs, false)
+                                                                 : TKS_NOTHING);
     default:
         return tks_scan_chars(scan);
     }
