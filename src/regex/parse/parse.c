@@ -37,23 +37,16 @@ static void skip_comments(tks_pattern_scan *scan) {
     }
 }
 
-/* Stops growing once it is past every limit. */
-static uint64_t take_count(tks_pattern_scan *scan) {
-    uint64_t count;
-    scan->at += tks_read_digits(scan->text, scan->at, 10, SIZE_MAX, &count);
-    return count;
-}
-
 /* Reads {n}, {n,}, {n,m} or Python's {,m}. Any other brace is an ordinary character. */
 static bool take_counts(tks_pattern_scan *scan, uint32_t *min, uint32_t *max) {
     size_t start = scan->at;
-    if (!tks_scan_sees_digit(scan, tks_scan_peek(scan, 1) == ',' ? 2 : 1))
+    if (!tks_is_digit(tks_scan_peek(scan, tks_scan_peek(scan, 1) == ',' ? 2 : 1)))
         return false;
     scan->at++;
-    uint64_t least = take_count(scan);
-    bool comma = tks_scan_take(scan, ',');
-    bool endless = comma && !tks_scan_sees_digit(scan, 0);
-    uint64_t most = comma && !endless ? take_count(scan) : least;
+    uint64_t least;
+    tks_scan_digits(scan, 10, SIZE_MAX, &least);
+    uint64_t most = least;
+    bool endless = tks_scan_take(scan, ',') && !tks_scan_digits(scan, 10, SIZE_MAX, &most);
     if (!tks_scan_take(scan, '}')) {
         scan->at = start;
         return false;
@@ -61,7 +54,7 @@ static bool take_counts(tks_pattern_scan *scan, uint32_t *min, uint32_t *max) {
     if (least > TKS_REGEX_MAX_COUNT || most > TKS_REGEX_MAX_COUNT)
         TKS_SCAN_FAIL(scan, TKS_ERROR_LIMIT, start,
                       "this count is past the limit TKS_REGEX_MAX_COUNT (%d)", TKS_REGEX_MAX_COUNT);
-    if (least > most)
+    if (least > most && !endless)
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "this repeat's minimum is above its maximum");
     *min = (uint32_t)least;
     *max = endless ? TKS_UNBOUNDED : (uint32_t)most;
@@ -101,14 +94,11 @@ static void take_flags(tks_pattern_scan *scan) {
 
 static void take_group_name(tks_pattern_scan *scan) {
     size_t start = scan->at;
-    for (;; scan->at++) {
-        int byte = tks_scan_peek(scan, 0);
-        bool letter = byte >= 0x80 || tks_is_letter(byte);
-        if (!letter && byte != '_' && byte != '$' &&
-            !(scan->at > start && tks_scan_sees_digit(scan, 0)))
-            break;
-    }
-    if (scan->at == start || !tks_scan_take(scan, '>'))
+    bool starts_with_digit = tks_is_digit(tks_scan_peek(scan, 0));
+    while (tks_scan_peek(scan, 0) >= 0x80 || tks_is_alphanumeric(tks_scan_peek(scan, 0)) ||
+           tks_scan_sees(scan, 0, "_$"))
+        scan->at++;
+    if (scan->at == start || starts_with_digit || !tks_scan_take(scan, '>'))
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start,
                       "a group's name must be an identifier followed by '>'");
 }

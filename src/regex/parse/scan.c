@@ -41,47 +41,29 @@ static uint32_t take_code_point(tks_pattern_scan *scan) {
     return tks_utf8_next(scan->text, &scan->at);
 }
 
-/* Reads exactly `count` hexadecimal digits, or nothing. */
-static bool take_hex(tks_pattern_scan *scan, size_t count, uint32_t *value) {
-    uint64_t sum;
-    if (tks_read_digits(scan->text, scan->at, 16, count, &sum) < count)
-        return false;
-    scan->at += count;
-    *value = (uint32_t)sum;
-    return true;
-}
-
-static uint32_t take_braced_hex(tks_pattern_scan *scan, size_t start) {
-    uint64_t value;
-    size_t count = tks_read_digits(scan->text, scan->at, 16, SIZE_MAX, &value);
-    scan->at += count;
-    if (value > TKS_LAST_CODE_POINT || !count || !tks_scan_take(scan, '}'))
-        TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start,
-                      "the braces of this escape must hold a hexadecimal code point up to 10FFFF");
-    return (uint32_t)value;
-}
-
 /* After \x, \u or \U. Without its digits, the letter stands for itself. */
 static uint32_t take_numbered(tks_pattern_scan *scan, uint32_t letter, size_t start) {
-    if (letter != 'U' && tks_scan_take(scan, '{'))
-        return take_braced_hex(scan, start);
-    uint32_t value = letter;
-    take_hex(scan, letter == 'x' ? 2 : letter == 'u' ? 4 : 8, &value);
+    uint64_t value;
+    if (letter != 'U' && tks_scan_take(scan, '{')) {
+        if (!tks_scan_digits(scan, 16, SIZE_MAX, &value) || value > TKS_LAST_CODE_POINT ||
+            !tks_scan_take(scan, '}'))
+            TKS_SCAN_FAIL(
+                scan, TKS_ERROR_SYNTAX, start,
+                "the braces of this escape must hold a hexadecimal code point up to 10FFFF");
+        return (uint32_t)value;
+    }
+    size_t count = letter == 'x' ? 2 : letter == 'u' ? 4 : 8;
+    if (tks_read_digits(scan->text, scan->at, 16, count, &value) < count)
+        return letter;
     if (value > TKS_LAST_CODE_POINT)
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "this escape is past U+10FFFF");
-    size_t end = scan->at;
-    uint32_t low;
+    size_t end = scan->at += count;
+    uint64_t low;
     if (value >> 10 == 0xD800 >> 10 && tks_scan_take(scan, '\\') && tks_scan_take(scan, 'u') &&
-        take_hex(scan, 4, &low) && low >> 10 == 0xDC00 >> 10)
-        return 0x10000 + ((value & 0x3FF) << 10 | (low & 0x3FF));
+        tks_scan_digits(scan, 16, 4, &low) && low >> 10 == 0xDC00 >> 10)
+        return 0x10000 + (uint32_t)((value & 0x3FF) << 10 | (low & 0x3FF));
     scan->at = end;
-    return value;
-}
-
-static uint32_t take_octal(tks_pattern_scan *scan, uint32_t value) {
-    for (int i = 0; i < 2 && value < 040 && tks_scan_sees(scan, 0, "01234567"); i++)
-        value = value * 8 + take_code_point(scan) - '0';
-    return value;
+    return (uint32_t)value;
 }
 
 /* After \c. Without a letter, the backslash stands for itself. */
@@ -131,8 +113,9 @@ static uint32_t take_escape(tks_pattern_scan *scan, size_t start, bool in_class)
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, start,
                       "the escape \\%c is not supported: its meaning differs between dialects",
                       tks_scan_peek(scan, 0));
-    if (tks_scan_sees(scan, 0, "01234567"))
-        return take_octal(scan, take_code_point(scan) - '0');
+    uint64_t octal; /* which goes up to \377 */
+    if (tks_scan_digits(scan, 8, tks_scan_peek(scan, 0) < '4' ? 3 : 2, &octal))
+        return (uint32_t)octal;
     static const char controls[] = "btnvfr"; /* in the order of their codes */
     if (tks_scan_sees(scan, 0, controls))
         return '\b' + (uint32_t)(strchr(controls, (int)take_code_point(scan)) - controls);
@@ -196,11 +179,12 @@ static bool take_posix_class(tks_pattern_scan *scan) {
                   "a POSIX class is not supported: write a range or \\p{...}");
 }
 
-/* Whether a ']' that no class opens comes after `ahead`, before any other class. */
-static bool sees_stray_bracket(const tks_pattern_scan *scan, size_t ahead) {
+/* How far ahead the next ']' is, or 0 if the text ends or another class opens first. */
+static size_t stray_bracket(const tks_pattern_scan *scan) {
+    size_t ahead = 1;
     while (tks_scan_peek(scan, ahead) >= 0 && !tks_scan_sees(scan, ahead, "[]"))
         ahead += tks_scan_peek(scan, ahead) == '\\' ? 2 : 1;
-    return tks_scan_peek(scan, ahead) == ']';
+    return tks_scan_peek(scan, ahead) == ']' ? ahead : 0;
 }
 
 /* Rust and Java combine classes where ECMA-262 and Python see plain members. A schema's pattern has
@@ -212,14 +196,11 @@ static void refuse_set_operation(const tks_pattern_scan *scan) {
                     tks_scan_peek(scan, 1) == tks_scan_peek(scan, 0) &&
                     (tks_scan_peek(scan, 2) == '[' ||
                      (tks_scan_peek(scan, 2) == '\\' && tks_scan_sees(scan, 3, "pPdDsSwW")));
-    if (tks_scan_peek(scan, 0) == '[' && sees_stray_bracket(scan, 1)) {
-        size_t end = 1;
-        while (tks_scan_peek(scan, end) != ']')
-            end += tks_scan_peek(scan, end) == '\\' ? 2 : 1;
+    size_t end = tks_scan_peek(scan, 0) == '[' ? stray_bracket(scan) : 0;
+    if (end)
         combines = tks_scan_peek(scan, end + 1) == ']' ||
                    (tks_scan_peek(scan, end + 1) == '[' && scan->text.data[scan->at - 1] == '[' &&
                     end > 1 && tks_scan_peek(scan, 1) != '\\');
-    }
     if (combines)
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, scan->at,
                       "a nested class or set operation is not supported; for the character itself, "
@@ -260,8 +241,7 @@ static void take_range(tks_pattern_scan *scan) {
 /* Whether a class's first ']' is a member, as in Python's [^]]. ECMA-262 would end the class there,
  * and with the u flag would then refuse the next ']', so no valid pattern changes meaning. */
 static bool starts_with_bracket(const tks_pattern_scan *scan) {
-    return tks_scan_peek(scan, 0) == ']' &&
-           (scan->flags & TKS_REGEX_LARK || sees_stray_bracket(scan, 1));
+    return tks_scan_peek(scan, 0) == ']' && (scan->flags & TKS_REGEX_LARK || stray_bracket(scan));
 }
 
 tks_expr tks_scan_class(tks_pattern_scan *scan) {

@@ -27,8 +27,12 @@ static inline bool tks_scan_take(tks_pattern_scan *scan, char byte) {
     return found;
 }
 
-static inline bool tks_scan_sees_digit(const tks_pattern_scan *scan, size_t ahead) {
-    return tks_is_digit(tks_scan_peek(scan, ahead));
+/* Takes up to `most` digits, and returns their count. The value stops growing past every limit. */
+static inline size_t tks_scan_digits(tks_pattern_scan *scan, int base, size_t most,
+                                     uint64_t *value) {
+    size_t count = tks_read_digits(scan->text, scan->at, base, most, value);
+    scan->at += count;
+    return count;
 }
 
 /* Whether the byte this far ahead is one of `bytes`. */
