@@ -19,7 +19,8 @@ typedef struct tks_costs {
     const DEVICE uint32_t *program;
     const DEVICE tks_dfa *const DEVICE *dfas;
     /* Parallel to the program. At a record's offset is one of the structs below. At a literal's is
-     * the list of its suffixes' costs, which for a key are those of its segment. */
+     * the list of its suffixes' costs, which for a key are those of its segment. At a table's is
+     * the greatest of those costs. */
     DEVICE uint32_t *of;
     DEVICE uint32_t *lists; /* a *list* is an offset into these; they come right after `of` */
     uint32_t words;         /* of both */

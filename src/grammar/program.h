@@ -9,7 +9,7 @@
 #include "base/portable.h"
 
 /* No record starts below this, so frames can use the small offsets as markers. The words there are
- * zeros, so a table or a diagram that is "none" reads as one with a count of 0. */
+ * zeros, so a table, a text or a diagram that is "none" reads as an empty one. */
 #define TKS_PROGRAM_FIRST_RECORD 2U
 
 /* A set of bytes, laid out like a mask. */

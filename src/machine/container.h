@@ -5,14 +5,6 @@
 #include "machine/frame_cost.h"
 #include "machine/identity.h"
 
-/* The marks of an object or array that has them in place of JSON's punctuation, or NULL. */
-TKS_PORTABLE const DEVICE tks_container_marks *tks_marks_of(const DEVICE uint32_t *program,
-                                                            uint32_t container) {
-    const DEVICE tks_container_marks *marks =
-        &TKS_RECORD(tks_container_record, program, container)->marks;
-    return marks->first ? marks : NULL;
-}
-
 /* The cursor before a mark. */
 TKS_PORTABLE tks_cursor tks_mark_cursor(const THREAD tks_machine *m, uint32_t frame,
                                         uint32_t record) {

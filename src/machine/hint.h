@@ -108,12 +108,12 @@ static inline void tks_hint_styled(const tks_machine *m, const tks_cursor *curso
     } else if (cursor->mode == TKS_MODE_AFTER || cursor->mode == TKS_MODE_CLOSE ||
                tks_may_stop(m, cursor)) {
         for (uint32_t rest = tks_frame_is_root(m, cursor->frame) ? 0 : cursor->frame; rest;) {
-            const tks_container_marks *marks =
-                tks_marks_of(m->program, tks_frame_at(m, tks_next_frame(m, &rest))->record);
-            if (marks)
-                tks_bit_set(set, tks_mark_byte(m, marks->more, 0));
-            if (marks && marks->close)
-                tks_bit_set(set, tks_mark_byte(m, marks->close, 0));
+            tks_container_marks marks =
+                tks_container_of(m, tks_frame_at(m, tks_next_frame(m, &rest)))->marks;
+            if (marks.first)
+                tks_bit_set(set, tks_mark_byte(m, marks.more, 0));
+            if (marks.first && marks.close)
+                tks_bit_set(set, tks_mark_byte(m, marks.close, 0));
         }
     }
 }

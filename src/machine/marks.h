@@ -77,7 +77,7 @@ TKS_PORTABLE void tks_begin_record(THREAD tks_machine *m, uint32_t spacing, uint
             tks_emit(m, &cursor);
     } else if ((frame = tks_container_frame(m, frame, record))) {
         if (tks_can_grow(m, tks_frame_at(m, frame)))
-            tks_begin_mark(m, frame, tks_marks_of(m->program, record)->first);
+            tks_begin_mark(m, frame, tks_container_of(m, tks_frame_at(m, frame))->marks.first);
         if (tks_can_close(m, tks_frame_at(m, frame)))
             tks_emit_at(m, TKS_MODE_CLOSE, spacing, frame, 0);
     }
@@ -114,8 +114,8 @@ TKS_PORTABLE void tks_end_marked_value(THREAD tks_machine *m, uint32_t spacing, 
     bool goes_on = false;
     for (uint32_t rest = frames; rest;) {
         const DEVICE tks_frame *frame = tks_frame_at(m, tks_next_frame(m, &rest));
-        const DEVICE tks_container_marks *marks = tks_marks_of(m->program, frame->record);
-        bool unclosed = marks && !marks->close;
+        tks_container_marks marks = tks_container_of(m, frame)->marks;
+        bool unclosed = marks.first && !marks.close;
         goes_on |= !unclosed || tks_can_grow(m, frame);
         if (unclosed && tks_can_close(m, frame))
             tks_emit_at(m, TKS_MODE_END, 0, frame->parent, 0);
@@ -269,7 +269,7 @@ TKS_OUT_OF_LINE void tks_step_marks(THREAD tks_machine *m, tks_cursor cursor, ui
         else if (cursor.mode == TKS_MODE_AFTER || cursor.mode == TKS_MODE_CLOSE)
             tks_step_marked_container(m, cursor, byte, in_mark);
         else if (!in_mark && cursor.mode == TKS_MODE_NAME &&
-                 tks_marks_of(m->program, tks_frame_at(m, cursor.frame)->record))
+                 tks_container_of(m, tks_frame_at(m, cursor.frame))->marks.first)
             tks_step_bare_name(m, cursor, byte);
         else if (!in_mark)
             tks_step_json(m, &cursor, byte);

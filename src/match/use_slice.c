@@ -204,10 +204,7 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
     const tks_slice *slice = held.slice;
     bool used =
         slice && !tks_reader_failed(walk->reader) && allow_inside(walk, view, cursor, slice);
-    if (used && tks_may_exhaust(walk->machine, cursor->prefix))
-        tks_refuse_exhausted(walk, view, node, cursor);
-    bool compared = lexeme->flags & TKS_LEXEME_COMPARED;
-    if (used && compared)
+    if (used && cursor->prefix)
         tks_refuse_repeats(walk, view->trie, node, cursor);
     if (used && (lexeme->flags & TKS_LEXEME_PART)) {
         walk_crossings(walk, view, cursor, key);
@@ -215,7 +212,7 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
         tks_trie_view tails = {.trie = slice->tails,
                                .filter.skipped = tks_window_of(lexeme, cursor->length),
                                .is_tails = true};
-        if (compared)
+        if (lexeme->flags & TKS_LEXEME_COMPARED)
             walk_compared_tails(walk, &tails, cursor, slice);
         else
             walk_tails(walk, &tails, cursor, slice);

@@ -7,31 +7,17 @@
 
 #include "machine/container.h"
 
-/* From anywhere in a literal, or in a key's segment. */
-TKS_PORTABLE uint64_t tks_literal_bound(const DEVICE tks_costs *costs,
-                                        const DEVICE tks_literal *literal) {
-    uint64_t most = 0;
-    for (const DEVICE uint32_t *suffix = tks_suffixes(costs, literal); *suffix; suffix++)
-        most = tks_max64(most, *suffix);
-    return most;
-}
-
 /* Up to the end of the terminal, for a cursor that is in no container. */
 TKS_PORTABLE uint64_t tks_root_bound(const DEVICE tks_costs *costs,
                                      const THREAD tks_cursor *cursor) {
     uint64_t deepest = (uint64_t)cursor->stack_depth + costs->rise;
-    uint64_t most = 0;
     switch (cursor->mode) {
     case TKS_MODE_VALUE:
         return TKS_COSTS(tks_value_costs, costs, cursor->record)->bound;
     case TKS_MODE_LEXEME:
         return TKS_COSTS(tks_lexeme_costs, costs, cursor->record)->bound;
     case TKS_MODE_LITERAL:
-        for (uint32_t i = cursor->low; i < cursor->high; i++)
-            most = tks_max64(
-                most,
-                tks_literal_bound(costs, tks_table_literals(costs->program, cursor->record) + i));
-        return most;
+        return costs->of[cursor->record];
     case TKS_MODE_BEFORE_MARK:
     case TKS_MODE_MARK:
         return TKS_INFINITE_COST;

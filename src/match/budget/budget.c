@@ -20,7 +20,7 @@ static bool cursor_fits(tks_reader *reader, tks_cursor c, int64_t budget) {
     tks_machine *m = &reader->machine;
     if (budget < 0)
         return false;
-    bool fits = m->compares && tks_may_repeat(m, &c) ? tks_new_item_fits(reader, &c, budget)
+    bool fits = m->compares && tks_may_repeat(m, &c) ? tks_new_item_fits(reader, &c, budget, NULL)
                                                      : tks_cursor_fits(m, c, budget);
     return tks_reader_spend(reader, 1) && fits;
 }

@@ -1,5 +1,4 @@
 /* The tables behind machine/cost/bound.h. They only save time, so they may be loose. */
-#include "machine/cost/bound.h"
 #include "match/cost_tables/builder.h"
 
 enum {
@@ -18,7 +17,7 @@ static uint64_t value_bound(const tks_cost_builder *b, uint32_t value) {
 /* From anywhere in a comma or colon and its fixed whitespace. */
 static uint64_t punctuation_bound(const tks_cost_builder *b, uint32_t pad) {
     uint64_t bytes = 1;
-    for (const uint8_t *byte = tks_program_text(b->program, pad); pad && *byte; byte++, bytes++)
+    for (const uint8_t *byte = tks_program_text(b->program, pad); *byte; byte++, bytes++)
         if (!tks_bit_test(b->costs->byte_tokens, *byte))
             return TKS_INFINITE_COST;
     return bytes;
@@ -46,17 +45,14 @@ static uint64_t bound_object(const tks_cost_builder *b, uint32_t record) {
     const tks_literal *keys = tks_table_literals(b->program, object->keys);
     uint64_t required = costliest_path(b, object);
     uint64_t optional = 0;
-    uint64_t in_key = 0;
+    uint64_t in_key = b->costs->of[object->keys];
     /* While a key begins one that it must avoid, it costs a token a byte, for this many at most. */
     uint64_t avoided = object->flags & TKS_OBJECT_KEEPS_KEYS ? b->costs->longest_token : 0;
     for (const tks_literal *key = keys; key < keys + b->program[object->keys]; key++) {
         avoided = tks_max64(avoided, key->length);
-        if (!key->value)
-            continue;
-        in_key = tks_max64(in_key, tks_literal_bound(b->costs, key));
         if (key->flags & TKS_KEY_REQUIRED)
             required += tks_member_cost(b->costs, key);
-        else
+        else if (key->value)
             optional = tks_max64(optional, tks_member_cost(b->costs, key));
     }
     for (uint32_t i = 0; i < object->lexeme_count; i++) {
@@ -123,11 +119,8 @@ static uint64_t inner_bound(const tks_cost_builder *b, uint32_t record) {
 /* Raises a value's bound to cover its own texts, or with `nested`, one more open container. */
 static void raise_value_bound(const tks_cost_builder *b, uint32_t record, bool nested) {
     const tks_value_record *value = tks_value_at(b->m, record);
-    const tks_literal *literals = tks_table_literals(b->program, value->literals);
     tks_value_costs *own = TKS_COSTS(tks_value_costs, b->costs, record);
-    uint64_t most = tks_max64(own->bound, own->least);
-    for (uint32_t i = 0; !nested && i < b->program[value->literals]; i++)
-        most = tks_max64(most, tks_literal_bound(b->costs, &literals[i]));
+    uint64_t most = tks_max64(tks_max64(own->bound, own->least), b->costs->of[value->literals]);
     for (uint32_t i = 1; i <= b->program[value->parts]; i++) {
         uint32_t part = b->program[value->parts + i];
         if (b->program[part] == TKS_RECORD_LEXEME)
@@ -141,10 +134,10 @@ static void raise_value_bound(const tks_cost_builder *b, uint32_t record, bool n
 /* The most containers like this that one token opens with a style's marks. To open one inside
  * another, it must hold the mark before a member or an item, and two bytes more. */
 static uint64_t marked_openings(const tks_cost_builder *b, uint32_t record) {
-    const tks_container_marks *marks = tks_marks_of(b->program, record);
-    if (!marks || !marks->close)
-        return marks != NULL;
-    return 1 + b->costs->longest_token / (tks_mark_at(b->m, marks->first)->length + 2);
+    tks_container_marks marks = TKS_RECORD(tks_container_record, b->program, record)->marks;
+    if (!marks.first || !marks.close)
+        return marks.first != 0;
+    return 1 + b->costs->longest_token / (tks_mark_at(b->m, marks.first)->length + 2);
 }
 
 void tks_set_cost_bounds(const tks_cost_builder *b) {

@@ -35,10 +35,13 @@ static bool has_enough_items(void *context, uint64_t extra_cost) {
     tks_reader *reader = j->reader;
     bool enough;
     do {
+        j->found.count = 0;
+        memset(j->found.slots, 0, 2 * (size_t)j->found.wanted * sizeof *j->found.slots);
         reader->work_left = (int64_t)j->scope->work_left;
         tks_cursor start = before_item(&reader->machine, j);
-        enough = start.frame && tks_items_fit(reader, &start,
-                                              tks_capped_cost(j->cheapest + extra_cost), &j->found);
+        enough =
+            start.frame &&
+            tks_new_item_fits(reader, &start, tks_capped_cost(j->cheapest + extra_cost), &j->found);
         tks_spend(j->scope, j->scope->work_left - (uint64_t)reader->work_left);
     } while (tks_reader_retry(reader));
     if (reader->status)

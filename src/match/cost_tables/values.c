@@ -12,9 +12,8 @@ _Static_assert(sizeof(tks_container_costs) <= sizeof(tks_array_record) &&
 /* Appends a comma or colon, and its fixed whitespace, to the segment. */
 static void append_punctuation(tks_cost_builder *b, char mark, uint32_t pad) {
     const char *text = (const char *)tks_program_text(b->program, pad);
-    tks_text_append(b->scope, &b->segment, &mark, 1);
-    if (pad)
-        tks_text_append(b->scope, &b->segment, text, strlen(text));
+    TKS_PUSH(b->scope, b->segment, mark);
+    tks_text_append(b->scope, &b->segment, text, strlen(text));
 }
 
 static uint32_t list_punctuation(tks_cost_builder *b, char mark, uint32_t pad) {
@@ -50,8 +49,16 @@ static void set_lexeme(tks_cost_builder *b, uint32_t record, uint64_t taken) {
     tks_set_lexeme_costs(b, record, taken);
 }
 
-static void note_suffixes(const tks_cost_builder *b, const tks_literal *literal, uint32_t list) {
+/* Raises *most to cover the latest list, which starts at `list`. */
+static void cover_list(const tks_cost_builder *b, uint32_t list, uint32_t *most) {
+    for (; list < b->lists.count; list++)
+        *most = (uint32_t)tks_max64(*most, b->lists.items[list]);
+}
+
+static void note_suffixes(const tks_cost_builder *b, uint32_t table, const tks_literal *literal,
+                          uint32_t list) {
     b->costs->of[(const uint32_t *)literal - b->program] = list;
+    cover_list(b, list, &b->costs->of[table]);
 }
 
 /* A key is priced with the comma before it. The first key has `{` there instead, so the price must
@@ -124,7 +131,7 @@ static void set_object(tks_cost_builder *b, uint32_t record) {
     uint32_t comma = b->lists.items[own->comma];
     for (const tks_literal *key = keys; key < keys + b->program[object->keys]; key++)
         if (key->value)
-            note_suffixes(b, key,
+            note_suffixes(b, object->keys, key,
                           object->marks.first ? list_raw_key(b, comma, key)
                                               : list_json_key(b, object, comma, key));
 }
@@ -171,8 +178,8 @@ static void set_array(tks_cost_builder *b, uint32_t record) {
 /* For a text of a mark or a literal. In a style, bounds.c takes these all at their worst. */
 static uint32_t list_marked_text(tks_cost_builder *b, uint32_t text, uint32_t length) {
     uint32_t list = tks_list_suffix_costs(b, tks_program_text(b->program, text), length);
-    for (uint32_t at = 0; (b->grammar->features & TKS_FEATURE_STYLES) && at < length; at++)
-        b->max_marked = (uint32_t)tks_max64(b->max_marked, b->lists.items[list + at]);
+    if (b->grammar->features & TKS_FEATURE_STYLES)
+        cover_list(b, list, &b->max_marked);
     return list;
 }
 
@@ -183,7 +190,7 @@ static uint64_t set_literals(tks_cost_builder *b, uint32_t table) {
         const tks_literal *literal = &tks_table_literals(b->program, table)[i];
         uint64_t closer = price_closer(b, literal->value);
         uint32_t list = list_marked_text(b, literal->text, literal->length);
-        note_suffixes(b, literal, list);
+        note_suffixes(b, table, literal, list);
         least = tks_min64(least, b->lists.items[list] + closer);
     }
     return least;
@@ -289,15 +296,15 @@ static uint64_t container_cost(const tks_cost_builder *b, uint32_t record) {
     const tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     bool is_object = b->program[record] == TKS_RECORD_OBJECT;
     uint64_t missing = contents_cost(b, record);
-    const tks_container_marks *marks = tks_marks_of(b->program, record);
+    tks_container_marks marks = TKS_RECORD(tks_container_record, b->program, record)->marks;
     if (missing >= TKS_INFINITE_COST)
         return TKS_INFINITE_COST;
     if (!missing)
-        return marks ? own->close
-                     : own->close - (uint64_t)1 + pair_cost(b, is_object ? "{}" : "[]");
+        return marks.first ? own->close
+                           : own->close - (uint64_t)1 + pair_cost(b, is_object ? "{}" : "[]");
     /* The first has no comma. */
     return missing - b->lists.items[own->comma] +
-           (marks ? tks_closer_cost(b->costs, marks->first) : 1) + own->close;
+           (marks.first ? tks_closer_cost(b->costs, marks.first) : 1) + own->close;
 }
 
 static uint64_t lexeme_cost(const tks_cost_builder *b, uint32_t record) {

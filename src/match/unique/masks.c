@@ -79,11 +79,6 @@ static bool check_exhausted(tks_mask_walk *walk, const tks_trie *trie, uint32_t 
     return c && tks_may_exhaust(walk->machine, c->prefix);
 }
 
-void tks_refuse_exhausted(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
-                          const tks_cursor *cursor) {
-    tks_follow_texts(walk, view->trie, start, cursor, tks_hint_seen_texts, check_exhausted);
-}
-
 /* ---- Compared values ---- */
 
 void tks_hint_earlier(const tks_machine *m, const tks_cursor *c, uint32_t *set) {
@@ -179,6 +174,8 @@ static bool check_repeat(tks_mask_walk *walk, const tks_trie *trie, uint32_t nod
 
 void tks_refuse_repeats(tks_mask_walk *walk, const tks_trie *trie, uint32_t start,
                         const tks_cursor *cursor) {
+    if (tks_may_exhaust(walk->machine, cursor->prefix))
+        tks_follow_texts(walk, trie, start, cursor, tks_hint_seen_texts, check_exhausted);
     if (is_in_doubt(walk, cursor))
         tks_follow_texts(walk, trie, start, cursor, tks_hint_earlier, check_repeat);
 }

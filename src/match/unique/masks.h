@@ -21,12 +21,7 @@ void tks_follow_texts(tks_mask_walk *walk, const tks_trie *trie, uint32_t start,
                       const tks_cursor *cursor, tks_text_hint *hint, tks_text_visit *visit);
 
 /* Takes back the tokens below `start` that stay in the cursor's lexeme, but can finish only as a
- * seen text. */
-void tks_refuse_exhausted(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
-                          const tks_cursor *cursor);
-
-/* The same for those after which a compared item can only repeat, or differ only past the budget.
- */
+ * seen text, or after which a compared item can only repeat, or differ only past the budget. */
 void tks_refuse_repeats(tks_mask_walk *walk, const tks_trie *trie, uint32_t start,
                         const tks_cursor *cursor);
 

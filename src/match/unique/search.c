@@ -18,7 +18,7 @@ typedef struct search {
     tks_reader *reader;
     tks_machine *m;
     const tks_costs *costs; /* NULL if every way is free */
-    tks_found_items *items; /* NULL but for tks_items_fit */
+    tks_found_items *items; /* NULL if one way is enough */
     uint32_t heap_start;
     uint32_t repeats;  /* how often a way has failed on account of the values read */
     uint32_t refusals; /* the same, on account of the budget */
@@ -264,12 +264,12 @@ static void try_closing(search *s, const tks_cursor *c, int64_t budget) {
 static void try_growing(search *s, const tks_cursor *c, int64_t budget) {
     tks_machine *m = s->m;
     const tks_frame *frame = tks_frame_at(m, c->frame);
-    const tks_container_marks *marks = tks_marks_of(m->program, frame->record);
+    tks_container_marks marks = tks_container_of(m, frame)->marks;
     uint32_t first = m->count;
     if (!tks_can_grow(m, frame))
         return;
-    if (marks) {
-        offer(s, tks_mark_cursor(m, c->frame, marks->more), budget);
+    if (marks.first) {
+        offer(s, tks_mark_cursor(m, c->frame, marks.more), budget);
     } else if (tks_frame_is_object(m, frame)) {
         try_keys(s, *c, 0, budget);
     } else {
@@ -496,14 +496,8 @@ void tks_drop_repeats(tks_machine *m, const tks_cursor *before, uint32_t first) 
     m->count = kept;
 }
 
-bool tks_new_item_fits(tks_reader *reader, const tks_cursor *cursor, int64_t budget) {
-    return run_search((search){.reader = reader, .costs = reader->machine.costs}, *cursor, budget);
-}
-
-bool tks_items_fit(tks_reader *reader, const tks_cursor *cursor, int64_t budget,
-                   tks_found_items *found) {
-    found->count = 0;
-    memset(found->slots, 0, 2 * (size_t)found->wanted * sizeof *found->slots);
-    return run_search((search){.reader = reader, .costs = reader->machine.costs, .items = found},
+bool tks_new_item_fits(tks_reader *reader, const tks_cursor *cursor, int64_t budget,
+                       tks_found_items *items) {
+    return run_search((search){.reader = reader, .costs = reader->machine.costs, .items = items},
                       *cursor, budget);
 }

@@ -20,9 +20,6 @@ bool tks_avoids_repeats(tks_reader *reader, const tks_cursor *cursor);
 /* The machine's `drop_repeats`, for a machine that belongs to a reader. */
 void tks_drop_repeats(tks_machine *m, const tks_cursor *before, uint32_t first);
 
-/* Whether a cursor that may repeat can finish within `budget`. */
-bool tks_new_item_fits(tks_reader *reader, const tks_cursor *cursor, int64_t budget);
-
 /* The fingerprints of the items that a search has found: a hash set with room for twice `wanted`.
  */
 typedef struct tks_found_items {
@@ -30,9 +27,10 @@ typedef struct tks_found_items {
     uint32_t count, wanted;
 } tks_found_items;
 
-/* For a cursor before an item of a root array with TKS_REPEAT_ASSUMED: whether `wanted` different
- * items each fit `budget`, whatever texts the array has had. */
-bool tks_items_fit(tks_reader *reader, const tks_cursor *cursor, int64_t budget,
-                   tks_found_items *found);
+/* Whether a cursor that may repeat can finish within `budget`. With `items`, which starts empty, it
+ * stands before an item of a root array with TKS_REPEAT_ASSUMED, and `wanted` different items must
+ * each fit, whatever texts the array has had. */
+bool tks_new_item_fits(tks_reader *reader, const tks_cursor *cursor, int64_t budget,
+                       tks_found_items *items);
 
 #endif
