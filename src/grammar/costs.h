@@ -54,6 +54,7 @@ typedef struct tks_container_costs {
     uint32_t comma, colon; /* lists: the suffixes of each, with its fixed whitespace */
     uint32_t close;        /* its closing bracket, or marks */
     uint32_t required;     /* an object's members for which tks_is_fixed_member holds */
+    uint32_t saved;        /* a list: the most that n bytes of a key's segment lower its cost */
     uint32_t item;         /* a new item, if an array's must differ; else 0 */
     uint32_t states;       /* a list: for each of an array's states, the items that finish it */
     uint32_t needed;       /* a list: for each slot, an item that must differ from earlier ones */

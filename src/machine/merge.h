@@ -60,8 +60,7 @@ TKS_GPU_OUT_OF_LINE bool tks_absorb(THREAD tks_machine *m, DEVICE tks_cursor *ke
     if (!tks_agree_except_length(kept, other))
         return false;
     if (kept->length != other->length) {
-        /* In a lexeme, the shorter takes all that the longer does, once it is long enough itself.
-         */
+        /* The shorter text takes all that the longer does, once it is long enough itself. */
         uint32_t length = kept->length < other->length ? kept->length : other->length;
         bool covers = kept->mode == TKS_MODE_LEXEME &&
                       length >= tks_lexeme_at(m, kept->record)->min_length &&

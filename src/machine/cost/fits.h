@@ -136,7 +136,8 @@ TKS_PORTABLE bool tks_name_fits(THREAD tks_machine *m, const THREAD tks_cursor *
     const DEVICE tks_literal *keys = tks_table_literals(m->program, cursor->record);
     uint64_t before = tks_cost_after_value(m, cursor->frame);
     int64_t spare = tks_after_paying(budget, before);
-    if (before >= TKS_INFINITE_COST)
+    if (before >= TKS_INFINITE_COST ||
+        spare + m->costs->lists[tks_container_costs_of(m, frame)->saved + read] < 0)
         return false;
     /* Otherwise even a required key may pass over optional ones that `before` counts. */
     bool independent = !object->diagram && !tks_optional_keys_needed(object, frame);

@@ -122,6 +122,7 @@ static void set_undeclared_key(tks_cost_builder *b, const tks_object_record *obj
 static void set_object(tks_cost_builder *b, uint32_t record) {
     const tks_object_record *object = TKS_RECORD(tks_object_record, b->program, record);
     const tks_literal *keys = tks_table_literals(b->program, object->keys);
+    const tks_literal *end = keys + b->program[object->keys];
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     for (uint32_t i = 0; i < object->lexeme_count; i++)
         set_undeclared_key(b, object, TKS_AFTER(uint32_t, object)[i]);
@@ -129,11 +130,23 @@ static void set_object(tks_cost_builder *b, uint32_t record) {
     own->colon =
         object->marks.first ? tks_new_cost_list(b, 1) : list_punctuation(b, ':', object->colon_pad);
     uint32_t comma = b->lists.items[own->comma];
-    for (const tks_literal *key = keys; key < keys + b->program[object->keys]; key++)
-        if (key->value)
-            note_suffixes(b, object->keys, key,
-                          object->marks.first ? list_raw_key(b, comma, key)
-                                              : list_json_key(b, object, comma, key));
+    size_t marks = b->lists.count - own->comma; /* a little more than their bytes */
+    uint64_t longest = 0;
+    for (const tks_literal *key = keys; key < end; key++)
+        longest = tks_max64(longest, key->length);
+    own->saved = tks_new_cost_list(b, (size_t)longest + marks);
+    for (const tks_literal *key = keys; key < end; key++) {
+        if (!key->value)
+            continue;
+        uint32_t list = object->marks.first ? list_raw_key(b, comma, key)
+                                            : list_json_key(b, object, comma, key);
+        const uint32_t *suffixes = b->lists.items + list;
+        uint32_t *saved = b->lists.items + own->saved;
+        note_suffixes(b, object->keys, key, list);
+        for (uint32_t at = 0; list + at < b->lists.count; at++)
+            if (suffixes[at] < suffixes[0] && suffixes[0] - suffixes[at] > saved[at])
+                saved[at] = suffixes[0] - suffixes[at];
+    }
 }
 
 /* The costliest way through the marks that open a value, from this record on. */
