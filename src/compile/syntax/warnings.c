@@ -45,29 +45,27 @@ static const tks_node *child_of(const tks_node *node, uint32_t at, bool backward
 }
 
 /* By node, whether its text may start with a name. */
-static const uint32_t *find_first_names(tks_scope *scope, tks_node_set nodes, bool backward) {
-    tks_graph upward = tks_graph_new(scope, nodes.count);
-    uint32_t *starts_name = TKS_NEW(scope, uint32_t, nodes.count);
+static const uint32_t *find_first_names(tks_graph *graph, tks_node_set nodes, bool backward) {
+    uint32_t *starts_name = TKS_NEW(graph->scope, uint32_t, nodes.count);
     for (uint32_t i = 0; i < nodes.count; i++) {
         const tks_node *node = nodes.items[i];
         if (node->kind == TKS_NODE_PATTERN)
             starts_name[i] = backward ? node->traits.ends_name : node->traits.starts_name;
         for (uint32_t at = 0; at < node->count && !has_no_text(node); at++) {
             const tks_node *child = child_of(node, at, backward);
-            tks_graph_link(&upward, child->index, i);
+            tks_graph_link(graph, child->index, i);
             if (node->kind == TKS_NODE_SEQUENCE && !child->is[TKS_NULLABLE])
                 break;
         }
     }
-    tks_graph_spread(&upward, starts_name, 1);
+    tks_graph_spread(graph, starts_name, 1);
     return starts_name;
 }
 
 /* By node, whether a name may come just after it. */
-static const uint32_t *find_next_names(tks_scope *scope, tks_node_set nodes, bool backward) {
-    const uint32_t *starts_name = find_first_names(scope, nodes, backward);
-    tks_graph downward = tks_graph_new(scope, nodes.count);
-    uint32_t *before_name = TKS_NEW(scope, uint32_t, nodes.count);
+static const uint32_t *find_next_names(tks_graph *graph, tks_node_set nodes, bool backward) {
+    const uint32_t *starts_name = find_first_names(graph, nodes, backward);
+    uint32_t *before_name = TKS_NEW(graph->scope, uint32_t, nodes.count);
     for (uint32_t i = 0; i < nodes.count; i++) {
         const tks_node *node = nodes.items[i];
         bool touches = node->kind == TKS_NODE_REPEAT && node->max > 1 && starts_name[i];
@@ -76,14 +74,14 @@ static const uint32_t *find_next_names(tks_scope *scope, tks_node_set nodes, boo
             const tks_node *child = child_of(node, at, backward);
             before_name[child->index] |= touches;
             if (at_end)
-                tks_graph_link(&downward, i, child->index);
+                tks_graph_link(graph, i, child->index);
             if (node->kind == TKS_NODE_SEQUENCE) {
                 touches = starts_name[child->index] || (touches && child->is[TKS_NULLABLE]);
                 at_end &= child->is[TKS_NULLABLE];
             }
         }
     }
-    tks_graph_spread(&downward, before_name, 1);
+    tks_graph_spread(graph, before_name, 1);
     return before_name;
 }
 
@@ -113,8 +111,9 @@ void tks_warn_of_touching(tks_scanner *scanner, tks_node *root) {
         tks_bytes word = keyword_of(scanner->tree, mention->terminal);
         if (word.length && !nodes.count) {
             nodes = tks_nodes_below(scanner->tree, root, has_no_text);
-            before_name = find_next_names(scanner->scope, nodes, false);
-            after_name = find_next_names(scanner->scope, nodes, true);
+            tks_graph graph = tks_graph_new(scanner->scope, nodes.count);
+            before_name = find_next_names(&graph, nodes, false);
+            after_name = find_next_names(&graph, nodes, true);
         }
         if (!word.length || !tks_node_set_has(&nodes, mention->node))
             continue;

@@ -18,23 +18,30 @@ typedef struct splitter {
 static split split_node(const splitter *job, tks_node *node, unsigned depth) {
     tks_tree *tree = job->tree;
     split whole = {node, tree->nothing};
+    bool is_sequence = node->kind == TKS_NODE_SEQUENCE;
     bool is_optional = node->kind == TKS_NODE_REPEAT && node->max == 1;
     if (node == job->rule)
         return (split){tree->nothing, tree->empty};
     if (node->is[TKS_REGULAR] || depth == MAX_SPLIT_DEPTH ||
-        !(is_optional || node->kind == TKS_NODE_SEQUENCE || node->kind == TKS_NODE_CHOICE))
+        !(is_optional || is_sequence || node->kind == TKS_NODE_CHOICE))
         return whole;
-    tks_node **plain = tks_clone(tree->scope, node->children, node->count, sizeof(tks_node *));
-    tks_node **beside = tks_clone(tree->scope, node->children, node->count, sizeof(tks_node *));
+    tks_node **parts = NULL; /* a copy of the children, once one of them recurses */
+    tks_nodes besides = {0};
     for (uint32_t i = 0; i < node->count; i++) {
-        if (node->kind == TKS_NODE_SEQUENCE && i != (job->at_end ? node->count - 1 : 0))
+        if (is_sequence && i != (job->at_end ? node->count - 1 : 0))
             continue;
         split part = split_node(job, node->children[i], depth + 1);
-        plain[i] = part.plain;
-        beside[i] = part.beside;
+        if (part.beside == tree->nothing)
+            continue;
+        if (!parts)
+            parts = tks_clone(tree->scope, node->children, node->count, sizeof(tks_node *));
+        parts[i] = part.beside;
+        TKS_PUSH(tree->scope, besides,
+                 is_sequence ? tks_node_like(tree, node, parts) : part.beside);
+        parts[i] = part.plain;
     }
-    tks_node *any = is_optional ? beside[0] : tks_node_of(tree, node->kind, beside, node->count);
-    return any == tree->nothing ? whole : (split){tks_node_like(tree, node, plain), any};
+    return parts ? (split){tks_node_like(tree, node, parts), tks_node_choice(tree, besides)}
+                 : whole;
 }
 
 /* A = base | prefix A | A suffix | A infix A  has the texts of  U (infix U)*,
