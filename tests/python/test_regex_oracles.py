@@ -100,6 +100,7 @@ def old_characters():
         *("L", "Lu", "Ll", "Lm", "LC", "M", "Nd", "Number", "P", "Sc", "Zs", "gc=Cc"),
         *("Script=Latin", "sc=Grek", "Cyrillic", "sc=Han", "scx=Hiragana", "sc=Common"),
         *("White_Space", "Uppercase", "Hex_Digit", "ID_Start", "Emoji", "ASCII", "Any"),
+        *("Lo", "Po", "So", "Mn", "Assigned", "XID_Start"),
     ],
 )
 def test_unicode_properties(byte_vocab, old_characters, name):
