@@ -35,21 +35,18 @@ typedef struct finder {
     tks_signatures *signatures;
     const uint32_t *program, *packs;
     uint32_t serial;
-    tks_map found; /* by record and depth */
+    tks_map found;          /* by record and depth */
+    tks_words descriptions; /* a stack of those that are being written */
 } finder;
 
-static void add_words(finder *f, tks_words *description, const uint32_t *words, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        TKS_PUSH(f->scope, *description, words[i]);
+static void add(finder *f, uint32_t word) {
+    TKS_PUSH(f->scope, f->descriptions, word);
 }
 
-#define ADD(f, description, ...)                                                                   \
-    add_words(f, description, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / 4)
-
-static void add_text(finder *f, tks_words *description, uint32_t text) {
+static void add_text(finder *f, uint32_t text) {
     for (const uint8_t *at = tks_program_text(f->program, text); text && *at; at++)
-        ADD(f, description, *at);
-    ADD(f, description, 0);
+        add(f, *at);
+    add(f, 0);
 }
 
 static bool hides_keys(const finder *f, const tks_object_record *object) {
@@ -78,53 +75,49 @@ static uint32_t signature_of(finder *f, uint32_t record, uint32_t depth);
 
 /* These return false for a record that can only be told by its place. */
 
-static bool describe_value(finder *f, tks_words *description, uint32_t record, uint32_t depth) {
-    const tks_value_record *value = TKS_RECORD(tks_value_record, f->program, record);
+static bool describe_value(finder *f, const tks_value_record *value, uint32_t depth) {
     uint32_t literals = value->literals ? f->program[value->literals] : 0;
     if (value->distinct || literals > MOST_SHARED_LITERALS)
         return false;
-    ADD(f, description, literals);
+    add(f, literals);
     for (uint32_t i = 0; i < literals; i++)
-        add_text(f, description, tks_table_literals(f->program, value->literals)[i].text);
+        add_text(f, tks_table_literals(f->program, value->literals)[i].text);
     for (uint32_t i = 0; i < value->choice_count; i++) {
         uint32_t choice = TKS_AFTER(uint32_t, value)[i];
-        uint32_t signature = signature_of(f, choice, depth);
-        uint32_t outlook =
-            f->program[choice] == TKS_RECORD_OBJECT ? outlook_when_empty(f, choice) : 0;
-        ADD(f, description, signature, outlook);
+        add(f, signature_of(f, choice, depth));
+        add(f, f->program[choice] == TKS_RECORD_OBJECT ? outlook_when_empty(f, choice) : 0);
     }
     return true;
 }
 
-static bool describe_lexeme(finder *f, tks_words *description, uint32_t record, uint32_t depth) {
-    const tks_lexeme_record *lexeme = TKS_RECORD(tks_lexeme_record, f->program, record);
-    uint32_t value = signature_of(f, lexeme->value, depth);
-    ADD(f, description, f->packs[lexeme->automaton], lexeme->flags, lexeme->min_length,
-        lexeme->max_length, value);
+static bool describe_lexeme(finder *f, const tks_lexeme_record *lexeme, uint32_t depth) {
+    add(f, f->packs[lexeme->automaton]);
+    add(f, lexeme->flags);
+    add(f, lexeme->min_length);
+    add(f, lexeme->max_length);
+    add(f, signature_of(f, lexeme->value, depth));
     return true;
 }
 
-static bool describe_object(finder *f, tks_words *description, uint32_t record, uint32_t depth) {
-    const tks_object_record *object = TKS_RECORD(tks_object_record, f->program, record);
+static bool describe_object(finder *f, const tks_object_record *object, uint32_t depth) {
     if (!hides_keys(f, object))
         return false;
-    add_text(f, description, object->comma_pad);
-    add_text(f, description, object->colon_pad);
-    for (uint32_t i = 0; i < object->lexeme_count; i++) {
-        uint32_t key = signature_of(f, TKS_AFTER(uint32_t, object)[i], depth - 1);
-        ADD(f, description, key);
-    }
+    add_text(f, object->comma_pad);
+    add_text(f, object->colon_pad);
+    for (uint32_t i = 0; i < object->lexeme_count; i++)
+        add(f, signature_of(f, TKS_AFTER(uint32_t, object)[i], depth - 1));
     return true;
 }
 
-static bool describe_array(finder *f, tks_words *description, uint32_t record, uint32_t depth) {
-    const tks_array_record *array = TKS_RECORD(tks_array_record, f->program, record);
-    add_text(f, description, array->comma_pad);
-    ADD(f, description, array->min_count, array->max_count, array->min_hits, array->max_hits);
+static bool describe_array(finder *f, const tks_array_record *array, uint32_t depth) {
+    add_text(f, array->comma_pad);
+    add(f, array->min_count);
+    add(f, array->max_count);
+    add(f, array->min_hits);
+    add(f, array->max_hits);
     for (uint32_t i = 0; i <= array->prefix_count; i++) {
-        uint32_t miss = signature_of(f, TKS_AFTER(tks_slot, array)[i].miss, depth - 1);
-        uint32_t hit = signature_of(f, TKS_AFTER(tks_slot, array)[i].hit, depth - 1);
-        ADD(f, description, miss, hit);
+        add(f, signature_of(f, TKS_AFTER(tks_slot, array)[i].miss, depth - 1));
+        add(f, signature_of(f, TKS_AFTER(tks_slot, array)[i].hit, depth - 1));
     }
     return !array->states;
 }
@@ -135,21 +128,21 @@ static uint32_t signature_of(finder *f, uint32_t record, uint32_t depth) {
     const tks_map_entry *found = tks_map_find(&f->found, place, sizeof place);
     if (found || !record)
         return found ? (uint32_t)found->number : 0;
+    const void *at = f->program + record;
     uint32_t kind = f->program[record];
-    tks_words description = {0};
-    ADD(f, &description, kind);
-    bool described = kind == TKS_RECORD_VALUE    ? describe_value(f, &description, record, depth)
-                     : kind == TKS_RECORD_LEXEME ? describe_lexeme(f, &description, record, depth)
-                     : kind == TKS_RECORD_OBJECT
-                         ? !depth || describe_object(f, &description, record, depth)
-                         : !depth || describe_array(f, &description, record, depth);
-    if (!described) {
-        description.count = 0;
-        ADD(f, &description, 0, f->serial, record);
-    }
+    uint32_t start = f->descriptions.count;
+    add(f, kind);
+    bool described = kind == TKS_RECORD_VALUE    ? describe_value(f, at, depth)
+                     : kind == TKS_RECORD_LEXEME ? describe_lexeme(f, at, depth)
+                     : kind == TKS_RECORD_OBJECT ? !depth || describe_object(f, at, depth)
+                                                 : !depth || describe_array(f, at, depth);
+    uint32_t by_place[] = {0, f->serial, record};
+    const uint32_t *key = described ? f->descriptions.items + start : by_place;
+    uint32_t words = described ? f->descriptions.count - start : 3;
+    f->descriptions.count = start;
     tks_flat_map *known = &f->signatures->known;
-    uint32_t entry = tks_flat_map_find(known, description.items, description.count);
-    if (!entry && !(entry = tks_flat_map_add(known, description.items, description.count, 1)))
+    uint32_t entry = tks_flat_map_find(known, key, words);
+    if (!entry && !(entry = tks_flat_map_add(known, key, words, 1)))
         tks_fail_no_memory(f->scope);
     if (!known->words[entry])
         known->words[entry] = ++f->signatures->last;
@@ -161,7 +154,7 @@ void tks_find_signatures(tks_scope *scope, tks_signatures *signatures, const uin
                          uint32_t values, uint32_t serial, const uint32_t *packs, uint32_t *table) {
     if (signatures->most_brackets > MOST_BRACKETS)
         return;
-    finder f = {scope, signatures, program, packs, serial, {0}};
+    finder f = {scope, signatures, program, packs, serial, {0}, {0}};
     uint32_t depth = signatures->most_brackets + 1;
     /* No signature is given out twice, so forgetting them only loses some sharing. */
     if (tks_flat_map_bytes(&signatures->known) > MOST_KNOWN_BYTES)

@@ -17,11 +17,9 @@ static void fill_between(tks_mask_walk *walk, const tks_cursor *cursor) {
     uint32_t room = tks_skip_spaces(&unspaced);
     tks_trie_view view = {.trie = room ? index->stripped : index->whole,
                           .filter.skipped.most = room};
-    tks_walk_cursor(walk, &view, 0, &unspaced, false);
-    if (room > walk->spaces_done && tks_walk_affords(walk, cursor)) {
-        tks_allow_items(walk, &view, 0);
+    tks_walk_cursor(walk, &view, 0, &unspaced, room > walk->spaces_done);
+    if (room > walk->spaces_done && !walk->costs)
         walk->spaces_done = room;
-    }
 }
 
 static void fill_text(tks_mask_walk *walk, const tks_cursor *cursor) {

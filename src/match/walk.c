@@ -45,10 +45,6 @@ static inline void allow_items(tks_mask_walk *walk, const tks_trie_view *view, u
             tks_bit_set(mask, item->token);
 }
 
-void tks_allow_items(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node) {
-    allow_items(walk, view, node);
-}
-
 bool tks_lacks_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
     for (uint32_t i = trie->nodes[node].first_item; i < trie->nodes[node + 1].first_item; i++)
         if (!tks_bit_test(tks_mask_bits(&walk->mask), trie->items[i].token))

@@ -51,8 +51,6 @@ void tks_walk_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t st
 void tks_walk_cursor_set(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
                          const tks_cursor *cursors, uint32_t count);
 
-void tks_allow_items(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node);
-
 /* Whether the node has a token that is not in the mask yet. If not, a budget need not judge it. */
 bool tks_lacks_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t node);
 

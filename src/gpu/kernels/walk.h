@@ -203,9 +203,9 @@ TKS_GPU_OUT_OF_LINE bool tks_use_slice(THREAD tks_walker *walker, const THREAD t
     const DEVICE tks_device_slice *slice = (const DEVICE tks_device_slice *)(pack + offset);
     if (!slice->nodes)
         return true;
-    tks_device_trie tails = {(const DEVICE tks_trie_node *)(pack + slice->nodes),
-                             (const DEVICE tks_trie_item *)(pack + slice->items),
-                             (const DEVICE uint8_t *)(pack + slice->labels),
+    tks_device_trie tails = {TKS_RECORD(tks_trie_node, pack, slice->nodes),
+                             TKS_RECORD(tks_trie_item, pack, slice->items),
+                             TKS_RECORD(uint8_t, pack, slice->labels),
                              0,
                              0,
                              {0, 0}};
