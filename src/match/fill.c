@@ -17,16 +17,29 @@ static void fill_between(tks_mask_walk *walk, const tks_cursor *cursor) {
     uint32_t room = tks_skip_spaces(&unspaced);
     tks_trie_view view = {.trie = room ? index->stripped : index->whole,
                           .filter.skipped.most = room};
-    tks_walk_cursor(walk, &view, 0, &unspaced, room > walk->spaces_done);
-    if (room > walk->spaces_done && !walk->costs)
-        walk->spaces_done = room;
+    bool adds_spaces = room > walk->spaces_done && tks_walk_affords(walk, cursor);
+    walk->spaces_done = adds_spaces ? room : walk->spaces_done;
+    tks_walk_cursor(walk, &view, 0, &unspaced, adds_spaces);
+}
+
+/* Whether the budget must sort the tokens of a key that begins here, which is quick only in the
+ * whole trie. */
+static bool narrows_bare_key(tks_mask_walk *walk, const tks_cursor *cursor) {
+    tks_machine *m = walk->machine;
+    if (!walk->costs || !tks_is_before_bare_key(m, cursor))
+        return false;
+    uint32_t base = m->count;
+    bool narrows = false;
+    tks_finish_mark(m, cursor->frame, cursor->record);
+    for (const tks_cursor *key = m->cursors + base; key < m->cursors + m->count; key++)
+        narrows |= key->mode == TKS_MODE_LEXEME && !tks_affords_all_inside(walk, key);
+    m->count = base;
+    return narrows;
 }
 
 static void fill_text(tks_mask_walk *walk, const tks_cursor *cursor) {
     tks_trie_view view = {.trie = walk->vocab->index->whole, .filter.skipped = TKS_ANY_LENGTH};
-    /* A budget may have to sort a bare key's tokens, which is quick only in the whole trie. */
-    if (tks_takes_whitespace(cursor) &&
-        !(walk->costs && tks_is_before_bare_key(walk->machine, cursor))) {
+    if (tks_takes_whitespace(cursor) && !narrows_bare_key(walk, cursor)) {
         fill_between(walk, cursor);
         return;
     }

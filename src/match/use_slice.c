@@ -1,6 +1,5 @@
 /* Putting a slice to use in a walk: its inside tokens go into the mask at once, and its tails are
  * walked with the cursor after the lexeme. tks_use_slice, at the end, is the outline. */
-#include "machine/cost/inside.h"
 #include "match/budget/slice_filter.h"
 #include "match/slice/crossings.h"
 #include "match/slice/inside.h"
@@ -141,11 +140,10 @@ static bool allow_within_length(tks_mask_walk *walk, tks_mask_builder *mask, con
 /* The same within any token budget. Returns false if a walk is to decide. */
 static bool allow_inside(tks_mask_walk *walk, const tks_trie_view *view, const tks_cursor *cursor,
                          const tks_slice *slice) {
-    int64_t budget = walk->costs ? tks_budget_for_lexeme(walk->matcher, cursor) : 0;
-    bool all =
-        !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT, budget);
+    bool all = tks_affords_all_inside(walk, cursor);
     if (!walk->costs || (all && !tks_is_prefix_of_forbidden(walk->machine, cursor)))
         return allow_within_length(walk, &walk->mask, view->trie, cursor, slice);
+    int64_t budget = tks_budget_for_lexeme(walk->matcher, cursor);
     walk->matcher->over_budget |= !all;
     /* In the other tries, a lexeme has few tokens. */
     if (budget < 0 || (!all && view->trie != walk->vocab->index->whole))
@@ -165,11 +163,9 @@ static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const
                            tks_slice_key key) {
     tks_machine *m = walk->machine;
     tks_window window = tks_window_of(tks_lexeme_of(m, cursor), cursor->length);
-    bool affords_all =
-        !walk->costs || tks_all_inside_fit(m, cursor, TKS_LONGEST_CODE_POINT,
-                                           tks_budget_for_lexeme(walk->matcher, cursor));
     /* Crossings that need no more room than this lead only to tokens that are allowed already. */
-    uint64_t ample = affords_all ? tks_min64(window.most, TKS_UNBOUNDED - 1) : 0;
+    uint64_t ample =
+        tks_affords_all_inside(walk, cursor) ? tks_min64(window.most, TKS_UNBOUNDED - 1) : 0;
     key.crossings = true;
     held_slice held = hold(walk, cursor, view->trie, &key);
     if (!held.slice && !tks_reader_failed(walk->reader))

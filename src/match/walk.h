@@ -3,7 +3,7 @@
 #ifndef TKS_MATCH_WALK_H
 #define TKS_MATCH_WALK_H
 
-#include "machine/mask_rules.h"
+#include "machine/cost/inside.h"
 #include "match/budget/budget.h"
 #include "match/mask_builder.h"
 
@@ -27,10 +27,16 @@ typedef struct tks_mask_walk {
     tks_rejected_tokens *rejected;
 } tks_mask_walk;
 
-/* Where a token budget enters the walk: whether a token may lead to the cursor. A slice's tokens
- * have no cursors, so allow_inside in use_slice.c asks the same for all of them at once. */
+/* Where a token budget enters the walk: whether a token may lead to the cursor. */
 static inline bool tks_walk_affords(const tks_mask_walk *walk, const tks_cursor *cursor) {
     return !walk->costs || tks_budget_allows_cursor(walk->matcher, cursor);
+}
+
+/* The same for a slice's inside tokens, which have no cursors. If not all, budget/slice_filter.h
+ * finds which. */
+static inline bool tks_affords_all_inside(const tks_mask_walk *walk, const tks_cursor *cursor) {
+    return !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT,
+                                              tks_budget_for_lexeme(walk->matcher, cursor));
 }
 
 /* A trie to walk, and which of its items count. */
