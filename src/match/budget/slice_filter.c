@@ -21,39 +21,25 @@ typedef struct slice_filter {
     uint32_t *left_out; /* of the group of words at hand */
 } slice_filter;
 
-/* Spans are the ASCII code points, and then the automaton's ranges. */
-static uint32_t span_start(const slice_filter *filter, const tks_letter_index *postings,
-                           uint32_t span) {
-    return tks_letter_index_start(postings, span < 0x80 ? span
-                                            : span - 0x80 < filter->dfa->range_count
-                                                ? tks_dfa_range_firsts(filter->dfa)[span - 0x80]
-                                                : UINT32_MAX);
+typedef struct path_steps {
+    const tks_dfa *dfa;
+    const tks_letter_path *path;
+    uint32_t first, end;
+} path_steps;
+
+static bool leaves_path(const void *context, uint32_t class_id) {
+    const path_steps *steps = context;
+    return tks_leaves_path(steps->dfa, steps->path, steps->first, steps->end, class_id);
 }
 
 /* Leaves out the words with a code point, first or later as the postings have it, that leaves the
  * path at one of these steps. */
-static void leave_out_off_path(const slice_filter *filter, const tks_letter_index *postings,
-                               const tks_letter_path *path, uint32_t first_step,
-                               uint32_t end_step) {
+static void leave_out_off_path(const slice_filter *filter, const tks_postings *postings,
+                               const tks_letter_path *path, uint32_t first, uint32_t end) {
     const tks_dfa *dfa = filter->dfa;
-    uint32_t spans = 0x80 + dfa->range_count;
-    uint32_t stretch = 0; /* where the postings that are still to be added begin */
-    uint32_t first = 0;
-    for (uint32_t span = 0, end; span < spans; span++, first = end) {
-        end = span_start(filter, postings, span + 1);
-        uint32_t group =
-            span < 0x80 ? dfa->ascii_class[span] : tks_dfa_range_class(dfa, span - 0x80);
-        if (first == end || (filter->quoted && span == '\\') ||
-            tks_leaves_path(dfa, path, first_step, end_step, group))
-            continue;
-        if (stretch < first)
-            tks_charge(filter->machine,
-                       tks_letter_index_add(postings, stretch, first, filter->left_out) / 4);
-        stretch = end;
-    }
-    tks_charge(filter->machine,
-               tks_letter_index_add(postings, stretch, first, filter->left_out) / 4 +
-                   (int64_t)spans * (end_step - first_step) / 2);
+    uint32_t work = tks_add_postings(filter->index->slice_index, postings, dfa, leaves_path,
+                                     &(path_steps){dfa, path, first, end}, filter->left_out);
+    tks_charge(filter->machine, work / 4 + (int64_t)(0x80 + dfa->range_count) * (end - first) / 2);
 }
 
 /* Takes the words that are not left out, of more than `shorter` and at most `longest` code points,
@@ -81,7 +67,8 @@ static void decide_group(const slice_filter *filter, uint32_t state, bool after_
     tks_letter_path path;
     start.length -= after_space;
     tks_find_path(filter->machine, &start, state, filter->budget, &path);
-    memcpy(filter->left_out, partition->not_words, filter->words * sizeof *filter->left_out);
+    memcpy(filter->left_out, partition->not_words[filter->quoted],
+           filter->words * sizeof *filter->left_out);
     if (!after_space)
         leave_out_off_path(filter, &partition->by_first, &path, 0, 1);
     leave_out_off_path(filter, &partition->by_later, &path, 1, path.steps);
@@ -94,7 +81,7 @@ static void decide_group(const slice_filter *filter, uint32_t state, bool after_
 }
 
 static bool has_many_words(const slice_filter *filter) {
-    const uint32_t *not_words = filter->index->slice_index->not_words;
+    const uint32_t *not_words = filter->index->slice_index->not_words[filter->quoted];
     uint32_t count = 0;
     for (size_t word = 0; word < filter->words && count <= FEW_TOKENS; word++)
         for (uint32_t bits = filter->undecided[word] & ~not_words[word]; bits; bits &= bits - 1)

@@ -1,8 +1,8 @@
 #include "match/slice/crossings.h"
 
 #include "base/memory.h"
+#include "grammar/costs.h"
 #include "machine/reach.h"
-#include <string.h>
 
 enum {
     NODES_PER_STEP = 2, /* of a matcher */
@@ -10,13 +10,10 @@ enum {
     MANY_CHILDREN = 48  /* a crossing with as many is always walked, which takes one cached slice */
 };
 
-/* A node on the path that the walk is at. */
+/* The automaton at a trie node. */
 typedef struct place {
-    uint32_t next_child, end_child;
-    uint32_t state, pending, length;
-    uint32_t crossing; /* its index plus 1, or 0 if the node is none */
-    uint32_t room;     /* that the tokens met at and below it need */
-    bool is_crossed;   /* a crossing at or above it needs to know its room */
+    uint32_t node, state, pending, length;
+    uint32_t crossing; /* the nearest one at or above it whose room is not known yet, from 1 */
 } place;
 
 typedef struct search {
@@ -25,27 +22,28 @@ typedef struct search {
     const tks_trie *trie;
     const uint32_t *bytes_below, *needed; /* or NULL */
     const tks_slice_key *key;
-    TKS_VEC(place) path;
+    TKS_VEC(place) places;
     TKS_VEC(tks_crossing) found;
+    tks_words above; /* for each that is found, the one before it on its path, from 1 */
     uint32_t nodes;
     tks_slice *result;
 } search;
 
 static bool may_cross(const search *s, const place *at) {
+    const tks_trie_node *node = &s->trie->nodes[at->node];
     if (at->pending || !tks_dfa_accepts(s->dfa, at->state))
         return false;
-    for (uint32_t child = at->next_child; child < at->end_child; child++)
+    for (uint32_t child = node[0].first_child; child < node[1].first_child; child++)
         if (tks_bit_test(s->key->follow, s->trie->labels[child]))
             return true;
     return false;
 }
 
-/* An unfinished code point may yet turn out to belong to the next part alone. */
-static uint32_t room_at(const search *s, uint32_t node, const place *at) {
-    const tks_trie_node *nodes = s->trie->nodes;
-    if (nodes[node].first_item == nodes[node + 1].first_item)
-        return 0;
-    return at->pending ? TKS_UNBOUNDED : at->length + tks_dfa_shortest(s->dfa, at->state);
+/* Notes that a token below the crossing, and so below those above it, needs this much room. */
+static void need_room(search *s, uint32_t crossing, uint32_t room) {
+    for (; crossing && s->found.items[crossing - 1].room < room;
+         crossing = s->above.items[crossing - 1])
+        s->found.items[crossing - 1].room = room;
 }
 
 /* By state, the rough set of the bytes that every way to the part's end has: a greatest fixed
@@ -68,67 +66,54 @@ static const uint32_t *find_needed_bytes(tks_scope *scope, const tks_dfa *dfa) {
 }
 
 /* Whether the tokens below the node lack a byte that it takes to reach the part's end. */
-static bool cannot_end(const search *s, uint32_t node, const place *at) {
+static bool cannot_end(const search *s, const place *at) {
     bool in_escape = at->pending >= TKS_PENDING_BACKSLASH;
-    return s->needed && !in_escape && (s->needed[at->state] & ~s->bytes_below[node]);
+    return s->needed && !in_escape && (s->needed[at->state] & ~s->bytes_below[at->node]);
 }
 
-static void enter_child(search *s, place *parent) {
-    uint32_t node = parent->next_child++;
-    uint32_t read = tks_read(parent->pending, s->trie->labels[node], true);
-    place at = {.next_child = s->trie->nodes[node].first_child,
-                .end_child = s->trie->nodes[node + 1].first_child,
-                .length = parent->length,
-                .is_crossed = parent->is_crossed};
-    s->nodes++;
-    if (tks_is_code_point(read)) {
-        at.state = tks_dfa_next(s->dfa, parent->state, read);
-        at.length++;
-    } else if (tks_is_pending(read)) {
-        at.state = parent->state;
-        at.pending = read;
-    }
-    if (!at.state) {
-        parent->room = TKS_UNBOUNDED;
+/* `at` is the place of the node's parent. */
+static void visit(search *s, place at, uint32_t node) {
+    uint32_t read = tks_read(at.pending, s->trie->labels[node], true);
+    at.node = node;
+    at.pending = tks_is_pending(read) ? read : 0;
+    at.length += !at.pending;
+    if (!at.pending)
+        at.state = tks_is_code_point(read) ? tks_dfa_next(s->dfa, at.state, read) : 0;
+    if (!at.state)
+        need_room(s, at.crossing, TKS_UNBOUNDED);
+    if (!at.state || (!at.crossing && cannot_end(s, &at)))
         return;
-    }
-    if (!at.is_crossed && cannot_end(s, node, &at))
-        return;
-    at.room = room_at(s, node, &at);
+    const tks_trie_node *own = &s->trie->nodes[node];
     if (may_cross(s, &at)) {
         TKS_PUSH(s->scope, s->found, (tks_crossing){node, at.length, 0});
+        TKS_PUSH(s->scope, s->above, at.crossing);
         at.crossing = s->found.count;
-        at.is_crossed = at.end_child - at.next_child < MANY_CHILDREN;
-        at.room = at.is_crossed ? at.room : TKS_UNBOUNDED;
+        if (own[1].first_child - own[0].first_child >= MANY_CHILDREN) {
+            need_room(s, at.crossing, TKS_UNBOUNDED);
+            at.crossing = 0;
+        }
     }
-    TKS_PUSH(s->scope, s->path, at);
-}
-
-static void leave_place(search *s) {
-    const place *at = &s->path.items[--s->path.count];
-    if (at->crossing)
-        s->found.items[at->crossing - 1].room = at->room;
-    if (s->path.count && at->room > s->path.items[s->path.count - 1].room)
-        s->path.items[s->path.count - 1].room = at->room;
+    /* An unfinished code point may yet turn out to belong to the next part alone. */
+    if (own[0].first_item < own[1].first_item)
+        need_room(s, at.crossing,
+                  at.pending ? TKS_UNBOUNDED : at.length + tks_dfa_shortest(s->dfa, at.state));
+    if (own[0].first_child < own[1].first_child)
+        TKS_PUSH(s->scope, s->places, at);
 }
 
 /* A counting sort, as there may be a crossing for most nodes. Large rooms count as unbounded. */
-static const tks_crossing *sorted_by_room(const search *s) {
+static void sort_by_room(const search *s, tks_crossing *sorted) {
     enum { ROOMS = 1024 };
-    tks_crossing *sorted = tks_reserve(s->scope, s->found.count + (size_t)1, sizeof *sorted);
-    uint32_t *starts = TKS_NEW(s->scope, uint32_t, ROOMS + 2);
+    uint32_t starts[ROOMS + 2] = {0};
     for (uint32_t i = 0; i < s->found.count; i++) {
-        tks_crossing *crossing = &s->found.items[i];
-        crossing->room = crossing->room < ROOMS ? crossing->room : TKS_UNBOUNDED;
-        starts[1 + (crossing->room < ROOMS ? ROOMS - crossing->room : 0)]++;
+        tks_crossing *at = &s->found.items[i];
+        at->room = at->room < ROOMS ? at->room : TKS_UNBOUNDED;
+        starts[1 + ROOMS - tks_min64(at->room, ROOMS)]++;
     }
     for (uint32_t rank = 1; rank <= ROOMS; rank++)
         starts[rank] += starts[rank - 1];
-    for (uint32_t i = 0; i < s->found.count; i++) {
-        tks_crossing crossing = s->found.items[i];
-        sorted[starts[crossing.room < ROOMS ? ROOMS - crossing.room : 0]++] = crossing;
-    }
-    return sorted;
+    for (uint32_t i = 0; i < s->found.count; i++)
+        sorted[starts[ROOMS - tks_min64(s->found.items[i].room, ROOMS)]++] = s->found.items[i];
 }
 
 static void find(tks_scope *scope, void *argument) {
@@ -137,26 +122,21 @@ static void find(tks_scope *scope, void *argument) {
     s->scope = scope;
     if (s->bytes_below && s->dfa->state_count <= FEW_STATES)
         s->needed = find_needed_bytes(scope, s->dfa);
-    TKS_PUSH(scope, s->path,
-             (place){.next_child = s->trie->nodes[key->node].first_child,
-                     .end_child = s->trie->nodes[key->node + 1].first_child,
-                     .state = key->state,
-                     .pending = key->pending});
-    while (s->path.count) {
-        place *top = &s->path.items[s->path.count - 1];
-        if (top->next_child < top->end_child)
-            enter_child(s, top);
-        else
-            leave_place(s);
+    TKS_PUSH(scope, s->places, (place){key->node, key->state, key->pending, 0, 0});
+    while (s->places.count) {
+        place at = s->places.items[--s->places.count];
+        const tks_trie_node *node = &s->trie->nodes[at.node];
+        for (uint32_t child = node[0].first_child; child < node[1].first_child; child++, s->nodes++)
+            visit(s, at, child);
     }
-    size_t bytes = s->found.count * sizeof(tks_crossing);
-    const tks_crossing *sorted = sorted_by_room(s);
-    tks_slice *slice = s->result = tks_or_fail(scope, tks_malloc(sizeof *slice + bytes));
+    size_t bytes = sizeof(tks_slice) + s->found.count * sizeof(tks_crossing);
+    tks_slice *slice = s->result = tks_or_fail(scope, tks_malloc(bytes));
     *slice = (tks_slice){.key = *key,
-                         .inside = memcpy(slice + 1, sorted, bytes),
+                         .inside = (const uint32_t *)(slice + 1),
                          .inside_count = s->found.count,
                          .work = 1 + s->nodes / NODES_PER_STEP,
-                         .bytes = sizeof *slice + bytes};
+                         .bytes = bytes};
+    sort_by_room(s, (tks_crossing *)(slice + 1));
 }
 
 tks_slice *tks_crossings_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,

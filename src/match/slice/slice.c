@@ -24,31 +24,22 @@ typedef struct slice_draft {
     TKS_VEC(place) places;
     tks_words inside; /* those that are not in the slicer's mask */
     TKS_VEC(tks_trie_key) tails;
-    const bool *heads; /* in place of `tails`: those of the vocabulary's tails that count */
     tks_slice *result;
 } slice_draft;
 
-/* A subtree's nodes of one depth are neighbours, and so are their items. */
-typedef struct level {
-    uint32_t first, end;
-} level;
-
-static level level_below(const tks_trie *trie, level above) {
-    return (level){trie->nodes[above.first].first_child, trie->nodes[above.end].first_child};
-}
-
-/* Notes the tokens at and below `node` as tails. At the node, `length` bytes are past the end. */
+/* Notes the tokens at and below `node` as tails. At the node, `length` bytes are past the end.
+ * A subtree's nodes of one depth are neighbours, and so are their items. */
 static void add_tails(slice_draft *draft, uint32_t node, uint32_t length, uint16_t skipped,
                       uint8_t lead) {
-    const tks_trie *trie = draft->trie;
-    const tks_vocab *vocab = draft->slicer.vocab;
-    for (level at = {node, node + 1}; at.first < at.end; at = level_below(trie, at), length++) {
-        for (uint32_t i = trie->nodes[at.first].first_item; i < trie->nodes[at.end].first_item;
-             i++) {
-            uint32_t token = trie->items[i].token;
-            const uint8_t *end = (const uint8_t *)vocab->bytes + vocab->starts[token + 1];
+    const tks_trie_node *nodes = draft->trie->nodes;
+    for (uint32_t end = node + 1; node < end;
+         node = nodes[node].first_child, end = nodes[end].first_child, length++) {
+        for (uint32_t i = nodes[node].first_item; i < nodes[end].first_item; i++) {
+            uint32_t token = draft->trie->items[i].token;
+            tks_bytes piece = tks_piece(draft->slicer.vocab, token);
+            const uint8_t *tail = (const uint8_t *)piece.data + piece.length - length;
             TKS_PUSH(draft->slicer.scope, draft->tails,
-                     (tks_trie_key){end - length, length, {token, skipped, lead}});
+                     (tks_trie_key){tail, length, {token, skipped, lead}});
         }
     }
 }
@@ -63,68 +54,63 @@ static void list_to_mask(slice_draft *draft) {
     uint32_t *mask = slicer->mask;
     for (uint32_t i = 0, count = draft->inside.count; i < count; i++)
         tks_bit_set(mask, draft->inside.items[i]);
-    slicer->added += draft->inside.count;
     draft->inside.count = 0;
 }
 
-/* Whether so many tokens are quicker to allow as a mask than from a list. */
-static bool is_dense(const tks_vocab *vocab, uint32_t count) {
-    return count > vocab->words / 4;
-}
-
-/* `room` has a place for each token, and the next is returned. */
-static inline uint32_t *list_items(const tks_trie *trie, uint32_t node, uint32_t *room) {
-    for (uint32_t i = trie->nodes[node].first_item, end = trie->nodes[node + 1].first_item; i < end;
-         i++)
-        *room++ = trie->items[i].token;
-    return room;
-}
-
-static void visit_children(slice_draft *draft, place at) {
+/* `words_row` is NULL, or keeps the walk to the words whose first code point it takes. */
+static void visit_children(slice_draft *draft, place at, const uint32_t *words_row) {
     tks_slicer *slicer = &draft->slicer;
-    /* Copies, which the compiler need not load again after each store. */
-    const tks_slice_key key = slicer->key;
-    const tks_trie trie = *draft->trie;
+    const tks_slice_key *key = &slicer->key;
+    const tks_trie trie = *draft->trie; /* a copy need not be loaded again after each store */
     const tks_dfa *dfa = slicer->dfa;
-    const uint32_t *row = tks_dfa_row(dfa, at.state);
-    bool first = at.node == key.node;
+    const uint32_t *row = words_row && !at.length ? words_row : tks_dfa_row(dfa, at.state);
+    bool first = at.node == key->node;
+    bool quoted = key->quoted && !words_row;
     /* If an unquoted lexeme ends before the first byte, the caller walks on by itself. */
-    bool may_end = draft->wants_tails && !at.pending && tks_dfa_accepts(dfa, at.state) &&
-                   (key.quoted || !first);
+    bool may_end = draft->wants_tails && !words_row && !at.pending &&
+                   tks_dfa_accepts(dfa, at.state) && (quoted || !first);
     uint32_t child = trie.nodes[at.node].first_child;
     uint32_t end = trie.nodes[at.node + 1].first_child;
     slicer->work += CHILD_WORK * (uint64_t)(end - child + 1);
     TKS_ROOM(slicer->scope, draft->inside,
-             trie.nodes[end].first_item - trie.nodes[child].first_item + 1);
-    uint32_t *room = draft->inside.items + draft->inside.count;
-    for (uint32_t noted = 0; child < end; child++) {
+             trie.nodes[end].first_item - trie.nodes[child].first_item);
+    for (; child < end; child++) {
         uint8_t byte = trie.labels[child];
-        uint32_t read = tks_read(at.pending, byte, key.quoted);
+        if (words_row && byte < 0x80 &&
+            (!row[dfa->ascii_class[byte]] ||
+             (first ? tks_read_first(byte, key->quoted) != byte : !tks_is_letter(byte))))
+            continue;
+        uint32_t read = tks_read(at.pending, byte, quoted);
         place next = {child, at.state, 0, at.length, first ? byte : at.lead};
-        if (may_end && (key.quoted ? read == TKS_READ_QUOTE : tks_bit_test(key.follow, byte)))
-            add_tails(draft, child, !key.quoted, at.length, next.lead);
+        if (may_end && (quoted ? read == TKS_READ_QUOTE : tks_bit_test(key->follow, byte)))
+            add_tails(draft, child, !quoted, at.length, next.lead);
         if (tks_is_code_point(read)) {
             next.state = row[tks_dfa_class(dfa, read)];
-            next.length++;
-            if (!next.state ||
-                (next.state != noted && !tks_fits_window(dfa, key.window, next.state, next.length)))
+            if (!tks_note_if_fits(slicer, next.state, ++next.length))
                 continue;
-            if (next.state != noted)
-                tks_note_lengths(&slicer->lengths, dfa, noted = next.state, next.length,
-                                 next.length);
-        } else if (tks_is_pending(read) &&
-                   tks_slice_pending(slicer, at.state, read, at.length + 1U)) {
+        } else if (tks_is_pending(read) && tks_slice_pending(slicer, row, read, at.length + 1U)) {
             next.pending = read;
         } else {
             continue;
         }
-        room = list_items(&trie, child, room);
-        if (trie.nodes[child].first_child < trie.nodes[child + 1].first_child)
+        const tks_trie_node *node = &trie.nodes[child];
+        for (uint32_t i = node[0].first_item; i < node[1].first_item; i++)
+            draft->inside.items[draft->inside.count++] = trie.items[i].token;
+        if (node[0].first_child < node[1].first_child)
             TKS_PUSH(slicer->scope, draft->places, next);
     }
-    draft->inside.count = (uint32_t)(room - draft->inside.items);
-    if (is_dense(slicer->vocab, draft->inside.count))
-        list_to_mask(draft);
+}
+
+static void walk_trie(slice_draft *draft, const uint32_t *words_row) {
+    tks_slicer *slicer = &draft->slicer;
+    TKS_PUSH(slicer->scope, draft->places,
+             (place){slicer->key.node, slicer->key.state, slicer->key.pending, 0, 0});
+    while (draft->places.count) {
+        visit_children(draft, draft->places.items[--draft->places.count], words_row);
+        /* So many tokens are quicker to allow as a mask than from a list. */
+        if (slicer->mask || draft->inside.count > slicer->vocab->words / 4)
+            list_to_mask(draft);
+    }
 }
 
 /* An inside token needs no tail, unless a length bound may forbid it. */
@@ -140,105 +126,7 @@ static void drop_needless_tails(slice_draft *draft) {
     draft->tails.count = kept;
 }
 
-static void walk_trie(slice_draft *draft) {
-    tks_slicer *slicer = &draft->slicer;
-    TKS_PUSH(slicer->scope, draft->places,
-             (place){slicer->key.node, slicer->key.state, slicer->key.pending, 0, 0});
-    while (draft->places.count)
-        visit_children(draft, draft->places.items[--draft->places.count]);
-    slicer->work += TAIL_WORK * (uint64_t)draft->tails.count;
-    if (slicer->mask)
-        list_to_mask(draft);
-    drop_needless_tails(draft);
-}
-
-/* Lists the mask's tokens in its place, if they are few. */
-static void mask_to_list(slice_draft *draft) {
-    tks_slicer *slicer = &draft->slicer;
-    draft->inside.count = 0;
-    TKS_ROOM(slicer->scope, draft->inside, slicer->vocab->words / 4 + 32);
-    for (uint32_t word = 0; word < slicer->vocab->words; word++) {
-        for (uint32_t bits = slicer->mask[word]; bits; bits &= bits - 1)
-            draft->inside.items[draft->inside.count++] = word * 32 + tks_ctz32(bits);
-        if (is_dense(slicer->vocab, draft->inside.count))
-            return;
-    }
-    slicer->mask = NULL;
-}
-
-/* False when memory runs out. */
-static bool make_tails(slice_draft *draft, tks_slice *slice) {
-    tks_index *index = draft->slicer.vocab->index;
-    const tks_char_trie *all = &index->slice_index->others[1];
-    uint32_t heads = 0;
-    for (uint32_t head = 0; draft->heads && head < all->head_count; head++)
-        heads += draft->heads[head];
-    if (!heads && !draft->tails.count)
-        return true;
-    if (heads && heads == all->head_count) {
-        slice->tails = all->tails;
-        return true;
-    }
-    if (heads == 1 && draft->heads[all->empty_head]) {
-        slice->tails = all->bare_tails;
-        return true;
-    }
-    slice->tails =
-        heads ? tks_trie_select(all->tails, all->heads, draft->heads, tks_index_serial(index))
-              : tks_trie_new(draft->tails.items, draft->tails.count, tks_index_serial(index));
-    draft->slicer.work += heads ? CHILD_WORK * (uint64_t)all->tails->node_count : 0;
-    slice->owns_tails = true;
-    slice->bytes += slice->tails ? slice->tails->bytes : 0;
-    return slice->tails;
-}
-
-static bool has_unusual_escape(tks_bytes piece) {
-    for (size_t at = 1; at < piece.length; at++)
-        if (piece.data[at - 1] == '\\' && (piece.data[at] == 'u' || piece.data[at] == '/'))
-            return true;
-    return false;
-}
-
-static void note_leads(tks_slicer *slicer, tks_slice *slice) {
-    const tks_trie *tails = slice->tails;
-    bool has_lead[256] = {0};
-    for (const tks_trie_item *item = tails->items; item < tails->items + tails->item_count;
-         item++) {
-        has_lead[item->lead] = true;
-        if (item->lead == '\\')
-            slice->has_unusual_escapes |= has_unusual_escape(tks_piece(slicer->vocab, item->token));
-    }
-    for (uint32_t byte = 0; byte < 256; byte++)
-        slice->leads[byte / 32] |= (uint32_t)has_lead[byte] << byte % 32;
-    slicer->work += tails->item_count;
-}
-
-static void pack(slice_draft *draft) {
-    tks_slicer *slicer = &draft->slicer;
-    uint32_t inside_count = slicer->mask ? slicer->vocab->words : draft->inside.count;
-    size_t inside_bytes = inside_count * sizeof *draft->inside.items;
-    size_t bytes = sizeof(tks_slice) + inside_bytes;
-    tks_slice *slice = tks_malloc(bytes);
-    if (!slice)
-        return;
-    *slice = (tks_slice){.key = slicer->key,
-                         .inside_count = inside_count,
-                         .dense = slicer->mask,
-                         .lengths = slicer->lengths,
-                         .bytes = bytes};
-    if (inside_bytes)
-        slice->inside =
-            memcpy(slice + 1, slicer->mask ? slicer->mask : draft->inside.items, inside_bytes);
-    if (!make_tails(draft, slice)) {
-        tks_free(slice);
-        return;
-    }
-    if (slice->tails)
-        note_leads(slicer, slice);
-    uint64_t steps = slicer->work / WORK_PER_STEP + 1;
-    slice->work = steps < UINT32_MAX ? (uint32_t)steps : UINT32_MAX;
-    draft->result = slice;
-}
+/* ---- The whole vocabulary, through its index ---- */
 
 /* Notes each place in a token where an unquoted lexeme may end. */
 static void add_tails_of(slice_draft *draft, uint32_t token) {
@@ -265,68 +153,153 @@ static void add_tails_of(slice_draft *draft, uint32_t token) {
 
 static bool may_end_in_a_word(const tks_slice_key *key) {
     for (uint32_t byte = 'A'; byte <= UINT8_MAX; byte++)
-        if (tks_bit_test(key->follow, byte) && (byte >= 0x80 || tks_is_ascii_letter(byte)))
+        if (tks_bit_test(key->follow, byte) && (byte >= 0x80 || tks_is_letter((int)byte)))
             return true;
     return false;
 }
 
 static void add_unquoted_tails(slice_draft *draft) {
     tks_slicer *slicer = &draft->slicer;
-    const tks_index *index = slicer->vocab->index;
     uint32_t words = may_end_in_a_word(&slicer->key) ? UINT32_MAX : 0;
     for (uint32_t word = 0; word < slicer->vocab->words; word++) {
-        uint32_t bits = index->text[word] & (index->slice_index->not_words[word] | words);
+        uint32_t bits =
+            slicer->vocab->index->text[word] & (slicer->index->not_words[0][word] | words);
         for (bits &= slicer->key.bounded ? UINT32_MAX : ~slicer->mask[word]; bits; bits &= bits - 1)
             add_tails_of(draft, word * 32 + tks_ctz32(bits));
     }
-    slicer->work += TAIL_WORK * (uint64_t)draft->tails.count;
 }
 
-static bool has_unquoted_tails(const slice_draft *draft) {
-    uint32_t follow = 0;
-    for (uint32_t word = 0; word < TKS_BYTE_SET_WORDS; word++)
-        follow |= draft->slicer.key.follow[word];
-    return follow && draft->wants_tails && !draft->slicer.key.quoted;
-}
-
-/* The slice index serves whole tokens, and has the tails of strings only. Other tails
- * take a look at each token that may have one, which pays if a walk would be long. */
+/* The slice index serves whole tokens, and has the tails of strings only. Other tails take a look
+ * at each token that may have one, which pays if a walk would be long. */
 static bool can_use_slice_index(const slice_draft *draft) {
     const tks_slice_key *key = &draft->slicer.key;
     uint32_t letters = 0;
     for (uint32_t letter = 'a'; letter <= 'z'; letter++)
         letters += tks_dfa_next(draft->slicer.dfa, key->state, letter) != 0;
     return draft->trie == draft->slicer.vocab->index->whole && !key->node && !key->pending &&
-           (!has_unquoted_tails(draft) ||
+           (!draft->wants_tails || key->quoted ||
             (letters >= TKS_MANY_LETTERS && !(key->bounded && may_end_in_a_word(key))));
+}
+
+/* Returns the heads after which a string may end, or NULL if it is no string. */
+static const bool *use_slice_index(slice_draft *draft) {
+    list_to_mask(draft);
+    const uint32_t *words_row = tks_slice_words(&draft->slicer);
+    if (words_row)
+        walk_trie(draft, words_row);
+    const bool *heads = tks_slice_other_tokens(&draft->slicer);
+    if (draft->wants_tails && !draft->slicer.key.quoted)
+        add_unquoted_tails(draft);
+    return draft->wants_tails && draft->slicer.key.quoted ? heads : NULL;
+}
+
+/* ---- The result ---- */
+
+/* Lists the mask's tokens in its place, unless that would take longer than the list saves. */
+static void mask_to_list(slice_draft *draft) {
+    tks_slicer *slicer = &draft->slicer;
+    uint32_t most = slicer->vocab->words / 16;
+    TKS_ROOM(slicer->scope, draft->inside, most);
+    for (uint32_t word = 0, words = slicer->vocab->words; word < words; word++) {
+        for (uint32_t bits = slicer->mask[word]; bits; bits &= bits - 1) {
+            if (draft->inside.count == most)
+                return;
+            draft->inside.items[draft->inside.count++] = word * 32 + tks_ctz32(bits);
+        }
+    }
+    slicer->mask = NULL;
+}
+
+/* They are those that the draft lists, or the vocabulary's with these heads. */
+static void make_tails(slice_draft *draft, const bool *heads, tks_slice *slice) {
+    tks_slicer *slicer = &draft->slicer;
+    const tks_char_trie *all = &slicer->index->others[1];
+    uint32_t count = 0;
+    for (uint32_t head = 0; heads && head < all->head_count; head++)
+        count += heads[head];
+    if (count && count == all->head_count) {
+        slice->tails = all->tails;
+    } else if (count == 1 && heads[all->empty_head]) {
+        slice->tails = all->bare_tails;
+    } else if (count || draft->tails.count) {
+        uint64_t serial = tks_index_serial(slicer->vocab->index);
+        slice->tails = tks_or_fail(
+            slicer->scope, count ? tks_trie_select(all->tails, all->heads, heads, serial)
+                                 : tks_trie_new(draft->tails.items, draft->tails.count, serial));
+        slice->owns_tails = true;
+        slice->bytes += slice->tails->bytes;
+        slicer->work += count ? CHILD_WORK * (uint64_t)all->tails->node_count
+                              : TAIL_WORK * (uint64_t)draft->tails.count;
+    }
+}
+
+static bool has_unusual_escape(tks_bytes piece) {
+    for (size_t at = 1; at < piece.length; at++)
+        if (piece.data[at - 1] == '\\' && (piece.data[at] == 'u' || piece.data[at] == '/'))
+            return true;
+    return false;
+}
+
+static void note_leads(tks_slicer *slicer, tks_slice *slice) {
+    const tks_trie *tails = slice->tails;
+    bool has_lead[256] = {0};
+    for (const tks_trie_item *item = tails->items; item < tails->items + tails->item_count;
+         item++) {
+        has_lead[item->lead] = true;
+        if (item->lead == '\\')
+            slice->has_unusual_escapes |= has_unusual_escape(tks_piece(slicer->vocab, item->token));
+    }
+    for (uint32_t byte = 0; byte < 256; byte++)
+        slice->leads[byte / 32] |= (uint32_t)has_lead[byte] << byte % 32;
+    slicer->work += tails->item_count;
 }
 
 static void make(tks_scope *scope, void *argument) {
     slice_draft *draft = argument;
     tks_slicer *slicer = &draft->slicer;
+    const bool *heads = NULL;
     slicer->scope = scope;
     if (can_use_slice_index(draft)) {
-        list_to_mask(draft);
-        tks_slice_words(slicer);
-        const bool *heads = tks_slice_other_tokens(slicer);
-        draft->heads = slicer->key.quoted && draft->wants_tails ? heads : NULL;
-        if (has_unquoted_tails(draft))
-            add_unquoted_tails(draft);
+        heads = use_slice_index(draft);
     } else {
-        walk_trie(draft);
+        walk_trie(draft, NULL);
+        slicer->work += CHILD_WORK * (uint64_t)draft->tails.count;
+        drop_needless_tails(draft);
     }
-    /* Listing more would take longer than the list saves. */
-    if (slicer->mask && slicer->added <= slicer->vocab->words / 16)
+    if (slicer->mask)
         mask_to_list(draft);
-    pack(draft);
+    uint32_t count = slicer->mask ? slicer->vocab->words : draft->inside.count;
+    size_t bytes = count * sizeof(uint32_t);
+    tks_slice *slice = draft->result = tks_or_fail(scope, tks_malloc(sizeof *slice + bytes));
+    *slice = (tks_slice){.key = slicer->key,
+                         .inside_count = count,
+                         .dense = slicer->mask,
+                         .lengths = slicer->lengths,
+                         .bytes = sizeof *slice + bytes};
+    if (count)
+        slice->inside = memcpy(slice + 1, slicer->mask ? slicer->mask : draft->inside.items, bytes);
+    make_tails(draft, heads, slice);
+    if (slice->tails)
+        note_leads(slicer, slice);
+    slice->work = (uint32_t)tks_min64(slicer->work / WORK_PER_STEP + 1, UINT32_MAX);
 }
 
 tks_slice *tks_slice_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,
                          const tks_slice_key *key) {
-    slice_draft draft = {
-        .slicer = {.vocab = vocab, .dfa = dfa, .key = *key, .lengths.least_total = TKS_UNBOUNDED},
-        .trie = trie,
-        .wants_tails = tks_is_any_length(key->window)};
-    (void)tks_scope_run(UINT64_MAX, make, &draft, NULL);
-    return draft.result;
+    const uint32_t *shortest = tks_dfa_row(dfa, dfa->state_count);
+    uint32_t can_end = key->quoted;
+    for (uint32_t word = 0; word < TKS_BYTE_SET_WORDS; word++)
+        can_end |= key->follow[word];
+    slice_draft draft = {.slicer = {.vocab = vocab,
+                                    .index = vocab->index->slice_index,
+                                    .dfa = dfa,
+.shortest = shortest, .longest = shortest + dfa->state_count,
+                                    .key = *key,
+                                    .lengths.least_total = TKS_UNBOUNDED},
+                         .trie = trie,
+                         .wants_tails = can_end && tks_is_any_length(key->window)};
+    if (!tks_scope_run(UINT64_MAX, make, &draft, NULL))
+        return draft.result;
+    tks_free(draft.result);
+    return NULL;
 }

@@ -1,230 +1,263 @@
-/* The words of a slice. They are grouped by the state that their first code point leads to. Where
- * that state takes many letters, masks decide most of the group, and the rest are read one by one.
- * Where it takes few, the trie is walked, since the walk soon ends. */
-#include "match/slice/letters.h"
+/* The words of a slice. They are grouped by the state that their first code point leads to. A
+ * search from that state finds the letters that are taken *freely*, and those that are never taken.
+ * The postings of those letters decide most of the group, and the rest are read one by one. */
+#include "match/slice/slicer.h"
 
-#include "base/chars.h"
 #include <string.h>
 
 enum {
     FEWEST_WORDS = 64, /* in a group that is worth the masks */
-    CHILD_WORK = 6
+    MOST_STATES = 256  /* that a search meets */
 };
 
-/* What is to be done with the words that begin with a class. */
-enum {
-    DONE,
-    OPEN,   /* masks will decide them */
-    CHOSEN, /* for the group at hand */
-    WALKED
-};
+#define NO_CLASS UINT32_MAX
+
+enum { NEVER, SOMETIMES, FREELY };
+
+typedef struct letter_class {
+    /* The words that have it first, and later; and the same for its code points past ASCII. */
+    uint32_t first, later, wide_first, wide_later;
+    bool open;   /* the words that begin with it are still to be decided by masks */
+    bool chosen; /* they are in the group at hand */
+    uint8_t use; /* how that group's later letters take it */
+} letter_class;
+
+typedef struct visit {
+    uint32_t state;
+    uint32_t length; /* of the shortest word that leads here */
+    uint32_t rarest; /* class in that word after its first code point, or NO_CLASS */
+} visit;
 
 typedef struct word_slicer {
     tks_slicer *slicer;
     const tks_dfa *dfa;
-    const tks_slice_index *index;
-    const uint32_t *row; /* of the slice's state */
-    /* For each class: */
-    uint32_t *first_weights, *later_weights; /* the words that have it first, and later */
-    uint32_t *wide_first_weights;            /* those past ASCII */
-    uint32_t *wide_later_weights;
-    uint8_t *plans;
-    bool *flags;
-    uint32_t *states; /* that the chosen classes lead to */
-    uint32_t state_count;
-    tks_letter_search *search;
-    uint32_t *excluded, *undecided, *suspect, *letter; /* masks */
+    letter_class *classes;
+    uint32_t *excluded, *undecided; /* masks */
+
+    /* The search. Its queue begins with the states that the chosen classes lead to. */
+    uint32_t *letters; /* the classes that it follows */
+    visit *queue;
+    uint32_t letter_count, count, start_count;
+    uint16_t *places; /* for each state, 1 more than its place in the queue, or 0 */
+    uint32_t horizon; /* the queue has every state that words of up to this length reach */
+    bool layered;     /* all the words that lead to one state have one length */
 } word_slicer;
 
-/* Segments are the ASCII code points and then the automaton's ranges. */
-static uint32_t segment_start(const tks_dfa *dfa, const tks_letter_index *postings,
-                              uint32_t segment) {
-    return tks_letter_index_start(postings, segment < 0x80 ? segment
-                                            : segment - 0x80 < dfa->range_count
-                                                ? tks_dfa_range_firsts(dfa)[segment - 0x80]
-                                                : UINT32_MAX);
+/* A word of the group fits if it is at most `sure_length` long and goes on only with free letters.
+ * It does not if it is longer than `most_length` or goes on with a letter that is never taken. */
+typedef struct group_rule {
+    uint32_t sure_length, most_length;
+    bool exact; /* every word is one or the other */
+} group_rule;
+
+/* ---- Finding a group's rule ---- */
+
+static void enqueue(word_slicer *w, visit next) {
+    w->queue[w->count++] = next;
+    w->places[next.state] = (uint16_t)w->count;
 }
 
-static uint32_t segment_class(const tks_dfa *dfa, uint32_t segment) {
-    return segment < 0x80 ? dfa->ascii_class[segment] : tks_dfa_range_class(dfa, segment - 0x80);
+static void shorten_queue(word_slicer *w, uint32_t count) {
+    while (w->count > count)
+        w->places[w->queue[--w->count].state] = 0;
 }
 
-/* In a string, these bytes are not the code points that they look like. */
-static bool is_special(const word_slicer *w, uint32_t segment) {
-    return segment < 0x80 && tks_read_first((uint8_t)segment, w->slicer->key.quoted) != segment;
-}
-
-static void weigh(word_slicer *w, const tks_letter_index *postings, uint32_t *all, uint32_t *wide) {
-    uint32_t segments = 0x80 + w->dfa->range_count;
-    for (uint32_t segment = 0, first = 0, end; segment < segments; segment++, first = end) {
-        end = segment_start(w->dfa, postings, segment + 1);
-        all[segment_class(w->dfa, segment)] += end - first;
-        wide[segment_class(w->dfa, segment)] += segment < 0x80 ? 0 : end - first;
+/* Follows the letters breadth first, and marks those that some state takes as free. */
+static void explore(word_slicer *w) {
+    shorten_queue(w, w->start_count);
+    w->layered = true;
+    const visit *at = w->queue;
+    for (; at < w->queue + w->count && at->length < TKS_LONGEST_WORD && w->count <= MOST_STATES;
+         at++) {
+        const uint32_t *row = tks_dfa_row(w->dfa, at->state);
+        for (uint32_t i = 0; i < w->letter_count; i++) {
+            uint32_t letter = w->letters[i];
+            uint32_t next = row[letter];
+            if (!next)
+                continue;
+            w->classes[letter].use = FREELY;
+            if (w->places[next]) {
+                w->layered &= w->queue[w->places[next] - 1].length > at->length;
+            } else {
+                bool rarer = at->rarest == NO_CLASS ||
+                             w->classes[letter].later < w->classes[at->rarest].later;
+                enqueue(w, (visit){next, at->length + 1, rarer ? letter : at->rarest});
+            }
+        }
     }
-    w->slicer->work += 3 * (uint64_t)segments;
+    w->horizon = at < w->queue + w->count ? at->length : TKS_LONGEST_WORD;
+    w->slicer->work += 4 * (uint64_t)w->count * (w->letter_count + 1);
 }
 
-/* Adds the postings of the classes whose flag is `wanted`. Special bytes count as unflagged. */
-static void add_postings(word_slicer *w, const tks_letter_index *postings, bool wanted,
-                         uint32_t *mask) {
-    uint32_t segments = 0x80 + w->dfa->range_count;
-    uint32_t stretch = 0; /* where the postings that are still to be added begin */
-    uint32_t first = 0;
-    for (uint32_t segment = 0, end; segment < segments; segment++, first = end) {
-        end = segment_start(w->dfa, postings, segment + 1);
-        if (first == end ||
-            (w->flags[segment_class(w->dfa, segment)] && !is_special(w, segment)) == wanted)
+static void keep_free_letters(word_slicer *w) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < w->letter_count; i++)
+        if (w->classes[w->letters[i]].use == FREELY)
+            w->letters[kept++] = w->letters[i];
+    w->letter_count = kept;
+}
+
+/* Avoids the first state that refuses a letter, in the way that leaves the fewest words
+ * undecided: by keeping to words that end there, by giving up the letters that it refuses, or by
+ * giving up one that leads to it. Says whether it gave up letters. */
+static bool avoid_refusal(word_slicer *w, group_rule *rule) {
+    for (const visit *at = w->queue; at < w->queue + w->count && at->length < rule->sure_length;
+         at++) {
+        const uint32_t *row = tks_dfa_row(w->dfa, at->state);
+        uint64_t refused = 0;
+        for (uint32_t i = 0; i < w->letter_count; i++)
+            refused += row[w->letters[i]] ? 0 : w->classes[w->letters[i]].later;
+        if (!refused)
             continue;
-        if (stretch < first)
-            w->slicer->work += tks_letter_index_add(postings, stretch, first, mask);
-        stretch = end;
+        uint64_t leading = at->rarest == NO_CLASS ? UINT64_MAX : w->classes[at->rarest].later;
+        uint64_t longer = w->slicer->index->longer_than[at->length];
+        if (longer <= refused && longer <= leading) {
+            rule->sure_length = at->length;
+            return false;
+        }
+        for (uint32_t i = 0; i < w->letter_count; i++)
+            if (leading < refused ? w->letters[i] == at->rarest : !row[w->letters[i]])
+                w->classes[w->letters[i]].use = SOMETIMES;
+        return true;
     }
+    return false;
+}
+
+/* The longest that a word in this state can be, as the window sees it. */
+static uint32_t room_in(const word_slicer *w, uint32_t state) {
+    uint32_t most = w->slicer->key.window.most;
+    uint32_t shortest = w->slicer->shortest[state];
+    return most > shortest ? most - shortest : 0;
+}
+
+static uint32_t find_most_length(const word_slicer *w) {
+    uint32_t most = w->layered ? w->queue[w->count - 1].length : TKS_LONGEST_WORD;
+    uint32_t room = 0;
+    for (uint32_t i = 0; i < w->count && room < most; i++)
+        room = (uint32_t)tks_max64(room, room_in(w, w->queue[i].state));
+    return room < most ? room : most;
+}
+
+static void fit_window(const word_slicer *w, group_rule *rule) {
+    const visit *end = w->queue + w->count;
+    for (const visit *at = w->queue; at < end && at->length <= rule->sure_length; at++) {
+        bool fits = tks_note_if_fits(w->slicer, at->state, at->length);
+        uint32_t most = fits ? room_in(w, at->state) : at->length - 1;
+        rule->sure_length = most < rule->sure_length ? most : rule->sure_length;
+    }
+    for (const visit *at = w->queue; !w->layered && at < end && at->length <= rule->sure_length;
+         at++)
+        tks_note_bounds(&w->slicer->lengths, w->slicer->shortest[at->state],
+                        w->slicer->longest[at->state], at->length, rule->sure_length);
+}
+
+/* Also sets each class's `use`. */
+static group_rule find_rule(word_slicer *w) {
+    w->letter_count = 0;
+    for (uint32_t i = 0; i < w->dfa->class_count; i++) {
+        w->classes[i].use = NEVER;
+        if (w->classes[i].later)
+            w->letters[w->letter_count++] = i;
+    }
+    explore(w);
+    bool complete = w->horizon == TKS_LONGEST_WORD;
+    for (uint32_t i = 0; !complete && i < w->letter_count; i++)
+        w->classes[w->letters[i]].use = FREELY;
+    group_rule rule = {0, complete ? find_most_length(w) : TKS_LONGEST_WORD, true};
+    keep_free_letters(w);
+    for (;;) {
+        rule.sure_length = w->horizon < rule.most_length ? w->horizon : rule.most_length;
+        if (!avoid_refusal(w, &rule))
+            break;
+        rule.exact = false;
+        keep_free_letters(w);
+        explore(w);
+    }
+    fit_window(w, &rule);
+    rule.exact &= rule.sure_length == rule.most_length;
+    return rule;
+}
+
+/* ---- Applying it ---- */
+
+static bool is_chosen(const void *classes, uint32_t class_id) {
+    return ((const letter_class *)classes)[class_id].chosen;
+}
+
+static bool is_unchosen(const void *classes, uint32_t class_id) {
+    return !is_chosen(classes, class_id);
+}
+
+static bool is_never_taken(const void *classes, uint32_t class_id) {
+    return ((const letter_class *)classes)[class_id].use == NEVER;
+}
+
+static bool is_sometimes_taken(const void *classes, uint32_t class_id) {
+    return ((const letter_class *)classes)[class_id].use == SOMETIMES;
+}
+
+static void exclude(word_slicer *w, const tks_postings *postings, tks_class_test *test) {
     w->slicer->work +=
-        tks_letter_index_add(postings, stretch, first, mask) + 3 * (uint64_t)segments;
-}
-
-static void add_later_postings(word_slicer *w, const tks_letter_rule *rule, tks_letter_use use,
-                               uint32_t *mask) {
-    for (uint32_t group = 0; group < w->dfa->class_count; group++)
-        w->flags[group] = rule->uses[group] == use;
-    add_postings(w, &w->index->by_later, true, mask);
-}
-
-static void exclude_all_but(uint32_t *restrict mask, const uint32_t *restrict not_words,
-                            size_t words) {
-    for (size_t word = 0; word < words; word++)
-        mask[word] = ~mask[word] | not_words[word];
+        tks_add_postings(w->slicer->index, postings, w->dfa, test, w->classes, w->excluded);
 }
 
 /* Excludes all but the words that begin with a chosen class, from whichever side is shorter. */
 static void exclude_unchosen(word_slicer *w) {
-    const tks_letter_index *postings = &w->index->by_first;
-    size_t words = w->slicer->vocab->words;
-    uint64_t wide = 0;
-    for (uint32_t group = 0; group < w->dfa->class_count; group++) {
-        w->flags[group] = w->plans[group] == CHOSEN;
-        wide += w->flags[group] ? w->wide_first_weights[group] : 0;
+    const tks_slice_index *index = w->slicer->index;
+    const uint32_t *not_words = index->not_words[w->slicer->key.quoted];
+    size_t words = index->mask_words;
+    int64_t surplus = 0;
+    for (const letter_class *c = w->classes; c < w->classes + w->dfa->class_count; c++)
+        surplus += c->chosen ? c->wide_first : -(int64_t)c->wide_first;
+    if (surplus > 0) {
+        memcpy(w->excluded, not_words, words * sizeof *not_words);
+        exclude(w, &index->by_first, is_unchosen);
+        return;
     }
-    if (2 * wide > postings->starts[postings->limit] - postings->starts[0x80]) {
-        memcpy(w->excluded, w->index->not_words, words * sizeof *w->excluded);
-        add_postings(w, postings, false, w->excluded);
-    } else {
-        memset(w->excluded, 0, words * sizeof *w->excluded);
-        add_postings(w, postings, true, w->excluded);
-        exclude_all_but(w->excluded, w->index->not_words, words);
-    }
-}
-
-static void allow_unless(uint32_t *restrict mask, const uint32_t *restrict tokens,
-                         const uint32_t *restrict excluded, size_t words) {
+    memset(w->excluded, 0, words * sizeof *not_words);
+    exclude(w, &index->by_first, is_chosen);
     for (size_t word = 0; word < words; word++)
-        mask[word] |= tokens[word] & ~excluded[word];
+        w->excluded[word] = ~w->excluded[word] | not_words[word];
 }
 
-/* Written out, since a compiler can make vector code of this but not of the built-in. */
-static inline uint32_t count_bits(uint32_t bits) {
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    bits = (bits + (bits >> 4)) & 0x0F0F0F0F;
-    bits += bits >> 8;
-    return (bits + (bits >> 16)) & 0x3F;
+/* Excludes the words that go on with such a letter, and adds the rest to a mask, up to a length. */
+static void add_without(word_slicer *w, tks_class_test *test, uint32_t length,
+                        uint32_t *restrict mask) {
+    const uint32_t *within = w->slicer->vocab->index->within[length];
+    exclude(w, &w->slicer->index->by_later, test);
+    for (size_t word = 0, words = w->slicer->vocab->words; word < words; word++)
+        mask[word] |= within[word] & ~w->excluded[word];
+    w->slicer->work += w->slicer->vocab->words;
 }
 
-/* Allows the undecided words that a rule is sure of, and returns how many are left. */
-static uint32_t allow_sure(word_slicer *w, const tks_letter_rule *rule) {
-    size_t words = w->slicer->vocab->words;
-    const uint32_t *restrict sure = w->slicer->vocab->index->within[rule->sure_length];
-    uint32_t *restrict undecided = w->undecided;
-    uint32_t *restrict mask = w->slicer->mask;
-    add_later_postings(w, rule, TKS_LETTER_SOMETIMES, memset(w->excluded, 0, words * sizeof *mask));
-    const uint32_t *restrict unsure = w->excluded;
-    uint32_t count = 0;
-    for (size_t word = 0; word < words; word++) {
-        uint32_t allowed = undecided[word] & sure[word] & ~unsure[word];
-        mask[word] |= allowed;
-        undecided[word] ^= allowed;
-        count += count_bits(undecided[word]);
-    }
-    tks_join_lengths(&w->slicer->lengths, rule->lengths);
-    w->slicer->work += words;
-    return count;
-}
-
-static uint32_t *scratch_mask(word_slicer *w, uint32_t **mask) {
-    if (!*mask)
-        *mask = tks_reserve(w->slicer->scope, w->slicer->vocab->words, sizeof **mask);
-    return memset(*mask, 0, w->slicer->vocab->words * sizeof **mask);
-}
-
-static void keep_only(uint32_t *restrict mask, const uint32_t *restrict kept, size_t words) {
-    for (size_t word = 0; word < words; word++)
-        mask[word] &= kept[word];
-}
-
-/* Allows the undecided words that lack a letter of each refusal, or are too short to meet it. */
-static void allow_clear_of(word_slicer *w, const tks_refusals *refusals) {
+static void apply_rule(word_slicer *w, group_rule rule) {
     tks_slicer *slicer = w->slicer;
-    size_t words = slicer->vocab->words;
-    uint32_t *any_suspect = scratch_mask(w, &w->excluded);
-    for (const tks_refusal *refusal = refusals->items; refusal < refusals->items + refusals->count;
-         refusal++) {
-        uint32_t *suspect =
-            memcpy(scratch_mask(w, &w->suspect), w->undecided, words * sizeof *suspect);
-        for (uint32_t i = 0; i < refusal->class_count; i++) {
-            /* Such a class takes long to add, and rules out few words. */
-            if (w->wide_later_weights[refusal->classes[i]] > 2 * words)
-                continue;
-            memset(w->flags, false, w->dfa->class_count);
-            w->flags[refusal->classes[i]] = true;
-            add_postings(w, &w->index->by_later, true, scratch_mask(w, &w->letter));
-            keep_only(suspect, w->letter, words);
-        }
-        allow_unless(any_suspect, suspect, slicer->vocab->index->within[refusal->length], words);
-        slicer->work += (refusal->class_count + 2) * words / 4;
-    }
-    allow_unless(slicer->mask, w->undecided, any_suspect, words);
-    keep_only(w->undecided, any_suspect, words);
-    tks_join_lengths(&slicer->lengths, refusals->lengths);
-}
-
-/* For a rule that is not exact. The words that masks do not decide are read one by one. */
-static void decide_undecided(word_slicer *w, const tks_letter_rule *rule) {
-    const tks_vocab *vocab = w->slicer->vocab;
-    allow_unless(scratch_mask(w, &w->undecided), vocab->index->within[rule->most_length],
-                 w->excluded, vocab->words);
-    uint32_t count = allow_sure(w, rule);
-    /* A refusal's masks take about as long as reading this many words. */
-    uint32_t price = vocab->words / 8 + 1;
-    tks_refusals refusals;
-    if (count > 2 * price && tks_find_refusals(w->search, w->states, w->state_count, &refusals) &&
-        refusals.count < count / price)
-        allow_clear_of(w, &refusals);
-    if (count)
-        tks_slice_read_words(w->slicer, w->undecided);
-}
-
-static void replan(word_slicer *w, uint8_t from, uint8_t to) {
-    for (uint32_t group = 0; group < w->dfa->class_count; group++)
-        w->plans[group] = w->plans[group] == from ? to : w->plans[group];
-}
-
-static void decide_chosen(word_slicer *w, const tks_letter_rule *rule, uint32_t group_words) {
-    tks_slicer *slicer = w->slicer;
-    size_t words = slicer->vocab->words;
     if (!w->excluded)
-        w->excluded = tks_reserve(slicer->scope, words, sizeof *w->excluded);
+        w->excluded = tks_reserve(slicer->scope, slicer->vocab->words, sizeof *w->excluded);
+    if (!rule.exact && !w->undecided)
+        w->undecided = TKS_NEW(slicer->scope, uint32_t, slicer->vocab->words);
     exclude_unchosen(w);
-    add_later_postings(w, rule, TKS_LETTER_NEVER, w->excluded);
-    if (rule->exact) {
-        allow_unless(slicer->mask, slicer->vocab->index->within[rule->sure_length], w->excluded,
-                     words);
-        tks_join_lengths(&slicer->lengths, rule->lengths);
-    } else {
-        decide_undecided(w, rule);
+    add_without(w, is_never_taken, rule.most_length, rule.exact ? slicer->mask : w->undecided);
+    if (!rule.exact)
+        add_without(w, is_sometimes_taken, rule.sure_length, slicer->mask);
+}
+
+/* ---- Grouping the words ---- */
+
+static void weigh_classes(word_slicer *w) {
+    const tks_slice_index *index = w->slicer->index;
+    const uint32_t *by_first = index->by_first.starts;
+    const uint32_t *by_later = index->by_later.starts;
+    for (uint32_t i = 0; i < 0x80 + w->dfa->range_count; i++, w->slicer->work += 6) {
+        tks_segment segment = tks_segment_of(index, w->dfa, i);
+        letter_class *own = &w->classes[segment.class_id];
+        uint32_t first = by_first[segment.end] - by_first[segment.first];
+        uint32_t later = by_later[segment.end] - by_later[segment.first];
+        own->first += first;
+        own->later += later;
+        own->wide_first += i < 0x80 ? 0 : first;
+        own->wide_later += i < 0x80 ? 0 : later;
     }
-    slicer->work += words;
-    slicer->added += rule->sure_length > 1 ? group_words : 0;
-    replan(w, CHOSEN, DONE);
 }
 
 static bool takes_many_letters(const word_slicer *w, uint32_t state) {
@@ -236,142 +269,83 @@ static bool takes_many_letters(const word_slicer *w, uint32_t state) {
         lower += row[w->dfa->ascii_class['a' + letter]] != 0;
         upper += row[w->dfa->ascii_class['A' + letter]] != 0;
     }
-    for (uint32_t group = 0; group < w->dfa->class_count; group++)
-        wide += row[group] ? w->wide_later_weights[group] : 0;
+    for (uint32_t i = 0; i < w->dfa->class_count; i++)
+        wide += row[i] ? w->classes[i].wide_later : 0;
+    w->slicer->work += 52 + w->dfa->class_count;
     return lower >= TKS_MANY_LETTERS || upper >= TKS_MANY_LETTERS ||
            wide >= w->slicer->vocab->words;
 }
 
 static bool take_same_letters(const word_slicer *w, uint32_t a, uint32_t b) {
-    for (uint32_t group = 0; group < w->dfa->class_count; group++)
-        if (w->later_weights[group] &&
-            !tks_dfa_row(w->dfa, a)[group] != !tks_dfa_row(w->dfa, b)[group])
+    w->slicer->work += w->dfa->class_count;
+    for (uint32_t i = 0; i < w->dfa->class_count; i++)
+        if (w->classes[i].later && !tks_dfa_row(w->dfa, a)[i] != !tks_dfa_row(w->dfa, b)[i])
             return false;
     return true;
 }
 
-/* Chooses the open classes that lead to `state`, or also to states that take the same letters.
- * Returns how many words begin with them. */
-static uint32_t choose(word_slicer *w, uint32_t state, bool with_alike) {
+/* Chooses the open classes of `row` that lead to `state`, or also to states that take the same
+ * letters. Returns how many words begin with them. */
+static uint32_t choose(word_slicer *w, const uint32_t *row, uint32_t state, bool with_alike) {
     uint32_t words = 0;
-    w->state_count = 0;
-    for (uint32_t group = 0; group < w->dfa->class_count; group++) {
-        if (w->plans[group] != OPEN)
-            continue;
-        uint32_t next = w->row[group];
-        uint32_t at = 0;
-        while (at < w->state_count && w->states[at] != next)
-            at++;
-        w->slicer->work += 1 + (with_alike ? w->dfa->class_count : 0);
-        if (at == w->state_count) {
-            if (next != state && !(with_alike && take_same_letters(w, next, state)))
-                continue;
-            w->states[w->state_count++] = next;
-        }
-        w->plans[group] = CHOSEN;
-        words += w->first_weights[group];
+    if (!w->places) {
+        w->places = TKS_NEW(w->slicer->scope, uint16_t, w->dfa->state_count);
+        w->slicer->work += w->dfa->state_count / 16;
     }
+    shorten_queue(w, 0);
+    for (uint32_t i = 0; i < w->dfa->class_count; i++, w->slicer->work++) {
+        letter_class *own = &w->classes[i];
+        own->chosen = own->open && (row[i] == state || w->places[row[i]] ||
+                                    (with_alike && take_same_letters(w, row[i], state)));
+        if (own->chosen && !w->places[row[i]])
+            enqueue(w, (visit){row[i], 1, NO_CLASS});
+        words += own->chosen ? own->first : 0;
+    }
+    w->start_count = w->count;
     return words;
 }
 
-static void decide_groups(word_slicer *w) {
+/* Takes the classes that it decides out of `row`. */
+static void decide_groups(word_slicer *w, uint32_t *row) {
     bool with_alike = true; /* until they turn out to allow different lengths */
-    for (uint32_t group = 0; group < w->dfa->class_count; group++) {
-        while (w->plans[group] == OPEN) {
-            uint32_t words = choose(w, w->row[group], with_alike);
-            if (!w->search)
-                w->search = tks_letter_search_new(w->slicer, w->later_weights);
-            if (words < FEWEST_WORDS && words < w->slicer->vocab->words) {
-                replan(w, CHOSEN, WALKED);
+    for (uint32_t next = 0; next < w->dfa->class_count; next++) {
+        while (w->classes[next].open) {
+            uint32_t words = choose(w, row, row[next], with_alike);
+            bool is_large = words >= FEWEST_WORDS || words >= w->slicer->vocab->words;
+            group_rule rule = is_large ? find_rule(w) : (group_rule){0};
+            if (rule.sure_length < rule.most_length && w->start_count > 1) {
+                with_alike = false;
                 continue;
             }
-            tks_letter_rule rule = tks_find_letter_rule(w->search, w->states, w->state_count);
-            if (rule.sure_length == rule.most_length || w->state_count == 1) {
-                decide_chosen(w, &rule, words);
-            } else {
-                replan(w, CHOSEN, OPEN);
-                with_alike = false;
+            if (is_large)
+                apply_rule(w, rule);
+            for (uint32_t i = 0; i < w->dfa->class_count; i++) {
+                w->classes[i].open &= !w->classes[i].chosen;
+                row[i] = w->classes[i].chosen && is_large ? 0 : row[i];
             }
         }
     }
 }
 
-/* Whether an unfinished code point may become one that the state takes, and if `first`, one of a
- * flagged class. */
-static bool may_take(word_slicer *w, uint32_t state, uint32_t pending, bool first) {
-    const tks_dfa *dfa = w->dfa;
-    tks_span spans[2];
-    tks_pending_spans(pending, spans);
-    if (spans[0].first > spans[0].last)
-        return false;
-    for (uint32_t range = tks_dfa_range_of(dfa, spans[0].first);
-         range < dfa->range_count && tks_dfa_range_firsts(dfa)[range] <= spans[0].last; range++) {
-        uint32_t group = tks_dfa_range_class(dfa, range);
-        w->slicer->work += CHILD_WORK;
-        if (tks_dfa_row(dfa, state)[group] && (!first || w->flags[group]))
-            return true;
-    }
-    return false;
-}
-
-/* Walks the words below `node`, where the text has `length` whole code points. */
-static void walk(word_slicer *w, uint32_t node, uint32_t state, uint32_t pending, uint32_t length) {
-    tks_slicer *slicer = w->slicer;
-    const tks_dfa *dfa = w->dfa;
-    const tks_trie *trie = slicer->vocab->index->whole;
-    const uint32_t *row = tks_dfa_row(dfa, state);
-    uint32_t end = trie->nodes[node + 1].first_child;
-    slicer->work += CHILD_WORK * (uint64_t)(end - trie->nodes[node].first_child + 1);
-    for (uint32_t child = trie->nodes[node].first_child; child < end; child++) {
-        uint32_t read = trie->labels[child];
-        if (read < 0x80 && (!row[dfa->ascii_class[read]] || pending ||
-                            (length ? !tks_is_ascii_letter(read) : is_special(w, read))))
-            continue;
-        if (read >= 0x80)
-            read = tks_read(pending, (uint8_t)read, false);
-        if (tks_is_pending(read) && may_take(w, state, read, !length))
-            walk(w, child, state, read, length);
-        if (!tks_is_code_point(read))
-            continue;
-        uint32_t group = tks_dfa_class(dfa, read);
-        if ((!length && !w->flags[group]) ||
-            !tks_fits_window(dfa, slicer->key.window, row[group], length + 1))
-            continue;
-        tks_note_lengths(&slicer->lengths, dfa, row[group], length + 1, length + 1);
-        const tks_trie_node *at = &trie->nodes[child];
-        for (uint32_t item = at[0].first_item; item < at[1].first_item; item++)
-            tks_bit_set(slicer->mask, trie->items[item].token);
-        if (at[0].first_child < at[1].first_child && length + 1 < TKS_LONGEST_WORD)
-            walk(w, child, row[group], 0, length + 1);
-    }
-}
-
-void tks_slice_words(tks_slicer *slicer) {
-    size_t classes = slicer->dfa->class_count;
-    uint32_t *weights = TKS_NEW(slicer->scope, uint32_t, 5 * classes);
+const uint32_t *tks_slice_words(tks_slicer *slicer) {
+    tks_scope *scope = slicer->scope;
+    uint32_t count = slicer->dfa->class_count;
+    uint32_t *row =
+        tks_clone(scope, tks_dfa_row(slicer->dfa, slicer->key.state), count, sizeof *row);
     word_slicer w = {.slicer = slicer,
                      .dfa = slicer->dfa,
-                     .index = slicer->vocab->index->slice_index,
-                     .row = tks_dfa_row(slicer->dfa, slicer->key.state),
-                     .first_weights = weights,
-                     .later_weights = weights + classes,
-                     .wide_first_weights = weights + 2 * classes,
-                     .wide_later_weights = weights + 3 * classes,
-                     .states = weights + 4 * classes,
-                     .plans = TKS_NEW(slicer->scope, uint8_t, classes),
-                     .flags = TKS_NEW(slicer->scope, bool, classes)};
-    weigh(&w, &w.index->by_first, w.first_weights, w.wide_first_weights);
-    weigh(&w, &w.index->by_later, w.later_weights, w.wide_later_weights);
-    for (uint32_t group = 0; group < classes; group++) {
-        if (!w.first_weights[group] || !tks_fits_window(w.dfa, slicer->key.window, w.row[group], 1))
-            continue;
-        w.plans[group] = takes_many_letters(&w, w.row[group]) ? OPEN : WALKED;
-        slicer->work += 52 + classes;
+                     .classes = TKS_NEW(scope, letter_class, count),
+                     .letters = TKS_NEW(scope, uint32_t, count),
+                     .queue = tks_reserve(scope, MOST_STATES + count, sizeof(visit))};
+    weigh_classes(&w);
+    for (uint32_t i = 0; i < count; i++) {
+        row[i] = w.classes[i].first && tks_note_if_fits(slicer, row[i], 1) ? row[i] : 0;
+        w.classes[i].open = row[i] && takes_many_letters(&w, row[i]);
     }
-    decide_groups(&w);
-    bool walks = false;
-    for (uint32_t group = 0; group < classes; group++)
-        walks |= w.flags[group] = w.plans[group] == WALKED;
-    if (walks)
-        walk(&w, 0, slicer->key.state, 0, 0);
+    decide_groups(&w, row);
+    if (w.undecided)
+        tks_slice_read_words(slicer, w.undecided);
+    while (count && !row[count - 1])
+        count--;
+    return count ? row : NULL;
 }

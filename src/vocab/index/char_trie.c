@@ -81,7 +81,6 @@ static void add_nodes(tks_char_trie *trie, const path *paths, uint32_t count, ui
             after = trie->nodes[after].after;
         trie->nodes[node].after = after;
     }
-    trie->nodes[trie->node_count] = (tks_char_node){TKS_READ_FAULT, 0, 0, 0, 0};
 }
 
 /* False if the subtree has more than ASCII. `first` is the number of tokens before it. */
@@ -160,25 +159,25 @@ static void list_escaped(tks_char_trie *trie, tks_vocab_builder *builder, const 
 tks_char_trie tks_char_trie_new(tks_vocab_builder *builder, const uint32_t *listed, bool quoted) {
     const tks_vocab *vocab = builder->vocab;
     uint32_t no_token = 32 * vocab->words;
-    size_t most_paths = 0;
+    tks_words tokens = {0};
     size_t most_labels = 0;
     for (uint32_t token = 0; token < vocab->usable; token++) {
-        most_paths += tks_bit_test(listed, token);
-        most_labels += tks_bit_test(listed, token) ? tks_piece(vocab, token).length : 0;
+        if (tks_bit_test(listed, token) && tks_token_is_text(vocab, token)) {
+            TKS_PUSH(builder->scope, tokens, token);
+            most_labels += tks_piece(vocab, token).length;
+        }
     }
-    path *paths = tks_reserve(builder->scope, most_paths, sizeof *paths);
+    path *paths = tks_reserve(builder->scope, tokens.count, sizeof *paths);
     uint32_t *labels = tks_reserve(builder->scope, most_labels, sizeof *labels);
     uint32_t *head_of_token = tks_reserve(builder->scope, vocab->usable, sizeof *head_of_token);
     uint32_t count = 0;
-    for (uint32_t token = 0; token < vocab->usable; token++) {
-        if (!tks_bit_test(listed, token))
-            continue;
-        paths[count] = decode(vocab, token, quoted, labels);
+    for (uint32_t i = 0; i < tokens.count; i++) {
+        paths[count] = decode(vocab, tokens.items[i], quoted, labels);
         labels += paths[count].length;
         count += paths[count].length != 0;
     }
     qsort(paths, count, sizeof *paths, order_paths);
-    tks_char_trie trie = {.nodes = tks_vocab_alloc(builder, most_labels + 1, sizeof *trie.nodes)};
+    tks_char_trie trie = {.nodes = tks_vocab_alloc(builder, most_labels, sizeof *trie.nodes)};
     add_nodes(&trie, paths, count, no_token, head_of_token);
     add_summaries(&trie, builder, count, no_token);
     if (quoted) {

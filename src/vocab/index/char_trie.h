@@ -34,7 +34,7 @@ typedef struct tks_escaped_token {
 } tks_escaped_token;
 
 typedef struct tks_char_trie {
-    tks_char_node *nodes; /* there is no root; one more has the label TKS_READ_FAULT */
+    tks_char_node *nodes; /* there is no root */
     uint32_t node_count, most_depth;
     tks_char_summary *summaries;
     uint32_t *tokens;
@@ -56,7 +56,7 @@ static inline bool tks_is_cut_short(uint32_t label) {
 
 struct tks_vocab_builder;
 
-/* A trie of the tokens in the mask `listed`, but for those that do not decode. */
+/* A trie of the text tokens in the mask `listed`, but for those that do not decode. */
 tks_char_trie tks_char_trie_new(struct tks_vocab_builder *builder, const uint32_t *listed,
                                 bool quoted);
 
