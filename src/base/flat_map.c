@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/bytes.h"
 
-enum { GROWTH = 12, LARGE_WORDS = 1 << 21 };
+enum { FIRST_SLOTS = 128, FIRST_WORDS = 1024, GROWTH = 12, LARGE_WORDS = 1 << 21 };
 
 void tks_flat_map_release(tks_flat_map *map) {
     tks_free(map->words);
@@ -50,7 +50,8 @@ static void place(tks_flat_map_slot *slots, uint32_t slot_count, tks_flat_map_sl
     slots[at & (slot_count - 1)] = slot;
 }
 
-static bool grow_slots(tks_flat_map *map, uint32_t count) {
+static bool grow_slots(tks_flat_map *map) {
+    uint32_t count = map->slot_count ? 4 * map->slot_count : FIRST_SLOTS;
     tks_flat_map_slot *slots = tks_calloc(count, sizeof *slots);
     if (!slots)
         return false;
@@ -66,14 +67,9 @@ static bool grow_slots(tks_flat_map *map, uint32_t count) {
 /* Growing copies the array into new pages, which is slow, while pages that are never written cost
  * nothing. So a small array grows in large steps. */
 static bool grow_words(tks_flat_map *map, size_t needed) {
-    size_t wanted = map->capacity < LARGE_WORDS ? (size_t)map->capacity * GROWTH : 0;
+    size_t wanted = map->capacity < LARGE_WORDS ? FIRST_WORDS + (size_t)map->capacity * GROWTH : 0;
     return tks_grow_array(&map->words, &map->capacity, needed > wanted ? needed : wanted,
                           sizeof *map->words);
-}
-
-bool tks_flat_map_reserve(tks_flat_map *map, uint32_t words, uint32_t count) {
-    return tks_grow_array(&map->words, &map->capacity, words, sizeof *map->words) &&
-           grow_slots(map, 2 * count);
 }
 
 uint32_t tks_flat_map_add(tks_flat_map *map, const uint32_t *key, uint32_t key_words,
@@ -81,7 +77,7 @@ uint32_t tks_flat_map_add(tks_flat_map *map, const uint32_t *key, uint32_t key_w
     size_t value = (size_t)map->used + key_words + 1;
     size_t end = value + value_words;
     if (end >= TKS_FLAT_MAP_MAX_WORDS || (end > map->capacity && !grow_words(map, end)) ||
-        (map->count >= map->slot_count / 2 && !grow_slots(map, 4 * map->slot_count)))
+        (map->count >= map->slot_count / 2 && !grow_slots(map)))
         return 0;
     memcpy(map->words + map->used, key, key_words * sizeof *key);
     map->words[value - 1] = key_words;

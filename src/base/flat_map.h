@@ -14,7 +14,7 @@ typedef struct tks_flat_map_slot {
     uint32_t hash, value;
 } tks_flat_map_slot;
 
-/* To set one up, zero it and call tks_flat_map_reserve. */
+/* All zeros is empty. */
 typedef struct tks_flat_map {
     uint32_t *words;
     tks_flat_map_slot *slots;
@@ -22,10 +22,6 @@ typedef struct tks_flat_map {
 } tks_flat_map;
 
 void tks_flat_map_release(tks_flat_map *map);
-
-/* Makes room in an empty table for that many words and records, a power of two. False when memory
- * runs out. */
-bool tks_flat_map_reserve(tks_flat_map *map, uint32_t words, uint32_t count);
 
 /* Keeps the memory. */
 void tks_flat_map_clear(tks_flat_map *map);

@@ -159,8 +159,6 @@ void tks_find_signatures(tks_scope *scope, tks_signatures *signatures, const uin
     /* No signature is given out twice, so forgetting them only loses some sharing. */
     if (tks_flat_map_bytes(&signatures->known) > MOST_KNOWN_BYTES)
         tks_flat_map_clear(&signatures->known);
-    if (!signatures->known.slot_count && !tks_flat_map_reserve(&signatures->known, 1024, 64))
-        tks_fail_no_memory(scope);
     for (const uint32_t *at = program + values; *at; at++) {
         const tks_value_record *value = TKS_RECORD(tks_value_record, program, *at);
         table[*at / TKS_WORDS_PER_SIGNATURE] = signature_of(&f, *at, depth);

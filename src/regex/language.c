@@ -3,14 +3,13 @@
 #include "regex/language.h"
 
 #include "base/utf8.h"
-#include "regex/automata/table.h"
 #include "regex/expr/charset.h"
 
 typedef struct pair {
     uint32_t a, b;
 } pair;
 
-static tks_dfa_alphabet alphabet_of(const tks_dfa *dfa) {
+tks_dfa_alphabet tks_alphabet_of(const tks_dfa *dfa) {
     const uint32_t *firsts = tks_dfa_range_firsts(dfa);
     return (tks_dfa_alphabet){dfa->ascii_class, firsts, firsts + dfa->range_count, dfa->range_count,
                               dfa->class_count};
@@ -55,12 +54,16 @@ static tks_dfa_alphabet shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tk
     return (tks_dfa_alphabet){ascii, range_first, range_class, count, classes->pairs.count};
 }
 
+tks_dfa_alphabet tks_shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tks_dfa_alphabet b) {
+    return shared_alphabet(scope, a, b, &(class_pairs){0});
+}
+
 /* The texts of `a` that `b` accepts too or, with `subtract`, does not. */
 static const tks_dfa *product(tks_scope *scope, const tks_dfa *a, const tks_dfa *b, bool subtract) {
     class_pairs classes = {0};
-    tks_table table =
-        tks_table_new(scope, shared_alphabet(scope, alphabet_of(a), alphabet_of(b), &classes),
-                      TKS_ANY_STATES, "a combination of patterns" TKS_TOO_MANY_STATES);
+    tks_table table = tks_table_new(
+        scope, shared_alphabet(scope, tks_alphabet_of(a), tks_alphabet_of(b), &classes),
+        TKS_ANY_STATES, "a combination of patterns" TKS_TOO_MANY_STATES);
     tks_table_state_for(&table, &(pair){a->start, b->start}, sizeof(pair));
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {
         const pair *from = tks_table_key(&table, state);
@@ -109,7 +112,7 @@ const tks_dfa *tks_dfa_before(tks_scope *scope, const tks_dfa *dfa, tks_bytes en
     if (!dfa->start)
         return dfa;
     tks_table table =
-        tks_table_new(scope, alphabet_of(dfa), TKS_ANY_STATES, "a pattern" TKS_TOO_MANY_STATES);
+        tks_table_new(scope, tks_alphabet_of(dfa), TKS_ANY_STATES, "a pattern" TKS_TOO_MANY_STATES);
     while (tks_table_state_count(&table) < dfa->state_count) {
         uint32_t state = tks_table_add_state(&table);
         uint32_t last = state;
@@ -127,7 +130,7 @@ const tks_dfa *tks_dfa_at_least(tks_scope *scope, const tks_dfa *dfa, uint32_t m
                                 uint32_t max_states) {
     if (tks_dfa_shortest(dfa, dfa->start) >= min_length)
         return dfa;
-    tks_table table = tks_table_new(scope, alphabet_of(dfa), max_states,
+    tks_table table = tks_table_new(scope, tks_alphabet_of(dfa), max_states,
                                     "a pattern with a minimum length" TKS_TOO_MANY_STATES);
     tks_table_state_for(&table, &(pair){dfa->start, min_length}, sizeof(pair));
     for (uint32_t state = 1; state < tks_table_state_count(&table); state++) {

@@ -4,8 +4,7 @@
 #ifndef TKS_REGEX_LANGUAGE_H
 #define TKS_REGEX_LANGUAGE_H
 
-#include "base/scope.h"
-#include "regex/dfa.h"
+#include "regex/automata/table.h"
 
 /* As `max_states`: only the scope's limit counts. Past it, building fails with TKS_ERROR_LIMIT. */
 #define TKS_ANY_STATES UINT32_MAX
@@ -15,6 +14,11 @@ typedef struct tks_language {
     const tks_dfa *dfa;
     uint32_t min_length, max_length; /* TKS_UNBOUNDED for no maximum */
 } tks_language;
+
+tks_dfa_alphabet tks_alphabet_of(const tks_dfa *dfa);
+
+/* The classes that both respect, numbered by their first code points. */
+tks_dfa_alphabet tks_shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tks_dfa_alphabet b);
 
 const tks_dfa *tks_dfa_any(tks_scope *scope);
 const tks_dfa *tks_dfa_intersect(tks_scope *scope, const tks_dfa *a, const tks_dfa *b);

@@ -33,8 +33,7 @@ typedef struct job {
 /* The last level copies whole stacks, so a mask from it would take longer as the text nests. */
 static bool is_too_deep_to_project(const tks_machine *m, const tks_cursor *cursors, uint32_t count,
                                    const tks_lazy_mask *mask) {
-    const tks_rank_range *ranges =
-        (const tks_rank_range *)(TKS_AFTER(uint32_t, mask) + mask->allowed_words);
+    const tks_rank_range *ranges = tks_undecided_of(mask);
     uint32_t undecided = 0;
     bool deep = false;
     for (const tks_cursor *c = cursors; c < cursors + count; c++)
@@ -66,7 +65,7 @@ static bool fill_levels(tks_lazy *lazy, const job *j, const tks_cursor *cursors,
         for (uint32_t i = 0; i < count; i++)
             tks_lazy_push(
                 lazy, tks_project(lazy, &projection, tks_config_of(walk->machine, &cursors[i])));
-        key.state = tks_lazy_intern(lazy, 0, level << TKS_LEVEL_SHIFT | flags);
+        key.state = tks_lazy_intern(lazy, level << TKS_LEVEL_SHIFT | flags);
         key.earlier = tks_lazy_mask_for(lazy, &key);
         const tks_lazy_mask *mask = TKS_LAZY_RECORD(tks_lazy_mask, lazy, key.earlier);
         if (lazy->costs && (uint64_t)mask->most_cost + projection.omitted.cost > j->allowance)

@@ -12,8 +12,6 @@ enum {
     POOL_SLOTS = 128,
     MOST_COLUMNS = 160, /* a grammar that lists thousands of characters keeps small states */
     FIRST_HEAP_WORDS = 4096,
-    FIRST_RECORDS = 2 * TKS_REMEMBERED_PROJECTIONS,
-    RECORD_WORDS = 16,     /* more than a projection takes */
     CACHE_SHARES = 4,      /* one DFA takes at most this fraction of the vocabulary's cache */
     LEAST_BYTES = 4 << 20, /* that it may take under any limit, since its masks alone are large */
     WORK_SHARES = 8,
@@ -49,47 +47,39 @@ static void free_lazy(tks_lazy *lazy) {
     tks_flat_map_release(&lazy->records);
     tks_flat_map_release(&lazy->projections);
     tks_free(lazy->heap.words);
-    tks_free(lazy->classes);
+    tks_free(lazy->classes.examples);
+    tks_free(lazy->classes.lists);
     tks_free(lazy->configs);
     tks_free(lazy->words);
     tks_free(lazy->found.of[0]);
     tks_free(lazy->latest.found.of[0]);
-    tks_free(lazy->path);
     tks_free(lazy);
 }
 
-static bool set_up(tks_lazy *lazy) {
+/* A fault leaves it fit for free_lazy. */
+static void set_up(tks_lazy *lazy) {
     const tks_grammar *grammar = lazy->grammar;
-    lazy->earley = tks_earley_new(lazy->cfg, &lazy->heap, grammar->limits.earley_items);
-    lazy->classes = tks_classes_new(grammar, lazy->cfg.terminals, lazy->cfg.tables->terminal_count);
-    lazy->path = tks_malloc((lazy->index->longest_head + (size_t)1) * sizeof *lazy->path);
-    if (!lazy->earley || !lazy->classes || !lazy->path ||
-        !tks_rank_sets_init(&lazy->found, tks_rank_set_words(lazy->index)) ||
-        !tks_rank_sets_init(&lazy->latest.found, tks_rank_set_words(lazy->index)))
-        return false;
+    tks_scope *scope = lazy->scope;
+    lazy->cfg = tks_cfg_at(grammar->program, grammar->rules);
+    lazy->earley =
+        tks_or_fail(scope, tks_earley_new(lazy->cfg, &lazy->heap, grammar->limits.earley_items));
     lazy->cells = tks_earley_cells(lazy->earley);
     lazy->cells->costs = tks_rule_costs_of(lazy->costs);
-    lazy->columns = lazy->classes->count < MOST_COLUMNS ? lazy->classes->count : MOST_COLUMNS;
-    return tks_flat_map_reserve(&lazy->records, FIRST_RECORDS * RECORD_WORDS, FIRST_RECORDS) &&
-           tks_flat_map_reserve(&lazy->projections, FIRST_RECORDS * RECORD_WORDS, FIRST_RECORDS) &&
-           tks_grow_array(&lazy->heap.words, &lazy->heap.capacity, FIRST_HEAP_WORDS,
-                          sizeof *lazy->heap.words);
+    tks_find_classes(scope, grammar, &lazy->cfg, &lazy->classes);
+    lazy->columns = lazy->classes.count < MOST_COLUMNS ? lazy->classes.count : MOST_COLUMNS;
+    lazy->found = tks_rank_sets_new(scope, lazy->index);
+    lazy->latest.found = tks_rank_sets_new(scope, lazy->index);
+    lazy->heap = (tks_heap){tks_or_fail(scope, tks_malloc(FIRST_HEAP_WORDS * sizeof(uint32_t))), 1,
+                            FIRST_HEAP_WORDS, false};
 }
 
 static tks_lazy *new_lazy(tks_grammar *grammar, const tks_costs *costs) {
-    tks_lazy *lazy = tks_malloc(sizeof *lazy);
-    if (!lazy)
-        return NULL;
-    *lazy = (tks_lazy){.grammar = grammar,
-                       .program = grammar->program,
-                       .index = grammar->vocab->index->words,
-                       .costs = costs,
-                       .cfg = tks_cfg_at(grammar->program, grammar->rules),
-                       .heap.used = 1};
-    if (set_up(lazy))
-        return lazy;
-    free_lazy(lazy);
-    return NULL;
+    const tks_word_index *index = grammar->vocab->index->words;
+    tks_lazy *lazy = tks_malloc(sizeof *lazy + (index->longest_head + 1) * sizeof *lazy->path);
+    if (lazy)
+        *lazy = (tks_lazy){
+            .grammar = grammar, .program = grammar->program, .index = index, .costs = costs};
+    return lazy;
 }
 
 /* ---- The pool ---- */
@@ -151,6 +141,8 @@ static void run_attempt(tks_scope *scope, void *argument) {
     uint64_t limit = (uint64_t)lazy->grammar->limits.step_work * TKS_COMPARISONS_PER_STEP;
     lazy->most_work = lazy->work ? tks_min64(limit, lazy->work + limit / WORK_SHARES) : limit;
     lazy->scope = scope;
+    if (!lazy->earley)
+        set_up(lazy);
     a->body(lazy, a->argument);
     tks_lazy_spend(lazy, 0);
 }
@@ -163,10 +155,11 @@ tks_status tks_lazy_run(tks_grammar *grammar, const tks_costs *costs, tks_lazy_b
     _Atomic(tks_lazy *) *idle = p->idle[costs != NULL];
     attempt a = {borrow(idle), body, argument};
     tks_status status = TKS_OK;
-    if (!a.lazy || tks_scope_run(0, run_attempt, &a, NULL)) {
+    if (!a.lazy || tks_scope_run(UINT64_MAX, run_attempt, &a, NULL)) {
         free_lazy(a.lazy);
         a.lazy = new_lazy(grammar, costs);
-        status = a.lazy ? tks_scope_run(0, run_attempt, &a, error) : tks_report_no_memory(error);
+        status = a.lazy ? tks_scope_run(UINT64_MAX, run_attempt, &a, error)
+                        : tks_report_no_memory(error);
     }
     if (status)
         free_lazy(a.lazy);
@@ -195,13 +188,6 @@ uint32_t tks_lazy_add(tks_lazy *lazy, tks_flat_map *records, const uint32_t *key
     if (!offset)
         tks_fail_no_memory(lazy->scope);
     return offset;
-}
-
-tks_config *tks_lazy_config_room(tks_lazy *lazy, size_t count) {
-    if (!tks_grow_array(&lazy->configs, &lazy->config_capacity, lazy->config_count + count + 1,
-                        sizeof *lazy->configs))
-        tks_fail_no_memory(lazy->scope);
-    return lazy->configs + lazy->config_count;
 }
 
 uint32_t *tks_lazy_word_room(tks_lazy *lazy, size_t count) {

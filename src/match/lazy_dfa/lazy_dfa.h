@@ -27,8 +27,6 @@ enum {
     TKS_LAZY_STATE = 1,
     TKS_LAZY_TRANSITION,
     TKS_LAZY_PREDICTION,
-    TKS_LAZY_WORD_SEARCH,
-    TKS_LAZY_ONE_CONFIG,
     TKS_LAZY_REACHES_NEEDED,
     TKS_LAZY_WORD_SUMMARY,
     TKS_LAZY_MASK
@@ -48,9 +46,6 @@ enum {
     TKS_LENGTH_FAR_FROM_MAX = 1,
     TKS_LENGTH_FAR_FROM_MIN,
 };
-
-/* Projected cells are remembered from mask to mask, until there are this many. */
-enum { TKS_REMEMBERED_PROJECTIONS = 512 };
 
 /* For a mask's limit on the cost after a token. */
 #define TKS_NO_LIMIT UINT32_MAX
@@ -76,7 +71,7 @@ typedef struct tks_lazy {
     const tks_word_index *index;
     const tks_costs *costs; /* NULL for matchers without a token budget */
     tks_cfg cfg;
-    tks_classes *classes;
+    tks_classes classes;
     uint32_t columns;
 
     tks_flat_map records;
@@ -94,14 +89,15 @@ typedef struct tks_lazy {
     uint32_t config_count, config_capacity, word_count, word_capacity;
 
     /* For a walk. */
-    tks_rank_sets found;  /* empty between walks */
-    tks_head_place *path; /* by depth */
+    tks_rank_sets found; /* empty between walks */
     tks_long_walk latest;
 
     uint64_t work;       /* since it was made, in comparisons */
     uint64_t most_work;  /* for this mask */
     size_t shared_bytes; /* that the grammar and the vocabulary count for it */
     tks_scope *scope;    /* of this mask, for its faults */
+
+    tks_head_place path[]; /* of a walk, by depth */
 } tks_lazy;
 
 typedef void tks_lazy_body(tks_lazy *lazy, void *argument);
@@ -116,7 +112,6 @@ void tks_lazy_spend(tks_lazy *lazy, uint64_t comparisons);
 /* These make room, or fail. The records and the scratch arrays may move. */
 uint32_t tks_lazy_add(tks_lazy *lazy, tks_flat_map *records, const uint32_t *key,
                       uint32_t key_words, size_t value_words);
-tks_config *tks_lazy_config_room(tks_lazy *lazy, size_t count);
 uint32_t *tks_lazy_word_room(tks_lazy *lazy, size_t count);
 
 /* After calls to the parser: fails on its faults, and says whether they must be made again because
@@ -126,8 +121,14 @@ bool tks_lazy_parse_again(tks_lazy *lazy);
 #define TKS_WORDS_OF(object) ((uint32_t)(sizeof(object) / sizeof(uint32_t)))
 #define TKS_LAZY_RECORD(type, lazy, offset) ((type *)((lazy)->records.words + (offset)))
 
-static inline uint32_t tks_lazy_continuation_cost(const tks_lazy *lazy, uint32_t continuation) {
-    return continuation ? tks_cell_cost(lazy->heap.words + continuation) : 0;
+/* 0 without a token budget. */
+static inline uint32_t tks_lazy_config_cost(const tks_lazy *lazy, tks_config config) {
+    if (!lazy->costs)
+        return 0;
+    uint64_t own = config.record
+                       ? tks_lexeme_cost(lazy->costs, config.record, config.state, config.length)
+                       : 0;
+    return tks_capped_cost(own + tks_cell_cost(lazy->heap.words + config.continuation));
 }
 
 static inline const tks_lexeme_record *tks_lazy_lexeme(const tks_lazy *lazy, uint32_t record) {

@@ -41,7 +41,7 @@ static const tks_rank_range *wanted_ranges(const walker *w, tks_rank_range *all,
         return all;
     const tks_lazy_mask *earlier = TKS_LAZY_RECORD(tks_lazy_mask, w->lazy, w->key.earlier);
     *count = earlier->range_count;
-    return (const tks_rank_range *)(TKS_AFTER(uint32_t, earlier) + earlier->allowed_words);
+    return tks_undecided_of(earlier);
 }
 
 TKS_NOINLINE static void pass_ranges(walker *w, uint32_t first) {
@@ -88,7 +88,9 @@ static bool allows_all_below(walker *w, uint32_t node, tks_lazy_state state, uin
     if (w->index->nodes[node].skip - node < MANY_WORDS ||
         tks_lazy_cost(w->lazy, state) > w->key.limit)
         return false;
-    tks_word_summary ends = tks_summarize_word_ends(w->lazy, state, kind, w->key.limit);
+    uint32_t rest = w->classes->alphabets[kind].rest;
+    tks_word_summary ends = tks_summarize_words(
+        w->lazy, state, (tks_word_alphabet){rest, rest, rest}, w->key.limit, false);
     if (ends.all != TKS_ALL_LENGTHS)
         return false;
     note_cost(w, ends.most_cost);
@@ -147,8 +149,9 @@ static tks_word_summary summary_for(walker *w, tks_lazy_state state, uint32_t ki
     uint64_t key = (uint64_t)state << 32 | kind << 1 | thorough;
     recent_summary *recent = &w->recent[tks_hash_mix(0, key) % RECENT_SUMMARIES];
     if (recent->key != key)
-        *recent = (recent_summary){
-            key, tks_summarize_words(w->lazy, state, kind, w->key.limit, thorough)};
+        *recent =
+            (recent_summary){key, tks_summarize_words(w->lazy, state, w->classes->alphabets[kind],
+                                                      w->key.limit, thorough)};
     return recent->summary;
 }
 
@@ -207,7 +210,7 @@ static tks_lazy_state step_pending(walker *w, tks_head_place at, uint32_t *cost)
 /* Whether each code point past ASCII leads where it does from `previous`, or nowhere if that is 0.
  */
 static bool steps_alike_past_ascii(const walker *w, tks_lazy_state state, tks_lazy_state previous) {
-    uint32_t index = w->classes->range_classes[tks_range_of(w->classes, 0x80)];
+    uint32_t index = w->classes->range_classes[0];
     while (index < w->classes->count &&
            tks_lazy_next(w->lazy, state, index) ==
                (previous ? tks_lazy_next(w->lazy, previous, index) : TKS_STATE_DEAD))
@@ -322,29 +325,25 @@ static void walk_heads(walker *w) {
 
 static uint32_t add_trie(walker *w, const tks_rank_range *ranges, uint32_t range_count) {
     tks_lazy *lazy = w->lazy;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < range_count; i++)
-        count += ranges[i].end - ranges[i].first;
-    tks_lazy_spend(lazy, (uint64_t)WORK_PER_TRIE_KEY * count);
-    tks_trie_key *keys = tks_malloc(count * sizeof *keys);
-    tks_trie *trie = NULL;
-    if (keys && tks_grow_array((void *)&lazy->tries, &lazy->trie_capacity,
-                               lazy->trie_count + (size_t)1, sizeof(tks_trie *))) {
-        tks_trie_key *key = keys;
-        for (uint32_t i = 0; i < range_count; i++) {
-            for (uint32_t rank = ranges[i].first; rank < ranges[i].end; rank++) {
-                tks_bytes piece = tks_piece(lazy->grammar->vocab, w->index->tokens[rank]);
-                uint32_t dropped = w->key.drops_space && piece.data[0] == ' ';
-                *key++ = (tks_trie_key){(const uint8_t *)piece.data + dropped,
-                                        (uint32_t)piece.length - dropped,
-                                        {w->index->tokens[rank], 0, 0}};
-            }
+    TKS_VEC(tks_trie_key) keys = {0};
+    for (const tks_rank_range *range = ranges; range < ranges + range_count; range++) {
+        tks_lazy_spend(lazy, (uint64_t)WORK_PER_TRIE_KEY * (range->end - range->first));
+        for (uint32_t rank = range->first; rank < range->end; rank++) {
+            uint32_t token = w->index->tokens[rank];
+            tks_bytes piece = tks_piece(lazy->grammar->vocab, token);
+            uint32_t dropped = w->key.drops_space && piece.data[0] == ' ';
+            TKS_PUSH(lazy->scope, keys,
+                     (tks_trie_key){(const uint8_t *)piece.data + dropped,
+                                    (uint32_t)piece.length - dropped,
+                                    {token, 0, 0}});
         }
-        trie = tks_trie_new(keys, count, 0);
     }
-    tks_free(keys);
-    lazy->tries[lazy->trie_count] = tks_or_fail(lazy->scope, trie);
-    lazy->trie_bytes += trie->bytes;
+    if (!tks_grow_array((void *)&lazy->tries, &lazy->trie_capacity, lazy->trie_count + (size_t)1,
+                        sizeof(tks_trie *)))
+        tks_fail_no_memory(lazy->scope);
+    lazy->tries[lazy->trie_count] =
+        tks_or_fail(lazy->scope, tks_trie_new(keys.items, keys.count, 0));
+    lazy->trie_bytes += lazy->tries[lazy->trie_count]->bytes;
     return ++lazy->trie_count;
 }
 
@@ -381,7 +380,7 @@ TKS_NOINLINE static uint32_t make_mask(tks_lazy *lazy, const tks_mask_key *key) 
     bool takes_all = !key->earlier && !key->pending && !key->drops_space;
     walker w = {.lazy = lazy,
                 .index = lazy->index,
-                .classes = lazy->classes,
+                .classes = &lazy->classes,
                 .key = *key,
                 .found = lazy->found,
                 .previous = takes_all && lazy->latest.limit == key->limit ? lazy->latest.state : 0};

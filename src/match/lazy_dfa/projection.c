@@ -15,6 +15,9 @@ typedef struct projected {
 
 enum { KEY_WORDS = 5, SPARE_LAYERS = 3 };
 
+/* Projected cells are remembered from mask to mask, until there are this many. */
+enum { MOST_REMEMBERED = 512 };
+
 static void write_key(const tks_projection *projection, uint32_t cell, uint32_t layers,
                       uint32_t *key) {
     key[0] = (uint32_t)(projection->heap_serial >> 32);
@@ -101,7 +104,7 @@ static projected project_continuation(tks_lazy *lazy, const tks_projection *proj
     const projected *known = find(lazy, projection, continuation, most_layers);
     if (known)
         return *known;
-    if (lazy->projections.count > TKS_REMEMBERED_PROJECTIONS)
+    if (lazy->projections.count > MOST_REMEMBERED)
         tks_flat_map_clear(&lazy->projections);
     uint32_t base = lazy->word_count;
     projected made = {0};

@@ -3,11 +3,10 @@
 #include "base/memory.h"
 #include <string.h>
 
-bool tks_rank_sets_init(tks_rank_sets *sets, uint32_t words) {
-    uint64_t *block = tks_calloc((size_t)2 * words + words / 64 + 1, sizeof *block);
-    if (block)
-        *sets = (tks_rank_sets){{block, block + words}, block + (size_t)2 * words, words};
-    return block != NULL;
+tks_rank_sets tks_rank_sets_new(tks_scope *scope, const tks_word_index *index) {
+    uint32_t words = index->block_count * TKS_RANK_BLOCK_WORDS;
+    uint64_t *block = tks_or_fail(scope, tks_calloc(2 * words + words / 64 + 1, sizeof *block));
+    return (tks_rank_sets){{block, block + words}, block + (size_t)2 * words, words};
 }
 
 /* The first written word from `word` on, or else sets->words. */
@@ -25,13 +24,10 @@ static inline uint32_t next_written(const tks_rank_sets *sets, uint32_t word) {
          (word) = next_written(sets, (word) + 1))
 
 void tks_rank_sets_clear(tks_rank_sets *sets) {
-    for (uint32_t i = 0; i <= sets->words / 64; i++) {
-        for (uint64_t bits = sets->written[i]; bits; bits &= bits - 1) {
-            uint32_t word = i * 64 + tks_ctz64(bits);
-            sets->of[TKS_ALLOWED][word] = sets->of[TKS_UNDECIDED][word] = 0;
-        }
-        sets->written[i] = 0;
+    FOR_EACH_WRITTEN(word, sets) {
+        sets->of[TKS_ALLOWED][word] = sets->of[TKS_UNDECIDED][word] = 0;
     }
+    memset(sets->written, 0, (sets->words / 64 + 1) * sizeof *sets->written);
 }
 
 /* The part of the range that lies in a word which it touches. */

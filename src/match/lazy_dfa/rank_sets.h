@@ -3,8 +3,8 @@
 #ifndef TKS_MATCH_LAZY_DFA_RANK_SETS_H
 #define TKS_MATCH_LAZY_DFA_RANK_SETS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/scope.h"
+#include "vocab/index/word_index.h"
 
 typedef struct tks_rank_range {
     uint32_t first, end;
@@ -18,8 +18,7 @@ typedef struct tks_rank_sets {
     uint32_t words;
 } tks_rank_sets;
 
-/* Makes empty sets of `words` each. False when memory runs out. */
-bool tks_rank_sets_init(tks_rank_sets *sets, uint32_t words);
+tks_rank_sets tks_rank_sets_new(tks_scope *scope, const tks_word_index *index);
 void tks_rank_sets_clear(tks_rank_sets *sets);
 
 static inline void tks_add_rank_bits(tks_rank_sets *sets, tks_rank_set set, uint32_t word,

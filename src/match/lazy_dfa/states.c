@@ -1,5 +1,6 @@
 #include "match/lazy_dfa/states.h"
 
+#include "base/array.h"
 #include "machine/reach.h"
 #include "match/lazy_dfa/projection.h"
 
@@ -12,35 +13,32 @@ static uint32_t flags_of(const tks_lazy *lazy, tks_lazy_state state) {
     return tks_flat_map_key(&lazy->records, state >> TKS_STATE_SHIFT)[1];
 }
 
-const tks_config *tks_lazy_configs(const tks_lazy *lazy, tks_lazy_state state, uint32_t *count) {
+tks_config_list tks_lazy_configs(const tks_lazy *lazy, tks_lazy_state state) {
     uint32_t offset = state >> TKS_STATE_SHIFT;
-    *count = (tks_flat_map_key_words(&lazy->records, offset) - KEY_HEAD_WORDS) / CONFIG_WORDS;
-    return (const tks_config *)(tks_flat_map_key(&lazy->records, offset) + KEY_HEAD_WORDS);
+    return (tks_config_list){
+        (const tks_config *)(tks_flat_map_key(&lazy->records, offset) + KEY_HEAD_WORDS),
+        (tks_flat_map_key_words(&lazy->records, offset) - KEY_HEAD_WORDS) / CONFIG_WORDS};
 }
 
 static uint32_t least_cost(const tks_lazy *lazy, const tks_config *configs, uint32_t count) {
     uint64_t least = TKS_INFINITE_COST;
-    for (const tks_config *config = configs; config < configs + count; config++)
-        least =
-            tks_min64(least, (uint64_t)tks_lazy_continuation_cost(lazy, config->continuation) +
-                                 (config->record ? tks_lexeme_cost(lazy->costs, config->record,
-                                                                   config->state, config->length)
-                                                 : 0));
+    for (uint32_t i = 0; i < count; i++)
+        least = tks_min64(least, tks_lazy_config_cost(lazy, configs[i]));
     return (uint32_t)least;
 }
 
-tks_lazy_state tks_lazy_intern(tks_lazy *lazy, uint32_t first, uint32_t flags) {
-    uint32_t count = lazy->config_count - first;
+tks_lazy_state tks_lazy_intern(tks_lazy *lazy, uint32_t flags) {
+    uint32_t count = lazy->config_count;
     if (!count)
         return TKS_STATE_DEAD | (flags & TKS_STATE_UNKNOWN);
     uint32_t *key = tks_lazy_word_room(lazy, KEY_HEAD_WORDS + (size_t)count * CONFIG_WORDS);
     tks_config *configs = (tks_config *)(key + KEY_HEAD_WORDS);
     uint32_t kept;
     do {
-        memcpy(configs, lazy->configs + first, count * sizeof *configs);
+        memcpy(configs, lazy->configs, count * sizeof *configs);
         kept = count > 1 ? tks_merge_configs(lazy->cells, lazy->program, configs, count) : 1;
     } while (count > 1 && tks_lazy_parse_again(lazy));
-    lazy->config_count = first;
+    lazy->config_count = 0;
     lazy->work += (uint64_t)WORK_PER_CONFIG * count;
     key[0] = TKS_LAZY_STATE;
     key[1] = flags;
@@ -60,20 +58,27 @@ void tks_lazy_push(tks_lazy *lazy, tks_config config) {
         (!tks_dfa_longest(tks_lazy_automaton(lazy, config.record), config.state) ||
          (!config.tag && config.length == tks_lazy_lexeme(lazy, config.record)->max_length)))
         config = (tks_config){.continuation = config.continuation};
-    *tks_lazy_config_room(lazy, 1) = config;
-    lazy->config_count++;
+    if (!tks_grow_array(&lazy->configs, &lazy->config_capacity, lazy->config_count + (size_t)1,
+                        sizeof config))
+        tks_fail_no_memory(lazy->scope);
+    lazy->configs[lazy->config_count++] = config;
 }
 
 /* ---- Predictions ---- */
 
+/* What can follow a state's configs that end. A new config for each plain lexeme comes after. */
+typedef struct prediction_record {
+    tks_starts plain, not_plain, unknown;
+    uint32_t count;
+} prediction_record;
+
 /* The continuation of all the state's configs that may end, or 0. */
 static uint32_t ending_continuation(tks_lazy *lazy, tks_lazy_state state) {
-    uint32_t count;
-    const tks_config *configs = tks_lazy_configs(lazy, state, &count);
+    tks_config_list own = tks_lazy_configs(lazy, state);
     uint32_t continuation = 0;
     if (flags_of(lazy, state) & TKS_STATE_MID_CHARACTER)
         return 0;
-    for (const tks_config *config = configs; config < configs + count; config++) {
+    for (const tks_config *config = own.items; config < own.items + own.count; config++) {
         if (config->record && !tks_lexeme_accepts(tks_lazy_lexeme(lazy, config->record),
                                                   tks_lazy_automaton(lazy, config->record),
                                                   config->state, config->length))
@@ -97,8 +102,8 @@ static uint32_t add_prediction(tks_lazy *lazy, const uint32_t key[2]) {
     }
     uint32_t offset =
         tks_lazy_add(lazy, &lazy->records, key, 2,
-                     TKS_WORDS_OF(tks_prediction_record) + (size_t)next.count * CONFIG_WORDS);
-    tks_prediction_record *made = TKS_LAZY_RECORD(tks_prediction_record, lazy, offset);
+                     TKS_WORDS_OF(prediction_record) + (size_t)next.count * CONFIG_WORDS);
+    prediction_record *made = TKS_LAZY_RECORD(prediction_record, lazy, offset);
     made->unknown = next.unknown;
     for (const tks_expected *e = next.expected; next.count--; e++) {
         const tks_starts *starts = &lazy->cfg.terminal_starts[e->terminal];
@@ -114,7 +119,7 @@ static uint32_t add_prediction(tks_lazy *lazy, const uint32_t key[2]) {
     return offset;
 }
 
-static const tks_prediction_record *prediction_of(tks_lazy *lazy, tks_lazy_state state) {
+static const prediction_record *prediction_of(tks_lazy *lazy, tks_lazy_state state) {
     uint32_t offset = TKS_LAZY_RECORD(tks_state_record, lazy, state >> TKS_STATE_SHIFT)->prediction;
     if (!offset) {
         uint32_t key[] = {TKS_LAZY_PREDICTION, ending_continuation(lazy, state)};
@@ -122,30 +127,22 @@ static const tks_prediction_record *prediction_of(tks_lazy *lazy, tks_lazy_state
         offset = offset ? offset : add_prediction(lazy, key);
         TKS_LAZY_RECORD(tks_state_record, lazy, state >> TKS_STATE_SHIFT)->prediction = offset;
     }
-    return TKS_LAZY_RECORD(tks_prediction_record, lazy, offset);
+    return TKS_LAZY_RECORD(prediction_record, lazy, offset);
 }
 
-uint32_t tks_lazy_push_all(tks_lazy *lazy, tks_lazy_state state) {
-    const tks_prediction_record *next = prediction_of(lazy, state);
-    uint32_t first = lazy->config_count;
-    uint32_t count;
-    const tks_config *own = tks_lazy_configs(lazy, state, &count);
-    tks_config *room = tks_lazy_config_room(lazy, (size_t)count + next->count);
-    memcpy(room, own, count * sizeof *room);
-    memcpy(room + count, next + 1, next->count * sizeof *room);
-    lazy->config_count += count + next->count;
-    lazy->work += count + next->count;
-    return first;
+tks_config_list tks_lazy_predicted(tks_lazy *lazy, tks_lazy_state state) {
+    const prediction_record *next = prediction_of(lazy, state);
+    lazy->work += next->count;
+    return (tks_config_list){TKS_AFTER(tks_config, next), next->count};
 }
 
 /* ---- Transitions ---- */
 
 /* Pushes the configs that take the code point. Says whether a stand-in length stopped any. */
-static bool step_configs(tks_lazy *lazy, const tks_config *configs, uint32_t count,
-                         uint32_t code_point) {
+static bool step_configs(tks_lazy *lazy, tks_config_list configs, uint32_t code_point) {
     bool unknown = false;
-    lazy->work += count;
-    for (const tks_config *from = configs; from < configs + count; from++) {
+    lazy->work += configs.count;
+    for (const tks_config *from = configs.items; from < configs.items + configs.count; from++) {
         if (!from->record)
             continue;
         const tks_lexeme_record *lexeme = tks_lazy_lexeme(lazy, from->record);
@@ -164,24 +161,20 @@ static bool step_configs(tks_lazy *lazy, const tks_config *configs, uint32_t cou
 }
 
 static tks_lazy_state step(tks_lazy *lazy, tks_lazy_state state, uint32_t class_index) {
-    if (!tks_bit_test(lazy->classes->used, class_index))
+    if (!lazy->classes.used[class_index])
         return TKS_STATE_DEAD;
-    const tks_prediction_record *next = prediction_of(lazy, state);
-    uint32_t code_point = lazy->classes->examples[class_index];
+    const prediction_record *next = prediction_of(lazy, state);
+    uint32_t code_point = lazy->classes.examples[class_index];
     uint32_t start = code_point < 0x80 ? code_point : TKS_START_WIDE;
-    uint32_t first = lazy->config_count;
-    uint32_t count;
-    const tks_config *own = tks_lazy_configs(lazy, state, &count);
-    bool unknown = step_configs(lazy, own, count, code_point);
+    bool unknown = step_configs(lazy, tks_lazy_configs(lazy, state), code_point);
     if (tks_bit_test(next->plain.bits, start))
-        step_configs(lazy, TKS_AFTER(tks_config, next), next->count, code_point);
+        step_configs(lazy, (tks_config_list){TKS_AFTER(tks_config, next), next->count}, code_point);
     unknown |= (state & TKS_STATE_UNKNOWN) || tks_bit_test(next->unknown.bits, start) ||
                (tks_bit_test(next->not_plain.bits, start) &&
                 !(flags_of(lazy, state) & TKS_STATE_PLAIN_ONLY));
     lazy->work += WORK_PER_CONFIG;
     uint32_t level = flags_of(lazy, state) >> TKS_LEVEL_SHIFT;
-    return tks_lazy_intern(lazy, first,
-                           level << TKS_LEVEL_SHIFT | (unknown ? TKS_STATE_UNKNOWN : 0));
+    return tks_lazy_intern(lazy, level << TKS_LEVEL_SHIFT | (unknown ? TKS_STATE_UNKNOWN : 0));
 }
 
 tks_lazy_state tks_lazy_make_transition(tks_lazy *lazy, tks_lazy_state state,

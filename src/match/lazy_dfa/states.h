@@ -19,26 +19,24 @@ enum { TKS_LEVEL_SHIFT = 4 };
 /* The transitions of the first `columns` classes follow; 0 until they are made. */
 typedef struct tks_state_record {
     uint32_t cost;       /* the least of its configs' */
-    uint32_t prediction; /* a tks_prediction_record, or 0 until it is needed */
+    uint32_t prediction; /* its record, or 0 until it is needed */
 } tks_state_record;
 
-/* What can follow a state's configs that end. A new config for each plain lexeme comes after. */
-typedef struct tks_prediction_record {
-    tks_starts plain, not_plain, unknown;
+/* The state of the configs that have been pushed, which it pops. */
+tks_lazy_state tks_lazy_intern(tks_lazy *lazy, uint32_t flags);
+
+/* It moves when a record is added. */
+typedef struct tks_config_list {
+    const tks_config *items;
     uint32_t count;
-} tks_prediction_record;
+} tks_config_list;
 
-/* The state of the scratch configs from `first` up, which it pops. */
-tks_lazy_state tks_lazy_intern(tks_lazy *lazy, uint32_t first, uint32_t flags);
-
-/* Of a live state. They move when a record is added. */
-const tks_config *tks_lazy_configs(const tks_lazy *lazy, tks_lazy_state state, uint32_t *count);
+/* A live state's own configs, and those of the plain lexemes that may begin after them. */
+tks_config_list tks_lazy_configs(const tks_lazy *lazy, tks_lazy_state state);
+tks_config_list tks_lazy_predicted(tks_lazy *lazy, tks_lazy_state state);
 
 /* Pushes a config, as one that is over if its lexeme cannot go on. */
 void tks_lazy_push(tks_lazy *lazy, tks_config config);
-
-/* Pushes a live state's configs and those that it predicts, and returns where they begin. */
-uint32_t tks_lazy_push_all(tks_lazy *lazy, tks_lazy_state state);
 
 tks_lazy_state tks_lazy_make_transition(tks_lazy *lazy, tks_lazy_state state, uint32_t class_index);
 

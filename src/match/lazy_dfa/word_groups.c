@@ -1,307 +1,243 @@
 #include "match/lazy_dfa/word_groups.h"
 
 #include "base/bits.h"
+#include "machine/reach.h"
 
 /* A search that meets more states at one length, or in one automaton, gives up. */
-enum { WIDEST_FRONTIER = 32, WIDEST_REACH = 256, LARGEST_SEARCH = 2048 };
+enum { WIDEST_FRONTIER = 32, LARGEST_SEARCH = 2048 };
 
 static const uint32_t *list_of(const tks_lazy *lazy, uint32_t list, uint32_t *count) {
-    *count = lazy->classes->lists[list];
-    return lazy->classes->lists + list + 1;
+    *count = lazy->classes.lists[list];
+    return lazy->classes.lists + list + 1;
 }
 
-static bool find_summary(const tks_lazy *lazy, const uint32_t *key, uint32_t key_words,
-                         tks_word_summary *summary) {
-    uint32_t offset = tks_flat_map_find(&lazy->records, key, key_words);
-    if (offset)
-        *summary = *TKS_LAZY_RECORD(tks_word_summary, lazy, offset);
-    return offset != 0;
-}
-
-static tks_word_summary add_summary(tks_lazy *lazy, const uint32_t *key, uint32_t key_words,
-                                    tks_word_summary summary) {
-    uint32_t offset = tks_lazy_add(lazy, &lazy->records, key, key_words, TKS_WORDS_OF(summary));
-    return *TKS_LAZY_RECORD(tks_word_summary, lazy, offset) = summary;
-}
-
-static void allow(tks_word_summary *summary, tks_word_lengths lengths, uint64_t cost) {
+static void allow(tks_word_summary *summary, tks_word_lengths lengths, uint32_t cost) {
     if ((lengths & ~summary->all) && cost > summary->most_cost)
-        summary->most_cost = tks_capped_cost(cost);
+        summary->most_cost = cost;
     summary->all |= lengths;
 }
 
-static bool contains(const uint32_t *items, uint32_t count, uint32_t item) {
-    while (count && items[count - 1] != item)
+/* ---- Following words inside one lexeme, which needs no parsing ---- */
+
+typedef struct visit {
+    uint32_t state, length; /* of the shortest word that leads to it */
+} visit;
+
+typedef struct lexeme_search {
+    const visit *visits; /* in the scratch words, by rising length; the first is the start */
+    uint32_t count;
+    uint32_t horizon; /* no word up to this length meets what it sought */
+} lexeme_search;
+
+typedef enum search_goal { REFUSAL, NEEDED_CLASS } search_goal;
+
+static bool takes_needed(const tks_lazy *lazy, const tks_dfa *dfa, uint32_t state,
+                         tks_word_alphabet alphabet) {
+    uint32_t count;
+    const uint32_t *classes = list_of(lazy, alphabet.needed, &count);
+    while (count && !tks_dfa_next(dfa, state, lazy->classes.examples[classes[count - 1]]))
         count--;
     return count != 0;
 }
 
-static tks_word_summary summarize_by_one_config(tks_lazy *lazy, tks_lazy_state state,
-                                                uint32_t first, uint32_t rest, uint32_t limit);
-
-/* ---- Following every word, a length at a time ---- */
-
-/* The live states that the words of one length lead to. */
-typedef struct frontier {
-    tks_lazy_state states[WIDEST_FRONTIER];
-    uint32_t count;
-    bool too_wide;
-    /* Of this length and all shorter ones: */
-    bool some_dead;    /* some word led to no live state */
-    bool some_allowed; /* some word led to a state that allows all its endings */
-    bool unknown;
-    uint32_t allowed_cost;
-} frontier;
-
-typedef struct word_search {
-    tks_lazy *lazy;
-    uint32_t rest, limit;
-    bool one_config;
-} word_search;
-
-static void add_to_frontier(const word_search *s, frontier *f, tks_lazy_state state) {
-    f->unknown |= state & TKS_STATE_UNKNOWN;
-    f->some_dead |= !(state & TKS_STATE_LIVE);
-    if (!(state & TKS_STATE_LIVE) || contains(f->states, f->count, state))
-        return;
-    if (!s->one_config && tks_lazy_cost(s->lazy, state) <= s->limit) {
-        tks_word_summary onward =
-            summarize_by_one_config(s->lazy, state, s->rest, s->rest, s->limit);
-        if (onward.all == TKS_ALL_LENGTHS) {
-            uint32_t cost = tks_lazy_cost(s->lazy, state);
-            cost = onward.most_cost > cost ? onward.most_cost : cost;
-            f->allowed_cost = cost > f->allowed_cost ? cost : f->allowed_cost;
-            f->some_allowed = true;
-            return;
-        }
-    }
-    f->too_wide |= f->count == WIDEST_FRONTIER;
-    if (!f->too_wide)
-        f->states[f->count++] = state;
-}
-
-/* Whether the lengths from here on are sure to be neither all allowed nor all refused. */
-static bool is_mixed(const word_search *s, const frontier *f) {
-    return f->too_wide ||
-           (f->some_dead && (f->some_allowed || (f->count && s->limit == TKS_NO_LIMIT)));
-}
-
-static frontier advance(const word_search *s, const frontier *from, uint32_t list) {
-    frontier next = *from;
-    uint32_t count;
-    const uint32_t *classes = list_of(s->lazy, list, &count);
-    next.count = 0;
-    for (uint32_t i = 0; i < from->count; i++)
-        for (uint32_t j = 0; j < count && !is_mixed(s, &next); j++)
-            add_to_frontier(s, &next, tks_lazy_next(s->lazy, from->states[i], classes[j]));
-    tks_lazy_spend(s->lazy, (uint64_t)2 * from->count * count);
-    return next;
-}
-
-static tks_word_summary follow_words(const word_search *s, tks_lazy_state state, uint32_t first) {
-    uint32_t key[] = {TKS_LAZY_WORD_SEARCH, state, first, s->rest, s->limit, s->one_config};
-    tks_word_summary summary = {0};
-    if (find_summary(s->lazy, key, TKS_WORDS_OF(key), &summary))
-        return summary;
-    frontier at = {.states = {state}, .count = 1};
-    for (tks_word_lengths length = 1, done = 0; length & ~done; length <<= 1) {
-        frontier next = advance(s, &at, length == 1 ? first : s->rest);
-        if (is_mixed(s, &next))
-            break;
-        uint32_t allowed = 0;
-        uint32_t most_cost = next.allowed_cost;
-        bool repeats = next.count == at.count && length > 1;
-        for (uint32_t i = 0; i < next.count; i++) {
-            uint32_t cost = tks_lazy_cost(s->lazy, next.states[i]);
-            allowed += cost <= s->limit;
-            most_cost = cost > most_cost ? cost : most_cost;
-            repeats = repeats && contains(at.states, at.count, next.states[i]);
-        }
-        done = repeats || !next.count ? ~(length - 1) : length;
-        allow(&summary, !next.some_dead && allowed == next.count ? done : 0, most_cost);
-        summary.none |= !next.some_allowed && !allowed ? done : 0;
-        summary.unknown |= next.unknown ? done : 0;
-        at = next;
-    }
-    return add_summary(s->lazy, key, TKS_WORDS_OF(key), summary);
-}
-
-/* ---- One configuration that takes whole words alone, which needs no parsing ---- */
-
-/* Whether the state takes some class of the list, or with `takes` false, refuses some. */
-static bool has_class(const tks_lazy *lazy, const tks_dfa *dfa, uint32_t state, uint32_t list,
-                      bool takes) {
-    uint32_t count;
-    const uint32_t *classes = list_of(lazy, list, &count);
-    while (count &&
-           (tks_dfa_next(dfa, state, lazy->classes->examples[classes[count - 1]]) != 0) != takes)
-        count--;
-    return count != 0;
-}
-
-/* For an automaton with too many states for a frontier, such as that of a name that is no keyword:
- * whether no word leads out of it. If so, gives the highest cost on the way. */
-TKS_NOINLINE static bool keeps_every_word(tks_lazy *lazy, const tks_config *config, uint32_t first,
-                                          uint32_t rest, uint64_t *most_cost) {
-    const tks_lexeme_record *lexeme = tks_lazy_lexeme(lazy, config->record);
-    const tks_dfa *dfa = tks_lazy_automaton(lazy, config->record);
-    if (dfa->state_count <= WIDEST_FRONTIER || dfa->state_count > LARGEST_SEARCH ||
-        lexeme->min_length || lexeme->max_length != TKS_UNBOUNDED)
-        return false;
-    uint32_t seen[LARGEST_SEARCH / 32] = {0};
-    uint16_t states[LARGEST_SEARCH + 1];
-    states[0] = (uint16_t)config->state;
-    *most_cost = 0;
-    for (uint32_t at = 0, found = 1, count; at < found; at++) {
-        const uint32_t *classes = list_of(lazy, at ? rest : first, &count);
-        lazy->work += count;
-        for (uint32_t i = 0; i < count; i++) {
-            uint32_t next = tks_dfa_next(dfa, states[at], lazy->classes->examples[classes[i]]);
-            if (!next)
-                return false;
-            if (tks_bit_test(seen, next))
-                continue;
-            tks_bit_set(seen, next);
-            states[found++] = (uint16_t)next;
-            if (lazy->costs)
-                *most_cost =
-                    tks_max64(*most_cost, tks_lexeme_cost(lazy->costs, config->record, next, 0));
-        }
-    }
-    return true;
-}
-
-/* The lengths at which one config takes every word inside its own lexeme. */
-static tks_word_summary summarize_by_one_config(tks_lazy *lazy, tks_lazy_state state,
-                                                uint32_t first, uint32_t rest, uint32_t limit) {
-    uint32_t key[] = {TKS_LAZY_ONE_CONFIG, state, first, rest, limit};
-    tks_word_summary summary = {0};
-    if (find_summary(lazy, key, TKS_WORDS_OF(key), &summary))
-        return summary;
-    uint32_t base = tks_lazy_push_all(lazy, state);
-    for (uint32_t i = base, end = lazy->config_count; i < end && summary.all != TKS_ALL_LENGTHS;
-         i++) {
-        tks_config alone = lazy->configs[i];
-        uint32_t after = tks_lazy_continuation_cost(lazy, alone.continuation);
-        if (!alone.record || after > limit ||
-            has_class(lazy, tks_lazy_automaton(lazy, alone.record), alone.state, first, false))
-            continue;
-        uint64_t most;
-        if (keeps_every_word(lazy, &alone, first, rest, &most) &&
-            (limit == TKS_NO_LIMIT || most <= limit - after)) {
-            allow(&summary, TKS_ALL_LENGTHS, most + after);
-            break;
-        }
-        alone.continuation = 0;
-        tks_lazy_push(lazy, alone);
-        word_search s = {lazy, rest, limit == TKS_NO_LIMIT ? limit : limit - after, true};
-        tks_word_summary own = follow_words(&s, tks_lazy_intern(lazy, end, 0), first);
-        allow(&summary, own.all, (uint64_t)own.most_cost + after);
-    }
-    lazy->config_count = base;
-    return add_summary(lazy, key, TKS_WORDS_OF(key), summary);
-}
-
-/* ---- Refusing all words that have a code point which no lexeme can get to take ---- */
-
-static bool search_for_needed(tks_lazy *lazy, const tks_dfa *dfa, uint32_t state,
-                              const tks_word_alphabet *alphabet) {
-    uint32_t states[WIDEST_REACH] = {state};
+/* Breadth first, until a word meets the goal. */
+static lexeme_search search_lexeme(tks_lazy *lazy, const tks_dfa *dfa, uint32_t state,
+                                   tks_word_alphabet alphabet, search_goal goal) {
+    size_t seen_words = dfa->state_count / 32 + 1;
+    uint32_t *seen = tks_lazy_word_room(lazy, seen_words + dfa->state_count * sizeof(visit) / 4);
+    visit *visits = (visit *)(seen + seen_words);
     uint32_t found = 1;
-    bool anywhere = dfa->state_count > WIDEST_REACH;
-    for (uint32_t i = 1; i < dfa->state_count && !anywhere; i++, lazy->work++)
-        anywhere = has_class(lazy, dfa, i, alphabet->needed, true);
-    for (uint32_t at = 0; anywhere && at < found; at++) {
-        if (has_class(lazy, dfa, states[at], alphabet->needed, true))
-            return true;
-        for (uint32_t part = 0, count; part < 2; part++) {
-            const uint32_t *classes =
-                list_of(lazy, part ? alphabet->rest : alphabet->first, &count);
-            lazy->work += count + found;
-            for (uint32_t i = 0; i < count; i++) {
-                uint32_t next = tks_dfa_next(dfa, states[at], lazy->classes->examples[classes[i]]);
-                if (!next || contains(states, found, next))
-                    continue;
-                if (found == WIDEST_REACH)
-                    return true;
-                states[found++] = next;
+    memset(seen, 0, seen_words * sizeof *seen);
+    visits[0] = (visit){state, 0};
+    for (uint32_t at = 0, count; at < found && visits[at].length < TKS_WORD_LENGTHS; at++) {
+        visit from = visits[at];
+        const uint32_t *classes = list_of(lazy, at ? alphabet.rest : alphabet.first, &count);
+        bool stops = found > LARGEST_SEARCH ||
+                     (goal == NEEDED_CLASS && takes_needed(lazy, dfa, from.state, alphabet));
+        for (uint32_t i = 0; i < count && !stops; i++, lazy->work++) {
+            uint32_t next = tks_dfa_next(dfa, from.state, lazy->classes.examples[classes[i]]);
+            stops = !next && goal == REFUSAL;
+            if (next && !tks_bit_test(seen, next)) {
+                tks_bit_set(seen, next);
+                visits[found++] = (visit){next, from.length + 1};
             }
         }
+        if (stops)
+            return (lexeme_search){visits, found, from.length};
     }
-    return false;
+    return (lexeme_search){visits, found, TKS_WORD_LENGTHS};
 }
 
-static bool any_start_reaches_needed(tks_lazy *lazy, const tks_word_alphabet *alphabet) {
+/* Allows the lengths up to which the config takes every word. A lexeme's cost never rises with its
+ * length, so the shortest word that leads to a state bounds them all. */
+static void allow_inside(tks_lazy *lazy, tks_config config, tks_word_alphabet alphabet,
+                         uint32_t limit, tks_word_summary *summary) {
+    if (!config.record || summary->all == TKS_ALL_LENGTHS)
+        return;
+    const tks_lexeme_record *lexeme = tks_lazy_lexeme(lazy, config.record);
+    const tks_dfa *dfa = tks_lazy_automaton(lazy, config.record);
+    lexeme_search s = search_lexeme(lazy, dfa, config.state, alphabet, REFUSAL);
+    uint32_t sure = s.horizon;
+    uint32_t most_cost = 0;
+    for (const visit *at = s.visits + 1; at < s.visits + s.count && at->length <= sure; at++) {
+        uint32_t length = config.length + at->length;
+        uint32_t cost = tks_lazy_config_cost(
+            lazy, (tks_config){config.record, at->state, 0, length, 0, config.continuation});
+        if (cost > limit || !tks_lexeme_is_live(lexeme, dfa, at->state, length)) {
+            sure = at->length - 1;
+            break;
+        }
+        most_cost = cost > most_cost ? cost : most_cost;
+        sure = (uint32_t)tks_min64(sure, lexeme->max_length - config.length -
+                                             tks_dfa_shortest(dfa, at->state));
+    }
+    allow(summary, (tks_word_lengths)(((uint64_t)1 << sure) - 1), most_cost);
+}
+
+static bool search_for_needed(tks_lazy *lazy, uint32_t record, uint32_t state,
+                              tks_word_alphabet alphabet) {
+    const tks_dfa *dfa = tks_lazy_automaton(lazy, record);
+    bool anywhere = dfa->state_count > LARGEST_SEARCH;
+    for (uint32_t i = 1; i < dfa->state_count && !anywhere; i++, lazy->work++)
+        anywhere = takes_needed(lazy, dfa, i, alphabet);
+    return anywhere &&
+           search_lexeme(lazy, dfa, state, alphabet, NEEDED_CLASS).horizon < TKS_WORD_LENGTHS;
+}
+
+/* A terminal may start at a word's first code point, or at a later one. */
+static bool any_start_reaches_needed(tks_lazy *lazy, tks_word_alphabet alphabet) {
+    tks_word_alphabet later = {alphabet.rest, alphabet.rest, alphabet.needed};
     uint32_t count;
-    const uint32_t *needed = list_of(lazy, alphabet->needed, &count);
+    const uint32_t *needed = list_of(lazy, alphabet.needed, &count);
     bool reaches = false;
     for (uint32_t i = 0; i < lazy->cfg.tables->terminal_count && !reaches; i++) {
         uint32_t record = lazy->cfg.terminals[i];
-        if (tks_is_plain_lexeme(lazy->program, record))
-            reaches = search_for_needed(lazy, tks_lazy_automaton(lazy, record),
-                                        tks_lazy_automaton(lazy, record)->start, alphabet);
-        else /* without a quote, JSON is all ASCII */
-            reaches = count && lazy->classes->examples[needed[0]] < 0x80;
+        if (tks_is_plain_lexeme(lazy->program, record)) {
+            uint32_t start = tks_lazy_automaton(lazy, record)->start;
+            reaches =
+                search_for_needed(lazy, record, start, alphabet) ||
+                (later.first != alphabet.first && search_for_needed(lazy, record, start, later));
+        } else { /* without a quote, JSON is all ASCII */
+            reaches = count && lazy->classes.examples[needed[0]] < 0x80;
+        }
     }
     return reaches;
 }
 
-/* Whether a lexeme can go from `state` through a kind's code points, and take a needed one. The
- * record 0 stands for the start of any terminal. */
+/* Whether a lexeme can go from `state` through a word, and take a needed code point. The record 0
+ * stands for the start of any terminal. */
 static bool reaches_needed(tks_lazy *lazy, uint32_t record, uint32_t state,
-                           const tks_word_alphabet *alphabet) {
-    uint32_t key[] = {TKS_LAZY_REACHES_NEEDED, record,         state,
-                      alphabet->first,         alphabet->rest, alphabet->needed};
+                           tks_word_alphabet alphabet) {
+    uint32_t key[] = {TKS_LAZY_REACHES_NEEDED, record,        state,
+                      alphabet.first,          alphabet.rest, alphabet.needed};
     uint32_t offset = tks_flat_map_find(&lazy->records, key, TKS_WORDS_OF(key));
     if (!offset) {
-        bool reaches =
-            record ? search_for_needed(lazy, tks_lazy_automaton(lazy, record), state, alphabet)
-                   : any_start_reaches_needed(lazy, alphabet);
+        bool reaches = record ? search_for_needed(lazy, record, state, alphabet)
+                              : any_start_reaches_needed(lazy, alphabet);
         offset = tks_lazy_add(lazy, &lazy->records, key, TKS_WORDS_OF(key), 1);
         lazy->records.words[offset] = reaches;
     }
     return lazy->records.words[offset];
 }
 
-static bool may_take_needed(tks_lazy *lazy, tks_lazy_state state,
-                            const tks_word_alphabet *alphabet) {
-    if ((state & TKS_STATE_UNKNOWN) || reaches_needed(lazy, 0, 0, alphabet))
-        return true;
+/* If not, every word is refused. */
+static bool may_take_needed(tks_lazy *lazy, tks_lazy_state state, tks_word_alphabet alphabet) {
+    bool may = (state & TKS_STATE_UNKNOWN) || reaches_needed(lazy, 0, 0, alphabet);
+    for (uint32_t i = 0; !may && i < tks_lazy_configs(lazy, state).count; i++) {
+        tks_config config = tks_lazy_configs(lazy, state).items[i];
+        may = config.record && reaches_needed(lazy, config.record, config.state, alphabet);
+    }
+    return may;
+}
+
+static tks_word_summary summarize_by_lexemes(tks_lazy *lazy, tks_lazy_state state,
+                                             tks_word_alphabet alphabet, uint32_t limit) {
+    if (!may_take_needed(lazy, state, alphabet))
+        return (tks_word_summary){.none = TKS_ALL_LENGTHS};
+    tks_word_summary summary = {0};
+    tks_config_list predicted = tks_lazy_predicted(lazy, state);
+    tks_config_list own = tks_lazy_configs(lazy, state);
+    for (uint32_t i = 0; i < own.count; i++)
+        allow_inside(lazy, own.items[i], alphabet, limit, &summary);
+    for (uint32_t i = 0; i < predicted.count; i++)
+        allow_inside(lazy, predicted.items[i], alphabet, limit, &summary);
+    return summary;
+}
+
+/* ---- Following every word through the lazy DFA, a length at a time ---- */
+
+/* The live states that the words of one length lead to. */
+typedef struct frontier {
+    tks_lazy_state states[WIDEST_FRONTIER];
     uint32_t count;
-    bool reaches = false;
-    tks_lazy_configs(lazy, state, &count);
-    for (uint32_t i = 0; i < count && !reaches; i++) {
-        tks_config config = tks_lazy_configs(lazy, state, &count)[i];
-        reaches = config.record && reaches_needed(lazy, config.record, config.state, alphabet);
-    }
-    return reaches;
+    bool some_dead, unknown; /* after a word of this length or a shorter one */
+} frontier;
+
+static bool contains(const frontier *f, tks_lazy_state state) {
+    uint32_t count = f->count;
+    while (count && f->states[count - 1] != state)
+        count--;
+    return count != 0;
 }
 
-tks_word_summary tks_summarize_words(tks_lazy *lazy, tks_lazy_state state, uint32_t kind,
-                                     uint32_t limit, bool thorough) {
-    const tks_word_alphabet *alphabet = &lazy->classes->alphabets[kind];
-    uint32_t key[] = {TKS_LAZY_WORD_SUMMARY | (uint32_t)thorough << 8,
-                      state,
-                      limit,
-                      alphabet->first,
-                      alphabet->rest,
-                      alphabet->needed};
-    tks_word_summary summary = {.none = TKS_ALL_LENGTHS};
-    if (find_summary(lazy, key, TKS_WORDS_OF(key), &summary))
-        return summary;
-    if (may_take_needed(lazy, state, alphabet))
-        summary = summarize_by_one_config(lazy, state, alphabet->first, alphabet->rest, limit);
-    if (thorough && (summary.all | summary.none) != TKS_ALL_LENGTHS) {
-        tks_word_summary alone = summary;
-        summary = follow_words(&(word_search){lazy, alphabet->rest, limit, false}, state,
-                               alphabet->first);
-        allow(&summary, alone.all, alone.most_cost);
+/* False if the lengths from here on are sure to be neither all allowed nor all refused, or if the
+ * states are too many. */
+static bool advance(tks_lazy *lazy, const frontier *from, uint32_t list, uint32_t limit,
+                    frontier *next) {
+    uint32_t count;
+    const uint32_t *classes = list_of(lazy, list, &count);
+    *next = (frontier){.some_dead = from->some_dead, .unknown = from->unknown};
+    tks_lazy_spend(lazy, (uint64_t)2 * from->count * count);
+    for (uint32_t i = 0; i < from->count; i++) {
+        for (uint32_t j = 0; j < count; j++) {
+            tks_lazy_state state = tks_lazy_next(lazy, from->states[i], classes[j]);
+            bool is_new = (state & TKS_STATE_LIVE) && !contains(next, state);
+            if (is_new && next->count == WIDEST_FRONTIER)
+                return false;
+            if (is_new)
+                next->states[next->count++] = state;
+            next->unknown |= state & TKS_STATE_UNKNOWN;
+            next->some_dead |= !(state & TKS_STATE_LIVE);
+            if (next->some_dead && next->count && limit == TKS_NO_LIMIT)
+                return false;
+        }
     }
-    return add_summary(lazy, key, TKS_WORDS_OF(key), summary);
+    return true;
 }
 
-tks_word_summary tks_summarize_word_ends(tks_lazy *lazy, tks_lazy_state state, uint32_t kind,
-                                         uint32_t limit) {
-    uint32_t rest = lazy->classes->alphabets[kind].rest;
-    return summarize_by_one_config(lazy, state, rest, rest, limit);
+static void follow_words(tks_lazy *lazy, tks_lazy_state state, tks_word_alphabet alphabet,
+                         uint32_t limit, tks_word_summary *summary) {
+    frontier at = {.states = {state}, .count = 1}, next;
+    for (tks_word_lengths length = 1, done = 0; length & ~done; length <<= 1, at = next) {
+        if (!advance(lazy, &at, length == 1 ? alphabet.first : alphabet.rest, limit, &next))
+            return;
+        uint32_t allowed = 0;
+        uint32_t most_cost = 0;
+        bool repeats = next.count == at.count && length > 1;
+        for (uint32_t i = 0; i < next.count; i++) {
+            uint32_t cost = tks_lazy_cost(lazy, next.states[i]);
+            allowed += cost <= limit;
+            most_cost = cost > most_cost ? cost : most_cost;
+            repeats = repeats && contains(&at, next.states[i]);
+        }
+        done = repeats || !next.count ? ~(length - 1) : length;
+        allow(summary, !next.some_dead && allowed == next.count ? done : 0, most_cost);
+        summary->none |= !allowed ? done : 0;
+        summary->unknown |= next.unknown ? done : 0;
+    }
+}
+
+tks_word_summary tks_summarize_words(tks_lazy *lazy, tks_lazy_state state,
+                                     tks_word_alphabet alphabet, uint32_t limit, bool thorough) {
+    uint32_t key[] = {TKS_LAZY_WORD_SUMMARY, thorough,      state,          limit,
+                      alphabet.first,        alphabet.rest, alphabet.needed};
+    uint32_t offset = tks_flat_map_find(&lazy->records, key, TKS_WORDS_OF(key));
+    if (offset)
+        return *TKS_LAZY_RECORD(tks_word_summary, lazy, offset);
+    tks_word_summary summary = thorough ? tks_summarize_words(lazy, state, alphabet, limit, false)
+                                        : summarize_by_lexemes(lazy, state, alphabet, limit);
+    if (thorough && (summary.all | summary.none) != TKS_ALL_LENGTHS)
+        follow_words(lazy, state, alphabet, limit, &summary);
+    offset = tks_lazy_add(lazy, &lazy->records, key, TKS_WORDS_OF(key), TKS_WORDS_OF(summary));
+    return *TKS_LAZY_RECORD(tks_word_summary, lazy, offset) = summary;
 }

@@ -16,11 +16,7 @@ typedef struct tks_word_summary {
 } tks_word_summary;
 
 /* A `thorough` summary may make states to decide more, which pays only for many words. */
-tks_word_summary tks_summarize_words(tks_lazy *lazy, tks_lazy_state state, uint32_t kind,
-                                     uint32_t limit, bool thorough);
-
-/* For the rest of a word that has begun. It has only `all` and `most_cost`. */
-tks_word_summary tks_summarize_word_ends(tks_lazy *lazy, tks_lazy_state state, uint32_t kind,
-                                         uint32_t limit);
+tks_word_summary tks_summarize_words(tks_lazy *lazy, tks_lazy_state state,
+                                     tks_word_alphabet alphabet, uint32_t limit, bool thorough);
 
 #endif

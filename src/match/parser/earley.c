@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/bits.h"
 #include "base/bytes.h"
-#include "base/memory.h"
+#include "base/flat_map.h"
 
 enum { FIRST_CAPACITY = 64 };
 
@@ -36,8 +36,7 @@ struct tks_earley {
 
     list items;
     stamped *first_calls; /* by state, the call of its first item */
-    stamped *others;      /* a hash set of the other items */
-    uint32_t other_count, other_capacity;
+    tks_flat_map others;  /* the set of the other items */
     buckets scans, calls;
     list links;             /* pairs: an item, then the entry before it or 0 */
     tks_expected *expected; /* room for every terminal, after the slots */
@@ -72,7 +71,7 @@ void tks_earley_free(tks_earley *earley) {
         return;
     tks_cells_release(&earley->cells);
     tks_free(earley->items.items);
-    tks_free(earley->others);
+    tks_flat_map_release(&earley->others);
     tks_free(earley->scans.symbols.items);
     tks_free(earley->calls.symbols.items);
     tks_free(earley->links.items);
@@ -96,47 +95,24 @@ static inline void push(tks_earley *earley, list *values, uint64_t value) {
         values->items[values->count++] = value;
 }
 
-static stamped *slot_of(const tks_earley *earley, tks_item value) {
-    for (uint64_t at = tks_hash_mix(0, value);; at++) {
-        stamped *slot = &earley->others[at & (earley->other_capacity - 1)];
-        if (slot->stamp != earley->items_stamp || slot->value == value)
-            return slot;
-    }
-}
-
-static bool grow_others(tks_earley *earley) {
-    stamped *old = earley->others;
-    uint32_t old_capacity = earley->other_capacity;
-    uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
-    stamped *slots = tks_calloc(capacity, sizeof *slots);
-    if (!slots) {
-        earley->cells.status = TKS_ERROR_MEMORY;
+/* Its key has the stamp too, so that the set need be cleared only when it has filled up. */
+static bool is_new_other(tks_earley *earley, uint32_t state, uint32_t call) {
+    uint32_t key[] = {(uint32_t)(earley->items_stamp >> 32), (uint32_t)earley->items_stamp, state,
+                      call};
+    if (tks_flat_map_find(&earley->others, key, TKS_COUNT_OF(key)))
         return false;
-    }
-    earley->others = slots;
-    earley->other_capacity = capacity;
-    for (uint32_t i = 0; i < old_capacity; i++)
-        if (old[i].stamp == earley->items_stamp)
-            *slot_of(earley, old[i].value) = old[i];
-    tks_free(old);
-    return true;
-}
-
-static bool is_new_other(tks_earley *earley, tks_item value) {
-    if (earley->other_count >= earley->other_capacity / 2 && !grow_others(earley))
-        return false;
-    stamped *slot = slot_of(earley, value);
-    if (slot->stamp == earley->items_stamp)
-        return false;
-    *slot = (stamped){earley->items_stamp, value};
-    earley->other_count++;
-    return true;
+    if (tks_flat_map_add(&earley->others, key, TKS_COUNT_OF(key), 0))
+        return true;
+    earley->cells.status = TKS_ERROR_MEMORY;
+    return false;
 }
 
 static void clear_items(tks_earley *earley) {
     earley->items_stamp = ++earley->clock;
     earley->cells.other_work += earley->items.count;
-    earley->items.count = earley->other_count = 0;
+    earley->items.count = 0;
+    if (earley->others.count > earley->others.slot_count / 8)
+        tks_flat_map_clear(&earley->others);
 }
 
 static inline void add_item(tks_earley *earley, uint32_t state, uint32_t call) {
@@ -144,7 +120,7 @@ static inline void add_item(tks_earley *earley, uint32_t state, uint32_t call) {
     if (first->stamp != earley->items_stamp)
         *first = (stamped){earley->items_stamp, call};
     else if (!tks_cells_step(&earley->cells) || first->value == call ||
-             !is_new_other(earley, tks_item_of(state, call)) ||
+             !is_new_other(earley, state, call) ||
              tks_cells_covers(&earley->cells, state, (uint32_t)first->value, call))
         return;
     push(earley, &earley->items, tks_item_of(state, call));

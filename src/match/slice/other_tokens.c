@@ -155,8 +155,7 @@ static bool take_whole(tks_slicer *slicer, const tks_char_trie *trie, const tks_
         *own = find_run(slicer, state, trie->most_depth);
     uint32_t length = top->depth + 1U;
     uint32_t shortest = own->lengths.most_shortest;
-    if (!covers(own, summary) ||
-        summary->longest - length > own->steps ||
+    if (!covers(own, summary) || summary->longest - length > own->steps ||
         (uint64_t)summary->longest + shortest > slicer->key.window.most ||
         (uint64_t)length + own->lengths.least_total < slicer->key.window.least)
         return false;

@@ -6,14 +6,13 @@
 #include "regex/expr/unicode.h"
 #include "vocab/builder.h"
 
-enum { BLOCK_WORDS = 32, BLOCK_RANKS = 64 * BLOCK_WORDS };
+enum { BLOCK_RANKS = 64 * TKS_RANK_BLOCK_WORDS };
 
 /* Kinds follow what grammars commonly tell apart. They affect speed, never a mask. Each script has
  * two: for words of letters, and for words with something else in them. */
 enum { LOWER_CASE, CAPITALIZED, UPPER_CASE, MIXED_CASE, DIGITS, WITH_SPACE, FIRST_SCRIPT };
 
-/* Where Latin, Greek and Cyrillic, the Middle East's, South Asia's, and Chinese and Japanese end.
- */
+/* The ends of Latin, Greek with Cyrillic, the Middle East, South Asia, and Chinese with Japanese */
 static const uint32_t script_ends[] = {0x370, 0x590, 0x900, 0x1E00, 0xA000};
 
 _Static_assert(FIRST_SCRIPT + 2 * (TKS_COUNT_OF(script_ends) + 1) == TKS_WORD_KINDS,
@@ -27,16 +26,12 @@ _Static_assert(FIRST_SCRIPT + 2 * (TKS_COUNT_OF(script_ends) + 1) == TKS_WORD_KI
 typedef struct builder {
     tks_scope *scope;
     const tks_vocab *vocab;
-    const tks_trie *whole;
+    tks_word_index *index;
     tks_charset letters;
     TKS_VEC(uint64_t) uses; /* by code point */
     tks_words alphabets[TKS_WORD_KINDS][TKS_WORD_PARTS];
-    TKS_VEC(tks_head_node) heads;
-    TKS_VEC(tks_word_group) groups;
-    TKS_VEC(tks_word_node) nodes;
-    tks_words bounds, tokens;
-    uint32_t longest_head;
-
+    uint32_t letter_count; /* in all the words */
+    uint32_t group_count, node_count, bound_count;
 } builder;
 
 /* ---- Splitting a token ---- */
@@ -52,8 +47,6 @@ static uint64_t *uses_of(builder *b, uint32_t code_point) {
 }
 
 static bool is_letter(builder *b, uint32_t code_point) {
-    if (code_point < 0x80)
-        return tks_is_letter((int)code_point);
     uint64_t *uses = uses_of(b, code_point);
     if (!(*uses & IS_LOOKED_UP) && tks_charset_has(&b->letters, code_point))
         *uses |= IS_LETTER;
@@ -73,14 +66,14 @@ static void decode(tks_bytes text, size_t at, word *out) {
 }
 
 /* A word is made of ASCII letters and of anything past ASCII, or else of digits. */
-static size_t head_length(builder *b, tks_bytes piece) {
+static size_t head_length(tks_bytes piece) {
     size_t at = piece.length;
     if (tks_utf8_valid_length(piece) < at)
         return at;
     bool digits = tks_is_digit((uint8_t)piece.data[at - 1]);
     for (uint32_t length = 0; at && length < TKS_WORD_LENGTHS; at--) {
         uint8_t byte = (uint8_t)piece.data[at - 1];
-        if (digits ? !tks_is_digit(byte) : byte < 0x80 && !is_letter(b, byte))
+        if (digits ? !tks_is_digit(byte) : byte < 0x80 && !tks_is_letter(byte))
             break;
         length += !tks_utf8_continues(byte);
     }
@@ -131,7 +124,7 @@ static void note_use(builder *b, uint32_t kind, tks_word_part part, uint32_t cod
 /* The key is the head. Its item has the head's length in `skipped`, and the kind in `lead`. */
 static tks_trie_key split_token(builder *b, uint32_t token) {
     tks_bytes piece = tks_piece(b->vocab, token);
-    uint16_t head = (uint16_t)head_length(b, piece);
+    uint16_t head = (uint16_t)head_length(piece);
     uint32_t kind = TKS_WORD_KINDS;
     uint32_t telling = 0;
     word w;
@@ -142,33 +135,40 @@ static tks_trie_key split_token(builder *b, uint32_t token) {
     }
     for (uint32_t i = 0; i < w.length; i++)
         note_use(b, kind, i ? TKS_WORD_REST : TKS_WORD_FIRST, w.code_points[i]);
-    b->longest_head = head > b->longest_head ? head : b->longest_head;
+    b->letter_count += w.length;
+    if (head > b->index->longest_head)
+        b->index->longest_head = head;
     return (tks_trie_key){(const uint8_t *)piece.data, head, {token, head, (uint16_t)kind}};
 }
 
 /* ---- Laying out the tries ---- */
 
-static void push_children(builder *b, tks_words *waiting, const tks_trie *trie, uint32_t node) {
-    for (uint32_t child = trie->nodes[node + 1].first_child; child > trie->nodes[node].first_child;)
-        TKS_PUSH(b->scope, *waiting, --child);
+typedef struct place {
+    uint32_t node, depth;
+} place;
+
+/* The trie's nodes in depth-first order. The end of the array is the stack of those that wait. */
+static const place *list_depth_first(tks_scope *scope, const tks_trie *trie) {
+    place *places = tks_reserve(scope, trie->node_count, sizeof *places);
+    place *waiting = places + trie->node_count;
+    *--waiting = (place){0, 0};
+    for (uint32_t i = 0; i < trie->node_count; i++) {
+        place at = places[i] = *waiting++;
+        for (uint32_t child = trie->nodes[at.node + 1].first_child;
+             child > trie->nodes[at.node].first_child;)
+            *--waiting = (place){--child, at.depth + 1};
+    }
+    return places;
 }
 
 /* The trie's sort is stable, so the words under each head stay in the order of their bytes. */
-static const tks_trie *sort_by_head(builder *b, tks_trie_key *keys) {
-    const tks_trie *whole = b->whole;
-    tks_trie_key *by_token = tks_reserve(b->scope, b->vocab->count + (size_t)1, sizeof *keys);
-    for (uint32_t token = 0; token < b->vocab->count; token++)
-        if (tks_token_is_text(b->vocab, token))
-            by_token[token] = split_token(b, token);
+static const tks_trie *sort_by_head(builder *b, const tks_trie *whole, tks_trie_key *keys) {
+    const place *places = list_depth_first(b->scope, whole);
     uint32_t count = 0;
-    tks_words waiting = {0};
-    TKS_PUSH(b->scope, waiting, 0);
-    while (waiting.count) {
-        uint32_t node = waiting.items[--waiting.count];
-        for (uint32_t i = whole->nodes[node].first_item; i < whole->nodes[node + 1].first_item; i++)
-            keys[count++] = by_token[whole->items[i].token];
-        push_children(b, &waiting, whole, node);
-    }
+    for (const place *at = places; at < places + whole->node_count; at++)
+        for (uint32_t i = whole->nodes[at->node].first_item;
+             i < whole->nodes[at->node + 1].first_item; i++)
+            keys[count++] = split_token(b, whole->items[i].token);
     tks_trie *trie = tks_or_fail(b->scope, tks_trie_new(keys, count, 0));
     tks_defer(b->scope, tks_free, trie);
     return trie;
@@ -176,27 +176,26 @@ static const tks_trie *sort_by_head(builder *b, tks_trie_key *keys) {
 
 /* `path` has the nodes of the word before, by length. Returns the new word's last node. */
 static tks_word_node *add_word(builder *b, const word *w, uint32_t *path, uint32_t path_length) {
+    tks_word_node *nodes = b->index->nodes;
     uint32_t shared = 0;
     while (shared < path_length && shared + 1 < w->length &&
-           b->nodes.items[path[shared]].code_point == w->code_points[shared])
+           nodes[path[shared]].code_point == w->code_points[shared])
         shared++;
-    for (uint32_t i = shared; i < w->length; i++) {
-        path[i] = b->nodes.count;
-        TKS_PUSH(b->scope, b->nodes,
-                 (tks_word_node){w->code_points[i] & 0x1FFFFF, (i + 1) & 63, 0, 0, TKS_NO_RANK});
-    }
+    for (uint32_t i = shared; i < w->length; i++)
+        nodes[path[i] = b->node_count++] =
+            (tks_word_node){w->code_points[i] & 0x1FFFFF, (i + 1) & 63, 0, 0, TKS_NO_RANK};
     for (uint32_t i = 0; i < w->length; i++) {
-        tks_word_node *node = &b->nodes.items[path[i]];
-        node->skip = b->nodes.count;
-        if (w->length > node->longest)
-            node->longest = (w->length - 1) & 31;
+        nodes[path[i]].skip = b->node_count;
+        if (w->length > nodes[path[i]].longest)
+            nodes[path[i]].longest = (w->length - 1) & 31;
     }
-    return &b->nodes.items[b->nodes.count - 1];
+    return &nodes[b->node_count - 1];
 }
 
 static void add_group(builder *b, const tks_trie_item *first, const tks_trie_item *end,
                       uint32_t kind) {
-    tks_word_group group = {kind, 0, b->nodes.count, b->bounds.count};
+    tks_word_index *index = b->index;
+    tks_word_group group = {kind, 0, b->node_count, b->bound_count};
     uint32_t next_ranks[TKS_WORD_LENGTHS + 1] = {0};
     uint32_t path[TKS_WORD_LENGTHS];
     word w = {.length = 0};
@@ -213,78 +212,64 @@ static void add_group(builder *b, const tks_trie_item *first, const tks_trie_ite
         if (!count)
             continue;
         group.lengths |= 1U << (length - 1);
-        TKS_PUSH(b->scope, b->bounds, next_ranks[length] = b->tokens.count);
-        b->tokens.count += count;
+        index->bounds[b->bound_count++] = next_ranks[length] = index->token_count;
+        index->token_count += count;
     }
-    TKS_PUSH(b->scope, b->bounds, b->tokens.count);
-    for (uint32_t i = group.first_node; i < b->nodes.count; i++) {
-        tks_word_node *node = &b->nodes.items[i];
+    index->bounds[b->bound_count++] = index->token_count;
+    for (tks_word_node *node = index->nodes + group.first_node; node < index->nodes + b->node_count;
+         node++) {
         if (node->rank != TKS_NO_RANK) {
-            b->tokens.items[next_ranks[node->length]] = node->rank;
+            index->tokens[next_ranks[node->length]] = node->rank;
             node->rank = next_ranks[node->length]++;
         }
     }
-    TKS_PUSH(b->scope, b->groups, group);
+    index->groups[b->group_count++] = group;
 }
 
-static void add_head(builder *b, const tks_trie *trie, uint32_t node, uint16_t depth) {
-    const tks_trie_item *first = trie->items + trie->nodes[node].first_item;
-    const tks_trie_item *end = trie->items + trie->nodes[node + 1].first_item;
-    tks_head_node head = {trie->labels[node], false, depth, 0, b->tokens.count, b->groups.count};
+static void add_head(builder *b, const tks_trie *trie, place at) {
+    tks_word_index *index = b->index;
+    const tks_trie_item *first = trie->items + trie->nodes[at.node].first_item;
+    const tks_trie_item *end = trie->items + trie->nodes[at.node + 1].first_item;
+    tks_head_node head = {trie->labels[at.node], false,         (uint16_t)at.depth, 0,
+                          index->token_count,    b->group_count};
     uint32_t kinds = 0;
     for (const tks_trie_item *item = first; item < end; item++) {
         kinds |= 1U << item->lead;
         if (item->lead != TKS_WORD_KINDS)
             continue;
         if (head.is_token)
-            TKS_PUSH(b->scope, b->heads, head);
+            index->heads[index->head_count++] = head;
         head.is_token = true;
-        head.rank = b->tokens.count;
-        b->tokens.items[b->tokens.count++] = item->token;
+        head.rank = index->token_count++;
+        index->tokens[head.rank] = item->token;
     }
-    TKS_PUSH(b->scope, b->heads, head);
+    index->heads[index->head_count++] = head;
     for (uint32_t kind = 0; kind < TKS_WORD_KINDS; kind++)
         if (kinds >> kind & 1)
             add_group(b, first, end, kind);
 }
 
 static void add_heads(builder *b, const tks_trie *trie) {
-    uint16_t *depths = TKS_NEW(b->scope, uint16_t, trie->node_count);
-    tks_words waiting = {0};
-    TKS_PUSH(b->scope, waiting, 0);
-    while (waiting.count) {
-        uint32_t node = waiting.items[--waiting.count];
-        uint32_t first = waiting.count;
-        add_head(b, trie, node, depths[node]);
-        push_children(b, &waiting, trie, node);
-        for (; first < waiting.count; first++)
-            depths[waiting.items[first]] = (uint16_t)(depths[node] + 1);
-    }
-    TKS_PUSH(b->scope, b->heads,
-             (tks_head_node){.rank = b->tokens.count, .first_group = b->groups.count});
-    TKS_PUSH(b->scope, b->groups,
-             (tks_word_group){.first_node = b->nodes.count, .first_bound = b->bounds.count});
-    tks_head_node *heads = b->heads.items;
-    for (uint32_t i = b->heads.count - 1; i--;)
+    tks_word_index *index = b->index;
+    tks_head_node *heads = index->heads;
+    const place *places = list_depth_first(b->scope, trie);
+    for (uint32_t i = 0; i < trie->node_count; i++)
+        add_head(b, trie, places[i]);
+    heads[index->head_count] =
+        (tks_head_node){.rank = index->token_count, .first_group = b->group_count};
+    index->groups[b->group_count] =
+        (tks_word_group){.first_node = b->node_count, .first_bound = b->bound_count};
+    for (uint32_t i = index->head_count; i--;)
         for (heads[i].skip = i + 1; heads[heads[i].skip].depth > heads[i].depth;)
             heads[i].skip = heads[heads[i].skip].skip;
 }
 
-/* ---- Packing ---- */
+/* ---- The whole ---- */
 
-static uint32_t block_count(uint32_t ranks) {
-    return ranks / BLOCK_RANKS + 1;
-}
-
-#define KEEP(memory, vec) keep(memory, (vec).items, (vec).count, sizeof *(vec).items)
-
-static const void *keep(tks_vocab_builder *memory, const void *items, size_t count, size_t size) {
-    return count ? memcpy(tks_vocab_keep(memory, tks_malloc(count * size)), items, count * size)
-                 : NULL;
-}
-
-static void accumulate(const tks_word_index *index, uint32_t *mask) {
-    size_t bytes = index->mask_words * sizeof *mask;
+static void add_cumulative_masks(tks_word_index *index, tks_vocab_builder *memory) {
+    size_t bytes = index->mask_words * sizeof(uint32_t);
+    index->block_count = index->token_count / BLOCK_RANKS + 1;
+    uint32_t *mask = index->cumulative = tks_vocab_alloc(memory, index->block_count, bytes);
     for (uint32_t rank = 0; rank < index->token_count; rank++) {
         tks_bit_set(mask, index->tokens[rank]);
         if ((rank + 1) % BLOCK_RANKS == 0)
@@ -292,48 +277,37 @@ static void accumulate(const tks_word_index *index, uint32_t *mask) {
     }
 }
 
-/* Copies the index out of the scope's arena. */
-static tks_word_index *pack(builder *b, tks_vocab_builder *memory) {
+tks_word_index *tks_word_index_new(tks_vocab_builder *memory, const tks_trie *whole,
+                                   tks_trie_key *keys) {
     tks_word_index *index = tks_vocab_alloc(memory, 1, sizeof *index);
-    *index = (tks_word_index){.head_count = b->heads.count - 1,
-                              .token_count = b->tokens.count,
-                              .mask_words = b->vocab->words,
-                              .longest_head = b->longest_head};
-    index->heads = KEEP(memory, b->heads);
-    index->groups = KEEP(memory, b->groups);
-    index->nodes = KEEP(memory, b->nodes);
-    index->bounds = KEEP(memory, b->bounds);
-    index->tokens = KEEP(memory, b->tokens);
+    builder b = {.scope = memory->scope, .vocab = memory->vocab, .index = index};
+    tks_unicode_add_property(b.scope, &b.letters, TKS_LITERAL("L"), false);
+    tks_charset_tidy(b.scope, &b.letters);
+    const tks_trie *heads = sort_by_head(&b, whole, keys);
+    /* Room for the worst case: pages that nothing reaches are never touched. */
+    size_t tokens = whole->item_count;
+    index->heads = tks_vocab_alloc(memory, heads->node_count + tokens + 1, sizeof *index->heads);
+    index->groups = tks_vocab_alloc(memory, tokens + 1, sizeof *index->groups);
+    index->nodes = tks_vocab_alloc(memory, b.letter_count, sizeof *index->nodes);
+    index->bounds = tks_vocab_alloc(memory, 2 * tokens, sizeof *index->bounds);
+    index->tokens = tks_vocab_alloc(memory, tokens, sizeof *index->tokens);
+    index->mask_words = b.vocab->words;
+    add_heads(&b, heads);
+    add_cumulative_masks(index, memory);
     for (uint32_t kind = 0; kind < TKS_WORD_KINDS; kind++) {
         for (uint32_t part = 0; part < TKS_WORD_PARTS; part++) {
-            tks_words *list = &b->alphabets[kind][part];
-            list->count = tks_sort_unique(b->scope, list->items, list->count);
-            index->alphabets[kind][part] = (tks_code_points){KEEP(memory, *list), list->count};
+            tks_words list = b.alphabets[kind][part];
+            uint32_t *rising = tks_vocab_alloc(memory, list.count, sizeof *rising);
+            for (uint32_t i = 0; i < list.count; i++)
+                rising[i] = list.items[i];
+            index->alphabets[kind][part] =
+                (tks_code_points){rising, tks_sort_unique(b.scope, rising, list.count)};
         }
     }
-    uint32_t *masks =
-        tks_vocab_alloc(memory, block_count(index->token_count), index->mask_words * sizeof *masks);
-    accumulate(index, masks);
-    index->cumulative = masks;
     return index;
 }
 
-tks_word_index *tks_word_index_new(tks_vocab_builder *memory, const tks_trie *whole,
-                                   tks_trie_key *keys) {
-    builder b = {.scope = memory->scope, .vocab = memory->vocab, .whole = whole};
-    tks_unicode_add_property(b.scope, &b.letters, TKS_LITERAL("L"), false);
-    tks_charset_tidy(b.scope, &b.letters);
-    TKS_ROOM(b.scope, b.tokens, whole->item_count + 1);
-    TKS_ROOM(b.scope, b.nodes, whole->node_count + 1);
-    add_heads(&b, sort_by_head(&b, keys));
-    return pack(&b, memory);
-}
-
 /* ---- From ranks to a mask ---- */
-
-uint32_t tks_rank_set_words(const tks_word_index *index) {
-    return block_count(index->token_count) * BLOCK_WORDS;
-}
 
 static void flip_tokens(uint32_t *restrict mask, const uint32_t *restrict tokens, size_t words) {
     for (size_t i = 0; i < words; i++)
@@ -343,20 +317,19 @@ static void flip_tokens(uint32_t *restrict mask, const uint32_t *restrict tokens
 /* A run of blocks that are mostly in the set is the difference of two cumulative masks. The
  * exceptions are then flipped one by one. */
 void tks_mask_of_ranks(const tks_word_index *index, const uint64_t *ranks, uint32_t *mask) {
-    uint32_t blocks = block_count(index->token_count);
     uint32_t words = index->mask_words;
     bool next_is_full = false;
     memset(mask, 0, words * sizeof *mask);
-    for (uint32_t block = blocks; block--;) {
-        const uint64_t *set = ranks + (size_t)block * BLOCK_WORDS;
+    for (uint32_t block = index->block_count; block--;) {
+        const uint64_t *set = ranks + (size_t)block * TKS_RANK_BLOCK_WORDS;
         uint32_t count = 0;
-        for (uint32_t i = 0; i < BLOCK_WORDS; i++)
+        for (uint32_t i = 0; i < TKS_RANK_BLOCK_WORDS; i++)
             count += set[i] == UINT64_MAX ? 64 : set[i] ? tks_popcount64(set[i]) : 0;
         bool full = count > BLOCK_RANKS / 2;
         if (full != next_is_full)
             flip_tokens(mask, index->cumulative + (size_t)block * words, words);
         next_is_full = full;
-        for (uint32_t i = 0; i < BLOCK_WORDS; i++) {
+        for (uint32_t i = 0; i < TKS_RANK_BLOCK_WORDS; i++) {
             for (uint64_t bits = full ? ~set[i] : set[i]; bits; bits &= bits - 1) {
                 uint32_t rank = block * BLOCK_RANKS + i * 64 + tks_ctz64(bits);
                 if (rank < index->token_count)

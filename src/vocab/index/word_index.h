@@ -16,6 +16,7 @@
 enum {
     TKS_WORD_LENGTHS = 32, /* in code points; a longer one starts in its head */
     TKS_WORD_KINDS = 18,
+    TKS_RANK_BLOCK_WORDS = 32, /* of 64 bits, in a set that has a bit for each rank */
     TKS_NO_RANK = INT32_MAX
 };
 
@@ -56,19 +57,19 @@ typedef enum tks_word_part {
 } tks_word_part;
 
 typedef struct tks_code_points {
-    const uint32_t *rising;
+    uint32_t *rising;
     uint32_t count;
 } tks_code_points;
 
 /* `heads` and `groups` have one more item, which ends the last one's lists. */
 typedef struct tks_word_index {
-    const tks_head_node *heads;
-    const tks_word_group *groups;
-    const tks_word_node *nodes;
-    const uint32_t *bounds;
-    const uint32_t *tokens;     /* by rank */
-    const uint32_t *cumulative; /* for each block of ranks, a mask of the tokens up to its end */
-    uint32_t head_count, token_count, mask_words, longest_head;
+    tks_head_node *heads;
+    tks_word_group *groups;
+    tks_word_node *nodes;
+    uint32_t *bounds;
+    uint32_t *tokens;     /* by rank */
+    uint32_t *cumulative; /* for each block of ranks, a mask of the tokens up to its end */
+    uint32_t head_count, token_count, block_count, mask_words, longest_head;
     tks_code_points alphabets[TKS_WORD_KINDS][TKS_WORD_PARTS];
 } tks_word_index;
 
@@ -77,9 +78,6 @@ struct tks_vocab_builder;
 /* `whole` has the vocabulary's text tokens. `keys` is scratch, with room for every token. */
 tks_word_index *tks_word_index_new(struct tks_vocab_builder *memory, const tks_trie *whole,
                                    tks_trie_key *keys);
-
-/* The size of a set of ranks, which has a bit for each, in 64-bit words. */
-uint32_t tks_rank_set_words(const tks_word_index *index);
 
 /* Writes the mask of the tokens whose ranks are in the set. */
 void tks_mask_of_ranks(const tks_word_index *index, const uint64_t *ranks, uint32_t *mask);
