@@ -37,12 +37,24 @@ const mock_class mock_buffer_class = {
         {"gpuAddress", gpu_address}, {"contents", contents}, {"length", length}, {0}},
     finish_buffer};
 
+/* mock_run takes any word of a call for a pointer, and the padding after a small number may hold
+ * the upper half of an address. So no buffer has an address whose lower half is small. */
+static void *allocate_unmistakable(size_t bytes) {
+    void *memory = malloc(bytes);
+    if ((uint32_t)((uintptr_t)memory + bytes) >= bytes + 4096)
+        return memory;
+    void *other = allocate_unmistakable(bytes);
+    free(memory);
+    return other;
+}
+
 METHOD(new_buffer, mock_device) {
     REQUIRE(a && (b == WORD(MTL_STORAGE_SHARED) || b == WORD(MTL_STORAGE_PRIVATE)));
     mock_buffer *made = mock_new(&mock_buffer_class, self);
     made->bytes = (size_t)a;
-    made->memory = memset(malloc(made->bytes), GARBAGE, made->bytes);
-    made->contents = b == WORD(MTL_STORAGE_SHARED) ? calloc(1, made->bytes) : NULL;
+    made->memory = memset(allocate_unmistakable(made->bytes), GARBAGE, made->bytes);
+    if (b == WORD(MTL_STORAGE_SHARED))
+        made->contents = memset(allocate_unmistakable(made->bytes), 0, made->bytes);
     mock_add(&self->buffers, made);
     return made;
 }
