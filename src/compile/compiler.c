@@ -126,8 +126,8 @@ static void finish(tks_compiler *c, tks_compilation *job) {
     tks_condvar_broadcast(&c->done);
 }
 
-/* False if it was interrupted, and is queued again. Otherwise the caller then releases the
- * reference that the job had for being pending. */
+/* False if it was interrupted, and is queued again. Else the job loses the reference that it had
+ * for being pending. */
 static bool run(tks_compiler *c, tks_compilation *job, tks_interrupt interrupt) {
     const tks_compiler_key *key = job->key;
     tks_grammar_options options = key->options;
@@ -141,6 +141,7 @@ static bool run(tks_compiler *c, tks_compilation *job, tks_interrupt interrupt) 
     resume(c, job); /* the interrupt's check may have forked */
     if (status != TKS_ERROR_INTERRUPTED) {
         finish(c, job);
+        release(job);
         return true;
     }
     job->stage = QUEUED;
@@ -164,10 +165,10 @@ static void *serve(void *argument) {
         tks_compilation *job = c->pending;
         while (job && job->stage != QUEUED)
             job = job->next;
-        if (!job)
+        if (job)
+            run(c, job, (tks_interrupt){is_abandoned, c});
+        else
             tks_condvar_wait(&c->queued, &c->lock);
-        else if (run(c, job, (tks_interrupt){is_abandoned, c}))
-            release(job);
     }
     leave(c);
     return NULL;
@@ -180,12 +181,10 @@ static void dispatch(tks_compiler *c, tks_compilation *job) {
     if (c->thread_count < c->max_threads && c->thread_count < c->stats.pending &&
         tks_thread_start(&c->threads[c->thread_count], serve, c, NULL) == TKS_OK)
         c->thread_count++;
-    if (c->thread_count) {
+    if (c->thread_count)
         tks_condvar_signal(&c->queued);
-        return;
-    }
-    run(c, job, (tks_interrupt){0});
-    job->references--;
+    else
+        run(c, job, (tks_interrupt){0});
 }
 
 /* Waits until some job ends or is queued again, or a while. False if it is then interrupted. */
@@ -206,10 +205,7 @@ static bool await(tks_compiler *c, tks_compilation *job, tks_interrupt interrupt
     bool going_on = true;
     while (going_on && job->stage != DONE) {
         resume(c, job);
-        if (job->stage == RUNNING)
-            going_on = wait_for_change(c, interrupt);
-        else if ((going_on = run(c, job, interrupt)))
-            job->references--;
+        going_on = job->stage == RUNNING ? wait_for_change(c, interrupt) : run(c, job, interrupt);
     }
     if (!going_on && job->submitted)
         dispatch(c, job);

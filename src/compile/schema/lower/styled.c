@@ -259,7 +259,7 @@ static successors write_non_strings(tks_lowerer *l, const tks_value_draft *draft
     json.closing_mark = closing_mark(l, TKS_MARK_AFTER_SPACE, draft->closer);
     tks_add_json(l, &json, types);
     add_marked(l, &json, (successors){.literals = json.record.literals});
-    json.record.literals = 0; /* JSON's own step would miss their closer */
+    json.record.literals = 0; /* they have a closer, so that mark leads to them */
     memcpy(tks_words_at(l, json.offset), &json.record, sizeof json.record);
     TKS_PUSH(l->scope, choices.records, json.offset);
     return choices;

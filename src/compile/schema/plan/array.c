@@ -17,8 +17,7 @@ static bool limit_to_distinct_scalars(tks_schema_ctx *c, tks_array_shape *shape)
     return true;
 }
 
-/* Turns each `contains` that needs no counter into constraints on the items, and keeps the others.
- */
+/* Turns each `contains` that needs no counter into constraints on the items. */
 static void simplify_contains(tks_schema_ctx *c, tks_array_shape *shape) {
     const tks_array_shape given = *shape;
     uint32_t prefix_count = 0;

@@ -92,8 +92,7 @@ struct tks_plan {
     TKS_VEC(tks_object_plan) objects;
     TKS_VEC(tks_array_plan) arrays;
     bool has_value;
-    /* How many values a compared plan has, as far as any array needs to know, and how many scalars.
-     */
+    /* For a compared plan: its values, as far as any array needs to know, and its scalars. */
     tks_count values, scalars;
     uint32_t records[TKS_ROLE_COUNT];
 };
@@ -132,7 +131,7 @@ bool tks_drop_empty_object(tks_schema_ctx *c, tks_plan *plan);
 /* The formula's plan, which is filled in later if it is new. */
 tks_plan *tks_plan_for(tks_schema_ctx *c, tks_formula *formula);
 
-/* ---- writable.c: which strings and keys a text can hold, given its style and its excludes ---- */
+/* ---- writable.c ---- */
 
 /* The level of the members and items of a value. */
 tks_syntax_level tks_level_below(const tks_schema_ctx *c, tks_syntax_level level);

@@ -25,8 +25,7 @@ static bool add_parts(tks_scope *scope, tks_exprs *exprs, tks_expr expr, tks_spl
     return true;
 }
 
-/* Whether the parts' own lengths keep within the string's bounds, which nothing else would count.
- */
+/* Whether the parts' lengths keep within the string's bounds, which nothing else would count. */
 static bool keeps_bounds(const tks_split_string *string) {
     uint64_t shortest = 0;
     uint64_t longest = 0;

@@ -46,12 +46,11 @@ static uint32_t shortest(const guidance *g, tks_expr expr) {
                : TKS_UNBOUNDED;
 }
 
-static tks_expr text_of(const guidance *g, const char *text) {
-    return tks_expr_text(g->exprs, tks_bytes_of(text), 0);
-}
-
-static bool have_common_text(const guidance *g, tks_expr a, tks_expr b) {
-    return shortest(g, tks_expr_and(g->exprs, a, b)) != TKS_UNBOUNDED;
+/* Whether `allowed` has the text, alone or with up to `spaces` more of JSON's whitespace. */
+static bool allows(const guidance *g, tks_expr allowed, const char *text, uint32_t spaces) {
+    tks_expr texts = tks_expr_concat(g->exprs, tks_expr_text(g->exprs, tks_bytes_of(text), 0),
+                                     tks_expr_repeat(g->exprs, g->space, 0, spaces));
+    return shortest(g, tks_expr_and(g->exprs, allowed, texts)) != TKS_UNBOUNDED;
 }
 
 /* `preferred` if the setting allows it, and else the first allowed text that JSON allows too. */
@@ -60,16 +59,15 @@ static const char *choose_separator(const guidance *g, const char *name, const c
     char *text = TKS_NEW(scope, char, MAX_SEPARATOR + 2);
     text[0] = preferred[0];
     tks_expr allowed = tks_expr_concat(g->exprs, pattern_or(g, name, text), g->whitespace);
-    if (have_common_text(g, allowed, text_of(g, preferred)))
+    if (allows(g, allowed, preferred, 0))
         return preferred;
     const char *next = json_spaces;
     for (uint32_t length = 1; length <= MAX_SEPARATOR && *next; length++) {
-        if (have_common_text(g, allowed, text_of(g, text)))
+        if (allows(g, allowed, text, 0))
             return text;
-        tks_expr rest = tks_expr_repeat(g->exprs, g->space, 0, MAX_SEPARATOR - length);
         for (next = json_spaces; *next; next++) {
             text[length] = *next;
-            if (have_common_text(g, allowed, tks_expr_concat(g->exprs, text_of(g, text), rest)))
+            if (allows(g, allowed, text, MAX_SEPARATOR - length))
                 break;
         }
     }
@@ -83,8 +81,8 @@ static void narrow_whitespace(const guidance *g, tks_grammar_options *options) {
                                       tks_expr_not(exprs, g->whitespace));
     uint32_t longest_run = tks_least(options->max_whitespace, shortest(g, forbidden) - 1);
     if (!options->item_separator && longest_run &&
-        have_common_text(g, pattern_or(g, "item_separator", ","), text_of(g, ",")) &&
-        have_common_text(g, pattern_or(g, "key_separator", ":"), text_of(g, ":"))) {
+        allows(g, pattern_or(g, "item_separator", ","), ",", 0) &&
+        allows(g, pattern_or(g, "key_separator", ":"), ":", 0)) {
         options->max_whitespace = longest_run;
         return;
     }

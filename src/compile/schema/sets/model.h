@@ -1,6 +1,6 @@
 /* What a schema means: a set of JSON values.
  *
- * A *set* has a list of shapes for each JSON type, and is their union. A *shape* is a conjunction
+ * A *set* has some shapes for each JSON type, and is their union. A *shape* is a conjunction
  * of simple constraints, such as "strings of 1 to 8 letters" or "objects with the key x". It names
  * its members and items by *formulas*: subschemas joined by AND and NOT. A formula is *expanded*
  * into a set only when asked for, and one level deep, so recursive schemas stay finite.
@@ -231,6 +231,7 @@ tks_set *tks_expand(tks_schema_ctx *c, tks_formula *formula);
  * empty set; planning does not. */
 bool tks_known_empty(tks_schema_ctx *c, tks_formula *formula);
 
+/* `a` AND NOT `b`. */
 static inline tks_formula *tks_formula_without(tks_schema_ctx *c, tks_formula *a, tks_formula *b) {
     return tks_formula_and(c, a, tks_formula_not(c, b));
 }
@@ -257,9 +258,8 @@ void tks_shapes_add_new(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_sha
 _Noreturn void tks_fail_too_many_shapes(tks_schema_ctx *c);
 bool tks_shape_known_empty(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape);
 
-/* Each type's file has two of these, which append their result's shapes to `out`. `a` is no list,
- * nor is `b` in an intersection. The file's `add` appends one shape, unless that is plainly empty.
- */
+/* Each type's file has two of these, which append their result's shapes to `out`. Only what is
+ * subtracted may be a list. The file's `add` appends one shape, unless that is plainly empty. */
 typedef void tks_shape_operation(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                                  tks_shapes *out);
 
