@@ -314,6 +314,18 @@ CASES = {
         ['"noon"'],
         ['"12:00:00Z"', '"23:59:60Z"'],
     ),
+    "constants that a format leaves out are kept out of its negation too": (
+        {"not": {"format": "hostname", "enum": ["a.", "b", "-"]}},
+        {},
+        ['"-"', '"c"'],
+        ['"a."', '"b"'],
+    ),
+    "constants that a format leaves out need no automaton": (
+        {"format": "regex", "enum": ["a", *(f"({n**5:x}" for n in range(1000))]},
+        {"max_states": 2000},
+        ['"a"'],
+        ['"(1"'],
+    ),
     "deep ambiguity stays small": (
         {
             "anyOf": [

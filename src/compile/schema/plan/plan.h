@@ -136,7 +136,7 @@ tks_plan *tks_plan_for(tks_schema_ctx *c, tks_formula *formula);
 /* The level of the members and items of a value. */
 tks_syntax_level tks_level_below(const tks_schema_ctx *c, tks_syntax_level level);
 
-/* The set without the values that cannot be written at that level. */
+/* The set without its uncertain lists, and the values that cannot be written at that level. */
 const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_syntax_level level);
 
 /* Those of the strings that can be written raw. They have an automaton. */

@@ -108,14 +108,18 @@ const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_sy
     const tks_style *style = c->spelling.style;
     bool raw = level == TKS_LEVEL_STYLED && (tks_style_is_tagged(style) || !style->json_strings);
     tks_shapes strings = set->of[TKS_TYPE_STRING];
-    if (level != TKS_LEVEL_ARGUMENTS && !(strings.count && (raw || c->spelling.exclude_count)))
+    bool changes = level == TKS_LEVEL_ARGUMENTS;
+    for (uint32_t i = 0; i < strings.count; i++)
+        changes |= raw || c->spelling.exclude_count || strings.items[i]->uncertain;
+    if (!changes)
         return set;
     tks_set *writable = tks_clone(c->scope, set, 1, sizeof *set);
     for (unsigned type = 0; type < TKS_TYPE_OBJECT; type++)
         if (level == TKS_LEVEL_ARGUMENTS || type == TKS_TYPE_STRING)
             writable->of[type] = (tks_shapes){0};
     for (uint32_t i = 0; level != TKS_LEVEL_ARGUMENTS && i < strings.count; i++)
-        add_allowed(c, &writable->of[TKS_TYPE_STRING], strings.items[i], ban_for(c, raw));
+        if (!strings.items[i]->uncertain)
+            add_allowed(c, &writable->of[TKS_TYPE_STRING], strings.items[i], ban_for(c, raw));
     return writable;
 }
 

@@ -165,17 +165,18 @@ static tks_object_shape objects_keyed_by(tks_schema_ctx *c, tks_shapes names) {
     tks_shapes others = c->any->set->of[TKS_TYPE_STRING];
     for (uint32_t i = 0; i < names.count; i++) {
         const tks_any_shape *shape = names.items[i];
-        for (uint32_t j = 0; j < shape->literals.count; j++) {
+        for (uint32_t j = 0; j < shape->literals.count && !shape->uncertain; j++) {
             tks_property property = tks_property_named(c, shape->literals.items[j]);
             property.info = allowed;
             if (i == 0 || !tks_object_find(c, &object, &property))
                 TKS_PUSH(c->scope, object.properties, property);
         }
+        tks_text_set keys = shape->string.subset;
+        if (shape->literals.count ? shape->uncertain
+                                  : !tks_texts_equal(keys, shape->string.superset))
+            object.partial = c->site;
         if (shape->literals.count)
             continue;
-        tks_text_set keys = shape->string.subset;
-        if (!tks_texts_equal(keys, shape->string.superset))
-            object.partial = c->site;
         TKS_PUSH(c->scope, object.rules, (tks_key_rule){keys, allowed});
         tks_shapes generated = {0};
         tks_strings_add(c, &generated, (tks_string_shape){.subset = keys, .superset = keys});

@@ -31,25 +31,25 @@ void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *lis
                       const tks_any_shape *other, bool inside, tks_shapes *out) {
     bool integer =
         list->number.integer || (inside && type == TKS_TYPE_NUMBER && other->number.integer);
-    bool has_superset = type == TKS_TYPE_STRING && !other->literals.count;
-    tks_bytes_vec kept = {0};
-    tks_bytes_vec uncertain = {0}; /* in the superset alone, so neither generated nor ruled out */
+    tks_bytes_vec kept[2] = {0}; /* those that surely are, and those that may be */
     for (uint32_t i = 0; i < list->literals.count; i++) {
         tks_bytes literal = list->literals.items[i];
         bool contained = tks_shape_contains(c, type, other, literal);
-        if (!contained && has_superset && tks_texts_contain(c, other->string.superset, literal))
-            TKS_PUSH(c->scope, uncertain, literal);
-        else if (contained == inside)
-            TKS_PUSH(c->scope, kept, literal);
+        bool perhaps = contained ? other->uncertain
+                                 : type == TKS_TYPE_STRING && !other->literals.count &&
+                                       tks_texts_contain(c, other->string.superset, literal);
+        if (perhaps || contained == inside)
+            TKS_PUSH(c->scope, kept[perhaps], literal);
     }
-    if (kept.count == list->literals.count && integer == list->number.integer)
+    if (kept[0].count == list->literals.count && integer == list->number.integer) {
         tks_shapes_add(c, out, list);
-    else if (kept.count)
-        tks_shapes_add_new(c, out, &(tks_any_shape){.literals = kept, .number.integer = integer});
-    if (uncertain.count) {
-        tks_text_set texts =
-            tks_texts_of(tks_cached_texts(c->builder, uncertain.items, uncertain.count));
-        tks_strings_add(c, out, (tks_string_shape){.subset = TKS_NO_TEXTS, .superset = texts});
+        return;
+    }
+    for (int perhaps = 0; perhaps < 2; perhaps++) {
+        tks_any_shape shape = {.literals = kept[perhaps], .number.integer = integer};
+        shape.uncertain = perhaps || list->uncertain;
+        if (shape.literals.count)
+            tks_shapes_add_new(c, out, &shape);
     }
 }
 

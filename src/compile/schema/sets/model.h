@@ -122,7 +122,8 @@ typedef struct tks_object_shape {
 } tks_object_shape;
 
 struct tks_any_shape {
-    bool full; /* every value of its type, with nothing evaluated */
+    bool full;      /* every value of its type, with nothing evaluated */
+    bool uncertain; /* its literals lie between a subset and its superset, so are not generated */
     /* A *list* of strings or numbers, sorted as bytes. Beside it, only number.integer counts. A
      * number has its shortest spelling without an exponent. */
     tks_bytes_vec literals;
@@ -373,7 +374,7 @@ void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, b
 void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *list,
                       const tks_any_shape *other, bool inside, tks_shapes *out);
 
-/* Whether a shape of strings or numbers generates the literal. */
+/* For a shape of strings or numbers. It looks at a subset, and not at its superset. */
 bool tks_shape_contains(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape,
                         tks_bytes literal);
 

@@ -169,9 +169,10 @@ static tks_shapes unite(tks_schema_ctx *c, tks_type type, tks_set *const *sets, 
             while (twin < out.count && out.items[twin] != shape)
                 twin++;
             tks_spend(c->scope, twin / 8);
-            for (uint32_t at = 0; at < shape->literals.count; at++)
+            uint32_t gathered = shape->uncertain ? 0 : shape->literals.count;
+            for (uint32_t at = 0; at < gathered; at++)
                 TKS_PUSH(c->scope, literals[shape->number.integer], shape->literals.items[at]);
-            if (twin == out.count && !shape->literals.count)
+            if (twin == out.count && !gathered)
                 tks_shapes_add(c, &out, shape);
         }
     }

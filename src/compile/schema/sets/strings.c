@@ -110,24 +110,25 @@ void tks_strings_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_
     add_intersection(c, a, b->string, out);
 }
 
-static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, tks_bytes_vec literals,
+static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                               tks_shapes *out) {
     tks_bytes_vec inside = {0};
-    for (uint32_t i = 0; i < literals.count; i++)
-        if (tks_texts_contain(c, a->string.superset, literals.items[i]))
-            TKS_PUSH(c->scope, inside, literals.items[i]);
+    for (uint32_t i = 0; i < b->literals.count; i++)
+        if (tks_texts_contain(c, a->string.superset, b->literals.items[i]))
+            TKS_PUSH(c->scope, inside, b->literals.items[i]);
     if (!inside.count) {
         tks_shapes_add(c, out, a);
         return;
     }
     tks_text_set others = tks_texts_except(c, inside.items, inside.count);
-    add_intersection(c, a, (tks_string_shape){others, others, c->site}, out);
+    add_intersection(
+        c, a, (tks_string_shape){others, b->uncertain ? TKS_ALL_TEXTS : others, c->site}, out);
 }
 
 void tks_strings_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                           tks_shapes *out) {
     if (b->literals.count) {
-        subtract_literals(c, a, b->literals, out);
+        subtract_literals(c, a, b, out);
     } else if (tks_texts_are_empty(
                    c, tks_texts_intersect(c, a->string.superset, b->string.superset))) {
         tks_shapes_add(c, out, a);
