@@ -54,8 +54,8 @@ bool tks_lacks_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
 
 /* Allows the tokens of a node that the cursors have reached. Both walks come through here. */
 static inline void arrive(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
-                          const tks_cursor *cursors, uint32_t count, bool plain) {
-    bool affordable = plain || !walk->costs;
+                          const tks_cursor *cursors, uint32_t count) {
+    bool affordable = !walk->costs;
     if (!affordable && !tks_lacks_items(walk, view->trie, node))
         return;
     while (count && !affordable)
@@ -168,44 +168,35 @@ static void begin_bare_key(tks_mask_walk *walk, const tks_trie_view *view, uint3
     }
 }
 
-/* Inside one terminal, cursors seldom fork, so each goes its own way. There is a copy for `plain`
- * walks, which have no budget, rules, marks or unknown text to test for at each node. */
-TKS_ALWAYS_INLINE static inline void
-walk_each_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t base, bool plain) {
+/* Inside one terminal, cursors seldom fork, so each goes its own way. */
+void tks_walk_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
+                     const tks_cursor *first, bool arrived) {
     tks_machine *m = walk->machine;
+    uint32_t base = m->count;
+    tks_emit(m, first);
+    note_entries(walk, base, start, arrived);
     while (m->count > base && tks_reader_spend(walk->reader, 1)) {
         tks_cursor cursor = m->cursors[--m->count];
         tks_walk_entry entry = walk->reader->entries[m->count];
         m->heap.used = entry.heap_used; /* later cells belonged to finished branches */
-        if (!plain && view->unknown_text && needs_unknown_text(m, view->unknown_text, &cursor)) {
+        if (view->unknown_text && needs_unknown_text(m, view->unknown_text, &cursor)) {
             read_subtree(walk, view->trie, entry.node);
             continue;
         }
         if (entry.arrived)
-            arrive(walk, view, entry.node, &cursor, 1, plain);
+            arrive(walk, view, entry.node, &cursor, 1);
         if (!count_children(view->trie, entry.node))
             continue;
-        if (!plain && walk->reader->parsing && entry.arrived && tks_ends_terminal(m, &cursor)) {
+        if (walk->reader->parsing && entry.arrived && tks_ends_terminal(m, &cursor)) {
             tks_cursor ended = tks_cursor_at(TKS_MODE_END, 0, cursor.frame, 0);
             tks_walk_cursor_set(walk, view, entry.node, &ended, 1);
         }
-        if (!plain && tks_is_before_bare_key(m, &cursor))
+        if (tks_is_before_bare_key(m, &cursor))
             begin_bare_key(walk, view, entry.node, &cursor);
         else if (is_left_to_step(walk, view, entry.node, &cursor))
             step_children(walk, view, entry.node, &cursor);
     }
-}
-
-void tks_walk_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
-                     const tks_cursor *cursor, bool arrived) {
-    uint32_t base = walk->machine->count;
-    tks_emit(walk->machine, cursor);
-    note_entries(walk, base, start, arrived);
-    if (walk->costs || walk->reader->parsing || walk->machine->styled || view->unknown_text)
-        walk_each_cursor(walk, view, base, false);
-    else
-        walk_each_cursor(walk, view, base, true);
-    walk->machine->count = base;
+    m->count = base;
 }
 
 /* Replaces the cursors from `first` up with what they become at the node's children. */
@@ -243,7 +234,7 @@ void tks_walk_cursor_set(tks_mask_walk *walk, const tks_trie_view *view, uint32_
         uint32_t first = m->count;
         while (first > base && walk->reader->entries[first - 1].node == node)
             first--;
-        arrive(walk, view, node, m->cursors + first, m->count - first, false);
+        arrive(walk, view, node, m->cursors + first, m->count - first);
         if (count_children(view->trie, node))
             step_set(walk, view->trie, node, first);
         else

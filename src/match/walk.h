@@ -48,9 +48,9 @@ typedef struct tks_trie_view {
     uint32_t unknown_text;
 } tks_trie_view;
 
-/* Allows the tokens below `start` that the cursor takes, and if it has `arrived`, those at it. */
+/* Allows the tokens below `start` that `first` takes, and if it has `arrived`, those at it. */
 void tks_walk_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t start,
-                     const tks_cursor *cursor, bool arrived);
+                     const tks_cursor *first, bool arrived);
 
 /* In a grammar with rules: allows the tokens below `start` that the cursors take, in any terminals.
  * It uses no cache, so it is for few tokens. */
