@@ -80,9 +80,9 @@ static bool allow_list_within(length_filter *filter, tks_mask_builder *builder,
 }
 
 static bool allow_within(tks_mask_builder *builder, const tks_vocab *vocab, tks_machine *m,
-                         const tks_cursor *cursor, const tks_slice *slice, uint32_t room) {
+                         const tks_cursor *cursor, const tks_slice *slice, uint32_t room,
+                         uint32_t sure) {
     const tks_index *index = vocab->index;
-    uint32_t sure = room - slice->lengths.most_shortest;
     length_filter filter;
     filter.vocab = vocab;
     filter.machine = m;
@@ -111,14 +111,14 @@ void tks_allow_all_inside(tks_mask_builder *builder, const tks_slice *slice) {
 bool tks_allow_inside(tks_mask_builder *builder, const tks_vocab *vocab, tks_machine *m,
                       const tks_cursor *cursor, const tks_slice *slice) {
     tks_window window = tks_window_of(tks_lexeme_of(m, cursor), cursor->length);
-    if (window.least > slice->lengths.least_total)
-        return false;
-    if (window.most >= slice->lengths.most_total) {
+    uint32_t sure = tks_sure_length(slice->lengths, window);
+    if (sure == TKS_UNBOUNDED) {
         tks_allow_all_inside(builder, slice);
         return true;
     }
     /* The index knows the lengths of whole tokens only. */
     return slice->key.trie == vocab->index->whole->serial && !slice->key.node &&
-           !slice->key.pending && window.most >= slice->lengths.most_shortest &&
-           allow_within(builder, vocab, m, cursor, slice, window.most);
+           !slice->key.pending && window.least <= slice->lengths.least_total &&
+           window.most >= slice->lengths.most_shortest &&
+           allow_within(builder, vocab, m, cursor, slice, window.most, sure);
 }
