@@ -21,7 +21,7 @@ typedef struct tks_slice_key {
     uint32_t state, pending;
     uint16_t quoted;
     uint8_t bounded;   /* the lexeme has length bounds */
-    uint8_t crossings; /* it is what match/slice/crossings.h makes, and has no tokens */
+    uint8_t crossings; /* it has no tokens: see tks_crossing in match/slice/slice.h */
     /* Unless this is TKS_ANY_LENGTH, only the inside tokens that fit it are kept, and no tails. */
     tks_window window;
     uint32_t follow[TKS_BYTE_SET_WORDS];

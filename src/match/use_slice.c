@@ -1,7 +1,6 @@
 /* Putting a slice to use in a walk: its inside tokens go into the mask at once, and its tails are
  * walked with the cursor after the lexeme. tks_use_slice, at the end, is the outline. */
 #include "match/budget/slice_filter.h"
-#include "match/slice/crossings.h"
 #include "match/slice/inside.h"
 #include "match/slice/slice.h"
 #include "match/unique/masks.h"
@@ -100,8 +99,7 @@ static inline held_slice hold(tks_mask_walk *walk, const tks_cursor *cursor, con
         walk->reader->grammar->automata[tks_lexeme_of(walk->machine, cursor)->automaton];
     held_slice held = {tks_automaton_find(automaton, key), NULL};
     if (!held.slice && !tks_reader_failed(walk->reader)) {
-        held.slice = held.own = (key->crossings ? tks_crossings_new : tks_slice_new)(
-            walk->vocab, automaton->dfa, trie, key);
+        held.slice = held.own = tks_slice_new(walk->vocab, automaton->dfa, trie, key);
         if (held.own && keep(walk, automaton, held.own))
             held.own = NULL;
     }
@@ -170,8 +168,9 @@ static void walk_crossings(tks_mask_walk *walk, const tks_trie_view *view, const
     held_slice held = hold(walk, cursor, view->trie, &key);
     if (!held.slice && !tks_reader_failed(walk->reader))
         walk->reader->status = tks_report_no_memory(walk->reader->error);
-    for (uint32_t i = 0; !tks_reader_failed(walk->reader) && i < held.slice->inside_count; i++) {
-        tks_crossing crossing = tks_crossings_of(held.slice)[i];
+    for (uint32_t i = 0; !tks_reader_failed(walk->reader) && i < held.slice->inside_count;
+         i += TKS_CROSSING_WORDS) {
+        tks_crossing crossing = *(const tks_crossing *)(held.slice->inside + i);
         if (crossing.room <= ample)
             break;
         tks_cursor next = *cursor;

@@ -188,6 +188,15 @@ def test_a_name_that_is_no_keyword_is_judged_by_whole_words(budget):
         generate(random.Random(seed), ts.Matcher(grammar, max_tokens=budget), 9)
 
 
+@pytest.mark.parametrize("spare", [None, 0, 1, 3])
+@pytest.mark.parametrize("name", ["[a-z]{3,7}", "[a-z]{20,40}", "[a-z]{0,33}0", "[^,]{1,9}e[^,]?"])
+def test_words_are_judged_by_length_inside_a_counted_terminal(name, spare):
+    grammar = ts.Grammar.lark(wordy_vocab(), f'start: N | "(" start "," N ")"\nN: /{name}/')
+    budget = None if spare is None else grammar.min_tokens + spare
+    for seed in range(3):
+        generate(random.Random(seed), ts.Matcher(grammar, max_tokens=budget), 7)
+
+
 def test_json_after_ignored_text_is_exact():
     schema = json.dumps({"type": ["boolean", "string", "integer"]})
     source = f'start: (value /[a-z]+/ | "," value)+\nvalue: %json {schema}\n%ignore " "'

@@ -162,3 +162,14 @@ def test_a_mask_takes_far_fewer_steps_than_there_are_tokens(large_vocab, rule, t
     for character in f'"{text}","{text[:-1]}':
         assert allowed_tokens(matcher)
         assert matcher.accept_text(character)
+
+
+def test_words_may_have_more_letters_than_sixteen_bits_can_number():
+    letters = [chr(c) for c in range(0x80, 0x11800) if not 0xD800 <= c <= 0xDFFF]
+    pieces = [bytes([byte]) for byte in range(256)] + [f"a{c}".encode() for c in letters]
+    vocab = ts.Vocab([*pieces, b"<end>"], eos_ids=[len(pieces)])
+    item = {"type": "string", "pattern": "^([^\u4e01\U00011001]|\U00011001x)*$", "maxLength": 2}
+    matcher = ts.Matcher(ts.Grammar.json_schema(vocab, item))
+    assert matcher.accept_text('"')
+    refused = set(range(256, len(pieces))) - set(allowed_tokens(matcher))
+    assert {pieces[token].decode() for token in refused} == {"a\u4e01", "a\U00011001"}

@@ -27,37 +27,16 @@ typedef struct walker {
     tks_rank_sets found;
     tks_lazy_state previous; /* that of the latest long walk, if its result may be copied */
     uint32_t most_cost;
-    tks_rank_range wanted; /* the first such range that the walk has not passed */
-    uint32_t next_wanted;  /* the index of the one after */
+    const tks_rank_range *wanted; /* the first range of ranks that counts and is not yet passed */
     uint64_t work;
     recent_summary recent[RECENT_SUMMARIES];
 } walker;
 
-/* The ranks that count. The array moves when a record is added. */
-static const tks_rank_range *wanted_ranges(const walker *w, tks_rank_range *all, uint32_t *count) {
-    *all = (tks_rank_range){0, w->index->token_count};
-    *count = 1;
-    if (!w->key.earlier)
-        return all;
-    const tks_lazy_mask *earlier = TKS_LAZY_RECORD(tks_lazy_mask, w->lazy, w->key.earlier);
-    *count = earlier->range_count;
-    return tks_undecided_of(earlier);
-}
-
-TKS_NOINLINE static void pass_ranges(walker *w, uint32_t first) {
-    tks_rank_range all;
-    uint32_t count;
-    const tks_rank_range *ranges = wanted_ranges(w, &all, &count);
-    while (w->wanted.end <= first)
-        w->wanted = w->next_wanted < count ? ranges[w->next_wanted++]
-                                           : (tks_rank_range){TKS_NO_RANK, UINT32_MAX};
-}
-
 /* `first` never falls from one call to the next. */
 static inline bool wants(walker *w, uint32_t first, uint32_t end) {
-    if (w->wanted.end <= first)
-        pass_ranges(w, first);
-    return w->wanted.first < end;
+    while (w->wanted->end <= first)
+        w->wanted++;
+    return w->wanted->first < end;
 }
 
 static inline void note_cost(walker *w, uint32_t cost) {
@@ -289,7 +268,7 @@ static void walk_heads(walker *w) {
         uint32_t cost = 0;
         tks_lazy_state state;
         if (restricted && !wants(w, head->rank, heads[skip].rank)) {
-            i = w->wanted.first < heads[at[-1].end].rank ? skip : at[-1].end;
+            i = w->wanted->first < heads[at[-1].end].rank ? skip : at[-1].end;
             continue;
         }
         if (head->byte < 0x80 && head->depth > 1 && !at[-1].pending) {
@@ -323,10 +302,10 @@ static void walk_heads(walker *w) {
 
 /* ---- Keeping the result ---- */
 
-static uint32_t add_trie(walker *w, const tks_rank_range *ranges, uint32_t range_count) {
+static uint32_t add_trie(walker *w, tks_rank_ranges ranges) {
     tks_lazy *lazy = w->lazy;
     TKS_VEC(tks_trie_key) keys = {0};
-    for (const tks_rank_range *range = ranges; range < ranges + range_count; range++) {
+    for (const tks_rank_range *range = ranges.items; range < ranges.items + ranges.count; range++) {
         tks_lazy_spend(lazy, (uint64_t)WORK_PER_TRIE_KEY * (range->end - range->first));
         for (uint32_t rank = range->first; rank < range->end; rank++) {
             uint32_t token = w->index->tokens[rank];
@@ -347,22 +326,19 @@ static uint32_t add_trie(walker *w, const tks_rank_range *ranges, uint32_t range
     return ++lazy->trie_count;
 }
 
-static uint32_t add_mask(walker *w) {
+static uint32_t add_mask(walker *w, const tks_rank_range *wanted) {
     tks_lazy *lazy = w->lazy;
-    tks_rank_range all;
-    uint32_t count, runs;
-    const tks_rank_range *wanted = wanted_ranges(w, &all, &count);
-    uint32_t allowed = tks_restrict_ranks(&w->found, wanted, count, &runs);
-    tks_rank_range *ranges =
-        (tks_rank_range *)tks_lazy_word_room(lazy, (size_t)runs * TKS_WORDS_OF(*ranges));
+    tks_rank_ranges undecided = {0};
+    uint32_t allowed = tks_restrict_ranks(lazy->scope, &w->found, wanted, &undecided);
     tks_lazy_mask mask = {.dense = allowed > w->index->mask_words / 4,
-                          .range_count = runs ? tks_list_undecided(&w->found, ranges) : 0,
-                          .most_cost = w->most_cost};
-    size_t range_words = (size_t)mask.range_count * TKS_WORDS_OF(*ranges);
+                          .range_count = undecided.count,
+                          .most_cost = w->most_cost,
+                          .trie = w->key.last && undecided.count ? add_trie(w, undecided) : 0};
     mask.allowed_words = mask.dense ? w->index->mask_words : allowed;
-    if (w->key.last && runs)
-        mask.trie = add_trie(w, ranges, mask.range_count);
-    tks_lazy_spend(lazy, w->work + count + runs);
+    if (undecided.count)
+        TKS_PUSH(lazy->scope, undecided, TKS_PAST_ALL_RANKS);
+    size_t range_words = (size_t)undecided.count * TKS_WORDS_OF(tks_rank_range);
+    tks_lazy_spend(lazy, w->work + undecided.count);
     uint32_t offset =
         tks_lazy_add(lazy, &lazy->records, (const uint32_t *)&w->key, TKS_WORDS_OF(w->key),
                      TKS_WORDS_OF(mask) + (size_t)mask.allowed_words + range_words);
@@ -372,20 +348,28 @@ static uint32_t add_mask(walker *w) {
         tks_mask_of_ranks(w->index, w->found.of[TKS_ALLOWED], words);
     else
         tks_list_allowed(&w->found, w->index->tokens, words);
-    memcpy(words + mask.allowed_words, ranges, range_words * sizeof *words);
+    if (range_words)
+        memcpy(words + mask.allowed_words, undecided.items, range_words * sizeof *words);
     return offset;
 }
 
 TKS_NOINLINE static uint32_t make_mask(tks_lazy *lazy, const tks_mask_key *key) {
+    const tks_rank_range all[] = {{0, lazy->index->token_count}, TKS_PAST_ALL_RANKS};
+    const tks_lazy_mask *earlier = TKS_LAZY_RECORD(tks_lazy_mask, lazy, key->earlier);
+    /* A copy, since records move. */
+    const tks_rank_range *wanted = key->earlier ? tks_clone(lazy->scope, tks_undecided_of(earlier),
+                                                            earlier->range_count + 1, sizeof *all)
+                                                : all;
     bool takes_all = !key->earlier && !key->pending && !key->drops_space;
     walker w = {.lazy = lazy,
                 .index = lazy->index,
                 .classes = &lazy->classes,
                 .key = *key,
                 .found = lazy->found,
+                .wanted = wanted,
                 .previous = takes_all && lazy->latest.limit == key->limit ? lazy->latest.state : 0};
     walk_heads(&w);
-    uint32_t offset = add_mask(&w);
+    uint32_t offset = add_mask(&w, wanted);
     if (takes_all && w.work > LONG_WALK) {
         lazy->found = lazy->latest.found;
         lazy->latest = (tks_long_walk){w.found, key->state, key->limit, w.most_cost};

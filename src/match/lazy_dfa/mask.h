@@ -15,8 +15,8 @@ typedef struct tks_mask_key {
     uint32_t last;        /* no later mask can decide more */
 } tks_mask_key;
 
-/* The allowed tokens follow, as a mask if `dense` and else as a list, and then the ranges of
- * undecided ranks. */
+/* The allowed tokens follow, as a mask if `dense` and else as a list, and then the list of
+ * ranges of undecided ranks, if there are any. */
 typedef struct tks_lazy_mask {
     uint32_t dense, allowed_words, range_count;
     uint32_t most_cost; /* after an allowed token */

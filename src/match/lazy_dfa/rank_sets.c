@@ -54,29 +54,31 @@ void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_rank_ra
             tks_add_rank_bits(sets, set, word, model->of[set][word] & bits_in(range, word));
 }
 
-static uint32_t count_bits(uint64_t bits) {
-    return bits == UINT64_MAX ? 64 : bits > 1 ? tks_popcount64(bits) : (uint32_t)bits;
+static void append_ranges(tks_scope *scope, tks_rank_ranges *ranges, uint32_t word, uint64_t bits) {
+    while (bits) {
+        uint64_t after = bits + (bits & -bits); /* the lowest run carries into one bit */
+        uint32_t first = word * 64 + tks_ctz64(bits);
+        if (!ranges->count || ranges->items[ranges->count - 1].end != first)
+            TKS_PUSH(scope, *ranges, (tks_rank_range){first, 0});
+        ranges->items[ranges->count - 1].end = word * 64 + (after ? tks_ctz64(after) : 64);
+        bits &= after;
+    }
 }
 
-uint32_t tks_restrict_ranks(tks_rank_sets *sets, const tks_rank_range *ranges, uint32_t count,
-                            uint32_t *runs) {
-    const tks_rank_range *end = ranges + count;
-    uint32_t allowed = 0;
-    *runs = 0;
+uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_rank_range *wanted,
+                            tks_rank_ranges *undecided) {
+    uint32_t count = 0;
     FOR_EACH_WRITTEN(word, sets) {
-        while (ranges < end && ranges->end / 64 < word)
-            ranges++;
-        bool inside = ranges < end && ranges->first / 64 < word && ranges->end / 64 > word;
-        uint64_t wanted = inside ? UINT64_MAX : 0;
-        for (const tks_rank_range *range = ranges;
-             !inside && range < end && range->first / 64 <= word; range++)
-            wanted |= bits_in(*range, word);
-        uint64_t own = sets->of[TKS_ALLOWED][word] &= wanted;
-        uint64_t undecided = sets->of[TKS_UNDECIDED][word] &= wanted & ~own;
-        allowed += count_bits(own);
-        *runs += count_bits(undecided & ~(undecided << 1));
+        uint64_t kept = 0;
+        while (wanted->end / 64 < word)
+            wanted++;
+        for (const tks_rank_range *range = wanted; range->first / 64 <= word; range++)
+            kept |= bits_in(*range, word);
+        uint64_t allowed = sets->of[TKS_ALLOWED][word] &= kept;
+        count += allowed == UINT64_MAX ? 64 : allowed ? tks_popcount64(allowed) : 0;
+        append_ranges(scope, undecided, word, sets->of[TKS_UNDECIDED][word] & kept & ~allowed);
     }
-    return allowed;
+    return count;
 }
 
 void tks_list_allowed(const tks_rank_sets *sets, const uint32_t *tokens, uint32_t *list) {
@@ -84,19 +86,4 @@ void tks_list_allowed(const tks_rank_sets *sets, const uint32_t *tokens, uint32_
         for (uint64_t bits = sets->of[TKS_ALLOWED][word]; bits; bits &= bits - 1)
             *list++ = tokens[word * 64 + tks_ctz64(bits)];
     }
-}
-
-uint32_t tks_list_undecided(const tks_rank_sets *sets, tks_rank_range *ranges) {
-    uint32_t count = 0;
-    FOR_EACH_WRITTEN(word, sets) {
-        for (uint64_t bits = sets->of[TKS_UNDECIDED][word]; bits;) {
-            uint64_t after = bits + (bits & -bits); /* the lowest run carries into one bit */
-            uint32_t first = word * 64 + tks_ctz64(bits);
-            if (!count || ranges[count - 1].end != first)
-                ranges[count++].first = first;
-            ranges[count - 1].end = word * 64 + (after ? tks_ctz64(after) : 64);
-            bits &= after;
-        }
-    }
-    return count;
 }

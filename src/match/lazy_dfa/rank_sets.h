@@ -10,6 +10,11 @@ typedef struct tks_rank_range {
     uint32_t first, end;
 } tks_rank_range;
 
+typedef TKS_VEC(tks_rank_range) tks_rank_ranges;
+
+/* Ends a list of rising ranges. */
+#define TKS_PAST_ALL_RANKS ((tks_rank_range){TKS_NO_RANK, UINT32_MAX})
+
 typedef enum tks_rank_set { TKS_ALLOWED, TKS_UNDECIDED } tks_rank_set;
 
 typedef struct tks_rank_sets {
@@ -36,15 +41,12 @@ void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_rank_range range);
 /* Adds what both of the model's sets have in the range. */
 void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_rank_range range);
 
-/* Keeps only what lies in the rising ranges, and as undecided only what is not allowed. Returns the
- * number allowed, and sets *runs to a bound on the ranges that the undecided make. */
-uint32_t tks_restrict_ranks(tks_rank_sets *sets, const tks_rank_range *ranges, uint32_t count,
-                            uint32_t *runs);
+/* Keeps as allowed only what lies in the `wanted` list, and returns how many that is. Appends the
+ * ranges of the other wanted ranks that are undecided. */
+uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_rank_range *wanted,
+                            tks_rank_ranges *undecided);
 
 /* Lists the allowed ranks, each replaced by its item of `tokens`. */
 void tks_list_allowed(const tks_rank_sets *sets, const uint32_t *tokens, uint32_t *list);
-
-/* Returns the number of ranges. */
-uint32_t tks_list_undecided(const tks_rank_sets *sets, tks_rank_range *ranges);
 
 #endif

@@ -23,22 +23,22 @@ static void append(tks_cell_table *table, uint32_t cell, uint32_t hash) {
     *bucket = ++table->count;
 }
 
-/* Gives the table a new block of `capacity`, with the model's cells. It may be its own model. */
-static bool rebuild(tks_cell_table *table, const tks_cell_table *model, uint32_t capacity) {
-    const tks_shared_cell *cells = model->entries;
-    uint32_t count = model->count;
-    tks_shared_cell *old = table->entries;
-    tks_shared_cell *entries = tks_malloc(capacity * (sizeof *entries + sizeof *table->buckets));
-    if (!entries)
-        return false;
-    table->entries = entries;
-    table->buckets = memset(entries + capacity, 0, capacity * sizeof *table->buckets);
-    table->capacity = capacity;
-    table->count = 0;
-    for (uint32_t i = 0; i < count; i++)
-        append(table, cells[i].cell, cells[i].hash);
-    tks_free(old);
-    return true;
+/* Grows the table if it must. Its entries and buckets are one block. */
+static void add(tks_cell_table *table, uint32_t cell, uint32_t hash) {
+    uint32_t count = table->count;
+    if (count == table->capacity) {
+        uint32_t capacity = count ? 4 * count : FIRST_CAPACITY;
+        tks_shared_cell *entries =
+            tks_realloc(table->entries, capacity * (sizeof *entries + sizeof *table->buckets));
+        if (!entries)
+            return;
+        table->entries = entries;
+        table->buckets = memset(entries + capacity, 0, capacity * sizeof *table->buckets);
+        table->capacity = capacity;
+        for (table->count = 0; table->count < count;)
+            append(table, entries[table->count].cell, entries[table->count].hash);
+    }
+    append(table, cell, hash);
 }
 
 uint32_t tks_cell_table_share(tks_cell_table *table, tks_heap *heap, uint32_t cell) {
@@ -56,9 +56,7 @@ uint32_t tks_cell_table_share(tks_cell_table *table, tks_heap *heap, uint32_t ce
         }
         at = entry->next;
     }
-    if (table->count < table->capacity ||
-        rebuild(table, table, table->capacity ? 4 * table->capacity : FIRST_CAPACITY))
-        append(table, cell, hash);
+    add(table, cell, hash);
     return cell;
 }
 
@@ -124,11 +122,8 @@ void tks_cell_table_assign(tks_cell_table *table, const tks_cell_table *model) {
     if (table == model)
         return;
     forget_entries(table, 0);
-    if (model->count > table->capacity)
-        rebuild(table, model, model->capacity);
-    else
-        for (uint32_t i = 0; i < model->count; i++)
-            append(table, model->entries[i].cell, model->entries[i].hash);
+    for (uint32_t i = 0; i < model->count; i++)
+        add(table, model->entries[i].cell, model->entries[i].hash);
     if (table->newest_in_unions || model->newest_in_unions)
         memcpy(table->unions, model->unions, sizeof table->unions);
     table->newest_in_unions = model->newest_in_unions;

@@ -1,8 +1,8 @@
 /* A *configuration* is one way to read the text under rules: a place in a plain lexeme, and the
  * continuation for what follows it. It is all that a *plain cursor* holds, without the frame.
  * Merging them keeps an ambiguous text from needing more and more. */
-#ifndef TKS_MATCH_CONFIGS_H
-#define TKS_MATCH_CONFIGS_H
+#ifndef TKS_MATCH_PARSER_CONFIGS_H
+#define TKS_MATCH_PARSER_CONFIGS_H
 
 #include "match/parser/earley.h"
 

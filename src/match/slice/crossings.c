@@ -1,13 +1,12 @@
-#include "match/slice/crossings.h"
-
-#include "base/memory.h"
-#include "grammar/costs.h"
+/* The tokens that pass from one part of a split string to the next: see TKS_LEXEME_PART. */
 #include "machine/reach.h"
+#include "match/slice/slice.h"
+#include "match/slice/slicer.h"
 
 enum {
-    NODES_PER_STEP = 2, /* of a matcher */
-    FEW_STATES = 64,    /* for which the needed bytes are quick to find */
-    MANY_CHILDREN = 48  /* a crossing with as many is always walked, which takes one cached slice */
+    NODE_WORK = 8,
+    FEW_STATES = 64,   /* for which the needed bytes are quick to find */
+    MANY_CHILDREN = 48 /* a crossing with as many is always walked, which takes one cached slice */
 };
 
 /* The automaton at a trie node. */
@@ -25,8 +24,6 @@ typedef struct search {
     TKS_VEC(place) places;
     TKS_VEC(tks_crossing) found;
     tks_words above; /* for each that is found, the one before it on its path, from 1 */
-    uint32_t nodes;
-    tks_slice *result;
 } search;
 
 static bool may_cross(const search *s, const place *at) {
@@ -116,36 +113,22 @@ static void sort_by_room(const search *s, tks_crossing *sorted) {
         sorted[starts[ROOMS - tks_min64(s->found.items[i].room, ROOMS)]++] = s->found.items[i];
 }
 
-static void find(tks_scope *scope, void *argument) {
-    search *s = argument;
-    const tks_slice_key *key = s->key;
-    s->scope = scope;
-    if (s->bytes_below && s->dfa->state_count <= FEW_STATES)
-        s->needed = find_needed_bytes(scope, s->dfa);
-    TKS_PUSH(scope, s->places, (place){key->node, key->state, key->pending, 0, 0});
-    while (s->places.count) {
-        place at = s->places.items[--s->places.count];
-        const tks_trie_node *node = &s->trie->nodes[at.node];
-        for (uint32_t child = node[0].first_child; child < node[1].first_child; child++, s->nodes++)
-            visit(s, at, child);
+tks_words tks_slice_crossings(tks_slicer *slicer, const tks_trie *trie) {
+    const tks_slice_key *key = &slicer->key;
+    search s = {.scope = slicer->scope, .dfa = slicer->dfa, .trie = trie, .key = key};
+    if (trie == slicer->vocab->index->whole && s.dfa->state_count <= FEW_STATES) {
+        s.bytes_below = slicer->vocab->index->bytes_below;
+        s.needed = find_needed_bytes(s.scope, s.dfa);
     }
-    size_t bytes = sizeof(tks_slice) + s->found.count * sizeof(tks_crossing);
-    tks_slice *slice = s->result = tks_or_fail(scope, tks_malloc(bytes));
-    *slice = (tks_slice){.key = *key,
-                         .inside = (const uint32_t *)(slice + 1),
-                         .inside_count = s->found.count,
-                         .work = 1 + s->nodes / NODES_PER_STEP,
-                         .bytes = bytes};
-    sort_by_room(s, (tks_crossing *)(slice + 1));
-}
-
-tks_slice *tks_crossings_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,
-                             const tks_slice_key *key) {
-    const tks_index *index = vocab->index;
-    search s = {.dfa = dfa,
-                .trie = trie,
-                .bytes_below = trie == index->whole ? index->bytes_below : NULL,
-                .key = key};
-    (void)tks_scope_run(UINT64_MAX, find, &s, NULL);
-    return s.result;
+    TKS_PUSH(s.scope, s.places, (place){key->node, key->state, key->pending, 0, 0});
+    while (s.places.count) {
+        place at = s.places.items[--s.places.count];
+        const tks_trie_node *node = &trie->nodes[at.node];
+        slicer->work += NODE_WORK * (uint64_t)(node[1].first_child - node[0].first_child);
+        for (uint32_t child = node[0].first_child; child < node[1].first_child; child++)
+            visit(&s, at, child);
+    }
+    uint32_t *sorted = tks_reserve(s.scope, s.found.count, sizeof(tks_crossing));
+    sort_by_room(&s, (tks_crossing *)sorted);
+    return (tks_words){sorted, s.found.count * TKS_CROSSING_WORDS, 0};
 }

@@ -259,7 +259,9 @@ static void make(tks_scope *scope, void *argument) {
     tks_slicer *slicer = &draft->slicer;
     const bool *heads = NULL;
     slicer->scope = scope;
-    if (can_use_slice_index(draft)) {
+    if (slicer->key.crossings) {
+        draft->inside = tks_slice_crossings(slicer, draft->trie);
+    } else if (can_use_slice_index(draft)) {
         heads = use_slice_index(draft);
     } else {
         walk_trie(draft, NULL);

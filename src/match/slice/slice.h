@@ -8,4 +8,16 @@
 tks_slice *tks_slice_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,
                          const tks_slice_key *key);
 
+/* A trie node at which a part of a string may end, with a child that may begin the rest. For a key
+ * with `crossings` set, a slice's `inside` has these in place of tokens, by falling `room`. */
+typedef struct tks_crossing {
+    uint32_t node;
+    uint32_t length; /* in code points, from the key's node */
+    /* With room for this many more code points, all the tokens below stay inside the part anyway.
+     * TKS_UNBOUNDED if some never do. */
+    uint32_t room;
+} tks_crossing;
+
+enum { TKS_CROSSING_WORDS = sizeof(tks_crossing) / sizeof(uint32_t) };
+
 #endif

@@ -62,4 +62,7 @@ void tks_slice_read_words(tks_slicer *slicer, const uint32_t *undecided);
 /* Returns, for each head of a token that closes a string, whether the string may end after it. */
 const bool *tks_slice_other_tokens(tks_slicer *slicer);
 
+/* Returns the words of the tks_crossings below the key's node. */
+tks_words tks_slice_crossings(tks_slicer *slicer, const tks_trie *trie);
+
 #endif
