@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/bytes.h"
 
-enum { FIRST_SLOTS = 128, FIRST_WORDS = 1024, GROWTH = 12, LARGE_WORDS = 1 << 21 };
+enum { FIRST_WORDS = 16 * TKS_FLAT_MAP_FIRST_RECORDS, GROWTH = 12, LARGE_WORDS = 1 << 21 };
 
 void tks_flat_map_release(tks_flat_map *map) {
     tks_free(map->words);
@@ -51,7 +51,7 @@ static void place(tks_flat_map_slot *slots, uint32_t slot_count, tks_flat_map_sl
 }
 
 static bool grow_slots(tks_flat_map *map) {
-    uint32_t count = map->slot_count ? 4 * map->slot_count : FIRST_SLOTS;
+    uint32_t count = map->slot_count ? 4 * map->slot_count : 2 * TKS_FLAT_MAP_FIRST_RECORDS;
     tks_flat_map_slot *slots = tks_calloc(count, sizeof *slots);
     if (!slots)
         return false;

@@ -10,6 +10,9 @@
 /* Offsets stay below this, so an owner has two bits to spare. */
 #define TKS_FLAT_MAP_MAX_WORDS (1U << 30)
 
+/* A table's first record makes room for this many, of up to 16 words each. */
+enum { TKS_FLAT_MAP_FIRST_RECORDS = 1024 };
+
 typedef struct tks_flat_map_slot {
     uint32_t hash, value;
 } tks_flat_map_slot;

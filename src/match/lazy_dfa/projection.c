@@ -15,8 +15,9 @@ typedef struct projected {
 
 enum { KEY_WORDS = 5, SPARE_LAYERS = 3 };
 
-/* Projected cells are remembered from mask to mask, until there are this many. */
-enum { MOST_REMEMBERED = 512 };
+/* Projected cells are remembered from mask to mask, until there are this many. So their table
+ * does not grow, and a warm mask allocates nothing. */
+enum { MOST_REMEMBERED = TKS_FLAT_MAP_FIRST_RECORDS / 2 };
 
 static void write_key(const tks_projection *projection, uint32_t cell, uint32_t layers,
                       uint32_t *key) {
