@@ -52,7 +52,7 @@ static void place_rows(tks_device_batch *batch, suballocator *from) {
     memory->masks = take(from, masked, mask_bytes);
     memory->positions =
         take(from, batch->vocab ? rows * memory->ring : 0, TKS_POSITION_WORDS * sizeof(uint32_t));
-    memory->scratch_masks = take(from, 2 * masked, mask_bytes);
+    memory->scratch_masks = take(from, TKS_SCRATCH_MASKS * masked, mask_bytes);
     memory->narrowed = take(from, masked, sizeof *memory->narrowed);
     memory->tasks = take(from, masked * TKS_SPILLED_TASKS, TKS_TASK_WORDS * sizeof(uint32_t));
     memory->biases = take(from, rows * memory->max_edits, sizeof *memory->biases);

@@ -148,6 +148,8 @@ typedef struct tks_cache_head {
 #define TKS_TASK_WORDS 16U
 #define TKS_SPILLED_TASKS 1792U
 
+#define TKS_SCRATCH_MASKS 3U /* one without the budget, to compare with, and two for tks_walker */
+
 /* ---- Rows ---- */
 
 #define TKS_ROW_MAX_EOS 16U
@@ -221,7 +223,7 @@ typedef struct tks_device_memory {
     DEVICE uint32_t *edits, *edited; /* a word for each token, and a mask: see kernels/edits.h */
     DEVICE uint32_t *counted; /* the row's tokens that those hold, or 0 to make them afresh */
     DEVICE uint32_t *tasks;
-    DEVICE uint32_t *scratch_masks; /* two: see tks_walker */
+    DEVICE uint32_t *scratch_masks; /* [TKS_SCRATCH_MASKS] */
     DEVICE uint32_t *narrowed;      /* max_tokens took a token out of the mask; see forced_since */
 
     DEVICE uint32_t *joint_lists; /* [TKS_JOINT_LIST_WORDS] for each slot that has several blocks */

@@ -135,6 +135,34 @@ static void many_tools_are_resident_too(void **state) {
     }
 }
 
+/* JSON would escape these newlines. The second item can only repeat the first, or costs more. */
+static void raw_items_differ_from_earlier_ones_by_their_own_bytes(void **state) {
+    (void)state;
+    static source s;
+    tks_bytes text = tks_bytes_of("{k:[<|\"|>ab\n<|\"|>,<|\"|>ab\n<|\"|>]}");
+    tks_vocab *vocab = follower_vocab(&text, 1, 320, 0, TKS_LEADING_SPACE_KEEP);
+    follower f = follower_open(vocab, 0);
+    for (int max_length = 3; max_length <= 4; max_length++) {
+        s.length = 0;
+        append(&s,
+               "{\"format\": {\"type\": \"json_schema\", \"style\": \"gemma\", \"json_schema\": "
+               "{\"required\": [\"k\"], \"properties\": {\"k\": {\"type\": \"array\", "
+               "\"uniqueItems\": true, \"items\": {\"type\": \"string\", \"maxLength\": %d}}}}}}",
+               max_length);
+        tks_grammar *grammar = compile(vocab, TKS_GRAMMAR_STRUCTURAL_TAG, &s);
+        uint32_t least;
+        rig_ok(tks_grammar_min_tokens(grammar, &least, &error));
+        for (uint32_t spare = 0; spare < 20; spare++) {
+            f.max_tokens = spare ? least + spare : 0;
+            assert_true(follower_start(&f, grammar));
+            follower_read(&f, grammar, text, (tks_bytes){s.text, s.length});
+        }
+        tks_grammar_free(grammar);
+    }
+    follower_close(&f);
+    tks_vocab_free(vocab);
+}
+
 /* ---- Many ways to read one text ---- */
 
 static void write_conditions(source *s, size_t count) {
@@ -239,6 +267,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tool_calls_in_every_format_are_resident_and_follow_the_cpu),
         cmocka_unit_test(many_tools_are_resident_too),
+        cmocka_unit_test(raw_items_differ_from_earlier_ones_by_their_own_bytes),
         cmocka_unit_test(what_is_resident_runs_however_ambiguous),
     };
     return rig_run(tests, sizeof tests / sizeof *tests);

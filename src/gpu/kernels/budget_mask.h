@@ -61,9 +61,9 @@ TKS_DEVICE uint32_t tks_mark_child(THREAD tks_walker *walker, const DEVICE tks_d
     return child;
 }
 
-/* A text that begins a declared key or a seen text may cost more than its state says, by a token
- * for each byte that is left of that one. A thread follows each such text that is longer than
- * `spare` bytes, and marks the tokens along it. */
+/* Marks the tokens along each declared key or seen text that the job's text begins, a thread to
+ * each. Such a text costs at most a token for each byte that is left of it, so one that has no more
+ * than `spare` is left out. */
 TKS_DEVICE void tks_follow_forbidden_texts(THREAD tks_walker *walker,
                                            const DEVICE tks_inside_job *job, int64_t spare) {
     const THREAD tks_machine *m = &walker->machine;
@@ -84,6 +84,7 @@ TKS_DEVICE void tks_follow_forbidden_texts(THREAD tks_walker *walker,
     uint32_t matches = cursor.prefix ? tks_prefix_at(m, cursor.prefix)->matches : 0;
     if (!matches)
         return;
+    bool quoted = tks_lexeme_of(m, &cursor)->flags & TKS_LEXEME_QUOTED;
     uint32_t so_far = tks_prefix_at(m, cursor.prefix)->length;
     uint32_t sample = tks_sample_of(m, matches);
     uint32_t end = tks_head_of(m->heap.words)->cursors;
@@ -101,7 +102,7 @@ TKS_DEVICE void tks_follow_forbidden_texts(THREAD tks_walker *walker,
         bool follows = at > so_far && (int64_t)TKS_LONGEST_SPELLING * (length - so_far) > spare;
         for (uint32_t node = start; follows && at <= length; at++) {
             uint8_t bytes[6];
-            uint32_t count = tks_spell(tks_key_symbol(m, cell, at), bytes);
+            uint32_t count = tks_spell_in(quoted, tks_key_symbol(m, cell, at), bytes);
             for (uint32_t i = 0; follows && i < count; i++)
                 follows = (node = tks_mark_child(walker, trie, node, bytes[i]));
         }

@@ -187,7 +187,7 @@ TKS_DEVICE void tks_find_origins(tks_machine m, DEVICE tks_walk_memory *shared) 
 }
 
 TKS_DEVICE DEVICE uint32_t *tks_slot_scratch(const DEVICE tks_device_memory *memory, size_t slot) {
-    return memory->scratch_masks + 2 * slot * tks_mask_stride(memory);
+    return memory->scratch_masks + TKS_SCRATCH_MASKS * slot * tks_mask_stride(memory);
 }
 
 /* Writes the mask of the position at the start of the heap, or returns false for lack of memory. */
@@ -202,8 +202,8 @@ TKS_GPU_OUT_OF_LINE bool tks_fill_mask(const DEVICE tks_device_memory *memory,
     walker.shared = shared;
     walker.spilled = (DEVICE tks_task *)memory->tasks + slot * TKS_SPILLED_TASKS;
     walker.mask = mask;
-    walker.scratch = tks_slot_scratch(memory, slot);
     walker.words = tks_mask_stride(memory);
+    walker.scratch = tks_slot_scratch(memory, slot) + walker.words;
     walker.base = walker.round = 0;
     tks_fill_words(mask, 0, walker.words);
     if (tks_thread() == 0)

@@ -18,9 +18,8 @@ typedef struct tks_inside_filter {
 
 TKS_DEVICE tks_inside_filter tks_filter_by_length(const THREAD tks_walker *walker,
                                                   const DEVICE tks_inside_job *job) {
-    const THREAD tks_machine *m = &walker->machine;
     tks_cursor cursor = job->cursor;
-    const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(m, &cursor);
+    const DEVICE tks_lexeme_record *lexeme = tks_lexeme_of(&walker->machine, &cursor);
     const DEVICE tks_device_slice *slice = TKS_RECORD(tks_device_slice, job->pack, job->slice);
     tks_window window = tks_window_of(lexeme, cursor.length);
     uint32_t sure = tks_sure_length(slice->lengths, window);
@@ -33,12 +32,33 @@ TKS_DEVICE tks_inside_filter tks_filter_by_length(const THREAD tks_walker *walke
         tks_vocab_mask(walker, sure == TKS_UNBOUNDED ? (uint32_t)TKS_MASK_TEXT
                                                      : tks_min(sure, TKS_MASK_WELL_FORMED - 1)),
         tks_vocab_mask(walker, tks_min(possible, TKS_MASK_TEXT)),
-        tks_vocab_mask(walker, tks_may_exhaust(m, cursor.prefix) ? TKS_MASK_TEXT : TKS_MASK_NONE),
+        tks_vocab_mask(walker, TKS_MASK_NONE),
         NULL,
         false,
         false,
         {{0, 0}, {0, 0}}};
     return filter;
+}
+
+/* A text that begins a declared key or a seen text may have no way left to differ, or may cost more
+ * than its state says. An escape may spell one in any way. */
+TKS_DEVICE void tks_filter_by_texts(THREAD tks_walker *walker, const DEVICE tks_inside_job *job,
+                                    THREAD tks_inside_filter *filter) {
+    const THREAD tks_machine *m = &walker->machine;
+    tks_cursor cursor = job->cursor;
+    int64_t spare = -1;
+    if (!tks_may_exhaust(m, cursor.prefix)) {
+        if (!m->costs || !tks_is_prefix_of_forbidden(m, &cursor))
+            return;
+        if (tks_states_of(m->costs, cursor.record)->step_bytes != TKS_INFINITE_COST)
+            spare = tks_after_paying(walker->shared->budget.for_text,
+                                     tks_most_inside_cost(m, &cursor, 2 * TKS_LONGEST_CODE_POINT));
+    }
+    tks_copy_words(walker->scratch, filter->escaped, walker->words);
+    filter->doubtful = walker->scratch;
+    tks_barrier();
+    if (!cursor.pending)
+        tks_follow_forbidden_texts(walker, job, spare);
 }
 
 /* False if no token fits. */
@@ -47,26 +67,13 @@ TKS_DEVICE bool tks_filter_by_budget(THREAD tks_walker *walker, const DEVICE tks
     const THREAD tks_machine *m = &walker->machine;
     tks_cursor cursor = job->cursor;
     uint64_t most = tks_most_inside_cost(m, &cursor, TKS_LONGEST_CODE_POINT);
-    bool avoids_texts = tks_is_prefix_of_forbidden(m, &cursor);
     tks_barrier();
     if (tks_thread() == 0)
         tks_find_text_allowance(walker, cursor, most);
-    if (avoids_texts)
-        tks_copy_words(walker->scratch, filter->escaped, walker->words);
     tks_barrier();
     int64_t budget = walker->shared->budget.for_text;
-    int64_t spare = tks_after_paying(budget, most);
-    if (budget < 0)
-        return false;
-    if (avoids_texts && !tks_may_exhaust(m, cursor.prefix)) {
-        bool spells_all = tks_states_of(m->costs, cursor.record)->step_bytes != TKS_INFINITE_COST;
-        filter->doubtful = walker->scratch;
-        if (!cursor.pending)
-            tks_follow_forbidden_texts(walker, job,
-                                       spells_all ? spare - TKS_LONGEST_CODE_POINT : -1);
-    }
-    if (spare >= 0)
-        return true;
+    if (budget < 0 || tks_after_paying(budget, most) >= 0)
+        return budget >= 0;
     bool endings_fit = tks_all_inside_fit(m, &cursor, TKS_LONGEST_UTF8_ENDING, budget);
     filter->cut_short = tks_vocab_mask(walker, endings_fit ? TKS_MASK_NONE : TKS_MASK_CUT_SHORT);
     filter->whole_texts_fit = tks_all_inside_fit(m, &cursor, 0, budget);
@@ -164,6 +171,7 @@ TKS_GPU_OUT_OF_LINE void tks_run_job(THREAD tks_walker *walker, const DEVICE tks
     tks_inside_filter filter = tks_filter_by_length(walker, job);
     if (walker->machine.costs && !tks_filter_by_budget(walker, job, &filter))
         return;
+    tks_filter_by_texts(walker, job, &filter);
     if (filter.cut_short || filter.sure != tks_vocab_mask(walker, TKS_MASK_TEXT) ||
         filter.doubtful != tks_vocab_mask(walker, TKS_MASK_NONE)) {
         tks_filter_inside(walker, job, &filter);
