@@ -93,17 +93,27 @@ static void set_ascii(run *found, const tks_dfa *dfa, const bool *strays) {
         found->ascii[c / 64] |= (uint64_t)!strays[dfa->ascii_class[c]] << c % 64;
 }
 
-/* The run of what every state takes, as in a pattern that has no anchor. */
+/* The run of what every state from the slice's on takes, as in a pattern that has no anchor. Other
+ * states would loosen its lengths, and leave whole tokens to be read near a maximum length. */
 static run find_common_run(tks_slicer *slicer) {
     const tks_dfa *dfa = slicer->dfa;
     run found = {.steps = TKS_UNBOUNDED, .lengths.least_total = TKS_UNBOUNDED};
     bool strays[0x80] = {0};
     if (dfa->state_count > FEW_STATES || dfa->class_count > 0x80)
         return found;
-    for (uint32_t state = 1; state < dfa->state_count; state++) {
+    uint32_t queue[FEW_STATES] = {slicer->key.state};
+    bool queued[FEW_STATES] = {true}; /* the dead state */
+    queued[slicer->key.state] = true;
+    for (uint32_t at = 0, count = 1; at < count; at++) {
+        uint32_t state = queue[at];
         tks_note_bounds(&found.lengths, slicer->shortest[state], slicer->longest[state], 0, 0);
-        for (uint32_t i = 0; i < dfa->class_count; i++)
-            strays[i] |= !tks_dfa_row(dfa, state)[i];
+        for (uint32_t i = 0; i < dfa->class_count; i++) {
+            uint32_t next = tks_dfa_row(dfa, state)[i];
+            strays[i] |= !next;
+            if (!queued[next])
+                queue[count++] = next;
+            queued[next] = true;
+        }
     }
     slicer->work += dfa->state_count * dfa->class_count / 2;
     set_ascii(&found, dfa, strays);
