@@ -56,6 +56,14 @@ TKS_PORTABLE void tks_hint_seen(const THREAD tks_machine *m, uint32_t texts, uin
     tks_bit_set(set, '\\');
 }
 
+/* The same for the distinct keys or scalars that the cursor's frame has had. */
+TKS_PORTABLE void tks_hint_seen_texts(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
+                                      DEVICE uint32_t *set) {
+    const DEVICE tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
+    if (cursor->prefix && prefix->matches)
+        tks_hint_seen(m, prefix->matches, prefix->length, set);
+}
+
 /* Exact only for the plain text of regexes and choices, where forced bytes are commonest. */
 TKS_PORTABLE void tks_hint_lexeme(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
                                   DEVICE uint32_t *set) {
@@ -68,19 +76,6 @@ TKS_PORTABLE void tks_hint_lexeme(const THREAD tks_machine *m, const THREAD tks_
                                TKS_NO_CODE_POINT - 1) != TKS_NO_CODE_POINT)
         for (uint32_t i = open ? 0 : TKS_BYTE_SET_WORDS / 2; i < TKS_BYTE_SET_WORDS; i++)
             set[i] = ~0U;
-}
-
-/* All but the whitespace of a cursor that takes whitespace. */
-TKS_PORTABLE void tks_hint_punctuation(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
-                                       DEVICE uint32_t *set) {
-    if (cursor->mode == TKS_MODE_VALUE) {
-        for (uint32_t i = 0; i < TKS_BYTE_SET_WORDS / 2; i++)
-            set[i] |= tks_value_at(m, cursor->record)->first_bytes[i];
-    } else if (cursor->mode == TKS_MODE_KEY || cursor->mode == TKS_MODE_COLON) {
-        tks_bit_set(set, cursor->mode == TKS_MODE_KEY ? '"' : ':');
-    } else if (cursor->mode != TKS_MODE_BEFORE_MARK) {
-        tks_hint_closers(set);
-    }
 }
 
 #ifndef TKS_NO_HOST_FEATURES
@@ -125,10 +120,15 @@ TKS_PORTABLE void tks_hint(const THREAD tks_machine *m, const THREAD tks_cursor 
     if (m->styled)
         tks_hint_styled(m, cursor, set);
 #endif
-    if (tks_takes_whitespace(cursor)) {
-        tks_hint_punctuation(m, cursor, set);
-        if (cursor->spaces < cursor->spacing)
-            tks_hint_spaces(set);
+    if (tks_takes_whitespace(cursor) && cursor->spaces < cursor->spacing)
+        tks_hint_spaces(set);
+    if (cursor->mode == TKS_MODE_VALUE) {
+        for (uint32_t i = 0; i < TKS_BYTE_SET_WORDS / 2; i++)
+            set[i] |= tks_value_at(m, cursor->record)->first_bytes[i];
+    } else if (cursor->mode == TKS_MODE_KEY || cursor->mode == TKS_MODE_COLON) {
+        tks_bit_set(set, cursor->mode == TKS_MODE_KEY ? '"' : ':');
+    } else if (cursor->mode == TKS_MODE_AFTER || cursor->mode == TKS_MODE_CLOSE) {
+        tks_hint_closers(set);
     } else if (cursor->mode == TKS_MODE_LEXEME) {
         tks_hint_lexeme(m, cursor, set);
     } else if (cursor->mode == TKS_MODE_PAD) {

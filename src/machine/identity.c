@@ -127,15 +127,20 @@ static uint32_t add_value(tks_machine *m, uint32_t frames, const reading *value)
     return m->heap.full ? 0 : result;
 }
 
-static uint32_t kind_of_container(const tks_machine *m, uint32_t record) {
-    return m->program[record] == TKS_RECORD_OBJECT ? AN_OBJECT : AN_ARRAY;
+static uint32_t kind_of(const tks_machine *m, uint32_t record) {
+    const tks_lexeme_record *lexeme = tks_lexeme_at(m, record);
+    if (lexeme->kind != TKS_RECORD_LEXEME)
+        return m->program[record] == TKS_RECORD_OBJECT ? AN_OBJECT : AN_ARRAY;
+    if (lexeme->flags & TKS_LEXEME_KEY)
+        return A_KEY;
+    return tks_is_string(lexeme) ? A_STRING : A_WORD_OR_NUMBER;
 }
 
 uint32_t tks_identity_open(tks_machine *m, uint32_t parent, uint32_t record) {
     tks_identity id = {0};
     const tks_frame *outer = first_frame(m, parent);
     if (tks_identity_of(m, outer)) {
-        uint32_t what = kind_of_container(m, record);
+        uint32_t what = kind_of(m, record);
         reading read;
         if (!read_leaf(m, tks_identity_of(m, outer), tks_leaf_new(m, 0, 0), what, &read))
             return 0;
@@ -149,8 +154,8 @@ uint32_t tks_identity_open(tks_machine *m, uint32_t parent, uint32_t record) {
 uint32_t tks_identity_close(tks_machine *m, uint32_t cell) {
     const tks_frame *frame = tks_frame_at(m, cell);
     const tks_identity *id = tks_identity_of(m, frame);
-    reading value = {tks_mix(id->sum, kind_of_container(m, frame->record)), id->texts,
-                     id->texts_checksum, id->repeat == TKS_REPEAT_NO};
+    reading value = {tks_mix(id->sum, kind_of(m, frame->record)), id->texts, id->texts_checksum,
+                     id->repeat == TKS_REPEAT_NO};
     return add_value(m, frame->parent, &value);
 }
 
@@ -189,12 +194,6 @@ uint32_t tks_identity_add_name(tks_machine *m, uint32_t cell, const tks_literal 
     return read_leaf(m, id, leaf, A_KEY, &read) ? add_key(m, cell, &read, id->own) : 0;
 }
 
-static uint32_t kind_of_lexeme(const tks_lexeme_record *lexeme) {
-    return lexeme->flags & TKS_LEXEME_KEY ? A_KEY
-           : tks_is_string(lexeme)        ? A_STRING
-                                          : A_WORD_OR_NUMBER;
-}
-
 /* A number is filed with a point, and without the zeros that end its fraction. Its zeros are the
  * symbol that pads every key of a set (see tks_lexeme_take), so 1.5, 1.50 and 1.500 all follow one
  * path there. */
@@ -211,7 +210,7 @@ static uint32_t number_leaf(tks_machine *m, uint32_t prefix) {
 
 uint32_t tks_identity_add_lexeme(tks_machine *m, const tks_cursor *cursor, uint32_t keys) {
     const tks_identity *id = tks_identity_of(m, first_frame(m, cursor->frame));
-    uint32_t what = kind_of_lexeme(tks_lexeme_of(m, cursor));
+    uint32_t what = kind_of(m, cursor->record);
     reading read = {tks_mix(0, m->heap.used), id->texts, id->texts_checksum, true};
     if (cursor->prefix) {
         uint32_t leaf =
@@ -225,11 +224,11 @@ uint32_t tks_identity_add_lexeme(tks_machine *m, const tks_cursor *cursor, uint3
                          : add_value(m, cursor->frame, &read);
 }
 
-uint32_t tks_earlier_texts(const tks_machine *m, uint32_t cell, const tks_lexeme_record *lexeme) {
+uint32_t tks_earlier_texts(const tks_machine *m, uint32_t cell, uint32_t lexeme) {
     const tks_frame *frame = first_frame(m, cell);
     const tks_identity *id = tks_identity_of(m, frame);
     return value_repeat(m, frame)
-               ? tks_seen_narrow(m, id->texts, 0, path_to(id, kind_of_lexeme(lexeme)))
+               ? tks_seen_narrow(m, id->texts, 0, path_to(id, kind_of(m, lexeme)))
                : 0;
 }
 

@@ -74,7 +74,7 @@ uint32_t tks_identity_add_lexeme(tks_machine *m, const tks_cursor *cursor, uint3
 
 /* The subtree of texts that a lexeme which begins in these frames could repeat. 0 if there are
  * none, or its item is new already. */
-uint32_t tks_earlier_texts(const tks_machine *m, uint32_t cell, const tks_lexeme_record *lexeme);
+uint32_t tks_earlier_texts(const tks_machine *m, uint32_t cell, uint32_t lexeme);
 
 /* In code points, of a subtree of `texts`. */
 uint32_t tks_longest_text(const tks_machine *m, uint32_t texts);

@@ -146,38 +146,24 @@ TKS_GPU_OUT_OF_LINE void tks_step_json(THREAD tks_machine *m, const THREAD tks_c
             return;
         cursor = &after;
     }
+    uint32_t mode = cursor->mode;
     if (tks_is_json_space(byte) && tks_takes_whitespace(cursor)) {
         tks_step_space(m, *cursor);
-        return;
-    }
-    switch (cursor->mode) {
-    case TKS_MODE_VALUE:
+    } else if (mode == TKS_MODE_VALUE) {
         tks_step_value(m, cursor, byte);
-        break;
-    case TKS_MODE_AFTER:
-    case TKS_MODE_CLOSE:
+    } else if (mode == TKS_MODE_AFTER || mode == TKS_MODE_CLOSE) {
         tks_step_container(m, cursor, byte);
-        break;
-    case TKS_MODE_KEY:
-        if (byte != '"')
-            break;
+    } else if (mode == TKS_MODE_NAME) {
+        tks_step_name(m, *cursor, byte);
+    } else if (mode == TKS_MODE_KEY && byte == '"') {
         tks_begin_undeclared_keys(m, cursor->spacing, cursor->frame);
         tks_step_name(m, tks_before_names(m, cursor->spacing, cursor->frame), byte);
-        break;
-    case TKS_MODE_COLON:
-        if (byte == ':')
-            tks_emit_padded(
-                m, tks_object_of(m, tks_frame_at(m, cursor->frame))->colon_pad,
-                tks_cursor_at(TKS_MODE_VALUE, cursor->spacing, cursor->frame, cursor->record));
-        break;
-    case TKS_MODE_NAME:
-        tks_step_name(m, *cursor, byte);
-        break;
-    case TKS_MODE_PAD:
+    } else if (mode == TKS_MODE_COLON && byte == ':') {
+        tks_emit_padded(
+            m, tks_object_of(m, tks_frame_at(m, cursor->frame))->colon_pad,
+            tks_cursor_at(TKS_MODE_VALUE, cursor->spacing, cursor->frame, cursor->record));
+    } else if (mode == TKS_MODE_PAD) {
         tks_step_pad(m, *cursor, byte);
-        break;
-    default:
-        break;
     }
 }
 

@@ -28,16 +28,16 @@ TKS_PORTABLE uint32_t tks_key_words(const DEVICE tks_object_record *object) {
     return (object->floating_count + object->extra_key_count) / 32 + 1;
 }
 
-#ifndef TKS_NO_HOST_FEATURES
-static inline const tks_diagram_record *tks_diagram_of(const uint32_t *program,
-                                                       const tks_object_record *object) {
+TKS_PORTABLE const DEVICE tks_diagram_record *
+tks_diagram_of(const DEVICE uint32_t *program, const DEVICE tks_object_record *object) {
     return TKS_RECORD(tks_diagram_record, program, object->diagram);
 }
 
-static inline uint32_t tks_move_words(const tks_object_record *object) {
+TKS_PORTABLE uint32_t tks_move_words(const DEVICE tks_object_record *object) {
     return (TKS_MOVE_DECLARED + object->ordered_count + object->floating_count + 31) / 32;
 }
 
+#ifndef TKS_NO_HOST_FEATURES
 static inline uint32_t *tks_classes_of(const tks_object_record *object, const tks_frame *frame) {
     return (uint32_t *)(frame + 1) + tks_key_words(object);
 }
@@ -57,11 +57,8 @@ uint64_t tks_diagram_cost(tks_machine *m, const tks_frame *frame);
 TKS_PORTABLE uint32_t tks_object_frame_words(const DEVICE uint32_t *program,
                                              const DEVICE tks_object_record *object) {
     uint32_t words = (uint32_t)sizeof(tks_frame) / 4 + tks_key_words(object);
-#ifndef TKS_NO_HOST_FEATURES
     if (object->diagram)
         words += tks_diagram_of(program, object)->level_count + tks_move_words(object);
-#endif
-    (void)program;
     return words;
 }
 

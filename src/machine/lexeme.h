@@ -49,7 +49,7 @@ TKS_GPU_OUT_OF_LINE bool tks_lexeme_begin(THREAD tks_machine *m, uint32_t spacin
 #ifndef TKS_NO_HOST_FEATURES
     if ((lexeme->flags & TKS_LEXEME_COMPARED) && cursor->prefix)
         ((tks_text_prefix *)(m->heap.words + cursor->prefix))->earlier =
-            tks_earlier_texts(m, cell, lexeme);
+            tks_earlier_texts(m, cell, record);
 #endif
     return !keeps_text || cursor->prefix;
 }

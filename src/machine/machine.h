@@ -63,6 +63,10 @@ TKS_PORTABLE bool tks_takes_whitespace(const THREAD tks_cursor *cursor) {
     return cursor->mode <= TKS_MODE_COLON;
 }
 
+TKS_PORTABLE bool tks_is_before_key(const THREAD tks_cursor *cursor) {
+    return (cursor->mode == TKS_MODE_PAD ? cursor->mode_after_pad : cursor->mode) == TKS_MODE_KEY;
+}
+
 /* Whether it takes tokens by their ids, and not by their bytes. */
 TKS_PORTABLE bool tks_takes_ids(const THREAD tks_cursor *cursor) {
     return cursor->mode == TKS_MODE_TOKENS || cursor->mode == TKS_MODE_STACK;

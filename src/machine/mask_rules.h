@@ -104,13 +104,9 @@ TKS_PORTABLE bool tks_find_doubtful_leads(const THREAD tks_machine *m,
             tks_bit_set(leads, '\\');
     }
     bool is_declared = tks_bit_test(leads, '"');
-    const DEVICE tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
-    uint32_t matches = cursor->prefix ? prefix->matches : 0;
-    if (matches)
-        tks_hint_seen(m, matches, prefix->length, leads);
+    tks_hint_seen_texts(m, cursor, leads);
     tks_bit_clear(leads, '"');
-    return is_declared ||
-           (matches && tks_matches_with(m, matches, prefix->length, TKS_NO_CODE_POINT));
+    return is_declared || tks_was_seen(m, cursor->prefix);
 }
 
 /* Notes the doubts in a filter that has none yet. If the text will join those that later keys or

@@ -57,6 +57,7 @@ TKS_PORTABLE bool tks_registers_agree(const DEVICE tks_cursor *a, const DEVICE t
  * different frames become one, which returns to all those frames after the value. */
 TKS_GPU_OUT_OF_LINE bool tks_absorb(THREAD tks_machine *m, DEVICE tks_cursor *kept,
                                     const DEVICE tks_cursor *other) {
+    tks_charge(m, 1);
     if (!tks_agree_except_length(kept, other))
         return false;
     if (kept->length != other->length) {
@@ -69,9 +70,11 @@ TKS_GPU_OUT_OF_LINE bool tks_absorb(THREAD tks_machine *m, DEVICE tks_cursor *ke
         kept->length = covers ? length : kept->length;
         return covers;
     }
-    for (uint32_t rest = kept->frame; rest; tks_next_frame(m, &rest))
+    for (uint32_t rest = kept->frame; rest; tks_next_frame(m, &rest)) {
+        tks_charge(m, 1);
         if (tks_frames_begin_with(m, rest, other->frame))
             return true;
+    }
     if (kept->mode != TKS_MODE_VALUE || tks_frame_is_root(m, kept->frame) ||
         tks_frame_at(m, other->frame)->record < TKS_PROGRAM_FIRST_RECORD ||
         tks_value_at(m, kept->record)->distinct)
@@ -113,29 +116,20 @@ TKS_PORTABLE uint32_t tks_cursor_hash(const THREAD tks_machine *m, tks_cursor cu
     return (hash ^ hash >> 15) * 0x9E3779B1U;
 }
 
-enum { TKS_MERGE_WORDS = 3 }; /* of scratch space for each cursor */
-
-/* The same for many, as a wide union has: each is compared only with those of its hash. */
+/* The same for many, as a wide union has: each is compared only with those of its hash. `buckets`
+ * is scratch space of two words for each cursor. */
 TKS_OUT_OF_LINE void tks_merge_by_hash(THREAD tks_machine *m, uint32_t first,
-                                       DEVICE uint32_t *scratch) {
+                                       DEVICE uint32_t *buckets) {
     DEVICE tks_cursor *cursors = m->cursors + first;
     uint32_t count = m->count - first;
-    DEVICE uint32_t *buckets = scratch; /* these and `next` have 1 more than an index, or 0 */
-    DEVICE uint32_t *next = buckets + count;
-    DEVICE uint32_t *frames = next + count; /* that a kept cursor has, each of which is compared */
+    DEVICE uint32_t *next = buckets + count; /* both hold 1 more than an index, or 0 */
     for (uint32_t i = 0; i < count; i++)
-        buckets[i] = next[i] = frames[i] = 0;
+        buckets[i] = next[i] = 0;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count && tks_spend_step(m); i++) {
         DEVICE uint32_t *link = &buckets[(uint64_t)tks_cursor_hash(m, cursors[i]) * count >> 32];
-        for (; *link; link = &next[*link - 1]) {
-            uint32_t frame = cursors[*link - 1].frame;
-            tks_charge(m, 1 + frames[*link - 1]);
-            if (tks_absorb(m, &cursors[*link - 1], &cursors[i])) {
-                frames[*link - 1] += cursors[*link - 1].frame != frame;
-                break;
-            }
-        }
+        while (*link && !tks_absorb(m, &cursors[*link - 1], &cursors[i]))
+            link = &next[*link - 1];
         if (!*link) {
             cursors[kept++] = cursors[i];
             *link = kept;

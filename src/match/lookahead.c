@@ -1,29 +1,28 @@
 /* What a matcher can tell about the next bytes, whatever the vocabulary. */
 #include "match/matcher.h"
 
-/* Pushes every terminal that can follow the position on top of the stack. */
-static void predict_all(tks_reader *reader, tks_position position) {
-    if (reader->parsing)
-        tks_predict(&reader->machine, position.first, TKS_START_ANY, TKS_NO_BYTE);
+/* Pushes every terminal that can follow the cursors from `first` up. */
+static void predict_all(tks_machine *m, uint32_t first) {
+    if (m->has_rules)
+        tks_predict(m, first, TKS_START_ANY, TKS_NO_BYTE);
 }
 
-/* Lists the bytes that the cursors from the position's up take, stopping after `most` of them. */
-static uint32_t list_next_bytes(tks_reader *reader, tks_position position, uint8_t *bytes,
-                                uint32_t most) {
-    tks_machine *m = &reader->machine;
+/* Notes and counts the bytes that the cursors from `first` up take, stopping at `most` of them. */
+static uint32_t find_next_bytes(tks_machine *m, uint32_t first, bool allowed[256], uint32_t most) {
     uint32_t hint[TKS_BYTE_SET_WORDS] = {0};
     uint32_t heap_used = m->heap.used;
     uint32_t top = m->count;
     uint32_t count = 0;
-    for (uint32_t i = position.first; i < top; i++)
+    memset(allowed, 0, 256 * sizeof *allowed);
+    for (uint32_t i = first; i < top; i++)
         tks_hint(m, &m->cursors[i], hint);
     for (uint32_t byte = 0; byte < 256 && count < most; byte++) {
         if (!tks_bit_test(hint, byte))
             continue;
-        for (uint32_t i = position.first; i < top && m->count == top; i++)
+        for (uint32_t i = first; i < top && m->count == top; i++)
             tks_step(m, &m->cursors[i], (uint8_t)byte);
-        if (m->count > top)
-            bytes[count++] = (uint8_t)byte;
+        allowed[byte] = m->count > top;
+        count += allowed[byte];
         m->count = top;
         m->heap.used = heap_used;
     }
@@ -46,13 +45,14 @@ static size_t follow_forced(tks_matcher *matcher, char *bytes, size_t capacity) 
     tks_reader *reader = &matcher->reader;
     tks_position at = tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
     size_t length = 0;
-    uint8_t next[2];
+    bool next[256];
     while (length < capacity && !at.complete && !tks_reader_failed(reader)) {
-        predict_all(reader, at);
-        if (may_take_a_token(reader, at) || list_next_bytes(reader, at, next, 2) != 1)
+        predict_all(&reader->machine, at.first);
+        if (may_take_a_token(reader, at) ||
+            find_next_bytes(&reader->machine, at.first, next, 2) != 1)
             break;
         reader->machine.count = at.first + at.count;
-        bytes[length] = (char)next[0];
+        bytes[length] = (char)((const bool *)memchr(next, true, sizeof next) - next);
         tks_reader_read(reader, &at, (tks_bytes){bytes + length++, 1});
     }
     return length;
@@ -74,17 +74,12 @@ tks_status tks_matcher_next_bytes(tks_matcher *matcher, bool allowed[256], tks_e
     if (!matcher || !allowed)
         return tks_report(error, TKS_ERROR_ARGUMENT, "matcher and allowed must not be NULL");
     tks_reader *reader = &matcher->reader;
-    uint8_t bytes[256];
-    uint32_t count;
     tks_reader_begin(reader, error);
     do {
-        tks_position at = tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
-        predict_all(reader, at);
-        count = list_next_bytes(reader, at, bytes, 256);
+        tks_reader_load(reader, matcher->cursors, tks_matcher_now(matcher));
+        predict_all(&reader->machine, 0);
+        find_next_bytes(&reader->machine, 0, allowed, 256);
     } while (tks_reader_retry(reader));
     tks_reader_discard(reader);
-    memset(allowed, 0, 256 * sizeof *allowed);
-    for (uint32_t i = 0; i < count; i++)
-        allowed[bytes[i]] = true;
     return reader->status;
 }

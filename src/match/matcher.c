@@ -3,9 +3,7 @@
 
 #include "base/array.h"
 #include "grammar/features.h"
-#include "machine/collect.h"
 #include "match/budget/budget.h"
-#include "match/cost_tables/cost_tables.h"
 #include "match/stop_ids.h"
 #include "match/unique/exhausted.h"
 
@@ -49,25 +47,18 @@ static void append(tks_matcher *matcher, const tks_cursor *cursors, tks_position
     matcher->positions[matcher->position_count++] = position;
 }
 
-TKS_NOINLINE static tks_status grow_history(tks_matcher *matcher, size_t cursors) {
-    tks_reader *reader = &matcher->reader;
-    bool allowed = cursors <= FIRST_HISTORY || cursors <= most_history(matcher);
-    if (allowed && make_room(matcher, matcher->position_count + (size_t)1, cursors))
-        return TKS_OK;
-    tks_reader_discard(reader);
-    return allowed ? tks_report_no_memory(reader->error) : tks_reader_fail_no_room(reader);
-}
-
 /* Ends a call that has read up to `position`, by making that the current one. */
 static tks_status move_to(tks_matcher *matcher, tks_position position) {
+    tks_reader *reader = &matcher->reader;
     size_t cursors = (size_t)cursor_count(matcher) + position.count;
-    bool fits =
-        matcher->position_count < matcher->position_capacity && cursors <= matcher->cursor_capacity;
-    tks_status status = fits ? TKS_OK : grow_history(matcher, cursors);
+    bool allowed = cursors <= matcher->cursor_capacity || cursors <= most_history(matcher);
+    if (!allowed || !make_room(matcher, matcher->position_count + (size_t)1, cursors)) {
+        tks_reader_discard(reader);
+        return allowed ? tks_report_no_memory(reader->error) : tks_reader_fail_no_room(reader);
+    }
     position.budget = TKS_BUDGET_UNKNOWN;
-    if (!status)
-        append(matcher, matcher->reader.machine.cursors, position);
-    return status;
+    append(matcher, reader->machine.cursors, position);
+    return TKS_OK;
 }
 
 /* A collection makes the lazy DFA copy a parser's cells again, so it comes less often. */
@@ -199,6 +190,7 @@ tks_status tks_matcher_assign(tks_matcher *matcher, const tks_matcher *model, tk
                               &model->reader.parsing->cells->table);
     tks_copy_exhausted_cache(&matcher->reader, &model->reader);
     matcher->options = model->options;
+    matcher->min_tokens = model->min_tokens;
     matcher->longest_prefix = model->longest_prefix;
     set_costs(matcher, model->costs);
     matcher->position_count = model->position_count;

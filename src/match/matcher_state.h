@@ -10,6 +10,7 @@ struct tks_matcher {
     tks_matcher_options options; /* its stop_ids are in `stops`, sorted */
     uint32_t *stops;
     uint32_t stop_capacity;
+    uint32_t min_tokens;           /* with a token budget, the least that the grammar takes */
     const struct tks_costs *costs; /* NULL without a token budget, and while a mask needs none */
     uint32_t *scratch;             /* the budget's masks, made when first needed */
     uint32_t longest_prefix;       /* of the cursors so far, which bounds a token's cost */

@@ -1,6 +1,5 @@
 #include "match/reader.h"
 
-#include "base/bytes.h"
 #include "base/memory.h"
 #include "grammar/features.h"
 #include "match/parser/parsing.h"
@@ -14,27 +13,17 @@ enum {
 
 /* ---- Merging ---- */
 
-static void merge_many(tks_reader *reader, uint32_t first) {
-    tks_machine *m = &reader->machine;
-    uint32_t *scratch = tks_malloc((size_t)(m->count - first) * TKS_MERGE_WORDS * sizeof *scratch);
-    if (scratch)
-        tks_merge_by_hash(m, first, scratch);
-    else
-        reader->status = tks_report_no_memory(reader->error);
-    tks_free(scratch);
-    m->count = tks_reader_spend(reader, 0) ? m->count : first;
-}
+_Static_assert(sizeof(tks_walk_entry) >= 2 * sizeof(uint32_t), "entries are scratch for a merge");
 
 void tks_reader_merge(tks_reader *reader, uint32_t first) {
+    tks_machine *m = &reader->machine;
     if (reader->parsing)
         first = tks_parsing_merge(reader, first);
-    uint64_t count = reader->machine.count - first;
-    if (count >= MANY_CURSORS)
-        merge_many(reader, first);
-    else if (tks_reader_spend(reader, count * count / 2 / TKS_COMPARISONS_PER_STEP))
-        tks_merge_cursors(&reader->machine, first);
+    if (m->count - first >= MANY_CURSORS)
+        tks_merge_by_hash(m, first, (uint32_t *)(reader->entries + first));
     else
-        reader->machine.count = first;
+        tks_merge_cursors(m, first);
+    m->count = tks_reader_spend(reader, 0) ? m->count : first;
 }
 
 static void merge_within_limit(tks_machine *m, uint32_t first) {

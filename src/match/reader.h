@@ -47,7 +47,8 @@ tks_position tks_reader_read_token(tks_reader *reader, const tks_cursor *cursors
 uint32_t tks_reader_read_marker(tks_reader *reader, const tks_cursor *cursors, uint32_t count,
                                 uint32_t index);
 
-/* Merges the cursors from `first` up. If that is too much work, they are dropped. */
+/* Merges the cursors from `first` up, and overwrites their entries. If that is too much work, they
+ * are dropped. */
 void tks_reader_merge(tks_reader *reader, uint32_t first);
 
 #endif

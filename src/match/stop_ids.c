@@ -9,7 +9,6 @@ tks_status tks_stop_ids_adopt(tks_matcher *m, tks_error *error) {
     size_t count = m->options.stop_count;
     uint32_t width = m->grammar->vocab->width;
     m->options.stop_ids = NULL;
-    m->options.stop_count = 0;
     if (count && !given)
         return tks_report(error, TKS_ERROR_ARGUMENT, "stop_ids is NULL");
     for (size_t i = 0; i < count; i++)

@@ -75,9 +75,7 @@ void tks_read_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t first, u
 
 /* Whether what the cursor reads next must differ from the text of `lexeme`, which is not known. */
 static bool needs_unknown_text(const tks_machine *m, uint32_t lexeme, const tks_cursor *cursor) {
-    bool before_key = cursor->mode == TKS_MODE_KEY ||
-                      (cursor->mode == TKS_MODE_PAD && cursor->mode_after_pad == TKS_MODE_KEY);
-    if (before_key) {
+    if (tks_is_before_key(cursor)) {
         const tks_object_record *object = tks_object_of(m, tks_frame_at(m, cursor->frame));
         for (uint32_t i = 0; i < object->lexeme_count; i++)
             if (TKS_AFTER(uint32_t, object)[i] == lexeme)
@@ -117,16 +115,13 @@ static void step_children(tks_mask_walk *walk, const tks_trie_view *view, uint32
     const uint8_t *labels = view->trie->labels;
     uint32_t child = view->trie->nodes[node].first_child;
     uint32_t end = view->trie->nodes[node + 1].first_child;
-    if (end - child < HINT_CHILDREN || cursor->mode == TKS_MODE_LEXEME) {
-        for (; child < end; child++)
-            step_to(walk, cursor, labels[child], child);
-        return;
-    }
     uint32_t hint[TKS_BYTE_SET_WORDS] = {0};
-    tks_hint(walk->machine, cursor, hint);
-    if (end - child < SEEK_CHILDREN) {
+    bool hinted = end - child >= HINT_CHILDREN && cursor->mode != TKS_MODE_LEXEME;
+    if (hinted)
+        tks_hint(walk->machine, cursor, hint);
+    if (!hinted || end - child < SEEK_CHILDREN) {
         for (; child < end; child++)
-            if (tks_bit_test(hint, labels[child]))
+            if (!hinted || tks_bit_test(hint, labels[child]))
                 step_to(walk, cursor, labels[child], child);
         return;
     }

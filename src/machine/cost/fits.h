@@ -88,14 +88,8 @@ TKS_PORTABLE void tks_try_lexeme_later(THREAD tks_machine *m, THREAD uint32_t *t
 
 /* ---- Keys ---- */
 
-/* Whether the cursor is in a key's segment, and in no undeclared key. */
-TKS_PORTABLE bool tks_is_at_key(const THREAD tks_cursor *cursor) {
-    return cursor->mode == TKS_MODE_KEY || cursor->mode == TKS_MODE_NAME ||
-           (cursor->mode == TKS_MODE_PAD && cursor->mode_after_pad == TKS_MODE_KEY);
-}
-
-/* For such a cursor, the bytes of the segment that are behind it. A brace counts as the comma and
- * its fixed whitespace. */
+/* For a cursor before a key or in a declared one: the bytes of the key's segment that are behind
+ * it. A brace counts as the comma and its fixed whitespace. */
 TKS_PORTABLE uint32_t tks_segment_bytes(const THREAD tks_machine *m,
                                         const THREAD tks_cursor *cursor) {
     const DEVICE tks_object_record *object = tks_object_of(m, tks_frame_at(m, cursor->frame));
@@ -259,7 +253,7 @@ TKS_PORTABLE uint64_t tks_depth_cost(const DEVICE tks_costs *costs, uint32_t dep
 /* False also where it has left ways to try later. */
 TKS_PORTABLE bool tks_fits_at_once(THREAD tks_machine *m, THREAD uint32_t *top,
                                    const THREAD tks_cursor *cursor, int64_t budget) {
-    if (tks_is_at_key(cursor))
+    if (cursor->mode == TKS_MODE_NAME || tks_is_before_key(cursor))
         return tks_key_fits(m, top, cursor, budget);
     switch (cursor->mode) {
     case TKS_MODE_VALUE:

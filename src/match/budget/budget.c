@@ -70,17 +70,16 @@ static void update_longest_prefix(tks_matcher *matcher, tks_position now) {
                 matcher->longest_prefix, tks_prefix_at(m, cursors[i].prefix)->length);
 }
 
-static bool is_above_bound(tks_matcher *matcher, tks_position now) {
-    update_longest_prefix(matcher, now);
-    /* A token that goes past the end of a terminal has no bound. */
-    return !matcher->grammar->rules &&
-           tks_budget_covers_terminals(matcher, matcher->cursors + now.first, now.count);
-}
-
 bool tks_budget_is_ample(tks_matcher *matcher) {
     tks_position *now = &matcher->positions[matcher->position_count - 1];
-    if (now->budget == TKS_BUDGET_UNKNOWN)
-        now->budget = is_above_bound(matcher, *now) ? TKS_BUDGET_AMPLE : TKS_BUDGET_NEAR;
+    if (now->budget == TKS_BUDGET_UNKNOWN) {
+        update_longest_prefix(matcher, *now);
+        /* A token that goes past the end of a terminal has no bound. */
+        bool ample =
+            !matcher->grammar->rules &&
+            tks_budget_covers_terminals(matcher, matcher->cursors + now->first, now->count);
+        now->budget = ample ? TKS_BUDGET_AMPLE : TKS_BUDGET_NEAR;
+    }
     return now->budget == TKS_BUDGET_AMPLE;
 }
 
@@ -106,39 +105,32 @@ static bool start_fits(void *context, uint64_t budget) {
                          (int64_t)budget);
 }
 
-static tks_status start_cost(tks_matcher *matcher, uint64_t *tokens, tks_error *error) {
+tks_status tks_budget_start(tks_matcher *matcher, tks_error *error) {
     tks_reader *reader = &matcher->reader;
+    uint64_t needed;
     tks_reader_begin(reader, error);
     do
-        *tokens = tks_least_budget(start_fits, matcher, TKS_INFINITE_COST);
+        needed = tks_least_budget(start_fits, matcher, TKS_INFINITE_COST);
     while (tks_reader_retry(reader));
-    *tokens += 1U + (*tokens && may_lose_a_space(matcher->grammar)); /* the first is for EOS */
-    if (!reader->status && *tokens >= TKS_INFINITE_COST)
+    needed += 1U + (needed && may_lose_a_space(matcher->grammar)); /* the first is for EOS */
+    matcher->min_tokens = (uint32_t)needed;
+    if (!reader->status && needed >= TKS_INFINITE_COST)
         return tks_report(error, TKS_ERROR_BUDGET,
                           "no number of this vocabulary's tokens is sure to finish a text");
-    return reader->status;
-}
-
-tks_status tks_budget_start(tks_matcher *matcher, tks_error *error) {
-    uint64_t needed = 0;
-    tks_status status = start_cost(matcher, &needed, error);
-    if (!status && needed > matcher->options.max_tokens)
+    if (!reader->status && needed > matcher->options.max_tokens)
         return tks_report(error, TKS_ERROR_BUDGET,
                           "max_tokens is %u, but this grammar needs %u to be sure to finish",
-                          matcher->options.max_tokens, (uint32_t)needed);
-    return status;
+                          matcher->options.max_tokens, matcher->min_tokens);
+    return reader->status;
 }
 
 tks_status tks_grammar_min_tokens(const tks_grammar *grammar, uint32_t *tokens, tks_error *error) {
     if (!tokens)
         return tks_report(error, TKS_ERROR_ARGUMENT, "tokens must not be NULL");
     tks_matcher *matcher = NULL;
-    uint64_t needed = 0;
     tks_matcher_options options = {.size = sizeof options, .max_tokens = UINT32_MAX};
     tks_status status = tks_matcher_new(grammar, &options, &matcher, error);
-    if (!status)
-        status = start_cost(matcher, &needed, error);
+    *tokens = status ? 0 : matcher->min_tokens;
     tks_matcher_free(matcher);
-    *tokens = status ? 0 : (uint32_t)needed;
     return status;
 }

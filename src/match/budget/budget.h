@@ -14,7 +14,7 @@
 #include "match/cost_tables/cost_tables.h"
 #include "match/matcher_state.h"
 
-/* Checks that a new matcher's max_tokens is enough. */
+/* Sets a new matcher's min_tokens, and checks that its max_tokens is enough. */
 tks_status tks_budget_start(tks_matcher *matcher, tks_error *error);
 
 /* The cost that the next token may leave. Negative if only EOS fits. */

@@ -3,8 +3,6 @@
 #include "match/budget/slice_filter.h"
 
 #include "base/bytes.h"
-#include "machine/cost/inside.h"
-#include "match/budget/budget.h"
 #include "match/unique/masks.h"
 
 enum { FEW_TOKENS = 512 };
@@ -116,8 +114,7 @@ static void hint_forbidden_texts(const tks_machine *m, const tks_cursor *c, uint
         tks_hint_table(m, c, tks_declared_keys(m, c), bytes);
         tks_bit_set(bytes, '\\');
     }
-    if (c->prefix)
-        tks_hint_seen_texts(m, c, bytes);
+    tks_hint_seen_texts(m, c, bytes);
 }
 
 /* A text that begins a declared key or a seen text may cost more to finish than its state says. */

@@ -10,8 +10,9 @@ static tks_container_costs *container_costs(const tks_cost_builder *b, uint32_t 
     return TKS_COSTS(tks_container_costs, b->costs, record);
 }
 
+/* 0 for none. */
 static uint64_t value_bound(const tks_cost_builder *b, uint32_t value) {
-    return value ? TKS_COSTS(tks_value_costs, b->costs, value)->bound : 0;
+    return TKS_COSTS(tks_value_costs, b->costs, value)->bound;
 }
 
 /* From anywhere in a comma or colon and its fixed whitespace. */

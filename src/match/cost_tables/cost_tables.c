@@ -31,14 +31,11 @@ static void set_depth_costs(tks_cost_builder *b, const tks_stack_record *table) 
     for (bool changed = true; changed;) {
         changed = false;
         tks_spend(b->scope, (uint64_t)depths * table->count);
-        for (int64_t depth = 0; depth < depths; depth++) {
+        for (uint32_t depth = 0; depth < depths; depth++) {
             for (uint32_t token = 0; token < table->count; token++) {
-                int64_t next = depth + changes[token] < 0 ? 0 : depth + changes[token];
-                if (depth >= min_depths[token] && next < depths &&
-                    by_depth[next] + (uint64_t)1 < by_depth[depth]) {
-                    by_depth[depth] = by_depth[next] + 1;
-                    changed = true;
-                }
+                uint32_t next = tks_depth_after(table, depth, token);
+                if (depth >= min_depths[token] && next < depths)
+                    changed |= tks_lower_cost(&by_depth[depth], by_depth[next] + (uint64_t)1);
             }
         }
     }

@@ -2,18 +2,24 @@
 
 #include "base/memory.h"
 
+/* A bucket has two entries: the one that took the most steps, and the latest. */
 enum { BUCKETS = 2048, FEWEST_ITEMS = 16 };
 
-/* A bucket has two: the one that took the most steps, and the latest. */
-typedef struct tks_exhausted_entry {
-    uint64_t place, items;
-    uint32_t steps;
-} tks_exhausted_entry;
+static tks_exhausted_entry look_up(const tks_reader *reader, uint64_t place,
+                                   const tks_identity *array) {
+    for (size_t way = 0; reader->exhausted && way < 2; way++) {
+        const tks_exhausted_entry *entry = &reader->exhausted[place % BUCKETS * 2 + way];
+        if (entry->place == place && tks_began_with(&reader->machine, array, entry->items))
+            return *entry;
+    }
+    return (tks_exhausted_entry){place, array->sum, 0};
+}
 
-tks_item_place tks_item_place_of(const tks_machine *m, const tks_cursor *c) {
+tks_exhausted_entry tks_find_exhausted(const tks_reader *reader, const tks_cursor *c) {
+    const tks_machine *m = &reader->machine;
     uint64_t hash = tks_mix(c->mode, c->record);
     if (c->prefix && tks_prefix_at(m, c->prefix)->length > TKS_SHORT_TEXT)
-        return (tks_item_place){0, NULL};
+        return (tks_exhausted_entry){0};
     for (const tks_frame *frame = tks_frame_at(m, c->frame); frame->record != TKS_FRAME_FORK;
          frame = tks_frame_at(m, frame->parent)) {
         const tks_identity *id = tks_identity_of(m, frame);
@@ -29,28 +35,16 @@ tks_item_place tks_item_place_of(const tks_machine *m, const tks_cursor *c) {
             tks_charge(m, 1);
             hash = tks_mix(hash, tks_prefix_at(m, link)->code_point);
         }
-        return (tks_item_place){hash, id};
+        return look_up(reader, hash, id);
     }
-    return (tks_item_place){0, NULL};
+    return (tks_exhausted_entry){0};
 }
 
-uint32_t tks_find_exhausted(const tks_reader *reader, tks_item_place place) {
-    for (size_t way = 0; reader->exhausted && way < 2; way++) {
-        const tks_exhausted_entry *entry = &reader->exhausted[place.hash % BUCKETS * 2 + way];
-        if (entry->place == place.hash &&
-            tks_began_with(&reader->machine, place.array, entry->items))
-            return entry->steps;
-    }
-    return 0;
-}
-
-void tks_note_exhausted(tks_reader *reader, uint64_t place, uint64_t items, uint32_t steps) {
-    if (!reader->exhausted &&
-        !(reader->exhausted = tks_calloc(2 * (size_t)BUCKETS, sizeof(tks_exhausted_entry))))
+void tks_note_exhausted(tks_reader *reader, tks_exhausted_entry entry) {
+    if (!reader->exhausted && !(reader->exhausted = tks_calloc(2 * (size_t)BUCKETS, sizeof entry)))
         return;
-    tks_exhausted_entry *bucket = &reader->exhausted[place % BUCKETS * 2];
-    bucket[steps < bucket->steps && place != bucket->place] =
-        (tks_exhausted_entry){place, items, steps};
+    tks_exhausted_entry *bucket = &reader->exhausted[entry.place % BUCKETS * 2];
+    bucket[entry.steps < bucket->steps && entry.place != bucket->place] = entry;
 }
 
 void tks_copy_exhausted_cache(tks_reader *reader, const tks_reader *model) {

@@ -12,20 +12,17 @@
 /* In code points. A search avoids reading a longer text again from its start. */
 enum { TKS_SHORT_TEXT = 40 };
 
-/* A place in an item, and the array that the item must be new in. */
-typedef struct tks_item_place {
-    uint64_t hash;
-    const tks_identity *array; /* NULL if the place is not worth an entry */
-} tks_item_place;
+typedef struct tks_exhausted_entry {
+    tks_fingerprint place;
+    tks_fingerprint items; /* of the array that the item must be new in */
+    uint32_t steps;        /* that it took to find the place exhausted, or 0 if that is not known */
+} tks_exhausted_entry;
 
-/* For a cursor that may repeat. */
-tks_item_place tks_item_place_of(const tks_machine *m, const tks_cursor *c);
+/* The entry for a cursor that may repeat. All zeros if its place is not worth one. */
+tks_exhausted_entry tks_find_exhausted(const tks_reader *reader, const tks_cursor *c);
 
-/* The steps that it took to find the place exhausted, or 0 if that is not known. */
-uint32_t tks_find_exhausted(const tks_reader *reader, tks_item_place place);
-
-/* `items` is the fingerprint of the array's items. Without memory, this does nothing. */
-void tks_note_exhausted(tks_reader *reader, uint64_t place, uint64_t items, uint32_t steps);
+/* Without memory, this does nothing. */
+void tks_note_exhausted(tks_reader *reader, tks_exhausted_entry entry);
 
 /* Gives a reader that has no cache a copy of another's, if there is memory for it. */
 void tks_copy_exhausted_cache(tks_reader *reader, const tks_reader *model);

@@ -1,15 +1,8 @@
 #include "match/unique/masks.h"
 
-#include "match/budget/budget.h"
 #include "match/unique/search.h"
 
 enum { MOST_STATES_LOOKED_AT = 64 };
-
-void tks_hint_seen_texts(const tks_machine *m, const tks_cursor *c, uint32_t *set) {
-    const tks_text_prefix *prefix = tks_prefix_at(m, c->prefix);
-    if (prefix->matches)
-        tks_hint_seen(m, prefix->matches, prefix->length, set);
-}
 
 /* Takes back tokens that one cursor has refused. Another may have allowed them, so each is read in
  * full. */

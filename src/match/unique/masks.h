@@ -9,8 +9,7 @@
 /* Adds the bytes with which the text of a cursor between code points may go on as a known one. */
 typedef void tks_text_hint(const tks_machine *m, const tks_cursor *c, uint32_t *set);
 
-tks_text_hint tks_hint_seen_texts; /* as a distinct key or scalar that its frame has had */
-tks_text_hint tks_hint_earlier;    /* as what an earlier compared item has in this place */
+tks_text_hint tks_hint_earlier; /* as what an earlier compared item has in this place */
 
 /* Gets the cursor at a node, or NULL if its byte was refused, and says whether to go below. */
 typedef bool tks_text_visit(tks_mask_walk *walk, const tks_trie *trie, uint32_t node,

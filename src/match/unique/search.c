@@ -311,7 +311,7 @@ static void try_container(search *s, const tks_cursor *c, int64_t budget) {
 static void try_ways(search *s, const tks_cursor *c, int64_t budget) {
     if (c->mode == TKS_MODE_NAME)
         try_names(s, c, tks_segment_bytes(s->m, c), budget);
-    else if (tks_is_at_key(c))
+    else if (tks_is_before_key(c))
         try_keys(s, *c, tks_segment_bytes(s->m, c), budget);
     else if (c->mode == TKS_MODE_COLON || c->mode == TKS_MODE_PAD)
         offer(s, tks_cursor_at(TKS_MODE_VALUE, c->spacing, c->frame, c->record),
@@ -375,35 +375,33 @@ static bool was_tried(search *s, const tks_cursor *c, int64_t budget) {
 /* ---- Exhausted places ---- */
 
 /* It lies on the stack below the ways from its place, so popping it means that they all failed. */
-typedef struct marker {
-    uint16_t mode, unused; /* TKS_MODE_END, which no cursor of a search has */
-    tks_fingerprint place, items;
-    uint32_t steps, refusals;
+typedef union marker {
+    tks_cursor slot;
+    struct {
+        uint16_t mode; /* TKS_MODE_END, which no cursor of a search has */
+        tks_exhausted_entry entry;
+        uint32_t steps, refusals; /* the search's, when it came there */
+    };
 } marker;
 
-_Static_assert(sizeof(marker) <= sizeof(tks_cursor), "a marker takes the place of a cursor");
+_Static_assert(sizeof(marker) == sizeof(tks_cursor), "a marker takes the place of a cursor");
 
 /* Whether the cursor's place is known to be exhausted. If not, this may push a marker for it. */
 static bool is_exhausted(search *s, const tks_cursor *c) {
-    bool counts = c->mode == TKS_MODE_VALUE || (c->mode == TKS_MODE_LEXEME && !c->pending);
-    tks_item_place place = counts && !s->items ? tks_item_place_of(s->m, c) : (tks_item_place){0};
-    uint32_t steps = place.array ? tks_find_exhausted(s->reader, place) : 0;
-    s->steps += 1 + steps;
-    s->repeats += steps != 0;
-    if (place.array && !steps) {
-        marker own = {TKS_MODE_END, 0, place.hash, place.array->sum, s->steps, s->refusals};
-        tks_cursor slot = {0};
-        memcpy(&slot, &own, sizeof own);
-        tks_emit(s->m, &slot);
-    }
-    return steps;
+    marker own = {.mode = TKS_MODE_END, .refusals = s->refusals};
+    if (!s->items && (c->mode == TKS_MODE_VALUE || (c->mode == TKS_MODE_LEXEME && !c->pending)))
+        own.entry = tks_find_exhausted(s->reader, c);
+    own.steps = s->steps += 1 + own.entry.steps;
+    s->repeats += own.entry.steps != 0;
+    if (own.entry.place && !own.entry.steps)
+        tks_emit(s->m, &own.slot);
+    return own.entry.steps;
 }
 
-static void note_failure(const search *s, const tks_cursor *slot) {
-    marker own;
-    memcpy(&own, slot, sizeof own);
-    if (own.refusals == s->refusals && s->steps - own.steps >= STEPS_WORTH_AN_ENTRY)
-        tks_note_exhausted(s->reader, own.place, own.items, s->steps - own.steps);
+static void note_failure(const search *s, marker own) {
+    own.entry.steps = s->steps - own.steps;
+    if (own.refusals == s->refusals && own.entry.steps >= STEPS_WORTH_AN_ENTRY)
+        tks_note_exhausted(s->reader, own.entry);
 }
 
 /* ---- The search ---- */
@@ -444,7 +442,7 @@ static bool run_search(search s, tks_cursor start, int64_t budget) {
         tks_cursor c = m->cursors[top];
         tks_walk_entry entry = s.reader->entries[top];
         if (c.mode == TKS_MODE_END) {
-            note_failure(&s, &c);
+            note_failure(&s, (marker){c});
             continue;
         }
         m->heap.used = entry.heap_used; /* later cells belonged to finished branches */
