@@ -46,6 +46,19 @@ NAME = '\nNAME: /[a-z]+/\n%ignore " "'
         ),
         (r'start: /select\b/i NAME "," "from" "(" NAME' + NAME, []),
         ('start: T\nT: "un" /[a-z]+/', []),
+        # No text has a keyword, or a name, from an alternative that cannot finish.
+        ('start: "x" | "do" NAME N\nN: /a/ & /b/' + NAME, ["no text fits 'N' (line 2, column 1)"]),
+        (
+            'start: "do" ("1" | NAME N)\nN: /a/ & /b/' + NAME,
+            ["no text fits 'N' (line 2, column 1)"],
+        ),
+        (
+            'start: K NAME N | K NAME\nN: /a/ & /b/\nK: "do"' + NAME,
+            [
+                "no text fits 'N' (line 2, column 1)",
+                '"do" can run together with a name, as in "doa" (line 1, column 19)',
+            ],
+        ),
         (
             'start: t{A} B~0\nt{x}: x C\nA: "a"\nB: "b"\nC: D & D\nD: "d"\nE: "e"\nF: "f"\n'
             "%ignore F\n%import common.INT",
