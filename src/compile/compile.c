@@ -41,7 +41,7 @@ static uint32_t add_regex(tks_builder *builder, tks_bytes pattern) {
     const tks_cached_language *recipe = tks_cached_regex(builder, pattern, TKS_REGEX_SOURCE);
     if (!recipe->language.dfa)
         return 0;
-    uint32_t root = tks_builder_add_text(builder, recipe->language, NULL);
+    uint32_t root = tks_builder_add_text(builder, recipe->language, false);
     if (!root)
         tks_fail(builder->scope, TKS_ERROR_UNSATISFIABLE, "no text matches the pattern");
     return root;
@@ -64,7 +64,7 @@ static uint32_t add_choice(tks_builder *builder, tks_bytes text) {
         choices[i] = tks_json_text(&list->items[i]);
     }
     return tks_builder_add_text(builder, tks_cached_texts(builder, choices, list->count)->language,
-                                NULL);
+                                false);
 }
 
 static void compile(tks_scope *scope, void *argument) {

@@ -8,8 +8,6 @@
 /* Offsets in bytes must fit a word. */
 #define MAX_PROGRAM_WORDS (1U << 29)
 
-const uint32_t tks_any_byte[TKS_BYTE_SET_WORDS] = {~0U, ~0U, ~0U, ~0U, ~0U, ~0U, ~0U, ~0U};
-
 uint32_t tks_builder_reserve(tks_builder *builder, size_t count) {
     tks_words *words = &builder->words;
     uint32_t offset = words->count ? words->count : TKS_PROGRAM_FIRST_RECORD;
@@ -64,8 +62,7 @@ uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
     return tks_builder_append(builder, &record, sizeof record);
 }
 
-uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
-                              const uint32_t follow[TKS_BYTE_SET_WORDS]) {
+uint32_t tks_builder_add_text(tks_builder *builder, tks_language language, bool any_follows) {
     if (!tks_language_is_empty(language) && !tks_language_is_exact(language)) {
         language.dfa =
             tks_dfa_at_least(builder->scope, language.dfa, language.min_length, TKS_ANY_STATES);
@@ -74,14 +71,13 @@ uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
     if (tks_language_is_empty(language))
         return 0;
     tks_lexeme_record record = {0};
-    if (follow)
-        memcpy(record.follow, follow, sizeof record.follow);
+    memset(record.follow, any_follows ? 0xFF : 0, sizeof record.follow);
     return tks_builder_add_lexeme(builder, language, record);
 }
 
 uint32_t tks_builder_add_counted_text(tks_builder *builder, tks_language language,
                                       uint32_t max_tokens, bool waits) {
-    uint32_t offset = tks_builder_add_text(builder, language, tks_any_byte);
+    uint32_t offset = tks_builder_add_text(builder, language, true);
     if (!offset)
         return 0;
     bool always_whole = language.min_length <= 1;
@@ -108,12 +104,6 @@ uint32_t tks_builder_add_tokens(tks_builder *builder, const uint32_t *tokens, si
     return tks_builder_add_record(builder, &record, sizeof record, sorted, record.count);
 }
 
-/* The drops, and then the warnings. */
-static tks_bytes message_at(const tks_builder *builder, uint32_t index) {
-    uint32_t drops = builder->drops.count;
-    return index < drops ? builder->drops.items[index] : builder->warnings.items[index - drops];
-}
-
 tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t rules,
                                 const tks_grammar_options *options) {
     uint32_t values = tks_builder_append(builder, builder->values.items,
@@ -123,13 +113,14 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                                                           markers * sizeof(uint32_t))
                                      : 0;
     uint32_t automata = builder->automata.count;
-    uint32_t drops = builder->drops.count;
-    uint32_t messages = drops + builder->warnings.count;
+    tks_bytes_vec messages = builder->drops;
+    for (uint32_t i = 0; i < builder->warnings.count; i++)
+        TKS_PUSH(builder->scope, messages, builder->warnings.items[i]);
     size_t program_bytes = builder->words.count * sizeof(uint32_t);
-    size_t bytes =
-        sizeof(tks_grammar) + (2 * (size_t)automata + messages) * sizeof(void *) + program_bytes;
-    for (uint32_t i = 0; i < messages; i++)
-        bytes += message_at(builder, i).length + 1;
+    size_t bytes = sizeof(tks_grammar) + (2 * (size_t)automata + messages.count) * sizeof(void *) +
+                   program_bytes;
+    for (uint32_t i = 0; i < messages.count; i++)
+        bytes += messages.items[i].length + 1;
     /* No call lasts that long, and the matcher can count without overflow. */
     uint64_t step_work =
         options->max_step_work < INT64_MAX / 16 ? options->max_step_work : INT64_MAX / 16;
@@ -138,7 +129,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
     *grammar = (tks_grammar){.vocab = tks_vocab_retain(builder->vocab),
                              .automata = (tks_automaton **)(grammar + 1),
                              .automaton_count = automata,
-                             .drop_count = drops,
+                             .drop_count = builder->drops.count,
                              .warning_count = builder->warnings.count,
                              .program_words = builder->words.count,
                              .root = root,
@@ -154,15 +145,15 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
     atomic_init(&grammar->references, 1);
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);
     grammar->drops = (const char **)(grammar->dfas + automata);
-    grammar->warnings = grammar->drops + drops;
-    grammar->program = memcpy(grammar->drops + messages, builder->words.items, program_bytes);
+    grammar->warnings = grammar->drops + grammar->drop_count;
+    grammar->program = memcpy(grammar->drops + messages.count, builder->words.items, program_bytes);
     for (uint32_t i = 0; i < automata; i++) {
         tks_automaton_retain(grammar->automata[i] = builder->automata.items[i]);
         grammar->dfas[i] = grammar->automata[i]->dfa;
     }
-    char *text = (char *)(grammar->drops + messages) + program_bytes;
-    for (uint32_t i = 0; i < messages; i++) {
-        tks_bytes message = message_at(builder, i);
+    char *text = (char *)(grammar->drops + messages.count) + program_bytes;
+    for (uint32_t i = 0; i < messages.count; i++) {
+        tks_bytes message = messages.items[i];
         grammar->drops[i] = memcpy(text, message.data, message.length);
         text += message.length;
         *text++ = '\0';

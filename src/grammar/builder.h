@@ -17,7 +17,8 @@ typedef struct tks_builder {
     TKS_VEC(struct tks_automaton *) automata; /* those that the program names, by index */
     tks_map automaton_indexes;
     tks_map recipes;               /* the cached languages that it holds, by how they were made */
-    uint64_t work_before_language; /* what was left when the latest language was begun */
+    tks_bytes language_key;        /* of the latest language that was looked up */
+    uint64_t work_before_language; /* what was left then */
     size_t memory_before_language;
     tks_words marker_tokens; /* see tks_grammar */
     tks_words values;        /* the offset of each value record */
@@ -41,13 +42,9 @@ uint32_t tks_builder_append(tks_builder *builder, const void *bytes, size_t leng
 uint32_t tks_builder_add_lexeme(tks_builder *builder, tks_language language,
                                 tks_lexeme_record record);
 
-extern const uint32_t tks_any_byte[TKS_BYTE_SET_WORDS];
-
-/* A terminal for the language's texts as plain UTF-8, or 0 if it has none. `follow` holds every
- * byte that can come after it in the grammar, and NULL means none: tokens that run past the
- * terminal's end with any other byte are left out of its cached masks. */
-uint32_t tks_builder_add_text(tks_builder *builder, tks_language language,
-                              const uint32_t follow[TKS_BYTE_SET_WORDS]);
+/* A terminal for the language's texts as plain UTF-8, or 0 if it has none. Its follow set has every
+ * byte or none: tokens that run past its end with any other are left out of its cached masks. */
+uint32_t tks_builder_add_text(tks_builder *builder, tks_language language, bool any_follows);
 
 /* The same for a language that `max_tokens` tokens may continue, or with `waits` more until the
  * text is whole. A token that finishes a character is always let in. */

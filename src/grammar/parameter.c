@@ -30,9 +30,10 @@ uint64_t tks_updated(const tks_update *update, uint64_t value) {
 }
 
 static uint64_t with_item(const tks_way_finder *finder, const tks_loop_step *step, uint64_t cost) {
-    return cost == TKS_NO_WAY_OUT || !finder->item_cost
-               ? cost
-               : cost + finder->item_cost(finder->context, step);
+    if (cost == TKS_NO_WAY_OUT || !finder->state_costs || step->nullable)
+        return cost;
+    return cost + (step->kind == TKS_EDGE_SCAN ? finder->terminal_costs[step->symbol]
+                                               : finder->state_costs[step->start]);
 }
 
 /* By the cheapest step that leaves the loop, or else by the first that changes the value. */

@@ -42,14 +42,16 @@ enum {
     TKS_LOOP_EXIT = TKS_MOST_PLACES
 };
 
-typedef enum tks_item_kind { TKS_ITEM_NONE, TKS_ITEM_TERMINAL, TKS_ITEM_RULE } tks_item_kind;
+/* The parser goes from a state to the next over a terminal, over a rule, or over no text. */
+typedef enum tks_edge_kind { TKS_EDGE_SCAN, TKS_EDGE_CALL, TKS_EDGE_JUMP } tks_edge_kind;
 
 typedef struct tks_loop_step {
     uint32_t test;
     tks_update update;
     uint32_t next; /* a place, or TKS_LOOP_EXIT */
     /* For the parser: */
-    uint32_t kind, symbol; /* of the item's texts but the empty one */
+    uint32_t kind, symbol; /* of the edge for the item's texts but the empty one */
+    uint32_t start;        /* the first state of the rule that it calls */
     uint32_t nullable;
     uint32_t target; /* the state of `next` */
 } tks_loop_step;
@@ -80,9 +82,8 @@ enum { TKS_KNOWN_WAYS = 4096, TKS_MOST_LOOP_WORK = 1 << 23 };
 
 /* A search for ways out of loops. */
 typedef struct tks_way_finder {
-    tks_known_way *known; /* TKS_KNOWN_WAYS of them, which start as zeros */
-    uint64_t (*item_cost)(const void *context, const tks_loop_step *step); /* NULL for none */
-    const void *context;
+    tks_known_way *known;                         /* TKS_KNOWN_WAYS of them, which start as zeros */
+    const uint32_t *terminal_costs, *state_costs; /* NULL if items cost nothing */
     uint32_t work; /* past TKS_MOST_LOOP_WORK, the results mean nothing */
 } tks_way_finder;
 

@@ -127,9 +127,9 @@ static void fill_endings(tks_mask_walk *walk, bool complete) {
 static void fill_position(tks_mask_walk *walk, tks_position now) {
     tks_matcher *matcher = walk->matcher;
     const tks_cursor *cursors = matcher->cursors + now.first;
-    const tks_parsing *parsing = walk->reader->parsing;
+    const tks_earley *parsing = walk->reader->parsing;
     /* The lazy DFA begins only plain lexemes, so the other terminals that may follow begin here. */
-    if (parsing && !parsing->cfg.tables->all_plain) {
+    if (parsing && !walk->reader->cells->cfg.tables->all_plain) {
         tks_emit_all(walk->machine, cursors, now.count);
         tks_predict(walk->machine, 0, TKS_START_NOT_PLAIN, TKS_NO_BYTE);
         cursors = walk->machine->cursors;

@@ -78,7 +78,7 @@ TKS_NOINLINE static void collect_now(tks_matcher *matcher) {
     uint32_t *places = memset(scratch ? scratch : heap->words + used, 0, used * sizeof *scratch);
     tks_collect(heap, 1, matcher->cursors, cursor_count(matcher), places);
     if (matcher->reader.parsing)
-        tks_cell_table_move(&matcher->reader.parsing->cells->table, heap, places);
+        tks_cell_table_move(&matcher->reader.cells->table, heap, places);
     matcher->reader.heap_serial = 0;
     tks_free(scratch);
     /* Near the limit it comes back sooner, so that garbage alone never fills the heap. */
@@ -120,7 +120,7 @@ static tks_matcher *allocate(const tks_grammar *grammar) {
 static void set_costs(tks_matcher *matcher, const tks_costs *costs) {
     matcher->costs = matcher->reader.machine.costs = costs;
     if (matcher->reader.parsing)
-        matcher->reader.parsing->cells->costs = tks_rule_costs_of(costs);
+        matcher->reader.cells->costs = tks_rule_costs_of(costs);
 }
 
 static tks_status start(tks_matcher *matcher, tks_error *error) {
@@ -186,8 +186,7 @@ tks_status tks_matcher_assign(tks_matcher *matcher, const tks_matcher *model, tk
     heap->used = model_heap->used;
     matcher->reader.heap_serial = 0;
     if (matcher->reader.parsing)
-        tks_cell_table_assign(&matcher->reader.parsing->cells->table,
-                              &model->reader.parsing->cells->table);
+        tks_cell_table_assign(&matcher->reader.cells->table, &model->reader.cells->table);
     tks_copy_exhausted_cache(&matcher->reader, &model->reader);
     matcher->options = model->options;
     matcher->min_tokens = model->min_tokens;

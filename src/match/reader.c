@@ -56,7 +56,7 @@ bool tks_reader_init(tks_reader *reader, const tks_grammar *grammar) {
                     .drop_repeats = tks_drop_repeats,
                     .work_left = &reader->work_left},
         .grammar = grammar};
-    if (grammar->rules && !(reader->parsing = tks_parsing_new(grammar, &reader->machine.heap)))
+    if (grammar->rules && !tks_parsing_init(reader))
         return false;
     size_t scale = grammar->rules ? 4 : 1;
     return tks_reader_grow_stack(reader, FIRST_STACK * scale) &&
@@ -64,7 +64,9 @@ bool tks_reader_init(tks_reader *reader, const tks_grammar *grammar) {
 }
 
 void tks_reader_release(tks_reader *reader) {
-    tks_parsing_free(reader->parsing);
+    tks_earley_free(reader->parsing);
+    tks_free(reader->words);
+    tks_free(reader->configs);
     tks_free(reader->machine.heap.words);
     tks_free(reader->machine.cursors);
     tks_free(reader->entries);

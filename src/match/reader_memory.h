@@ -18,22 +18,16 @@ typedef struct tks_walk_entry {
     uint32_t arrived : 1; /* the cursor read the node's byte, so the node's items fit */
 } tks_walk_entry;
 
-/* See parser/parsing.h. */
-typedef struct tks_parsing {
-    tks_cfg cfg;
-    tks_earley *earley;
-    tks_cells *cells; /* the parser's */
-    uint32_t *words;  /* scratch space for continuations or frames, as `configs` is for configs */
-    tks_config *configs;
-    uint32_t word_capacity, config_capacity;
-} tks_parsing;
-
 typedef struct tks_reader {
     tks_machine machine;     /* first, so that its calls to the host can find the reader */
     int64_t work_left;       /* for this attempt at the call, in comparisons */
     tks_walk_entry *entries; /* one for each cursor */
     const tks_grammar *grammar;
-    tks_parsing *parsing;                  /* NULL for a grammar without rules */
+    tks_earley *parsing; /* NULL for a grammar without rules */
+    tks_cells *cells;    /* the parser's */
+    uint32_t *words;     /* its scratch space for continuations or frames, and for configs */
+    tks_config *configs;
+    uint32_t word_capacity, config_capacity;
     struct tks_exhausted_entry *exhausted; /* see unique/exhausted.h; NULL until it is needed */
     tks_status status;
     tks_error *error;    /* the current call's */
@@ -86,7 +80,7 @@ bool tks_reader_retry(tks_reader *reader);
  * A mask walk frees cells as it goes, so they may be gone. */
 static inline void tks_reader_unshare(tks_reader *reader) {
     if (reader->parsing)
-        tks_cell_table_forget(&reader->parsing->cells->table, reader->heap_mark);
+        tks_cell_table_forget(&reader->cells->table, reader->heap_mark);
 }
 
 /* Drops the cells made since the call began. */

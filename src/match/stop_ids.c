@@ -49,7 +49,7 @@ static _Noreturn void refuse(tks_scope *scope, uint32_t token, const char *reaso
 /* Visits each state twice at most: where the text may end with the state's rule, and where not. */
 static void check_rules(tks_scope *scope, void *argument) {
     const tks_matcher *m = argument;
-    const tks_cfg *cfg = &m->reader.parsing->cfg;
+    const tks_cfg *cfg = &m->reader.cells->cfg;
     bool *seen = TKS_NEW(scope, bool, 2 * (size_t)cfg->tables->state_count);
     tks_words waiting = {0};
     TKS_PUSH(scope, waiting, 2 * cfg->tables->start);

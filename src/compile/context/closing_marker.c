@@ -8,7 +8,6 @@
 
 enum {
     MAX_SIZE = 1024,
-    MAX_DEPTH = 48,
     MAX_NODES = 4096,
     MAX_STATES = 4096, /* of a regular grammar */
     MAX_SUPERSET_STATES = 256,
@@ -27,11 +26,6 @@ typedef struct superset_builder {
     tks_node_set nodes;
     TKS_VEC(ends) ends; /* of each */
 } superset_builder;
-
-static bool is_small(const tks_node *node) {
-    return node->is[TKS_REGULAR] && node->traits.size <= MAX_SIZE &&
-           node->traits.depth <= MAX_DEPTH;
-}
 
 /* A terminal's texts, or for one such as a keyword any word, which saves most of the states. */
 static tks_expr widened(tks_tree *tree, tks_node *node) {
@@ -54,7 +48,7 @@ static tks_expr widened(tks_tree *tree, tks_node *node) {
 /* The node's texts and then `next`. Small parts, such as ignored text, are kept apart by place. */
 static tks_expr leading_to(superset_builder *self, tks_node *node, tks_expr next) {
     tks_tree *tree = self->tree;
-    if (is_small(node) || tks_node_is_leaf(node))
+    if (tks_node_fits(node, MAX_SIZE) || tks_node_is_leaf(node))
         return tks_expr_concat(tree->exprs,
                                node->is[TKS_REGULAR] ? tks_node_expr(tree, node)
                                                      : tks_leaf_superset(tree, node),
@@ -105,7 +99,7 @@ static tks_expr without_stack(tks_tree *tree, tks_node *root) {
 }
 
 static bool is_terminal(const tks_node *node) {
-    return tks_node_is_leaf(node) || (node->is_terminal && is_small(node));
+    return tks_node_is_leaf(node) || (node->is_terminal && tks_node_fits(node, MAX_SIZE));
 }
 
 /* A wider superset: the grammar's terminals in any order. */
@@ -138,14 +132,6 @@ static tks_expr tails_of(tks_tree *tree, tks_bytes closer) {
     return tks_expr_or(tree->exprs, tails.items, tails.count);
 }
 
-/* The same texts as an automaton's, unless that takes more than `max_states`. */
-static bool simplify(tks_tree *tree, tks_expr *expr, uint32_t max_states) {
-    const tks_language *language = tks_tree_language(tree, *expr, max_states);
-    if (language && !language->min_length && language->max_length == TKS_UNBOUNDED)
-        *expr = tks_expr_of_dfa(tree->exprs, language->dfa);
-    return language != NULL;
-}
-
 /* Whether it is sure that no text of the superset has the closer after another of them. */
 static bool never_overruns(tks_tree *tree, tks_expr superset, tks_bytes closer) {
     return tks_has_no_text(tree, tks_except(tree, superset, never_closing(tree, superset, closer)),
@@ -161,12 +147,12 @@ static tks_node *narrowed_by_supersets(tks_tree *tree, tks_node *node, tks_bytes
     filter.tails = tails_of(tree, closer);
     for (size_t i = 0; i < TKS_COUNT_OF(supersets); i++) {
         tks_expr superset = supersets[i](tree, node);
-        if (!simplify(tree, &superset, max_states))
+        if (!tks_simplify(tree, &superset, max_states))
             continue;
         if (never_overruns(tree, superset, closer))
             return node;
         tks_expr allowed = never_closing(tree, superset, closer);
-        if (simplify(tree, &allowed, MAX_FOLLOWED_STATES))
+        if (tks_simplify(tree, &allowed, MAX_FOLLOWED_STATES))
             filter.allowed = allowed;
     }
     node = tks_apply_context(tree, node, &filter);
@@ -174,7 +160,7 @@ static tks_node *narrowed_by_supersets(tks_tree *tree, tks_node *node, tks_bytes
 }
 
 tks_node *tks_up_to_closer(tks_tree *tree, tks_node *node, tks_bytes closer) {
-    if (is_small(node) && tks_node_is_plain(node)) {
+    if (tks_node_fits(node, MAX_SIZE) && tks_node_is_plain(node)) {
         tks_expr all = tks_node_expr(tree, node);
         tks_expr kept = tks_expr_and(tree->exprs, all, never_closing(tree, all, closer));
         if (never_overruns(tree, all, closer))

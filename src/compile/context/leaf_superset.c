@@ -6,7 +6,7 @@
 #include "regex/automata/context_dfa.h"
 #include "vocab/vocab.h"
 
-enum { MAX_TOKENS = 64, MAX_SIZE = 4096, MAX_DEPTH = 48, MAX_STATES = 4096 };
+enum { MAX_TOKENS = 64, MAX_SIZE = 4096, MAX_STATES = 4096 };
 
 /* JSON whose brackets need not match. */
 #define SPACE "[ \\t\\n\\r]*"
@@ -54,13 +54,8 @@ static tks_expr counted_text_superset(tks_tree *tree, tks_node *text) {
 
 /* The items in any order. */
 static tks_expr loop_superset(tks_tree *tree, const tks_node_loop *loop) {
-    tks_nodes items = {0};
-    for (uint32_t i = 0; i < loop->items.count; i++)
-        TKS_PUSH(tree->scope, items, loop->items.items[i]);
-    for (uint32_t i = 0; i < loop->firsts.count; i++)
-        TKS_PUSH(tree->scope, items, loop->firsts.items[i].item);
-    tks_node *item = tks_node_choice(tree, items);
-    if (!item->is[TKS_REGULAR] || item->traits.size > MAX_SIZE || item->traits.depth > MAX_DEPTH)
+    tks_node *item = tks_node_choice(tree, loop->items);
+    if (!tks_node_fits(item, MAX_SIZE))
         return TKS_ANY_TEXT;
     return tks_expr_repeat(tree->exprs, tks_node_expr(tree, item), 0, TKS_UNBOUNDED);
 }

@@ -5,9 +5,6 @@
 #include "compile/context/visits.h"
 #include "compile/tree/rewrites.h"
 
-/* A deeper rule gets its body later, which bounds the recursion. */
-enum { MAX_DEPTH = 48 };
-
 typedef struct variant {
     tks_visit *visit;
     tks_words exits;
@@ -20,7 +17,7 @@ typedef struct rewriter {
     tks_scope *scope;
     tks_map variants, nodes;
     tks_words key;
-    TKS_VEC(variant *) postponed;
+    TKS_VEC(variant *) postponed; /* too deep to make at once */
     unsigned depth;
 } rewriter;
 
@@ -94,10 +91,7 @@ static tks_node *pattern_variant(rewriter *self, const variant *wanted) {
         return known->pointer;
     tks_node *node = tks_node_pattern(self->tree, tks_expr_and(exprs, texts, visit->lengths));
     if (original->traits.blank)
-        node->traits = (tks_node_traits){.size = node->traits.size,
-                                         .blank = true,
-                                         .ends_blank = true,
-                                         .alone = node->traits.loops};
+        node->traits = tks_traits_of_ignored(node->traits);
     node->traits.alone |= original->traits.alone;
     return known->pointer = node;
 }
@@ -231,7 +225,7 @@ static tks_node *variant_of(rewriter *self, tks_visit *visit, const tks_words *w
     if (!made) {
         made = known->pointer = TKS_NEW(self->scope, variant, 1);
         *made = (variant){.visit = visit, .exits = {(uint32_t *)known->key, key->count - 1, 0}};
-        if (self->depth < MAX_DEPTH || visit->kind == TKS_VISIT_PATTERN)
+        if (self->depth < TKS_MAX_NODE_DEPTH || visit->kind == TKS_VISIT_PATTERN)
             make(self, made);
         else
             TKS_PUSH(self->scope, self->postponed, made);

@@ -12,7 +12,6 @@
 #include "compile/tree/tokens.h"
 
 enum {
-    MAX_DEPTH = 48,
     MAX_SIZE = 16384,
     MAX_STATES = 4096,
     MAX_EXITS = 64 /* past these, what lazy rules ask is not passed on */
@@ -127,7 +126,7 @@ static void visit_text(tks_visitor *visitor, tks_visit *visit, tks_bytes text) {
 uint32_t tks_equal_entry(tks_visitor *visitor, const tks_node *node, uint32_t entry) {
     tks_boundary boundary = visitor->boundaries.items[entry];
     const tks_node *first = node;
-    for (unsigned depth = 0; depth < MAX_DEPTH && first->count &&
+    for (unsigned depth = 0; depth < TKS_MAX_NODE_DEPTH && first->count &&
                              (first->kind == TKS_NODE_RULE || first->kind == TKS_NODE_SEQUENCE);
          depth++)
         first = first->children[0];
@@ -362,8 +361,8 @@ static const tks_language *language_of_whole(tks_tree *tree, const tks_visit *vi
     bool is_loop = node->kind == TKS_NODE_REPEAT && node->max > 1 &&
                    (!node->min || visit->follow == TKS_NOTHING || node->is_terminal);
     if (!tks_node_is_plain(node) || !(is_loop || node->is_terminal) ||
-        node->traits.depth > MAX_DEPTH ||
-        (node->traits.size > MAX_SIZE && !(is_loop && node->children[0]->traits.size == 1)))
+        !tks_node_fits(node,
+                       is_loop && node->children[0]->traits.size == 1 ? UINT32_MAX : MAX_SIZE))
         return NULL;
     return tks_tree_language(tree, tks_node_expr(tree, node), MAX_STATES);
 }

@@ -5,8 +5,7 @@
 #include "regex/expr/assertion.h"
 #include "regex/parse/fragment.h"
 
-/* Deeper visits wait their turn, which bounds the recursion. */
-enum { MAX_DEPTH = 48, STEPS_PER_VISIT = 16 };
+enum { STEPS_PER_VISIT = 16 };
 
 /* ---- What each node has below it ---- */
 
@@ -183,7 +182,7 @@ static void begin(tks_visitor *visitor, tks_visit *visit) {
         begin_sequence(visitor, visit);
     else if (node->kind != TKS_NODE_CHOICE)
         visit->body = body_of(visitor, node);
-    if (visitor->depth < MAX_DEPTH)
+    if (visitor->depth < TKS_MAX_NODE_DEPTH)
         update_visit(visitor, visit);
     else
         postpone(visitor, visit);

@@ -137,22 +137,25 @@ static tks_node *read_stop(tks_scanner *scanner, tks_trigger_set *parts, tks_byt
 
 static tks_node *read_dispatch_macro(tks_scanner *scanner, bool by_token) {
     tks_trigger_set parts = {.by_token = by_token, .loops = true};
+    tks_bytes_vec excludes = {0};
     for (bool first = true; next_item(scanner, first); first = false) {
         if (eat_argument(scanner, "loop_after_dispatch")) {
             parts.loops = read_boolean(scanner);
         } else if (eat_argument(scanner, "excludes")) {
             tks_expect(scanner, "(");
             for (bool opening = true; next_item(scanner, opening); opening = false)
-                read_stop(scanner, &parts, &parts.excludes);
+                read_stop(scanner, &parts, &excludes);
         } else {
             tks_expect_spaced(scanner, "(");
-            tks_node *trigger = read_stop(scanner, &parts, &parts.triggers);
+            tks_node *trigger = read_stop(scanner, &parts, &parts.stops);
             tks_expect_spaced(scanner, ",");
             TKS_PUSH(scanner->scope, parts.branches,
                      tks_node_then(scanner->tree, trigger, read_reference(scanner)));
             tks_expect_spaced(scanner, ")");
         }
     }
+    for (uint32_t i = 0; i < excludes.count; i++)
+        TKS_PUSH(scanner->scope, parts.stops, excludes.items[i]);
     return tks_node_dispatch(scanner->tree, &parts);
 }
 
@@ -213,17 +216,8 @@ static tks_node *read_element(tks_scanner *scanner) {
     return NULL;
 }
 
-static tks_node *read_sequence(tks_scanner *scanner) {
-    tks_nodes parts = {0};
-    tks_skip(scanner);
-    for (tks_node *node; (node = read_element(scanner));) {
-        for (tks_node *repeated = node; repeated; repeated = tks_read_repeat(scanner, node)) {
-            node = repeated;
-            tks_skip(scanner);
-        }
-        TKS_PUSH(scanner->scope, parts, node);
-    }
-    return tks_node_sequence(scanner->tree, parts);
+static tks_node *read_alternative(tks_scanner *scanner) {
+    return tks_read_sequence(scanner, read_element);
 }
 
 /* A later definition replaces an earlier one, as in llama.cpp. */
@@ -260,7 +254,7 @@ static void read_rule(tks_scanner *scanner) {
 
 tks_node *tks_gbnf_read(tks_tree *tree, tks_bytes source) {
     tks_scanner scanner = tks_scanner_of(tree, source, false);
-    scanner.read_alternative = read_sequence;
+    scanner.read_alternative = read_alternative;
     tks_skip(&scanner);
     while (!tks_at_end(&scanner))
         read_rule(&scanner);

@@ -1,5 +1,6 @@
 /* Reading statements and expressions. A definition ends with its line, unless a bracket is open or
- * the next line starts with a bar. */
+ * the next line starts with a bar. What is TKS_NOINLINE stays out of the frames that each level of
+ * nesting takes, so that the default max_nesting fits the stack. */
 #include "compile/lark/lark.h"
 
 #include "base/utf8.h"
@@ -33,13 +34,18 @@ static bool names_terminal(tks_bytes name) {
 
 /* ---- Atoms ---- */
 
+static tks_node *expect_atom(tks_lark *lark, const char *what) {
+    tks_node *node = read_atom(lark);
+    if (!node)
+        tks_fail_expected(&lark->scanner, what);
+    return node;
+}
+
 static tks_node *use_terminal(tks_lark *lark, size_t offset, tks_node *terminal) {
     if (lark->in_terminal)
         return terminal;
-    tks_lark_use use = {.rule = tks_node_rule(lark->scanner.tree),
-                        .terminal = terminal,
-                        .offset = offset,
-                        .max_tokens = TKS_UNBOUNDED};
+    tks_lark_use use = {
+        tks_node_rule(lark->scanner.tree), terminal, offset, {.max_tokens = TKS_UNBOUNDED}};
     TKS_PUSH(lark->scanner.scope, lark->uses, use);
     return use.rule;
 }
@@ -94,9 +100,7 @@ static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
     tks_expect(scanner, "{");
     do {
         tks_skip(scanner);
-        tks_node *argument = read_atom(lark);
-        if (!argument)
-            tks_fail_expected(scanner, "an argument");
+        tks_node *argument = expect_atom(lark, "an argument");
         TKS_PUSH(scanner->scope, call.arguments, argument);
         tks_bytes number = tks_format(scanner->scope, "#%u", argument->number);
         tks_text_append(scanner->scope, &key, number.data, number.length);
@@ -112,7 +116,7 @@ static tks_node *read_call(tks_lark *lark, tks_bytes name, size_t start) {
     return call.instance->rule;
 }
 
-static tks_node *read_reference(tks_lark *lark) {
+TKS_NOINLINE static tks_node *read_reference(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
     size_t start = scanner->at;
     tks_bytes name = read_name(scanner);
@@ -146,14 +150,14 @@ static tks_node *read_nested(tks_lark *outer) {
     tks_expect(scanner, "{");
     tks_nest(scanner);
     tks_lark *inner = TKS_NEW(scanner->scope, tks_lark, 1);
-    *inner = (tks_lark){.scanner = {.tree = scanner->tree,
-                                    .scope = scanner->scope,
-                                    .source = scanner->source,
-                                    .at = scanner->at,
-                                    .outer_depth = scanner->outer_depth + scanner->depth,
-                                    .lark = true},
-                        .regex_flags = outer->regex_flags,
-                        .is_nested = true};
+    inner->scanner = (tks_scanner){scanner->tree,
+                                   scanner->scope,
+                                   scanner->source,
+                                   scanner->at,
+                                   .outer_depth = scanner->outer_depth + scanner->depth,
+                                   .lark = true};
+    inner->regex_flags = outer->regex_flags;
+    inner->is_nested = true;
     tks_node *body = read_grammar(inner);
     tks_node *rule = tks_node_rule(scanner->tree);
     tks_rule_attach_opaque(scanner->tree, rule, body);
@@ -187,10 +191,10 @@ static tks_node *read_atom(tks_lark *lark) {
     }
     if (tks_eat(scanner, "%json")) {
         need_rule(lark, start, "%json");
-        return use_terminal(lark, start, tks_lark_read_schema(scanner));
+        return use_terminal(lark, start, tks_lark_read_schema(scanner, start));
     }
     if (tks_eat(scanner, "%regex"))
-        return use_terminal(lark, start, tks_lark_read_substrings(scanner));
+        return use_terminal(lark, start, tks_lark_read_substrings(scanner, start));
     if (tks_eat(scanner, "%lark")) {
         need_rule(lark, start, "%lark");
         return use_terminal(lark, start, read_nested(lark));
@@ -216,52 +220,19 @@ static bool eat_operator(tks_lark *lark, const char *mark) {
     return true;
 }
 
-/* `~3` or `~3..5`; NULL if neither comes next. */
-static tks_node *read_tilde_repeat(tks_scanner *scanner, tks_node *node) {
-    size_t start = scanner->at;
-    if (!tks_eat(scanner, "~"))
-        return NULL;
-    tks_skip(scanner);
-    if (!tks_is_digit(tks_peek(scanner, 0))) {
-        scanner->at = start;
-        return NULL;
-    }
-    uint32_t min = tks_read_number(scanner);
-    uint32_t max = tks_eat_spaced(scanner, "..") ? tks_read_number(scanner) : min;
-    return tks_checked_repeat(scanner, start, node, min, max);
-}
-
-static tks_node *read_item(tks_lark *lark) {
-    tks_scanner *scanner = &lark->scanner;
-    tks_skip(scanner);
-    bool outside = eat_operator(lark, "~");
-    tks_node *node = read_atom(lark);
-    if (outside && !node)
-        tks_fail_expected(scanner, "a terminal after '~'");
-    if (outside)
-        node = tks_node_of(scanner->tree, TKS_NODE_COMPLEMENT, &node, 1);
-    for (tks_node *repeated = node; repeated;) {
-        node = repeated;
-        tks_skip(scanner);
-        repeated = tks_read_repeat(scanner, node);
-        if (!repeated)
-            repeated = read_tilde_repeat(scanner, node);
-    }
-    return node;
-}
-
-static tks_node *read_sequence(tks_lark *lark) {
-    tks_nodes parts = {0};
-    for (tks_node *node; (node = read_item(lark));)
-        TKS_PUSH(lark->scanner.scope, parts, node);
-    return tks_node_sequence(lark->scanner.tree, parts);
+static tks_node *read_item(tks_scanner *scanner) {
+    tks_lark *lark = (tks_lark *)scanner;
+    if (!eat_operator(lark, "~"))
+        return read_atom(lark);
+    tks_node *node = expect_atom(lark, "a terminal after '~'");
+    return tks_node_of(scanner->tree, TKS_NODE_COMPLEMENT, &node, 1);
 }
 
 static tks_node *read_alternative(tks_scanner *scanner) {
     tks_lark *lark = (tks_lark *)scanner;
     tks_nodes operands = {0};
     do
-        TKS_PUSH(scanner->scope, operands, read_sequence(lark));
+        TKS_PUSH(scanner->scope, operands, tks_read_sequence(scanner, read_item));
     while (eat_operator(lark, "&"));
     if (tks_eat_spaced(scanner, "->"))
         read_name(scanner);
@@ -294,10 +265,7 @@ static tks_definition *define(tks_scanner *scanner, tks_bytes name, size_t offse
 static tks_node *read_suffix(tks_scanner *scanner) {
     tks_lark *lark = (tks_lark *)scanner;
     lark->in_terminal = true;
-    tks_node *node = read_atom(lark);
-    if (!node)
-        tks_fail_expected(scanner, "a terminal");
-    return node;
+    return expect_atom(lark, "a terminal");
 }
 
 static void skip_priority(tks_scanner *scanner) {
@@ -320,7 +288,7 @@ static tks_node *read_template_body(tks_lark *lark, tks_lark_call call) {
 }
 
 /* The body is read once with empty arguments, which finds its faults and its end. */
-static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
+TKS_NOINLINE static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
     tks_scanner *scanner = &lark->scanner;
     tks_map_entry *entry = tks_map_add(scanner->scope, &lark->templates, name.data, name.length);
     if (entry->pointer)
@@ -342,7 +310,7 @@ static void read_template(tks_lark *lark, tks_bytes name, size_t start) {
     read_template_body(lark, trial);
 }
 
-static void read_instances(tks_lark *lark) {
+TKS_NOINLINE static void read_instances(tks_lark *lark) {
     for (uint32_t i = 0; i < lark->calls.count; i++) {
         tks_lark_call call = lark->calls.items[i];
         const tks_map_entry *entry =
@@ -390,10 +358,7 @@ static void read_definition(tks_lark *lark, defining how) {
         TKS_SYNTAX(scanner, start, "'max_tokens' works only on rules, not on terminals");
     if (!terminal && attributes.name.length) {
         body = use_terminal(lark, start, body);
-        tks_lark_use *use = &lark->uses.items[lark->uses.count - 1];
-        use->max_tokens = attributes.max_tokens;
-        use->is_lazy = attributes.lazy || attributes.suffix;
-        use->stop = attributes.is_stop ? attributes.suffix : NULL;
+        lark->uses.items[lark->uses.count - 1].attributes = attributes;
     }
     lark->in_parametric_rule = false;
     scanner->current = NULL;
@@ -413,7 +378,7 @@ static void import_one(tks_scanner *scanner) {
     definition->is_implied = true;
 }
 
-static void read_import(tks_scanner *scanner) {
+TKS_NOINLINE static void read_import(tks_scanner *scanner) {
     tks_skip(scanner);
     size_t start = scanner->at;
     if (!at_name(scanner) || !tks_bytes_is(read_name(scanner), "common"))
@@ -441,7 +406,7 @@ static void read_statement(tks_lark *lark) {
     } else if (tks_eat(scanner, "%import")) {
         read_import(scanner);
     } else if (tks_eat(scanner, "%llguidance")) {
-        tks_lark_read_options(lark);
+        tks_lark_read_options(lark, start);
     } else if (tks_eat(scanner, "%override")) {
         read_definition(lark, OVERRIDE);
     } else if (tks_eat(scanner, "%extend")) {
@@ -462,16 +427,16 @@ static void attach_definitions(tks_scanner *scanner, bool terminals) {
             tks_definition_attach(scanner, scanner->definitions.items[i]);
 }
 
-static tks_node *whole_grammar(tks_lark *lark) {
+TKS_NOINLINE static tks_node *whole_grammar(tks_lark *lark) {
     tks_scanner *scanner = &lark->scanner;
     tks_tree *tree = scanner->tree;
     attach_definitions(scanner, true);
-    tks_lark_margins margins = tks_lark_attach_uses(lark);
+    tks_lark_attach_uses(lark);
     tks_lark_check_arguments(lark);
     attach_definitions(scanner, false);
     tks_lark_attach_calls(lark);
     const tks_definition *start = tks_check_definitions(scanner, "start");
-    tks_node *parts[] = {margins.before, start->rule, margins.after};
+    tks_node *parts[] = {lark->before, start->rule, lark->after};
     tks_node *root = tks_node_of(tree, TKS_NODE_SEQUENCE, parts, 3);
     tks_warn_of_touching(scanner, root);
     tree->as_written = root;

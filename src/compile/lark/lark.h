@@ -11,9 +11,7 @@ typedef struct tks_lark_use {
     tks_node *rule; /* stands in for it */
     tks_node *terminal;
     size_t offset;
-    uint32_t max_tokens; /* or TKS_UNBOUNDED */
-    bool is_lazy;
-    const tks_node *stop; /* of a lazy rule, if it has one */
+    tks_attributes attributes; /* of its rule, if that is nothing but the terminal */
 } tks_lark_use;
 
 /* A rule with parameters. Its body is read again for each list of arguments. */
@@ -48,6 +46,7 @@ typedef struct tks_lark {
     tks_scanner scanner; /* first, so that what it calls can find the rest */
     TKS_VEC(tks_lark_use) uses;
     TKS_VEC(tks_definition) ignored;
+    tks_node *before, *after; /* what may be ignored around the start rule */
     tks_map templates;
     TKS_VEC(tks_lark_call) calls;
     tks_lark_call current;   /* whose body is being read, if any */
@@ -73,10 +72,10 @@ tks_node *tks_lark_common(tks_scanner *scanner, tks_bytes name, size_t offset);
  * result is of the kind TKS_NODE_LOOKAROUND if they see further. */
 tks_node *tks_lark_as_matched(tks_lark *lark, tks_node *terminal, size_t offset);
 
-/* Each reads the JSON after its directive. */
-tks_node *tks_lark_read_schema(tks_scanner *scanner);
-tks_node *tks_lark_read_substrings(tks_scanner *scanner);
-void tks_lark_read_options(tks_lark *lark);
+/* Each reads the JSON after its directive, which stands at `start`. */
+tks_node *tks_lark_read_schema(tks_scanner *scanner, size_t start);
+tks_node *tks_lark_read_substrings(tks_scanner *scanner, size_t start);
+void tks_lark_read_options(tks_lark *lark, size_t start);
 
 /* These read what follows the `::` of a call, and the `%if` after an alternative. */
 tks_node *tks_lark_read_argument(tks_lark *lark, const tks_definition *callee, size_t offset);
@@ -92,12 +91,7 @@ void tks_lark_attach_calls(tks_lark *lark);
 bool tks_lark_attach_loop(tks_lark *lark, tks_node *call);
 void tks_lark_finish_loops(tks_lark *lark);
 
-/* Once terminals are attached, attaches the uses, with ignored text beside each. Returns what may
- * come before and after the start rule. */
-typedef struct tks_lark_margins {
-    tks_node *before, *after;
-} tks_lark_margins;
-
-tks_lark_margins tks_lark_attach_uses(tks_lark *lark);
+/* Once terminals are attached, attaches the uses, with ignored text beside each. */
+void tks_lark_attach_uses(tks_lark *lark);
 
 #endif

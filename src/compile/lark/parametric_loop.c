@@ -15,7 +15,7 @@ typedef struct loop_part {
 /* A call from an ordinary rule that enters a loop. */
 typedef struct tks_loop_entry {
     const tks_stand_in *call;
-    tks_node_set places;
+    tks_node_set places; /* in use only while the steps are added */
     TKS_VEC(loop_part) parts;
     TKS_VEC(tks_first_step) firsts;
     tks_node *rule;     /* gets the loop's node once that is known to have a text */

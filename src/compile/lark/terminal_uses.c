@@ -40,6 +40,9 @@ static void sort_ignorable(tks_lark *lark, tks_node *node, size_t offset, ignora
     tks_tree *tree = lark->scanner.tree;
     tks_spend(tree->scope, 4);
     tks_check_stack(tree->scope);
+    if (!node->is[TKS_REGULAR])
+        TKS_REFUSE(&lark->scanner, offset, "%%ignore is not supported for a recursive terminal");
+    tks_node_expr(tree, node); /* refuses a depth that sorting could not take */
     if (node->kind == TKS_NODE_RULE || (node->kind == TKS_NODE_CHOICE && node->traits.loops)) {
         for (uint32_t i = 0; i < node->count; i++)
             sort_ignorable(lark, node->children[i], offset, sorted);
@@ -54,20 +57,6 @@ static void sort_ignorable(tks_lark *lark, tks_node *node, size_t offset, ignora
     TKS_PUSH(tree->scope, *list, tks_node_expr(tree, node));
 }
 
-static ignorables sort_ignorables(tks_lark *lark) {
-    tks_scanner *scanner = &lark->scanner;
-    ignorables sorted = {0};
-    for (uint32_t i = 0; i < lark->ignored.count; i++) {
-        tks_node *node = lark->ignored.items[i].body;
-        if (!node->is[TKS_REGULAR])
-            TKS_REFUSE(scanner, lark->ignored.items[i].offset,
-                       "%%ignore is not supported for a recursive terminal");
-        tks_node_expr(scanner->tree, node); /* refuses a depth that sorting could not take */
-        sort_ignorable(lark, node, lark->ignored.items[i].offset, &sorted);
-    }
-    return sorted;
-}
-
 /* ---- Runs of ignored text ---- */
 
 /* The runs that are no longer than max_ignored. */
@@ -76,16 +65,14 @@ static tks_expr within_limit(tks_tree *tree, tks_expr runs) {
     uint32_t most = tree->options->max_ignored;
     if (most == TKS_UNBOUNDED)
         return runs;
-    tks_expr lengths = tks_expr_repeat(exprs, TKS_ANY_CHAR, 0, most);
-    return tks_expr_and(exprs, runs, lengths);
+    return tks_expr_and(exprs, runs, tks_expr_repeat(exprs, TKS_ANY_CHAR, 0, most));
 }
 
 static tks_node *gap_node(tks_tree *tree, tks_expr runs) {
     tks_node *node = node_of(tree, within_limit(tree, runs));
     /* Joined to a terminal, a limit would cost a state for each length. */
-    bool alone = node->traits.loops > 0 || tree->options->max_ignored != TKS_UNBOUNDED;
-    node->traits = (tks_node_traits){
-        .size = node->traits.size, .blank = true, .ends_blank = true, .alone = alone};
+    node->traits = tks_traits_of_ignored(node->traits);
+    node->traits.alone |= tree->options->max_ignored != TKS_UNBOUNDED;
     return node;
 }
 
@@ -104,7 +91,9 @@ static gaps gaps_of(tks_lark *lark) {
     gaps made = {tree->empty, tree->nothing, false};
     if (!lark->ignored.count)
         return made;
-    ignorables sorted = sort_ignorables(lark);
+    ignorables sorted = {0};
+    for (uint32_t i = 0; i < lark->ignored.count; i++)
+        sort_ignorable(lark, lark->ignored.items[i].body, lark->ignored.items[i].offset, &sorted);
     tks_expr one = tks_expr_or(exprs, sorted.closed.items, sorted.closed.count);
     tks_expr comment = tks_expr_or(exprs, sorted.comments.items, sorted.comments.count);
     tks_expr comments = comment;
@@ -133,12 +122,11 @@ static gaps gaps_of(tks_lark *lark) {
 static tks_node *lazy_node(tks_lark *lark, const tks_lark_use *use, tks_node *texts,
                            tks_node *terminal) {
     tks_tree *tree = lark->scanner.tree;
-    const tks_language *language = tks_tree_language(tree, texts->expr, TKS_ANY_STATES);
-    bool has_bounds = language->min_length || language->max_length != TKS_UNBOUNDED;
-    tks_expr expr = has_bounds ? texts->expr : tks_expr_of_dfa(tree->exprs, language->dfa);
+    tks_expr expr = texts->expr;
+    tks_simplify(tree, &expr, TKS_ANY_STATES);
     tks_node *node = tks_node_special(tree, TKS_NODE_LAZY, expr);
     tks_text stop = {0};
-    if (use->stop && tks_node_literal(tree, use->stop, &stop))
+    if (use->attributes.stop && tks_node_literal(tree, use->attributes.stop, &stop))
         node->stop_text = tks_text_bytes(stop);
     node->terminal = terminal;
     texts->traits.alone = lark->needs_context = true;
@@ -148,8 +136,8 @@ static tks_node *lazy_node(tks_lark *lark, const tks_lark_use *use, tks_node *te
 /* The texts under the rule's `max_tokens`, if it has one, as one terminal. */
 static tks_node *within_tokens(tks_tree *tree, const tks_lark_use *use, tks_node *texts) {
     tks_node *node = texts;
-    if (texts->is[TKS_REGULAR] && use->max_tokens != TKS_UNBOUNDED)
-        node = tks_node_within_tokens(tree, texts, use->max_tokens, false);
+    if (texts->is[TKS_REGULAR] && use->attributes.max_tokens != TKS_UNBOUNDED)
+        node = tks_node_within_tokens(tree, texts, use->attributes.max_tokens, false);
     tks_node *inner = node != texts && node->count ? node->children[0] : node;
     while (inner->kind == TKS_NODE_RULE && inner->is[TKS_REGULAR])
         inner = inner->children[0];
@@ -175,12 +163,12 @@ static tks_node *without_stop(tks_tree *tree, const tks_node *texts, tks_bytes s
 static tks_node *with_attributes(tks_lark *lark, const tks_lark_use *use, tks_node *texts) {
     tks_tree *tree = lark->scanner.tree;
     tks_node *node = within_tokens(tree, use, texts);
-    bool is_lazy =
-        use->is_lazy && texts->is[TKS_REGULAR] && node->is[TKS_FINISHES] && !node->is[TKS_NULLABLE];
+    bool is_lazy = use->attributes.lazy && texts->is[TKS_REGULAR] && node->is[TKS_FINISHES] &&
+                   !node->is[TKS_NULLABLE];
     if (!is_lazy)
         return node;
     tks_node *lazy = lazy_node(lark, use, texts, node);
-    if (!lazy->stop_text.length || use->max_tokens == TKS_UNBOUNDED)
+    if (!lazy->stop_text.length || use->attributes.max_tokens == TKS_UNBOUNDED)
         return lazy;
     /* The limit may leave the stop unwritten, so before a literal that repeats it, a variant of the
      * rule never writes it. */
@@ -223,14 +211,13 @@ static tks_node *with_gap(tks_lark *lark, const gaps *around, tks_lark_use use) 
     return optional ? tks_node_repeat(tree, node, 0, 1) : node;
 }
 
-tks_lark_margins tks_lark_attach_uses(tks_lark *lark) {
+void tks_lark_attach_uses(tks_lark *lark) {
     tks_tree *tree = lark->scanner.tree;
     gaps around = gaps_of(lark);
     for (uint32_t i = 0; i < lark->uses.count; i++)
         tks_rule_attach(tree, lark->uses.items[i].rule,
                         with_gap(lark, &around, lark->uses.items[i]));
-    if (around.come_first)
-        return (tks_lark_margins){tree->empty, tks_node_or(tree, around.gap, around.comments)};
-    return (tks_lark_margins){lark->ignores_first ? around.gap : tree->empty,
-                              tks_node_repeat(tree, around.comments, 0, 1)};
+    lark->before = lark->ignores_first && !around.come_first ? around.gap : tree->empty;
+    lark->after = around.come_first ? tks_node_or(tree, around.gap, around.comments)
+                                    : tks_node_repeat(tree, around.comments, 0, 1);
 }

@@ -86,15 +86,13 @@ tks_node *tks_lark_common(tks_scanner *scanner, tks_bytes name, size_t offset) {
     };
     for (size_t i = 0; i < TKS_COUNT_OF(terminals); i++)
         if (tks_bytes_is(name, terminals[i].name))
-            return regex_part(scanner, offset,
-                              (tks_bytes){terminals[i].pattern, strlen(terminals[i].pattern)},
+            return regex_part(scanner, offset, tks_bytes_of(terminals[i].pattern),
                               TKS_REGEX_BUILT_IN);
     TKS_SYNTAX(scanner, offset, "common has no terminal '%.*s'", TKS_SHOW(name));
 }
 
 /* ---- JSON after a directive ---- */
 
-/* Reads the object after a directive that stands at `start`. */
 static tks_json_source read_json(tks_scanner *scanner, size_t start, const char *part) {
     tks_bytes text = tks_read_json_object(scanner);
     tks_begin_part(scanner, start, part);
@@ -103,13 +101,12 @@ static tks_json_source read_json(tks_scanner *scanner, size_t start, const char 
     return source;
 }
 
-tks_node *tks_lark_read_schema(tks_scanner *scanner) {
+tks_node *tks_lark_read_schema(tks_scanner *scanner, size_t start) {
     tks_tree *tree = scanner->tree;
-    size_t start = scanner->at - strlen("%json");
     tks_json_source source = read_json(scanner, start, "in %json");
     tks_begin_part(scanner, start, "in %json");
     uint32_t record = tks_schema_add(tree->builder, &source, source.root, tree->options);
-    tks_end_part(scanner->tree);
+    tks_end_part(tree);
     tks_node *node = tks_node_record(tree, TKS_NODE_RECORD, record);
     node->is_json = record != 0;
     return node;
@@ -139,8 +136,7 @@ static tks_bytes_vec chunks_of(tks_scope *scope, tks_bytes text, bool words) {
     return chunks;
 }
 
-tks_node *tks_lark_read_substrings(tks_scanner *scanner) {
-    size_t start = scanner->at - strlen("%regex");
+tks_node *tks_lark_read_substrings(tks_scanner *scanner, size_t start) {
     const tks_json *root = read_json(scanner, start, "in %regex").root;
     const tks_json *words = tks_json_get(root, "substring_words");
     const tks_json *text = words ? words : tks_json_get(root, "substring_chars");
@@ -163,9 +159,8 @@ tks_node *tks_lark_read_substrings(tks_scanner *scanner) {
     return tks_substrings_node(scanner, start, chunks);
 }
 
-void tks_lark_read_options(tks_lark *lark) {
+void tks_lark_read_options(tks_lark *lark, size_t start) {
     tks_scanner *scanner = &lark->scanner;
-    size_t start = scanner->at - strlen("%llguidance");
     const tks_json *root = read_json(scanner, start, "in %llguidance").root;
     for (uint32_t i = 0; i < root->count; i++) {
         const tks_json *option = &root->items[i];

@@ -11,7 +11,6 @@ enum {
     MAX_SIZE = 1024,         /* of a terminal made of several parts */
     MAX_REPEAT_SIZE = 16384, /* of a repeat, which is slow when it is not a terminal */
     MAX_LOOPS = 2,
-    MAX_DEPTH = 48,  /* a part that lies deeper becomes a rule, which bounds the recursion */
     WIDE_CHOICE = 16 /* with this many alternatives, rules are opened to see how they start */
 };
 
@@ -22,7 +21,7 @@ typedef struct lowering {
     tks_tree *tree;
     tks_scope *scope;
     tks_nodes bodies;                                  /* by rule */
-    tks_map terminal_numbers;                          /* see new_terminal */
+    tks_map terminal_numbers;                          /* from 1, by record or expression */
     tks_map rule_indexes, mixed_choices, opened_rules; /* by node number */
     bool splits_gaps;
     unsigned depth;
@@ -34,8 +33,7 @@ static void lower(lowering *job, tks_node *node, uint32_t from, uint32_t to);
 
 /* Regular, and small enough for one automaton. */
 static bool is_compact(const tks_node *node) {
-    return tks_node_is_plain(node) && node->traits.size <= MAX_SIZE &&
-           node->traits.depth <= MAX_DEPTH;
+    return tks_node_is_plain(node) && tks_node_fits(node, MAX_SIZE);
 }
 
 /* It may share a terminal with its neighbours. */
@@ -92,7 +90,7 @@ static tks_node *resolved(const lowering *job, tks_node *node) {
 
 /* Lists the parts of a sequence or choice, with those of the same kind opened up. */
 static void flatten(lowering *job, tks_node *node, tks_node_kind kind, tks_nodes *parts) {
-    if (node->kind != kind || job->depth >= MAX_DEPTH + 2) {
+    if (node->kind != kind || job->depth >= TKS_MAX_NODE_DEPTH + 2) {
         TKS_PUSH(job->scope, *parts, node);
         return;
     }
@@ -151,32 +149,36 @@ static uint32_t max_states_of(const lowering *job, const tks_node *node) {
     return size < job->scope->limits.states / 4 ? 2 * size + 256 : TKS_ANY_STATES - 1;
 }
 
-/* Adds a terminal for the node's texts but the empty one, and returns its index plus 1. That is
- * NO_TERMINAL if it has no other text, and 0 if its automaton blows up. */
-static uint32_t new_terminal(lowering *job, const tks_node *node) {
-    tks_terminal added = {.record = node->record};
-    if (!node->record) {
-        const tks_language *language =
-            tks_tree_language(job->tree, node->expr, max_states_of(job, node));
-        if (!language)
-            return 0;
-        const tks_dfa *dfa = language->dfa;
-        added.language = *language;
-        if (!language->min_length && dfa->start && tks_dfa_accepts(dfa, dfa->start))
-            added.language.dfa = tks_dfa_at_least(job->scope, dfa, 1, TKS_ANY_STATES);
-        if (tks_language_is_empty(added.language))
-            return NO_TERMINAL;
-    }
-    TKS_PUSH(job->scope, job->network->terminals, added);
-    return job->network->terminals.count;
+/* A record for the node's texts but the empty one. NO_TERMINAL if it has no other text, and 0 if
+ * its automaton blows up. */
+static uint32_t add_text(lowering *job, const tks_node *node) {
+    const tks_language *all = tks_tree_language(job->tree, node->expr, max_states_of(job, node));
+    if (!all)
+        return 0;
+    tks_language texts = *all;
+    if (!all->min_length && all->dfa->start && tks_dfa_accepts(all->dfa, all->dfa->start))
+        texts.dfa = tks_dfa_at_least(job->scope, all->dfa, 1, TKS_ANY_STATES);
+    if (tks_language_is_empty(texts))
+        return NO_TERMINAL;
+    uint32_t record = tks_builder_add_text(job->tree->builder, texts, false);
+    if (!record)
+        tks_fail(job->scope, TKS_ERROR_UNSATISFIABLE,
+                 "no text fits both the pattern and the length of one of the terminals");
+    return record;
 }
 
 /* False if the automaton blows up. */
 static bool scan(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
     uint32_t key[] = {node->record, node->record ? 0 : tks_node_expr(job->tree, node)};
     tks_map_entry *known = tks_map_add(job->scope, &job->terminal_numbers, key, sizeof key);
-    if (!known->number && !(known->number = new_terminal(job, node)))
-        return false;
+    if (!known->number) {
+        uint32_t record = node->record ? node->record : add_text(job, node);
+        if (!record)
+            return false;
+        if (record != NO_TERMINAL)
+            TKS_PUSH(job->scope, job->network->terminals, record);
+        known->number = record == NO_TERMINAL ? NO_TERMINAL : job->network->terminals.count;
+    }
     if (known->number != NO_TERMINAL)
         TKS_PUSH(job->scope, job->network->edges,
                  (tks_edge){TKS_EDGE_SCAN, from, to, (uint32_t)known->number - 1});
@@ -275,16 +277,13 @@ static bool add_before_gap(lowering *job, bundle *group, tks_node *node, tks_nod
     return true;
 }
 
-static void lower_each(lowering *job, const tks_nodes *nodes, uint32_t from, uint32_t to) {
-    for (uint32_t i = 0; i < nodes->count; i++)
-        lower(job, nodes->items[i], from, to);
+static void lower_each(lowering *job, tks_nodes nodes, uint32_t from, uint32_t to) {
+    for (uint32_t i = 0; i < nodes.count; i++)
+        lower(job, nodes.items[i], from, to);
 }
 
-static void lower_bundle(lowering *job, const bundle *group, uint32_t from, uint32_t to) {
-    const tks_nodes *members = &group->members;
-    if (members->count < 2 ||
-        !scan(job, tks_node_of(job->tree, TKS_NODE_CHOICE, members->items, members->count), from,
-              to))
+static void lower_bundle(lowering *job, tks_nodes members, uint32_t from, uint32_t to) {
+    if (members.count < 2 || !scan(job, tks_node_choice(job->tree, members), from, to))
         lower_each(job, members, from, to);
 }
 
@@ -295,7 +294,7 @@ static void open_start(lowering *job, tks_node *node, bool wide, unsigned depth,
     if (wide && node->kind == TKS_NODE_RULE &&
         !tks_map_add(job->scope, &job->opened_rules, &node->number, sizeof node->number)->number++)
         node = node->children[0];
-    if (node->kind != TKS_NODE_SEQUENCE || !node->count || depth == MAX_DEPTH ||
+    if (node->kind != TKS_NODE_SEQUENCE || !node->count || depth == TKS_MAX_NODE_DEPTH ||
         (!wide && is_whole(job, node))) {
         TKS_PUSH(job->scope, *parts, node);
         return;
@@ -327,14 +326,13 @@ static void lower_choice(lowering *job, tks_node *node, uint32_t from, uint32_t 
             !add_before_gap(job, &gapped, alternative, &gap))
             TKS_PUSH(job->scope, others, alternative);
     }
-    lower_bundle(job, &plain, from, to);
+    lower_bundle(job, plain.members, from, to);
     if (gap) {
         uint32_t middle = new_state(job);
-        lower_bundle(job, &gapped, from, middle);
+        lower_bundle(job, gapped.members, from, middle);
         lower(job, gap, middle, to);
     }
-    others = factored(job, others);
-    lower_each(job, &others, from, to);
+    lower_each(job, factored(job, others), from, to);
 }
 
 /* ---- Repeats ---- */
@@ -373,6 +371,12 @@ static void lower_shared(lowering *job, tks_node *node, uint32_t from, uint32_t 
         call(job, node, from, to);
 }
 
+/* The same without the empty text, whose jump comes last. */
+static void lower_nonempty(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
+    lower_shared(job, node, from, to);
+    job->network->edges.count -= node->is[TKS_NULLABLE];
+}
+
 /* One or more of `child`. */
 static void lower_loop(lowering *job, tks_node *child, uint32_t from, uint32_t to) {
     const mixed_choice *mixed = mixed_choice_of(job, child);
@@ -392,16 +396,13 @@ static void lower_loop(lowering *job, tks_node *child, uint32_t from, uint32_t t
     jump(job, after_run, to);
 }
 
-/* One to `max` copies of `child`, and at least `min`. */
+/* One to `max` copies of `child`, and at least `min`. An empty copy counts for nothing. */
 static void lower_counted(lowering *job, tks_node *child, uint32_t min, uint32_t max, uint32_t from,
                           uint32_t to) {
     uint32_t counted = add_state(
         job, (tks_cfg_state){.need = min - (min > 0), .room = max - (max != TKS_UNBOUNDED)});
-    for (int again = 0; again < 2; again++) {
-        lower_shared(job, child, again ? counted : from, counted);
-        /* An empty copy counts for nothing, so its jump goes. */
-        job->network->edges.count -= child->is[TKS_NULLABLE];
-    }
+    lower_nonempty(job, child, from, counted);
+    lower_nonempty(job, child, counted, counted);
     jump(job, counted, to);
 }
 
@@ -461,10 +462,9 @@ static void lower_item(lowering *job, tks_node *item, uint32_t from, tks_loop_st
     uint32_t first = network->edges.count;
     lower_shared(job, item, from, step->target);
     const tks_edge *edge = &network->edges.items[first];
-    step->kind = edge->kind == TKS_EDGE_SCAN   ? TKS_ITEM_TERMINAL
-                 : edge->kind == TKS_EDGE_CALL ? TKS_ITEM_RULE
-                                               : TKS_ITEM_NONE;
+    step->kind = edge->kind;
     step->symbol = edge->symbol;
+    step->start = edge->kind == TKS_EDGE_CALL ? network->rules.items[edge->symbol].start : 0;
     step->nullable = item->is[TKS_NULLABLE];
 }
 
@@ -498,9 +498,8 @@ static void lower_parametric(lowering *job, const tks_node_loop *loop, uint32_t 
         record.place = first->place;
         record.value = first->value;
         uint32_t state = state_in_loop(job, record);
-        lower_shared(job, first->item, from, state);
         /* Where the item is empty, the step after it is among the first ones. */
-        job->network->edges.count -= first->item->is[TKS_NULLABLE];
+        lower_nonempty(job, first->item, from, state);
         jump(job, state, first_place + first->place);
     }
 }
@@ -513,7 +512,7 @@ static void lower(lowering *job, tks_node *node, uint32_t from, uint32_t to) {
     if (scan_if_fit(job, node, from, to))
         return;
     job->depth++;
-    if (node->kind == TKS_NODE_RULE || job->depth > MAX_DEPTH)
+    if (node->kind == TKS_NODE_RULE || job->depth > TKS_MAX_NODE_DEPTH)
         call(job, node, from, to);
     else if (node->kind == TKS_NODE_PARAMETRIC)
         lower_parametric(job, node->loop, from, to);

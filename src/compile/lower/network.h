@@ -7,25 +7,18 @@
 #include "compile/tree/tree.h"
 #include "grammar/rule_tables.h"
 
-typedef enum tks_edge_kind { TKS_EDGE_SCAN, TKS_EDGE_CALL, TKS_EDGE_JUMP } tks_edge_kind;
-
 typedef struct tks_edge {
     tks_edge_kind kind;
     uint32_t from, to;
     uint32_t symbol; /* a terminal or a rule, by index */
 } tks_edge;
 
-typedef struct tks_terminal {
-    uint32_t record;       /* of a schema or tokens; a text gets one once its follow set is known */
-    tks_language language; /* of a text, without the empty one */
-} tks_terminal;
-
 /* A counted state, or one in a loop of parametric rules, has edges for all that it might do. */
 typedef struct tks_network {
     tks_builder *builder;
     tks_scope *scope;
     TKS_VEC(tks_edge) edges;
-    TKS_VEC(tks_terminal) terminals;
+    tks_words terminals;           /* their records; a text's is at first without its follow set */
     TKS_VEC(tks_cfg_state) states; /* at first without their moves */
     TKS_VEC(tks_cfg_goal) rules;   /* rule 0 is the whole text, and is never called */
     TKS_VEC(tks_cfg_move) moves;
@@ -40,7 +33,7 @@ static inline uint32_t tks_rule_end(const tks_cfg_goal *rule) {
  * terminal matches the empty text, and every rule that is left can finish. */
 uint32_t tks_lower_tree(tks_tree *tree);
 
-/* Two of its stages: making the network, and adding its terminals to the program. */
+/* Two of its stages: making the network, and finding how terminals start and what follows them. */
 tks_network tks_network_of(tks_tree *tree);
 void tks_write_terminals(tks_network *network, tks_cfg_tables *tables);
 

@@ -17,7 +17,7 @@ static bool is_capture(tks_bytes name) {
 }
 
 static void read_attribute(tks_scanner *scanner, tks_attributes *attributes,
-                           tks_node *(*read_suffix)(tks_scanner *)) {
+                           tks_node_reader *read_suffix) {
     size_t start = scanner->at;
     while (tks_is_name_byte(tks_peek(scanner, 0)))
         scanner->at++;
@@ -48,15 +48,16 @@ static void read_attribute(tks_scanner *scanner, tks_attributes *attributes,
         if (attributes->suffix)
             TKS_SYNTAX(scanner, start, "a rule can have only one 'suffix' or 'stop'");
         expect_value(scanner);
-        attributes->is_stop = tks_bytes_is(name, "stop");
         /* An empty stop text stands for EOS, which may end any text that is complete. */
         attributes->suffix = tks_eat(scanner, "\"\"") ? NULL : read_suffix(scanner);
+        attributes->stop = tks_bytes_is(name, "stop") ? attributes->suffix : NULL;
+        attributes->lazy |= attributes->suffix != NULL;
     } else {
         TKS_REFUSE(scanner, start, "the rule attribute '%.*s' is not supported", TKS_SHOW(name));
     }
 }
 
-tks_attributes tks_read_attributes(tks_scanner *scanner, tks_node *(*read_suffix)(tks_scanner *)) {
+tks_attributes tks_read_attributes(tks_scanner *scanner, tks_node_reader *read_suffix) {
     tks_attributes attributes = {.max_chars = TKS_UNBOUNDED, .max_tokens = TKS_UNBOUNDED};
     if (!tks_eat(scanner, "["))
         return attributes;
@@ -74,9 +75,7 @@ tks_node *tks_apply_attributes(tks_tree *tree, const tks_attributes *attributes,
         body = tks_node_of_length(tree, body, 0, attributes->max_chars);
     if (attributes->suffix)
         body = tks_node_then(tree, body, attributes->suffix);
-    if (attributes->suffix || attributes->lazy)
-        body = tks_node_of(tree, TKS_NODE_SHORTEST, &body, 1);
-    return body;
+    return attributes->lazy ? tks_node_of(tree, TKS_NODE_SHORTEST, &body, 1) : body;
 }
 
 /* ---- Definitions ---- */
@@ -127,7 +126,7 @@ void tks_definition_attach(tks_scanner *scanner, tks_definition *definition) {
                          ? tree->empty
                          : tks_without_end_recursion(tree, definition->rule, definition->body);
     tks_rule_attach(tree, definition->rule, definition->is_lazy ? shortest_of(tree, body) : body);
-    tks_end_part(scanner->tree);
+    tks_end_part(tree);
 }
 
 /* A Lark terminal with lookarounds is judged where it is used, with its parts joined. */

@@ -151,36 +151,59 @@ tks_bytes tks_read_string(tks_scanner *scanner) {
     return tks_text_bytes(text);
 }
 
-/* ---- Repeats and choices ---- */
+/* ---- Repeats, sequences and choices ---- */
 
-tks_node *tks_checked_repeat(tks_scanner *scanner, size_t offset, tks_node *node, uint32_t min,
-                             uint32_t max) {
-    if (min > max)
-        TKS_SYNTAX(scanner, offset, "the repeat's minimum %u is above its maximum %u", min, max);
-    return tks_node_repeat(scanner->tree, node, min, max);
-}
-
-tks_node *tks_read_repeat(tks_scanner *scanner, tks_node *node) {
-    size_t start = scanner->at;
-    if (tks_eat(scanner, "?"))
-        return tks_node_repeat(scanner->tree, node, 0, 1);
-    if (tks_eat(scanner, "*"))
-        return tks_node_star(scanner->tree, node);
-    if (tks_eat(scanner, "+"))
-        return tks_node_repeat(scanner->tree, node, 1, TKS_UNBOUNDED);
-    if (!tks_eat(scanner, "{"))
-        return NULL;
+static void read_counts_in_braces(tks_scanner *scanner, uint32_t *min, uint32_t *max) {
     tks_skip_space(scanner, true);
-    uint32_t min = tks_peek(scanner, 0) == ',' ? 0 : tks_read_number(scanner);
-    uint32_t max = min;
+    *min = *max = tks_peek(scanner, 0) == ',' ? 0 : tks_read_number(scanner);
     tks_skip_space(scanner, true);
     if (tks_eat(scanner, ",")) {
         tks_skip_space(scanner, true);
-        max = tks_peek(scanner, 0) == '}' ? TKS_UNBOUNDED : tks_read_number(scanner);
+        *max = tks_peek(scanner, 0) == '}' ? TKS_UNBOUNDED : tks_read_number(scanner);
         tks_skip_space(scanner, true);
     }
     tks_expect(scanner, "}");
-    return tks_checked_repeat(scanner, start, node, min, max);
+}
+
+static bool eat_tilde_before_count(tks_scanner *scanner) {
+    size_t start = scanner->at;
+    if (scanner->lark && tks_eat_spaced(scanner, "~") && tks_is_digit(tks_peek(scanner, 0)))
+        return true;
+    scanner->at = start;
+    return false;
+}
+
+/* The node with each `?`, `*`, `+`, `{n,m}` or in Lark `~n..m` that comes next. */
+static tks_node *with_repeats(tks_scanner *scanner, tks_node *node) {
+    for (;;) {
+        tks_skip(scanner);
+        size_t start = scanner->at;
+        uint32_t min = 0;
+        uint32_t max = TKS_UNBOUNDED;
+        if (tks_eat(scanner, "?")) {
+            max = 1;
+        } else if (tks_eat(scanner, "+")) {
+            min = 1;
+        } else if (tks_eat(scanner, "{")) {
+            read_counts_in_braces(scanner, &min, &max);
+        } else if (eat_tilde_before_count(scanner)) {
+            min = tks_read_number(scanner);
+            max = tks_eat_spaced(scanner, "..") ? tks_read_number(scanner) : min;
+        } else if (!tks_eat(scanner, "*")) {
+            return node;
+        }
+        if (min > max)
+            TKS_SYNTAX(scanner, start, "the repeat's minimum %u is above its maximum %u", min, max);
+        node = tks_node_repeat(scanner->tree, node, min, max);
+    }
+}
+
+tks_node *tks_read_sequence(tks_scanner *scanner, tks_node_reader *read_item) {
+    tks_nodes parts = {0};
+    tks_skip(scanner);
+    for (tks_node *node; (node = read_item(scanner));)
+        TKS_PUSH(scanner->scope, parts, with_repeats(scanner, node));
+    return tks_node_sequence(scanner->tree, parts);
 }
 
 /* In Lark, a line that starts with a bar goes on with the rule before it. */
@@ -217,19 +240,15 @@ uint32_t tks_read_token_id(tks_scanner *scanner) {
     return token;
 }
 
-static tks_words read_token_ranges(tks_scanner *scanner) {
-    tks_words tokens = {0};
-    do {
-        tks_skip_space(scanner, false);
-        size_t start = scanner->at;
-        uint32_t first = tks_read_token_id(scanner);
-        uint32_t last = tks_eat(scanner, "-") ? tks_read_token_id(scanner) : first;
-        if (first > last)
-            TKS_SYNTAX(scanner, start, "the token range runs backwards");
-        for (uint32_t token = first; token <= last; token++)
-            TKS_PUSH(scanner->scope, tokens, token);
-    } while (tks_eat(scanner, ","));
-    return tokens;
+static void read_token_range(tks_scanner *scanner, tks_words *tokens) {
+    tks_skip_space(scanner, false);
+    size_t start = scanner->at;
+    uint32_t first = tks_read_token_id(scanner);
+    uint32_t last = tks_eat(scanner, "-") ? tks_read_token_id(scanner) : first;
+    if (first > last)
+        TKS_SYNTAX(scanner, start, "the token range runs backwards");
+    for (uint32_t token = first; token <= last; token++)
+        TKS_PUSH(scanner->scope, *tokens, token);
 }
 
 tks_node *tks_read_tokens(tks_scanner *scanner, bool outside) {
@@ -239,7 +258,9 @@ tks_node *tks_read_tokens(tks_scanner *scanner, bool outside) {
         return tks_node_tokens(scanner->tree, &tokens, !outside);
     if (tks_eat(scanner, "<[")) {
         outside ^= tks_eat(scanner, "^");
-        tokens = read_token_ranges(scanner);
+        do
+            read_token_range(scanner, &tokens);
+        while (tks_eat(scanner, ","));
         tks_expect(scanner, "]>");
         return tks_node_tokens(scanner->tree, &tokens, outside);
     }
@@ -291,7 +312,7 @@ tks_node *tks_regex_node(tks_scanner *scanner, size_t offset, tks_bytes pattern,
     tks_begin_part(scanner, offset, "in a regex");
     tks_expr expr = tks_expr_parse(tree->exprs, pattern, flags);
     tks_node *node = (flags & TKS_REGEX_LARK ? tks_node_regex : tks_node_spelled_regex)(tree, expr);
-    tks_end_part(scanner->tree);
+    tks_end_part(tree);
     return node;
 }
 
@@ -300,6 +321,6 @@ tks_node *tks_substrings_node(tks_scanner *scanner, size_t offset, tks_bytes_vec
     tks_begin_part(scanner, offset, "in the substrings of a text");
     tks_node *node =
         tks_node_pattern(tree, tks_expr_substrings(tree->exprs, chunks.items, chunks.count));
-    tks_end_part(scanner->tree);
+    tks_end_part(tree);
     return node;
 }

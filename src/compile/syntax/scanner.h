@@ -27,7 +27,10 @@ typedef struct tks_mention {
     size_t offset;
 } tks_mention;
 
-typedef struct tks_scanner {
+typedef struct tks_scanner tks_scanner;
+typedef tks_node *tks_node_reader(tks_scanner *scanner);
+
+struct tks_scanner {
     tks_tree *tree;
     tks_scope *scope;
     tks_bytes source;
@@ -35,12 +38,12 @@ typedef struct tks_scanner {
     unsigned depth;       /* of brackets */
     unsigned outer_depth; /* of a grammar inside another */
     bool lark;            /* Lark's escapes and comments, not GBNF's */
-    tks_node *(*read_alternative)(struct tks_scanner *scanner);
+    tks_node_reader *read_alternative;
     tks_map names;
     TKS_VEC(tks_definition *) definitions;
     tks_definition *current; /* whose body is being read, if any */
     TKS_VEC(tks_mention) mentions;
-} tks_scanner;
+};
 
 /* Checks the encoding, and skips a byte-order mark. */
 tks_scanner tks_scanner_of(tks_tree *tree, tks_bytes source, bool lark);
@@ -107,10 +110,8 @@ uint32_t tks_read_number(tks_scanner *scanner);
 uint32_t tks_read_char(tks_scanner *scanner);
 tks_bytes tks_read_string(tks_scanner *scanner);
 
-/* The node with any `?`, `*`, `+` or `{n,m}` that comes next, or NULL if none does. */
-tks_node *tks_read_repeat(tks_scanner *scanner, tks_node *node);
-tks_node *tks_checked_repeat(tks_scanner *scanner, size_t offset, tks_node *node, uint32_t min,
-                             uint32_t max);
+/* Items and their repeats, until `read_item` gives NULL. */
+tks_node *tks_read_sequence(tks_scanner *scanner, tks_node_reader *read_item);
 
 /* Alternatives with bars between them; for a group, after its opening bracket. */
 tks_node *tks_read_choice(tks_scanner *scanner);
@@ -133,15 +134,14 @@ tks_node *tks_substrings_node(tks_scanner *scanner, size_t offset, tks_bytes_vec
 
 /* What a rule's attributes ask for. */
 typedef struct tks_attributes {
-    tks_node *suffix;
+    tks_node *suffix, *stop; /* `stop` is the suffix, if it was given by that name */
     uint32_t max_chars, max_tokens;
-    bool lazy;
-    bool is_stop;   /* the suffix was given as `stop` */
+    bool lazy;      /* also if it has a suffix */
     tks_bytes name; /* of one that changes the language, if any */
 } tks_attributes;
 
 /* Reads `[lazy, ...]` if it comes next. `read_suffix` is NULL where there is no such attribute. */
-tks_attributes tks_read_attributes(tks_scanner *scanner, tks_node *(*read_suffix)(tks_scanner *));
+tks_attributes tks_read_attributes(tks_scanner *scanner, tks_node_reader *read_suffix);
 
 /* The body under all the attributes but `max_tokens`. */
 tks_node *tks_apply_attributes(tks_tree *tree, const tks_attributes *attributes, tks_node *body);

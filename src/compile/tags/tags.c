@@ -54,8 +54,8 @@ static uint32_t as_token(tks_tags *tags, const tks_json *value) {
 }
 
 /* These read `excludes` and `exclude_tokens`, perhaps after what ends the enclosing tag. */
-static tks_bytes_vec excluded_texts(tks_tags *tags, const tks_json *object, bool with_ends) {
-    tks_bytes_vec texts = {0};
+static tks_bytes_vec with_excludes(tks_tags *tags, tks_bytes_vec texts, const tks_json *object,
+                                   bool with_ends) {
     for (uint32_t i = 0; with_ends && i < tags->end_texts.count; i++)
         TKS_PUSH(tags->scope, texts, tags->end_texts.items[i]);
     const tks_json *list = tks_json_given(object, "excludes");
@@ -105,7 +105,7 @@ static tks_node *regex_node(tks_tags *tags, const tks_json *format, unsigned fla
 static tks_node *read_regex(tks_tags *tags, const tks_json *format) {
     tks_tree *tree = tags->tree;
     tks_bytes pattern = string_field(tags, format, "pattern");
-    tks_bytes_vec excludes = excluded_texts(tags, format, false);
+    tks_bytes_vec excludes = with_excludes(tags, (tks_bytes_vec){0}, format, false);
     unsigned flags = tks_json_flag(&tags->source, format, "dot_all", true) ? TKS_REGEX_DOT_ALL : 0;
     if (excludes.count) {
         tks_expr all = tks_node_expr(tree, regex_node(tags, format, flags));
@@ -147,32 +147,26 @@ static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
 
 /* ---- Simple formats ---- */
 
-static tks_node *text_node(tks_tags *tags, tks_bytes text) {
-    tks_map_entry *known = tks_map_add(tags->scope, &tags->texts, text.data, text.length);
-    if (!known->pointer)
-        known->pointer = tks_node_spelled(tags->tree, text);
-    return known->pointer;
-}
-
 static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
-    return text_node(tags, string_field(tags, format, "value"));
+    return tks_node_spelled(tags->tree, string_field(tags, format, "value"));
 }
 
 static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
     return tks_tags_read_schema(tags, format, tks_json_given(format, "style"),
-                                excluded_texts(tags, format, false));
+                                with_excludes(tags, (tks_bytes_vec){0}, format, false));
 }
 
 static tks_node *read_qwen_parameters(tks_tags *tags, const tks_json *format) {
     static const tks_json style = {.text = "qwen_xml", .count = 8, .kind = TKS_JSON_STRING};
-    return tks_tags_read_schema(tags, format, &style, excluded_texts(tags, format, false));
+    return tks_tags_read_schema(tags, format, &style,
+                                with_excludes(tags, (tks_bytes_vec){0}, format, false));
 }
 
 static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
     uint32_t max_tokens = bound_field(tags, format, "max_tokens");
     uint32_t max_chars = max_tokens ? bound_field(tags, format, "max_chars") : 0;
     tks_tree *tree = tags->tree;
-    tks_bytes_vec stops = excluded_texts(tags, format, true);
+    tks_bytes_vec stops = with_excludes(tags, (tks_bytes_vec){0}, format, true);
     tks_node *text = tks_free_text(tree, &stops);
     if (max_chars == TKS_UNBOUNDED && max_tokens == TKS_UNBOUNDED)
         return tks_node_then(tree, tks_texts_with_controls(tree, text, &stops), text);
@@ -223,8 +217,7 @@ static tks_node *read_or(tks_tags *tags, const tks_json *format) {
 
 static tks_node *repeat_content(tks_tags *tags, const tks_json *format, uint32_t min,
                                 uint32_t max) {
-    tks_node *content = read_format(tags, field(tags, format, "content"));
-    return tks_node_repeat(tags->tree, content, min, max);
+    return tks_node_repeat(tags->tree, read_format(tags, field(tags, format, "content")), min, max);
 }
 
 static tks_node *read_optional(tks_tags *tags, const tks_json *format) {
@@ -269,7 +262,7 @@ static tks_node *read_end(tks_tags *tags, const tks_json *end) {
         tks_bytes text = tks_json_string(&tags->source, &texts.items[i]);
         if (text.length)
             TKS_PUSH(tags->scope, tags->end_texts, text);
-        TKS_PUSH(tags->scope, choices, text_node(tags, text));
+        TKS_PUSH(tags->scope, choices, tks_node_spelled(tags->tree, text));
     }
     return tks_node_choice(tags->tree, choices);
 }
@@ -368,12 +361,11 @@ static tks_node *triggered_tags(tks_tags *tags, const tks_json *format, const ch
         tks_nodes *group = &groups[trigger_of(tags, &triggers, &list->items[i])];
         TKS_PUSH(tags->scope, *group, read_tag(tags, &list->items[i]));
     }
-    tks_trigger_set dispatch = {.triggers = triggers};
+    tks_trigger_set dispatch = {.stops = with_excludes(tags, triggers, format, true)};
     for (uint32_t i = 0; i < triggers.count; i++)
         TKS_PUSH(tags->scope, dispatch.branches,
                  groups[i].count > 1 ? shared_choice(tags, groups[i])
                                      : tks_node_choice(tags->tree, groups[i]));
-    dispatch.excludes = excluded_texts(tags, format, true);
     return dispatch_to_tags(tags, format, &dispatch);
 }
 
@@ -419,14 +411,14 @@ static tks_node *dispatch_by_rules(tks_tags *tags, const tks_json *format, bool 
             TKS_PUSH(tags->scope, dispatch.stop_tokens, token);
             trigger = tks_node_token(tree, token);
         } else {
-            TKS_PUSH(tags->scope, dispatch.triggers, as_trigger(tags, pair->items));
-            trigger = tks_node_spelled(tree, dispatch.triggers.items[i]);
+            TKS_PUSH(tags->scope, dispatch.stops, as_trigger(tags, pair->items));
+            trigger = tks_node_spelled(tree, dispatch.stops.items[i]);
         }
         TKS_PUSH(tags->scope, dispatch.branches,
                  tks_node_then(tree, trigger, read_format(tags, &pair->items[1])));
     }
     if (!by_token)
-        dispatch.excludes = excluded_texts(tags, format, false);
+        dispatch.stops = with_excludes(tags, dispatch.stops, format, false);
     dispatch.loops = tks_json_flag(&tags->source, format, "loop", true);
     return tks_node_dispatch(tree, &dispatch);
 }

@@ -18,7 +18,7 @@ typedef struct tks_tags {
     /* What ends the nearest enclosing tag. Free text and free tokens stop there. */
     tks_bytes_vec end_texts;
     tks_words end_tokens;
-    tks_map styles, texts, patterns; /* each is read once, however many tags have it */
+    tks_map styles, patterns; /* each is read once, however many tags have it */
 } tks_tags;
 
 /* A format that holds a JSON Schema, in a style or with NULL in JSON: see json_schema.c. */

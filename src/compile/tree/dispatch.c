@@ -30,20 +30,14 @@ tks_node *tks_texts_with_controls(tks_tree *tree, tks_node *free_text, const tks
     return tks_node_star(tree, tks_node_then(tree, free_text, control));
 }
 
-/* What ends free text: the triggers, and then the excluded strings. */
-typedef struct stop_list {
-    tks_bytes_vec texts;
-    uint32_t trigger_count;
-} stop_list;
-
 /* As in XGrammar, a trigger does not fire in the middle of a longer one. Lists the proper prefixes
  * of other triggers that end in this one, each without its last `less` bytes. */
-static tks_bytes_vec hiding_prefixes(tks_tree *tree, const stop_list *all, uint32_t stop,
+static tks_bytes_vec hiding_prefixes(tks_tree *tree, const tks_trigger_set *all, uint32_t stop,
                                      size_t less) {
-    tks_bytes own = all->texts.items[stop];
+    tks_bytes own = all->stops.items[stop];
     tks_bytes_vec found = {0};
-    for (uint32_t i = 0; stop < all->trigger_count && i < all->trigger_count; i++) {
-        tks_bytes other = all->texts.items[i];
+    for (uint32_t i = 0; stop < all->branches.count && i < all->branches.count; i++) {
+        tks_bytes other = all->stops.items[i];
         tks_spend(tree->scope, 1);
         for (size_t end = own.length + 1; end < other.length; end++) {
             tks_spend(tree->scope, 1);
@@ -60,9 +54,9 @@ typedef struct endings {
     tks_words others; /* expressions */
 } endings;
 
-static void add_ending(tks_tree *tree, endings *found, const stop_list *all, uint32_t stop,
+static void add_ending(tks_tree *tree, endings *found, const tks_trigger_set *all, uint32_t stop,
                        size_t less) {
-    tks_bytes start = {all->texts.items[stop].data, all->texts.items[stop].length - less};
+    tks_bytes start = {all->stops.items[stop].data, all->stops.items[stop].length - less};
     tks_bytes_vec longer = hiding_prefixes(tree, all, stop, less);
     if (longer.count)
         TKS_PUSH(tree->scope, found->others,
@@ -79,12 +73,12 @@ static tks_expr expr_of(tks_tree *tree, endings found) {
 
 /* The free text that may come before a trigger: none whose end, with the trigger's start, would
  * spell a stop or hide the trigger. */
-static tks_node *text_before(tks_tree *tree, tks_node *free_text, const stop_list *all,
+static tks_node *text_before(tks_tree *tree, tks_node *free_text, const tks_trigger_set *all,
                              uint32_t index) {
-    tks_bytes trigger = all->texts.items[index];
+    tks_bytes trigger = all->stops.items[index];
     endings clashes = {.plain = hiding_prefixes(tree, all, index, trigger.length)};
-    for (uint32_t i = 0; i < all->texts.count; i++) {
-        tks_bytes stop = all->texts.items[i];
+    for (uint32_t i = 0; i < all->stops.count; i++) {
+        tks_bytes stop = all->stops.items[i];
         tks_spend(tree->scope, 1 + stop.length / 4);
         for (size_t cut = 1; cut < stop.length; cut++) {
             size_t rest = stop.length - cut;
@@ -106,30 +100,23 @@ static tks_node *repeat_rounds(tks_tree *tree, tks_node *round, tks_node *last, 
 }
 
 static tks_node *text_dispatch(tks_tree *tree, const tks_trigger_set *dispatch) {
-    const tks_bytes_vec *triggers = &dispatch->triggers;
     tks_node *const *branches = dispatch->branches.items;
-    stop_list all = {.trigger_count = triggers->count};
     endings firing = {0};
-    for (uint32_t i = 0; i < triggers->count; i++)
-        TKS_PUSH(tree->scope, all.texts, triggers->items[i]);
-    for (uint32_t i = 0; i < dispatch->excludes.count; i++)
-        TKS_PUSH(tree->scope, all.texts, dispatch->excludes.items[i]);
-    for (uint32_t i = 0; i < all.texts.count; i++)
-        add_ending(tree, &firing, &all, i, 0);
+    for (uint32_t i = 0; i < dispatch->stops.count; i++)
+        add_ending(tree, &firing, dispatch, i, 0);
     tks_node *free_text = text_without(tree, expr_of(tree, firing));
     tks_nodes usual = {0};
     tks_nodes rounds = {0};
-    for (uint32_t i = 0; i < triggers->count; i++) {
-        tks_node *before = text_before(tree, free_text, &all, i);
+    for (uint32_t i = 0; i < dispatch->branches.count; i++) {
+        tks_node *before = text_before(tree, free_text, dispatch, i);
         if (before == free_text)
             TKS_PUSH(tree->scope, usual, branches[i]);
         else
             TKS_PUSH(tree->scope, rounds, tks_node_then(tree, before, branches[i]));
     }
-    tks_node *branch = tks_node_choice(tree, usual);
-    TKS_PUSH(tree->scope, rounds, tks_node_then(tree, free_text, branch));
+    TKS_PUSH(tree->scope, rounds, tks_node_then(tree, free_text, tks_node_choice(tree, usual)));
     tks_node *round = tks_node_choice(tree, rounds);
-    tks_node *lead = tks_texts_with_controls(tree, free_text, &all.texts);
+    tks_node *lead = tks_texts_with_controls(tree, free_text, &dispatch->stops);
     return repeat_rounds(tree, tks_node_then(tree, lead, round),
                          tks_node_then(tree, lead, free_text), dispatch->loops);
 }

@@ -126,6 +126,9 @@ typedef struct tks_node_loop {
     TKS_VEC(tks_first_step) firsts;
 } tks_node_loop;
 
+/* How far down a pass over the tree recurses. What lies deeper is put off, or called as a rule. */
+enum { TKS_MAX_NODE_DEPTH = 48 };
+
 static inline bool tks_node_is_leaf(const tks_node *node) {
     return node->kind <= TKS_NODE_LAZY;
 }
@@ -135,9 +138,21 @@ static inline bool tks_node_is_plain(const tks_node *node) {
     return node->is[TKS_REGULAR] && !node->traits.has_tokens;
 }
 
+/* Whether it is regular, and small and shallow enough to make one automaton of. */
+static inline bool tks_node_fits(const tks_node *node, uint32_t max_size) {
+    return node->is[TKS_REGULAR] && node->traits.size <= max_size &&
+           node->traits.depth <= TKS_MAX_NODE_DEPTH;
+}
+
 tks_node_traits tks_traits_of_text(tks_bytes text);
 tks_node_traits tks_traits_of_chars(const tks_char_range *ranges, size_t count, bool outside);
 tks_node_traits tks_traits_of_language(const tks_language *language);
+
+/* Ignored text counts as blank, whatever it has. */
+static inline tks_node_traits tks_traits_of_ignored(tks_node_traits own) {
+    return (tks_node_traits){
+        .size = own.size, .blank = true, .ends_blank = true, .alone = own.loops};
+}
 
 /* For a sequence, choice, repeat or rule whose children are all regular. */
 tks_node_traits tks_traits_of_parent(const tks_node *node);

@@ -4,15 +4,6 @@
 /* More than any language has, and few enough that a cycle of levels is soon left. */
 enum { MAX_LEVELS = 32 };
 
-/* The rest of a sequence that ends, or else starts, with the operand. NULL if it is none. */
-static tks_node *beside_operand(tks_tree *tree, const tks_node *step, const tks_node *operand,
-                                bool operand_last) {
-    if (step->kind != TKS_NODE_SEQUENCE || !step->count ||
-        step->children[operand_last ? step->count - 1 : 0] != operand)
-        return NULL;
-    return tks_node_of(tree, TKS_NODE_SEQUENCE, step->children + !operand_last, step->count - 1);
-}
-
 /* For `y (a y)*` or `(y a)* y`, adds a to `operators` and returns the rule y. Otherwise NULL. */
 static tks_node *read_level(tks_tree *tree, const tks_node *body, tks_nodes *operators) {
     if (body->kind != TKS_NODE_SEQUENCE || body->count != 2)
@@ -26,12 +17,15 @@ static tks_node *read_level(tks_tree *tree, const tks_node *body, tks_nodes *ope
     const tks_node *steps = loop->children[0]->kind == TKS_NODE_CHOICE ? loop->children[0] : loop;
     uint32_t before = operators->count;
     for (uint32_t i = 0; i < steps->count; i++) {
-        tks_node *between = beside_operand(tree, steps->children[i], operand, loop_last);
-        if (!between) {
+        const tks_node *step = steps->children[i];
+        if (step->kind != TKS_NODE_SEQUENCE || !step->count ||
+            step->children[loop_last ? step->count - 1 : 0] != operand) {
             operators->count = before;
             return NULL;
         }
-        TKS_PUSH(tree->scope, *operators, between);
+        TKS_PUSH(
+            tree->scope, *operators,
+            tks_node_of(tree, TKS_NODE_SEQUENCE, step->children + !loop_last, step->count - 1));
     }
     return operand;
 }
@@ -39,17 +33,14 @@ static tks_node *read_level(tks_tree *tree, const tks_node *body, tks_nodes *ope
 tks_node *tks_without_precedence(tks_tree *tree, tks_node *body) {
     tks_nodes operators = {0};
     tks_node *operand = NULL;
-    uint32_t levels = 0;
-    for (const tks_node *level = body; levels < MAX_LEVELS; levels++) {
-        tks_node *inner = read_level(tree, level, &operators);
+    for (uint32_t levels = 0; levels < MAX_LEVELS; levels++) {
+        tks_node *inner = read_level(tree, operand ? operand->children[0] : body, &operators);
         if (!inner)
             break;
         operand = inner;
-        level = operand->children[0];
     }
     if (!operand)
         return body;
-    tks_node *between = tks_node_choice(tree, operators);
-    tks_node *step = tks_node_then(tree, between, operand);
+    tks_node *step = tks_node_then(tree, tks_node_choice(tree, operators), operand);
     return tks_node_then(tree, operand, tks_node_star(tree, step));
 }

@@ -30,6 +30,13 @@ const tks_language *tks_tree_language(tks_tree *tree, tks_expr expr, uint32_t ma
     return known->language.dfa ? &known->language : NULL;
 }
 
+bool tks_simplify(tks_tree *tree, tks_expr *expr, uint32_t max_states) {
+    const tks_language *language = tks_tree_language(tree, *expr, max_states);
+    if (language && !language->min_length && language->max_length == TKS_UNBOUNDED)
+        *expr = tks_expr_of_dfa(tree->exprs, language->dfa);
+    return language != NULL;
+}
+
 bool tks_has_no_text(tks_tree *tree, tks_expr expr, uint32_t max_states) {
     const tks_language *language = tks_tree_language(tree, expr, max_states);
     return language && tks_language_is_empty(*language);

@@ -122,6 +122,10 @@ tks_expr tks_node_expr(tks_tree *tree, tks_node *node);
  * that is TKS_ANY_STATES. */
 const tks_language *tks_tree_language(tks_tree *tree, tks_expr expr, uint32_t max_states);
 
+/* Replaces the expression by its automaton's, unless it has bounds on its length. False if that
+ * takes more than `max_states`. */
+bool tks_simplify(tks_tree *tree, tks_expr *expr, uint32_t max_states);
+
 /* Whether an automaton of at most `max_states` shows that the expression has no text. */
 bool tks_has_no_text(tks_tree *tree, tks_expr expr, uint32_t max_states);
 

@@ -5,10 +5,6 @@
 
 enum { FIRST_CAPACITY = 64 };
 
-void tks_cell_table_release(tks_cell_table *table) {
-    tks_free(table->entries);
-}
-
 /* The words are summed, so that no multiplication waits for the one before. */
 static uint32_t hash_of(const uint32_t *cell) {
     uint64_t sum = 0;

@@ -18,14 +18,12 @@ enum { TKS_KNOWN_UNIONS = 1024 };
 
 /* All zeros is empty. A cell that is left out, for lack of memory too, only goes unshared. */
 typedef struct tks_cell_table {
-    tks_shared_cell *entries; /* oldest first */
+    tks_shared_cell *entries; /* oldest first; its owner frees this one block */
     uint32_t *buckets;
     uint32_t count, capacity;
     uint32_t newest_in_unions;
     tks_known_union unions[TKS_KNOWN_UNIONS];
 } tks_cell_table;
-
-void tks_cell_table_release(tks_cell_table *table);
 
 /* `cell` is the heap's newest. If an equal one is known, it is dropped and that one returned. */
 uint32_t tks_cell_table_share(tks_cell_table *table, tks_heap *heap, uint32_t cell);

@@ -4,7 +4,7 @@
 #include "base/order.h"
 
 enum {
-    SHORT_LIST = 16,
+    FIRST_CAPACITY = 64,
     NEIGHBOURS = 2,
     DEEPEST_UNION = 128,
     WORK_PER_UNION_STEP = 2,
@@ -16,16 +16,17 @@ enum {
 };
 
 void tks_cells_release(tks_cells *cells) {
-    tks_cell_table_release(&cells->table);
-    tks_free(cells->items);
+    tks_free(cells->table.entries);
+    tks_free(cells->stack.items);
     tks_free(cells->ways.known);
 }
 
-bool tks_cells_grow(tks_cells *cells) {
-    if (!tks_grow_array(&cells->items, &cells->capacity, cells->count + (size_t)SHORT_LIST,
-                        sizeof *cells->items))
-        cells->status = TKS_ERROR_MEMORY;
-    return cells->count < cells->capacity;
+bool tks_cells_grow(tks_cells *cells, tks_item_list *list) {
+    if (tks_grow_array(&list->items, &list->capacity, list->count + (size_t)FIRST_CAPACITY,
+                       sizeof *list->items))
+        return true;
+    cells->status = TKS_ERROR_MEMORY;
+    return false;
 }
 
 static const uint32_t *words_of(const tks_cells *cells, uint32_t cell) {
@@ -61,10 +62,10 @@ uint32_t tks_cells_hole(tks_cells *cells, uint32_t goal, uint32_t cost) {
 }
 
 uint64_t tks_cells_way_out(tks_cells *cells, uint32_t state, uint64_t value) {
-    if (!cells->ways.known || cells->costs_of_ways != cells->costs) {
+    if (!cells->ways.known ||
+        cells->ways.state_costs != (cells->costs ? cells->costs->to_end : NULL)) {
         tks_free(cells->ways.known);
         cells->ways.known = tks_calloc(TKS_KNOWN_WAYS, sizeof *cells->ways.known);
-        cells->costs_of_ways = cells->costs;
     }
     if (!cells->ways.known) {
         cells->status = TKS_ERROR_MEMORY;
@@ -97,7 +98,7 @@ static void push_items_of(tks_cells *cells, uint32_t cell) {
 uint32_t tks_cells_unite(tks_cells *cells, uint32_t a, uint32_t b) {
     if (a == b || !a || !b)
         return a == b ? a : 0;
-    uint32_t first = cells->count;
+    uint32_t first = cells->stack.count;
     push_items_of(cells, a);
     push_items_of(cells, b);
     return tks_cells_write(cells, first, tks_cell_symbol(words_of(cells, a)));
@@ -187,26 +188,26 @@ static void sort_by_call(const tks_cells *cells, tks_item *items, uint32_t count
  * the likelier to cover others, so each item is tried with the newest few and with its neighbours.
  */
 static uint32_t join_items(tks_cells *cells, uint32_t first, uint32_t end) {
-    uint32_t state = tks_item_state(cells->items[first]);
+    uint32_t state = tks_item_state(cells->stack.items[first]);
     uint32_t kept = end - 1;
     if (cells->cfg.states[state].room)
-        sort_by_call(cells, cells->items + first, end - first);
+        sort_by_call(cells, cells->stack.items + first, end - first);
     for (uint32_t i = kept; i-- > first && !gives_up(cells);) {
-        tks_counter own = counter_of(cells, cells->items[i]);
+        tks_counter own = counter_of(cells, cells->stack.items[i]);
         uint32_t at = kept;
         for (; at < end; at++, cells->union_steps++) {
             at = at == kept + NEIGHBOURS && at + NEIGHBOURS < end ? end - NEIGHBOURS : at;
-            tks_counter other = counter_of(cells, cells->items[at]);
+            tks_counter other = counter_of(cells, cells->stack.items[at]);
             if (!have_different_parameters(cells, state, &other, &own) &&
                 join(cells, &other, &own)) {
-                cells->items[at] = tks_item_of(state, tks_cells_counter(cells, state, other));
+                cells->stack.items[at] = tks_item_of(state, tks_cells_counter(cells, state, other));
                 break;
             }
         }
         if (at == end)
-            cells->items[--kept] = cells->items[i];
+            cells->stack.items[--kept] = cells->stack.items[i];
     }
-    sort_items(cells->items + kept, end - kept);
+    sort_items(cells->stack.items + kept, end - kept);
     return kept;
 }
 
@@ -214,15 +215,15 @@ static uint32_t join_items(tks_cells *cells, uint32_t first, uint32_t end) {
  * has few items, however many ways there are to read it. */
 static void normalize_items(tks_cells *cells, uint32_t first) {
     uint32_t kept = first;
-    sort_items(cells->items + first, cells->count - first);
-    for (uint32_t end = first; first < cells->count; first = end) {
-        while (end < cells->count &&
-               tks_item_state(cells->items[end]) == tks_item_state(cells->items[first]))
+    sort_items(cells->stack.items + first, cells->stack.count - first);
+    for (uint32_t end = first; first < cells->stack.count; first = end) {
+        while (end < cells->stack.count &&
+               tks_item_state(cells->stack.items[end]) == tks_item_state(cells->stack.items[first]))
             end++;
         for (first = end - first > 1 ? join_items(cells, first, end) : first; first < end; first++)
-            cells->items[kept++] = cells->items[first];
+            cells->stack.items[kept++] = cells->stack.items[first];
     }
-    cells->count = kept;
+    cells->stack.count = kept;
 }
 
 /* From an item to the end of its goal. */
@@ -236,10 +237,10 @@ static uint64_t cost_to_goal(tks_cells *cells, uint32_t state, tks_counter at, u
 }
 
 uint32_t tks_cells_write(tks_cells *cells, uint32_t first, uint32_t symbol) {
-    if (cells->count - first > 1)
+    if (cells->stack.count - first > 1)
         normalize_items(cells, first);
-    uint32_t count = cells->count - first;
-    cells->count = first;
+    uint32_t count = cells->stack.count - first;
+    cells->stack.count = first;
     if (count > TKS_MOST_CELL_ITEMS)
         cells->status = TKS_ERROR_LIMIT;
     uint32_t cell = gives_up(cells) ? 0 : tks_heap_cell(cells->heap, 2 * count + 3, count);
@@ -249,7 +250,7 @@ uint32_t tks_cells_write(tks_cells *cells, uint32_t first, uint32_t symbol) {
     uint32_t height = 0;
     uint64_t least = cells->costs ? TKS_INFINITE_COST : 0;
     for (uint32_t i = 0; i < count; i++) {
-        tks_item item = cells->items[first + i];
+        tks_item item = cells->stack.items[first + i];
         tks_counter at = counter_of(cells, item);
         const uint32_t *call = at.call ? words_of(cells, at.call) : NULL;
         words[i] = tks_item_call(item);

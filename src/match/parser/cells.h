@@ -81,6 +81,12 @@ static inline uint32_t tks_item_call(tks_item item) {
     return (uint32_t)item;
 }
 
+/* A growing list of items, or of other numbers. */
+typedef struct tks_item_list {
+    tks_item *items;
+    uint32_t count, capacity;
+} tks_item_list;
+
 enum { TKS_MOST_CELL_ITEMS = (TKS_CELL_MAX_WORDS - 3) / 2 };
 
 /* A writer of cells. A call that would make one gives 0 if the heap is full, or after a fault. The
@@ -94,11 +100,9 @@ typedef struct tks_cells {
     uint32_t union_steps, other_work; /* since then, which max_steps does not limit */
     uint32_t union_depth;             /* of unions inside one another */
     uint32_t counts_met, most_counts; /* pairs of different counts in unions */
-    tks_item *items;                  /* a stack, for the cells in the making */
-    uint32_t count, capacity;
+    tks_item_list stack;              /* for the cells in the making */
     tks_cell_table table;
     tks_way_finder ways;
-    const tks_rule_costs *costs_of_ways;
 } tks_cells;
 
 void tks_cells_release(tks_cells *cells);
@@ -113,11 +117,16 @@ static inline bool tks_cells_step(tks_cells *cells) {
     return false;
 }
 
-bool tks_cells_grow(tks_cells *cells);
+/* Makes room for at least two more. */
+bool tks_cells_grow(tks_cells *cells, tks_item_list *list);
+
+static inline void tks_cells_append(tks_cells *cells, tks_item_list *list, tks_item item) {
+    if (list->count < list->capacity || tks_cells_grow(cells, list))
+        list->items[list->count++] = item;
+}
 
 static inline void tks_cells_push(tks_cells *cells, uint32_t state, uint32_t call) {
-    if (cells->count < cells->capacity || tks_cells_grow(cells))
-        cells->items[cells->count++] = tks_item_of(state, call);
+    tks_cells_append(cells, &cells->stack, tks_item_of(state, call));
 }
 
 /* The continuation or call of the items from `first` up, which it pops. */

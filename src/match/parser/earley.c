@@ -5,27 +5,20 @@
  * to, so right recursion runs in constant time and space. */
 #include "match/parser/earley.h"
 
-#include "base/array.h"
 #include "base/bits.h"
 #include "base/bytes.h"
 #include "base/flat_map.h"
-
-enum { FIRST_CAPACITY = 64 };
+#include "base/memory.h"
 
 /* A value that counts only while its stamp is current, so that nothing needs clearing. */
 typedef struct stamped {
     uint64_t stamp, value;
 } stamped;
 
-typedef struct list {
-    uint64_t *items;
-    uint32_t count, capacity;
-} list;
-
 /* Items by the symbol that they wait for. */
 typedef struct buckets {
     stamped *heads; /* by symbol, its latest entry in `links` */
-    list symbols;
+    tks_item_list symbols;
 } buckets;
 
 struct tks_earley {
@@ -34,11 +27,11 @@ struct tks_earley {
     uint32_t start; /* what the terminals of this advance must start with */
     tks_prediction prediction;
 
-    list items;
+    tks_item_list items;
     stamped *first_calls; /* by state, the call of its first item */
     tks_flat_map others;  /* the set of the other items */
     buckets scans, calls;
-    list links;             /* pairs: an item, then the entry before it or 0 */
+    tks_item_list links;    /* pairs: an item, then the entry before it or 0 */
     tks_expected *expected; /* room for every terminal, after the slots */
     stamped slots[];
 };
@@ -80,21 +73,6 @@ void tks_earley_free(tks_earley *earley) {
 
 /* ---- Scratch space. A fault is noted in `status`, and voids the advance. ---- */
 
-/* For one more value. A capacity is even, so that is room for a pair too if all come in pairs. */
-static inline bool make_room(tks_earley *earley, list *values) {
-    if (values->count < values->capacity ||
-        tks_grow_array(&values->items, &values->capacity, values->count + (size_t)FIRST_CAPACITY,
-                       sizeof *values->items))
-        return true;
-    earley->cells.status = TKS_ERROR_MEMORY;
-    return false;
-}
-
-static inline void push(tks_earley *earley, list *values, uint64_t value) {
-    if (make_room(earley, values))
-        values->items[values->count++] = value;
-}
-
 /* Its key has the stamp too, so that the set need be cleared only when it has filled up. */
 static bool is_new_other(tks_earley *earley, uint32_t state, uint32_t call) {
     uint32_t key[] = {(uint32_t)(earley->items_stamp >> 32), (uint32_t)earley->items_stamp, state,
@@ -123,17 +101,18 @@ static inline void add_item(tks_earley *earley, uint32_t state, uint32_t call) {
              !is_new_other(earley, state, call) ||
              tks_cells_covers(&earley->cells, state, (uint32_t)first->value, call))
         return;
-    push(earley, &earley->items, tks_item_of(state, call));
+    tks_cells_append(&earley->cells, &earley->items, tks_item_of(state, call));
 }
 
 static inline void file_item(tks_earley *earley, buckets *group, tks_cfg_move move, uint32_t call) {
-    list *links = &earley->links;
-    if (!tks_cells_step(&earley->cells) || !make_room(earley, links))
+    tks_item_list *links = &earley->links;
+    if (!tks_cells_step(&earley->cells) ||
+        (links->capacity - links->count < 2 && !tks_cells_grow(&earley->cells, links)))
         return;
     stamped *head = &group->heads[move.symbol];
     if (head->stamp != earley->advance_stamp) {
         *head = (stamped){earley->advance_stamp, 0};
-        push(earley, &group->symbols, move.symbol);
+        tks_cells_append(&earley->cells, &group->symbols, move.symbol);
     }
     links->items[links->count++] = tks_item_of(move.target, call);
     links->items[links->count++] = head->value;
@@ -213,10 +192,10 @@ static void close_counted(tks_earley *earley, tks_item value) {
 
 static bool may_start(const tks_earley *earley, const tks_loop_step *step) {
     const tks_cfg *cfg = &earley->cells.cfg;
-    if (step->kind == TKS_ITEM_NONE)
+    if (step->kind == TKS_EDGE_JUMP)
         return false;
-    const tks_starts *starts = step->kind == TKS_ITEM_TERMINAL ? &cfg->terminal_starts[step->symbol]
-                                                               : &cfg->goals[step->symbol].starts;
+    const tks_starts *starts = step->kind == TKS_EDGE_SCAN ? &cfg->terminal_starts[step->symbol]
+                                                           : &cfg->goals[step->symbol].starts;
     return tks_bit_test(starts->bits, earley->start);
 }
 
@@ -242,7 +221,7 @@ TKS_NOINLINE static void close_in_loop(tks_earley *earley, tks_item item) {
             call = tks_cells_counter(cells, step->target, tks_counter_with_value(call, next));
         }
         if (starts)
-            file_item(earley, step->kind == TKS_ITEM_TERMINAL ? &earley->scans : &earley->calls,
+            file_item(earley, step->kind == TKS_EDGE_SCAN ? &earley->scans : &earley->calls,
                       (tks_cfg_move){step->symbol, step->target}, call);
         if (step->nullable)
             add_item(earley, step->target, call);

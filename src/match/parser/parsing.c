@@ -3,41 +3,29 @@
 #include "base/array.h"
 #include "machine/read.h"
 
-tks_parsing *tks_parsing_new(const tks_grammar *grammar, tks_heap *heap) {
-    tks_parsing *parsing = tks_calloc(1, sizeof *parsing);
-    if (!parsing)
-        return NULL;
-    parsing->cfg = tks_cfg_at(grammar->program, grammar->rules);
-    parsing->earley = tks_earley_new(parsing->cfg, heap, grammar->limits.earley_items);
-    if (!parsing->earley) {
-        tks_free(parsing);
-        return NULL;
-    }
-    parsing->cells = tks_earley_cells(parsing->earley);
-    return parsing;
-}
-
-void tks_parsing_free(tks_parsing *parsing) {
-    if (!parsing)
-        return;
-    tks_earley_free(parsing->earley);
-    tks_free(parsing->words);
-    tks_free(parsing->configs);
-    tks_free(parsing);
+bool tks_parsing_init(tks_reader *reader) {
+    const tks_grammar *grammar = reader->grammar;
+    reader->parsing = tks_earley_new(tks_cfg_at(grammar->program, grammar->rules),
+                                     &reader->machine.heap, grammar->limits.earley_items);
+    reader->cells = reader->parsing ? tks_earley_cells(reader->parsing) : NULL;
+    return reader->parsing != NULL;
 }
 
 /* Passes the parser's faults and work on to the reader. */
 static bool check(tks_reader *reader) {
     uint64_t work = 0;
     tks_status status =
-        tks_cells_check(reader->parsing->cells, &work, reader->status ? NULL : reader->error);
+        tks_cells_check(reader->cells, &work, reader->status ? NULL : reader->error);
     reader->status = reader->status ? reader->status : status;
     return tks_reader_spend(reader, work);
 }
 
-static bool make_room(tks_reader *reader, void *array, uint32_t *capacity, uint32_t count,
-                      size_t size) {
-    if (!tks_reader_failed(reader) && !tks_grow_array(array, capacity, count, size))
+/* Makes scratch space for `count` cursors. */
+static bool make_room(tks_reader *reader, uint32_t count) {
+    if (!tks_reader_failed(reader) &&
+        !(tks_grow_array(&reader->words, &reader->word_capacity, count, sizeof *reader->words) &&
+          tks_grow_array(&reader->configs, &reader->config_capacity, count,
+                         sizeof *reader->configs)))
         reader->status = tks_report_no_memory(reader->error);
     return !tks_reader_failed(reader);
 }
@@ -57,28 +45,26 @@ static void push_config(tks_machine *m, const tks_config *config, uint32_t frame
 }
 
 void tks_parsing_start(tks_reader *reader) {
-    tks_config before = {.continuation = tks_earley_start(reader->parsing->earley)};
+    tks_config before = {.continuation = tks_earley_start(reader->parsing)};
     if (check(reader))
         push_config(&reader->machine, &before, 0);
 }
 
 bool tks_parsing_predict(tks_machine *m, uint32_t first, uint32_t start, uint32_t byte) {
     tks_reader *reader = (tks_reader *)m;
-    tks_parsing *parsing = reader->parsing;
     uint32_t count = 0;
-    if (!make_room(reader, &parsing->words, &parsing->word_capacity, m->count - first,
-                   sizeof *parsing->words))
+    if (!make_room(reader, m->count - first))
         return false;
     for (const tks_cursor *cursor = m->cursors + first; cursor < m->cursors + m->count; cursor++)
         if (tks_ends_before(m, cursor, byte))
-            parsing->words[count++] = tks_frame_at(m, cursor->frame)->continuation;
+            reader->words[count++] = tks_frame_at(m, cursor->frame)->continuation;
     if (!count)
         return false;
-    tks_prediction next = tks_earley_advance(parsing->earley, parsing->words, count, start);
+    tks_prediction next = tks_earley_advance(reader->parsing, reader->words, count, start);
     if (!check(reader))
         return false;
     for (uint32_t i = 0; i < next.count; i++)
-        tks_begin_terminal(m, parsing->cfg.terminals[next.expected[i].terminal],
+        tks_begin_terminal(m, reader->cells->cfg.terminals[next.expected[i].terminal],
                            next.expected[i].continuation);
     return next.complete;
 }
@@ -98,26 +84,23 @@ static uint32_t find_frame(const tks_machine *m, const uint32_t *frames, uint32_
 
 uint32_t tks_parsing_merge(tks_reader *reader, uint32_t first) {
     tks_machine *m = &reader->machine;
-    tks_parsing *parsing = reader->parsing;
     uint32_t end = m->count;
     uint32_t others = end;
     uint32_t count = 0;
-    if (!make_room(reader, &parsing->configs, &parsing->config_capacity, end - first,
-                   sizeof *parsing->configs) ||
-        !make_room(reader, &parsing->words, &parsing->word_capacity, end - first,
-                   sizeof *parsing->words))
+    if (!make_room(reader, end - first))
         return m->count = first;
-    for (uint32_t i = end; i-- > first;) {
+    tks_config *configs = reader->configs;
+    uint32_t *frames = reader->words;
+    for (uint32_t i = first; i < end; i++) {
         if (tks_is_plain_cursor(m, &m->cursors[i])) {
-            parsing->configs[end - first - ++count] = tks_config_of(m, &m->cursors[i]);
-            parsing->words[end - first - count] = m->cursors[i].frame;
-        } else {
-            m->cursors[--others] = m->cursors[i];
+            configs[count] = tks_config_of(m, &m->cursors[i]);
+            frames[count++] = m->cursors[i].frame;
         }
     }
-    tks_config *configs = parsing->configs + (end - first - count);
-    const uint32_t *frames = parsing->words + (end - first - count);
-    uint32_t kept = tks_merge_configs(parsing->cells, m->program, configs, count);
+    for (uint32_t i = end; others > first + count;)
+        if (!tks_is_plain_cursor(m, &m->cursors[--i]))
+            m->cursors[--others] = m->cursors[i];
+    uint32_t kept = tks_merge_configs(reader->cells, m->program, configs, count);
     m->count = first;
     if (!check(reader) || !tks_reader_spend(reader, (uint64_t)2 * count))
         return first;

@@ -4,9 +4,8 @@
 
 #include "match/reader_memory.h"
 
-/* NULL when memory runs out. */
-tks_parsing *tks_parsing_new(const tks_grammar *grammar, tks_heap *heap);
-void tks_parsing_free(tks_parsing *parsing);
+/* Gives the reader its parser. False when memory runs out. */
+bool tks_parsing_init(tks_reader *reader);
 
 /* Pushes the cursor that stands before any text. */
 void tks_parsing_start(tks_reader *reader);

@@ -12,7 +12,7 @@ tks_words tks_lower_raw_string(tks_schema_ctx *c, const tks_plan *root, bool *ma
                            : tks_exact_language(c, shape->string.subset);
         *may_be_empty |= tks_language_contains(language, TKS_LITERAL(""));
         language.min_length = tks_most(language.min_length, 1);
-        uint32_t record = tks_builder_add_text(c->builder, language, tks_any_byte);
+        uint32_t record = tks_builder_add_text(c->builder, language, true);
         if (record)
             TKS_PUSH(c->scope, records, record);
     }
