@@ -40,6 +40,7 @@
 
 #define TKS_UNLIKELY(condition) __builtin_expect((condition) != 0, 0)
 #define TKS_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define TKS_MAY_ALIAS __attribute__((may_alias))
 
 #define TKS_UNBOUNDED 0xFFFFFFFFU
 

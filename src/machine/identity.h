@@ -22,7 +22,7 @@ enum {
 };
 
 /* It lies among the heap's words. */
-typedef uint64_t __attribute__((aligned(4), may_alias)) tks_fingerprint;
+typedef uint64_t TKS_ALIGNED(4) TKS_MAY_ALIAS tks_fingerprint;
 
 /* In such an array, and in the containers inside it, a frame's `seen` names one of these. */
 typedef struct tks_identity {
