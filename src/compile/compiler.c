@@ -215,14 +215,13 @@ static bool await(tks_compiler *c, tks_compilation *job, tks_interrupt interrupt
 /* The compilation for a key, which it takes over. NULL when memory runs out. */
 static tks_compilation *find_or_add(tks_compiler *c, tks_compiler_key *key) {
     tks_grammar *cached = tks_cache_find(c->cache, key->bytes);
-    tks_compilation **link = &c->pending;
-    while (!cached && *link && !tks_bytes_equal((*link)->key->bytes, key->bytes))
-        link = &(*link)->next;
-    bool joins = !cached && *link;
-    tks_compilation *job = joins ? *link : tks_malloc(sizeof *job);
+    tks_compilation *pending = cached ? NULL : c->pending;
+    while (pending && !tks_bytes_equal(pending->key->bytes, key->bytes))
+        pending = pending->next;
+    tks_compilation *job = pending ? pending : tks_malloc(sizeof *job);
     if (!job) {
         tks_grammar_free(cached);
-    } else if (joins) {
+    } else if (pending) {
         job->references++;
         c->stats.joins++;
     } else if (cached) {

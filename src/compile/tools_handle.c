@@ -4,7 +4,7 @@
 
 typedef struct creation {
     tks_bytes text;
-    tks_tools *tools;
+    tks_tools **tools;
 } creation;
 
 /* Reading is linear in the request, so its size is the only limit. */
@@ -18,7 +18,7 @@ static void create(tks_scope *scope, void *argument) {
     atomic_init(&tools->references, 1);
     atomic_init(&tools->compiler, NULL);
     tools->arena = tks_scope_detach(scope);
-    job->tools = tools;
+    *job->tools = tools;
 }
 
 tks_status tks_tools_new(const char *request, size_t length, tks_tools **tools, tks_error *error) {
@@ -27,10 +27,7 @@ tks_status tks_tools_new(const char *request, size_t length, tks_tools **tools, 
     *tools = NULL;
     if (length > INT32_MAX)
         return tks_report(error, TKS_ERROR_LIMIT, "the request is past the limit of 2 GiB");
-    creation job = {{request, length}, NULL};
-    tks_status status = tks_scope_run(UNLIMITED_WORK, create, &job, error);
-    *tools = job.tools;
-    return status;
+    return tks_scope_run(UNLIMITED_WORK, create, &(creation){{request, length}, tools}, error);
 }
 
 tks_tools *tks_tools_retain(const tks_tools *tools) {
@@ -59,7 +56,7 @@ tks_status tks_tools_grammar(const tks_tools *tools, const tks_vocab *vocab,
 typedef struct tag_job {
     const tks_tool_request *request;
     char *text;
-    size_t capacity, length;
+    size_t capacity, *length;
 } tag_job;
 
 static void write_tag(tks_scope *scope, void *argument) {
@@ -68,7 +65,7 @@ static void write_tag(tks_scope *scope, void *argument) {
     tks_json root = TKS_OBJECT(&make, tks_member("type", tks_make_string(&make, "structural_tag")),
                                tks_member("format", *tks_request_tag(scope, job->request)));
     tks_bytes text = tks_json_write(scope, &root);
-    job->length = text.length;
+    *job->length = text.length;
     if (job->capacity)
         memcpy(job->text, text.data, text.length < job->capacity ? text.length : job->capacity);
 }
@@ -78,10 +75,9 @@ tks_status tks_tools_tag(const tks_tools *tools, char *text, size_t capacity, si
                          tks_error *error) {
     if (!tools || !length || (capacity && !text))
         return tks_report(error, TKS_ERROR_ARGUMENT, "tools, text and length must not be NULL");
-    tag_job job = {tools->request, text, capacity, 0};
-    tks_status status = tks_scope_run(UNLIMITED_WORK, write_tag, &job, error);
-    *length = job.length;
-    return status;
+    *length = 0;
+    return tks_scope_run(UNLIMITED_WORK, write_tag,
+                         &(tag_job){tools->request, text, capacity, length}, error);
 }
 
 /* ---- Validators ---- */

@@ -2,7 +2,6 @@
 
 #include "base/json_reader.h"
 #include "base/text.h"
-#include "compile/schema/uri.h"
 
 /* Below this, looking through an object's members beats hashing them. */
 enum { FEW_MEMBERS = 24 };
@@ -22,9 +21,13 @@ static tks_draft draft_of(const tks_json *schema, tks_draft inherited) {
     return inherited;
 }
 
+static const char *id_keyword(tks_draft draft) {
+    return draft == TKS_DRAFT_4 ? "id" : "$id";
+}
+
 /* Up to draft 7, a $ref hides its siblings. */
 static tks_bytes id_of(const tks_json *schema, tks_draft draft) {
-    tks_bytes id = tks_json_text_of(schema, draft == TKS_DRAFT_4 ? "id" : "$id");
+    tks_bytes id = tks_json_text_of(schema, id_keyword(draft));
     return id.data && (draft & TKS_DRAFTS_TO_7) && tks_json_get(schema, "$ref") ? (tks_bytes){0}
                                                                                 : id;
 }
@@ -51,9 +54,8 @@ static tks_schema_place open_document(tks_scope *scope, const tks_json_source *s
                                       const tks_json *root, tks_bytes uri, tks_draft draft) {
     tks_schema_place place =
         begin_resource(scope, (tks_resource){.source = source, .root = root, .draft = draft});
-    tks_bytes id = tks_json_text_of(root, place.resource->draft == TKS_DRAFT_4 ? "id" : "$id");
-    if (id.data)
-        tks_uri_take_fragment(scope, &id);
+    tks_bytes id = tks_json_text_of(root, id_keyword(place.resource->draft));
+    tks_uri_take_fragment(scope, &id);
     place.resource->uri = tks_uri_resolve(scope, uri, id);
     return place;
 }
@@ -208,13 +210,6 @@ static const tks_json *step_into(tks_registry *registry, const tks_json *value, 
     return found ? &value->items[index] : NULL;
 }
 
-/* Avoids a look through every member of a wide object that many pointers pass. */
-static bool may_have_id(tks_registry *registry, tks_schema_place place) {
-    bool old = place.resource->draft == TKS_DRAFT_4;
-    return place.json->kind == TKS_JSON_OBJECT &&
-           find_member(registry, place.json, old ? TKS_LITERAL("id") : TKS_LITERAL("$id"));
-}
-
 /* The place has no value if the pointer leads nowhere. */
 static tks_schema_place follow_pointer(tks_registry *registry, tks_schema_place place,
                                        tks_bytes pointer) {
@@ -223,15 +218,17 @@ static tks_schema_place follow_pointer(tks_registry *registry, tks_schema_place 
     for (size_t at = 0; at < pointer.length && place.json;) {
         size_t length = 0;
         for (at++; at < pointer.length && pointer.data[at] != '/'; at++) {
-            bool escape = pointer.data[at] == '~' && at + 1 < pointer.length &&
-                          (pointer.data[at + 1] == '0' || pointer.data[at + 1] == '1');
-            step[length++] = (char)(escape && pointer.data[++at] == '1' ? '/'
-                                    : escape                            ? '~'
-                                                                        : pointer.data[at]);
+            char byte = pointer.data[at];
+            if (byte == '~' && at + 1 < pointer.length &&
+                (pointer.data[at + 1] == '0' || pointer.data[at + 1] == '1'))
+                byte = pointer.data[++at] == '1' ? '/' : '~';
+            step[length++] = byte;
         }
         place.json = step_into(registry, place.json, (tks_bytes){step, length});
         among_names = !among_names && holds_named_schemas((tks_bytes){step, length});
-        if (place.json && !among_names && may_have_id(registry, place))
+        /* Testing for an id first spares `enter` a look through a wide object, for each pointer. */
+        if (place.json && !among_names &&
+            step_into(registry, place.json, tks_bytes_of(id_keyword(place.resource->draft))))
             place = enter(registry->scope, place.resource, place.json);
     }
     return place;

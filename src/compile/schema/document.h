@@ -66,4 +66,12 @@ tks_schema_place tks_registry_enter(tks_registry *registry, tks_resource *around
 tks_schema_place tks_registry_resolve(tks_registry *registry, tks_resource *from,
                                       tks_bytes reference, bool dynamic);
 
+/* ---- uri.c ---- */
+
+/* Cuts the fragment off `uri`, and returns it without its '#', percent-decoded. */
+tks_bytes tks_uri_take_fragment(tks_scope *scope, tks_bytes *uri);
+
+/* Neither has a fragment. */
+tks_bytes tks_uri_resolve(tks_scope *scope, tks_bytes base, tks_bytes reference);
+
 #endif

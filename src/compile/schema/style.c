@@ -235,5 +235,5 @@ tks_bytes tks_style_spell_key(tks_scope *scope, const tks_style *style, tks_byte
         else
             tks_text_append(scope, &text, &byte, 1);
     }
-    return (tks_bytes){text.items, text.count};
+    return tks_text_bytes(text);
 }

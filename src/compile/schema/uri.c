@@ -1,6 +1,5 @@
-#include "compile/schema/uri.h"
-
-#include "base/bytes.h"
+/* Resolving URI references, as in RFC 3986. */
+#include "compile/schema/document.h"
 
 /* The first offset from `at` on with one of the marks, or the length. */
 static size_t find_mark(tks_bytes text, size_t at, const char *marks) {
@@ -10,20 +9,14 @@ static size_t find_mark(tks_bytes text, size_t at, const char *marks) {
 }
 
 tks_bytes tks_uri_take_fragment(tks_scope *scope, tks_bytes *uri) {
-    const char *mark = memchr(uri->data, '#', uri->length);
-    if (!mark)
-        return TKS_LITERAL("");
-    tks_bytes encoded = {mark + 1, uri->length - (size_t)(mark + 1 - uri->data)};
-    uri->length = (size_t)(mark - uri->data);
-    if (!memchr(encoded.data, '%', encoded.length))
-        return encoded;
-    char *decoded = tks_reserve(scope, encoded.length, 1);
+    const tks_bytes whole = *uri;
+    uri->length = find_mark(whole, 0, "#");
+    char *decoded = tks_reserve(scope, whole.length - uri->length, 1);
     size_t length = 0;
-    for (size_t at = 0; at < encoded.length; at++) {
+    for (size_t at = uri->length + 1; at < whole.length; at++) {
         uint64_t byte;
-        bool escape =
-            encoded.data[at] == '%' && tks_read_digits(encoded, at + 1, 16, 2, &byte) == 2;
-        decoded[length++] = (char)(escape ? (char)byte : encoded.data[at]);
+        bool escape = whole.data[at] == '%' && tks_read_digits(whole, at + 1, 16, 2, &byte) == 2;
+        decoded[length++] = (char)(escape ? (char)byte : whole.data[at]);
         at += escape ? 2 : 0;
     }
     return (tks_bytes){decoded, length};

@@ -8,6 +8,7 @@
  * comes first. Arguments that are not JSON need a STYLE, and those are in compile/schema/style.c.
  */
 #include "compile/tools/format.h"
+#include <toksieve/tools.h>
 
 // clang-format off
 #define THINK .reasoning_begin = "<think>", .reasoning_end = "</think>"
@@ -42,7 +43,7 @@
 #define K3_CLOSE(name) "<|close|>" name "<|sep|>"
 #define NEXT_MESSAGE "<|end|><|start|>assistant"
 
-static const tks_tool_format formats[] = {
+const tks_tool_format tks_formats[] = {
     /* Tagged arguments */
     {.name = "minimax_m3", STYLE("minimax_m3_xml"), .trigger = {M3 "<tool_call>"},
      .open = M3 "<tool_call>\n", .begin = {M3 "<invoke name=\"{name}\">"}, .end = M3 "</invoke>\n",
@@ -149,9 +150,9 @@ static const tks_tool_format formats[] = {
     {.name = "llama", .lead = "<|python_tag|>", .trigger = {"{\"name\":"},
      .begin = {JSON_CALL("", "parameters")}, .also_begin = {JSON_CALL("", "arguments")}, .end = "}",
      .separator = "; ", .hints = {"<|start_header_id|>", "\"parameters\""}},
-};
+    {0}};
 // clang-format on
 
-const tks_tool_format *tks_builtin_format(size_t index) {
-    return index < TKS_COUNT_OF(formats) ? &formats[index] : NULL;
+const char *tks_tool_format_name(size_t index) {
+    return index < TKS_COUNT_OF(tks_formats) ? tks_formats[index].name : NULL;
 }

@@ -1,7 +1,7 @@
 /* Reading a format from a request: a built-in one by name, or the caller's description. */
 #include "compile/tools/format.h"
 
-typedef enum field_kind { TEXT, LIST, FLAG, LAYOUT, STYLE } field_kind;
+typedef enum field_kind { TEXT, LIST, FLAG, LAYOUT } field_kind;
 
 #define FIELD(name, kind)                                                                          \
     { #name, kind, offsetof(tks_tool_format, name) }
@@ -10,29 +10,17 @@ static const struct field {
     field_kind kind;
     size_t offset;
 } fields[] = {
-    FIELD(layout, LAYOUT),
-    FIELD(trigger, LIST),
-    FIELD(open, TEXT),
-    FIELD(separator, TEXT),
-    FIELD(close, TEXT),
-    FIELD(begin, LIST),
-    FIELD(end, TEXT),
-    FIELD(also_begin, LIST),
-    FIELD(also_end, LIST),
-    FIELD(style, STYLE),
-    FIELD(id, TEXT),
-    FIELD(json_name, FLAG),
-    FIELD(stops_at_end, FLAG),
-    FIELD(lead, TEXT),
-    FIELD(tail, TEXT),
-    FIELD(markers, LIST),
-    FIELD(reasoning_begin, TEXT),
-    FIELD(reasoning_end, TEXT),
-    FIELD(writes_reasoning_begin, FLAG),
-    FIELD(answer_begin, TEXT),
-    FIELD(answer_end, TEXT),
-    FIELD(preface_begin, TEXT),
-    FIELD(preface_end, TEXT),
+    FIELD(layout, LAYOUT),      FIELD(trigger, LIST),
+    FIELD(open, TEXT),          FIELD(separator, TEXT),
+    FIELD(close, TEXT),         FIELD(begin, LIST),
+    FIELD(end, TEXT),           FIELD(also_begin, LIST),
+    FIELD(also_end, LIST),      FIELD(id, TEXT),
+    FIELD(json_name, FLAG),     FIELD(stops_at_end, FLAG),
+    FIELD(lead, TEXT),          FIELD(tail, TEXT),
+    FIELD(markers, LIST),       FIELD(reasoning_begin, TEXT),
+    FIELD(reasoning_end, TEXT), FIELD(writes_reasoning_begin, FLAG),
+    FIELD(answer_begin, TEXT),  FIELD(answer_end, TEXT),
+    FIELD(preface_begin, TEXT), FIELD(preface_end, TEXT),
 };
 
 tks_placeholder tks_take_placeholder(const char **pattern) {
@@ -59,9 +47,9 @@ bool tks_ends_name(const char *rest, char byte) {
 }
 
 const char *tks_format_names(tks_scope *scope) {
-    const char *names = tks_builtin_format(0)->name;
-    for (size_t i = 1; tks_builtin_format(i); i++)
-        names = tks_format(scope, "%s, %s", names, tks_builtin_format(i)->name).data;
+    const char *names = tks_formats->name;
+    for (const tks_tool_format *format = tks_formats + 1; format->name; format++)
+        names = tks_format(scope, "%s, %s", names, format->name).data;
     return names;
 }
 
@@ -69,8 +57,7 @@ static tks_tool_format named(const tks_json_source *source, const tks_json *name
     if (name->kind != TKS_JSON_STRING)
         TKS_MALFORMED(source, name, "expected the name of a format, but found %s",
                       tks_json_kind_name(name->kind));
-    const tks_tool_format *format;
-    for (size_t i = 0; (format = tks_builtin_format(i)); i++)
+    for (const tks_tool_format *format = tks_formats; format->name; format++)
         if (tks_bytes_is(tks_json_text(name), format->name))
             return *format;
     TKS_MALFORMED(source, name, "there is no format \"%.*s\"; the choices are %s,",
@@ -108,26 +95,17 @@ static void read_field(const tks_json_source *source, const tks_json *member,
     void *place = (char *)format + field->offset;
     if (member->kind == TKS_JSON_NULL)
         return;
-    switch (field->kind) {
-    case TEXT:
+    if (field->kind == TEXT) {
         *(const char **)place = read_text(source, member);
-        break;
-    case LIST:
+    } else if (field->kind == LIST) {
         read_list(source, member, (const char **)place);
-        break;
-    case FLAG:
+    } else if (field->kind == FLAG) {
         *(bool *)place = tks_json_expect(source, member, TKS_JSON_TRUE)->kind == TKS_JSON_TRUE;
-        break;
-    case LAYOUT: {
+    } else {
         int layout = tks_index_among(tks_bytes_of(read_text(source, member)), "mixed alone framed");
         if (layout < 0)
             TKS_MALFORMED(source, member, "the layout must be \"mixed\", \"alone\" or \"framed\",");
         format->layout = (tks_layout)layout;
-        break;
-    }
-    case STYLE:
-        format->style = NULL; /* the request keeps the value itself, for the places of faults */
-        break;
     }
 }
 
@@ -165,8 +143,9 @@ tks_tool_format tks_format_read(const tks_json_source *source, const tks_json *v
     const tks_json *base = described ? tks_json_given(value, "base") : value;
     if (base)
         format = named(source, base);
+    /* The request reads "style" itself, and keeps the value for the places of faults. */
     for (uint32_t i = 0; described && i < value->count; i++)
-        if (!tks_bytes_is(tks_json_key(&value->items[i]), "base"))
+        if (!tks_is_among(tks_json_key(&value->items[i]), "base style"))
             read_field(source, &value->items[i], &format);
     for (const struct field *field = fields; field < fields + TKS_COUNT_OF(fields); field++) {
         void *place = (char *)&format + field->offset;

@@ -9,7 +9,6 @@
 #ifndef TKS_COMPILE_TOOLS_FORMAT_H
 #define TKS_COMPILE_TOOLS_FORMAT_H
 
-#include "base/bits.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -51,8 +50,8 @@ typedef struct tks_tool_format {
     tks_format_list hints, model_types;
 } tks_tool_format;
 
-/* In the order in which they are guessed. NULL past the last. */
-const tks_tool_format *tks_builtin_format(size_t index);
+/* The built-in ones, in the order that they are guessed. The last has no name. */
+extern const tks_tool_format tks_formats[];
 
 /* Their names, joined by commas, for a message. */
 const char *tks_format_names(tks_scope *scope);

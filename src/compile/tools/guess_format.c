@@ -10,14 +10,8 @@ typedef struct guess {
     const char **name;
 } guess;
 
-const char *tks_tool_format_name(size_t index) {
-    const tks_tool_format *format = tks_builtin_format(index);
-    return format ? format->name : NULL;
-}
-
 static const char *format_of_template(tks_bytes template) {
-    const tks_tool_format *format;
-    for (size_t i = 0; (format = tks_builtin_format(i)); i++) {
+    for (const tks_tool_format *format = tks_formats; format->name; format++) {
         const char *const *hint = format->hints;
         while (*hint && tks_bytes_contain(template, tks_bytes_of(*hint)))
             hint++;
@@ -29,8 +23,7 @@ static const char *format_of_template(tks_bytes template) {
 
 static const char *format_of_model_type(const tks_json *config) {
     tks_bytes type = tks_json_text_of(config, "model_type");
-    const tks_tool_format *format;
-    for (size_t i = 0; (format = tks_builtin_format(i)); i++)
+    for (const tks_tool_format *format = tks_formats; format->name; format++)
         for (const char *const *known = format->model_types; *known; known++)
             if (tks_bytes_is(type, *known))
                 return format->name;

@@ -190,20 +190,15 @@ static void frame_input(tks_scope *scope, tks_tool_request *request) {
     const tks_style *style = request->style;
     request->input_open = "{\"input\": \"";
     request->input_close = "\"}";
-    if (style && tks_style_is_tagged(style)) {
-        const char *newline = style->trim_newlines ? "\n" : "";
+    if (style) {
+        const char *quote = *style->quote ? style->quote : "\"";
+        const char *edge = !tks_style_is_tagged(style) ? quote : style->trim_newlines ? "\n" : "";
         const char *closer = tks_style_closer(scope, style, TKS_LITERAL("input")).data;
         request->input_open =
             tks_format(scope, "%s%sinput%s%s%s", style->open, style->key_open, style->key_close,
-                       style->value_open[TKS_STYLE_STRING], newline)
+                       style->value_open[TKS_STYLE_STRING], edge)
                 .data;
-        request->input_close = tks_format(scope, "%s%s%s", newline, closer, style->close).data;
-    } else if (style) {
-        const char *quote = *style->quote ? style->quote : "\"";
-        request->input_open = tks_format(scope, "%s%sinput%s%s", style->open, style->key_open,
-                                         style->key_close, quote)
-                                  .data;
-        request->input_close = tks_format(scope, "%s%s", quote, style->close).data;
+        request->input_close = tks_format(scope, "%s%s%s", edge, closer, style->close).data;
     }
     /* A quote and a brace are too common in code to end an input by themselves. */
     request->input_stop =

@@ -6,7 +6,17 @@
 #include "base/map.h"
 #include "compile/schema/style.h"
 #include "compile/tools/format.h"
-#include "compile/tools/tool.h"
+
+typedef struct tks_tool {
+    const tks_json *entry; /* in the list */
+    tks_bytes name;
+    tks_bytes spelling; /* of the name, in a reply */
+    /* A function has a schema, and so has a custom tool that takes any text. The other custom tools
+     * have a grammar, whose text the parser returns as the argument "input". */
+    const tks_json *schema, *grammar;
+    tks_grammar_kind grammar_kind;
+    bool chosen; /* tool_choice allows it */
+} tks_tool;
 
 typedef enum tks_tool_choice {
     TKS_CHOICE_AUTO,
@@ -51,5 +61,12 @@ tks_tool_request *tks_request_read(tks_scope *scope, tks_bytes text);
 
 /* The `format` of the request's structural tag. Its values have their places in the request. */
 const tks_json *tks_request_tag(tks_scope *scope, const tks_tool_request *request);
+
+/* ---- tool.c ---- */
+
+tks_tool tks_tool_read(const tks_json_source *source, const tks_json *entry);
+
+/* The name in an entry of a list, or of a tool_choice. */
+tks_bytes tks_tool_name(const tks_json_source *source, const tks_json *entry);
 
 #endif

@@ -1,6 +1,6 @@
-#include "compile/tools/tool.h"
-
+/* A tool in the shapes of OpenAI's Chat Completions and Responses, Anthropic and MCP. */
 #include "base/json_writer.h"
+#include "compile/tools/request.h"
 
 static const char schema_keys[] =
     "parameters inputSchema input_schema parametersJsonSchema parameters_json_schema";

@@ -13,20 +13,20 @@ tks_plan *tks_first_class(const tks_object_plan *object, const tks_planned_key *
 
 static tks_level_record write_level(tks_lowerer *l, const tks_planned_level *level, tks_bytes key,
                                     bool styled) {
-    tks_level_record record = {.first_node = level->first_node, .node_count = level->node_count};
     tks_words values = {0};
     tks_words edges = {0};
     for (uint32_t i = 0; i < level->classes.count; i++)
         if (level->classes.items[i]->has_value)
-            TKS_PUSH(l->scope, values, tks_value_for_key(l, level->classes.items[i], key, styled));
+            TKS_PUSH(l->scope, values, tks_member_for(l, level->classes.items[i], key, styled));
     for (uint32_t i = 0; i < level->edges.count; i++) {
         uint32_t edge = i % (level->classes.count + 1);
         if (!edge || level->classes.items[edge - 1]->has_value)
             TKS_PUSH(l->scope, edges, level->edges.items[i]);
     }
+    tks_level_record record = {.first_node = level->first_node, .node_count = level->node_count};
     record.class_count = values.count;
-    record.values = tks_builder_append(l->builder, values.items, values.count * sizeof(uint32_t));
-    record.edges = tks_builder_append(l->builder, edges.items, edges.count * sizeof(uint32_t));
+    record.values = tks_append_words(l, values);
+    record.edges = tks_append_words(l, edges);
     return record;
 }
 
@@ -39,20 +39,14 @@ uint32_t tks_write_diagram(tks_lowerer *l, const tks_object_plan *plan,
     tks_diagram_record record = {.level_count = diagram->levels.count,
                                  .node_count = diagram->node_count,
                                  .edge_count = diagram->edge_count,
-                                 .roots =
-                                     tks_builder_append(l->builder, diagram->roots.items,
-                                                        diagram->roots.count * sizeof(uint32_t)),
+                                 .roots = tks_append_words(l, diagram->roots),
                                  .root_count = diagram->roots.count};
     record.levels_by_move = tks_builder_reserve(l->builder, move_count);
-    uint32_t offset = tks_builder_add_record(l->builder, &record, sizeof record, NULL,
-                                             record.level_count * sizeof(tks_level_record) / 4);
+    tks_level_record *levels = TKS_NEW(l->scope, tks_level_record, record.level_count);
     for (uint32_t i = 0; i < record.level_count; i++) {
         const tks_planned_level *level = &diagram->levels.items[i];
-        tks_level_record written =
-            write_level(l, level, plan->keys[level->key].name, object->marks.first);
-        ((tks_level_record *)tks_words_at(l, offset + sizeof record / 4))[i] = written;
+        levels[i] = write_level(l, level, plan->keys[level->key].name, object->marks.first);
     }
-    tks_level_record *levels = (tks_level_record *)tks_words_at(l, offset + sizeof record / 4);
     for (uint32_t i = 0; i < *tks_words_at(l, object->keys); i++) {
         const tks_literal *key = &entries[i].literal;
         if (!(key->flags & TKS_KEY_IN_DIAGRAM))
@@ -63,5 +57,6 @@ uint32_t tks_write_diagram(tks_lowerer *l, const tks_object_plan *plan,
         *tks_words_at(l, record.levels_by_move + levels[level].move) = level;
     }
     l->builder->features |= TKS_FEATURE_DIAGRAMS;
-    return offset;
+    return tks_builder_add_record(l->builder, &record, sizeof record, (const uint32_t *)levels,
+                                  record.level_count * sizeof *levels / 4);
 }

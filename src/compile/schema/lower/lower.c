@@ -8,15 +8,15 @@
 /* A frame has a bit for each floating key, and must fit a cell. */
 #define MAX_FLOATING_KEYS 1000000U
 
-void tks_reserve_value(tks_lowerer *l, tks_value_draft *draft, bool with_choices) {
+void tks_reserve_value(tks_lowerer *l, tks_value_draft *draft) {
     const tks_plan *plan = draft->plan;
     bool distinct = draft->role == TKS_ROLE_DISTINCT;
-    /* Distinct literals become lexemes: one for strings, and one for the rest. */
-    size_t choices = (size_t)plan->strings.count + plan->split_strings.count +
-                     plan->set->of[TKS_TYPE_NUMBER].count + plan->objects.count +
-                     plan->arrays.count + (tks_keeps_texts(draft->role) ? 2 : 0);
-    draft->offset =
-        tks_builder_reserve(l->builder, sizeof draft->record / 4 + (with_choices ? choices : 0));
+    /* Distinct literals become two lexemes at most. After an opener, marks hold the choices. */
+    size_t choices = (size_t)plan->strings.count + plan->set->of[TKS_JSON_NUMBER].count +
+                     plan->objects.count + plan->arrays.count +
+                     (tks_keeps_texts(draft->role) ? 2 : 0);
+    draft->offset = tks_builder_reserve(l->builder, sizeof draft->record / 4 +
+                                                        (draft->opener.length ? 0 : choices));
     draft->record = (tks_value_record){
         .kind = TKS_RECORD_VALUE,
         .spacing = l->spacing,
@@ -33,7 +33,7 @@ uint32_t tks_value_for(tks_lowerer *l, tks_plan *plan, tks_value_role role) {
     role = tks_role_of(plan, role);
     if (!plan->records[role]) {
         tks_value_draft draft = {.plan = plan, .role = role};
-        tks_reserve_value(l, &draft, true);
+        tks_reserve_value(l, &draft);
         plan->records[role] = draft.offset;
         TKS_PUSH(l->scope, l->queue, draft);
     }
@@ -67,16 +67,12 @@ uint32_t tks_write_table(tks_lowerer *l) {
     return table;
 }
 
-uint32_t tks_value_for_key(tks_lowerer *l, tks_plan *plan, tks_bytes key, bool styled) {
-    return styled ? tks_member_for(l, plan, key) : tks_value_for(l, plan, TKS_ROLE_NESTED);
-}
-
 static uint32_t write_key_lexeme(tks_lowerer *l, tks_planned_rule rule, uint32_t flags,
                                  bool styled) {
     tks_lexeme_record record = {.flags = (styled ? TKS_LEXEME_RAW : TKS_LEXEME_QUOTED) |
                                          (rule.value->compared ? TKS_LEXEME_COMPARED : 0U) |
                                          TKS_LEXEME_KEY | flags,
-                                .value = tks_value_for_key(l, rule.value, TKS_LITERAL(""), styled)};
+                                .value = tks_member_for(l, rule.value, TKS_LITERAL(""), styled)};
     if (styled && tks_style_repeats_keys(l->style))
         record.flags |= TKS_LEXEME_REPEATED;
     if (styled)
@@ -93,7 +89,7 @@ static void write_keys(tks_lowerer *l, const tks_object_plan *object, tks_object
         if (styled && !tks_can_write_key(l->ctx, key->name, TKS_LEVEL_ARGUMENTS))
             continue; /* nor can an undeclared key spell it */
         tks_plan *value = key->level ? tks_first_class(object, key) : key->value;
-        tks_literal literal = {.value = tks_value_for_key(l, value, key->name, styled)};
+        tks_literal literal = {.value = tks_member_for(l, value, key->name, styled)};
         if (literal.value) {
             literal.flags =
                 (key->required ? TKS_KEY_REQUIRED : 0U) | (key->floating ? TKS_KEY_FLOATING : 0U);
@@ -126,55 +122,43 @@ uint32_t tks_write_object(tks_lowerer *l, const tks_object_plan *object,
                                 .colon_pad = marks.first ? 0 : l->colon_pad,
                                 .min_count = object->min,
                                 .max_count = object->max,
-                                .required_count = object->extra_key_count,
-                                .extra_key_count = object->extra_key_count};
-    uint32_t head_words = sizeof record / 4;
-    uint32_t rule_count = object->rule_count + object->extra_key_count;
-    uint32_t offset = tks_builder_reserve(l->builder, (size_t)head_words + rule_count);
+                                .required_count = object->extras.count,
+                                .extra_key_count = object->extras.count};
     if (object->flags & TKS_OBJECT_KEEPS_KEYS)
         l->builder->features |= TKS_FEATURE_DISTINCT;
     write_keys(l, object, &record);
-    for (uint32_t i = 0; i < rule_count; i++) {
-        uint32_t extra = TKS_LEXEME_EXTRA_KEY | (i - object->rule_count)
-                                                    << TKS_LEXEME_EXTRA_KEY_SHIFT;
-        if (!object->rules[i].value->has_value)
-            continue;
-        uint32_t lexeme = write_key_lexeme(l, object->rules[i], i < object->rule_count ? 0 : extra,
-                                           marks.first != 0);
-        tks_words_at(l, offset + head_words)[record.lexeme_count++] = lexeme;
+    tks_words lexemes = {0};
+    for (uint32_t i = 0; i < object->rules.count; i++)
+        if (object->rules.items[i].value->has_value)
+            TKS_PUSH(l->scope, lexemes,
+                     write_key_lexeme(l, object->rules.items[i], 0, marks.first));
+    for (uint32_t i = 0; i < object->extras.count; i++) {
+        uint32_t flags = TKS_LEXEME_EXTRA_KEY | i << TKS_LEXEME_EXTRA_KEY_SHIFT;
+        TKS_PUSH(l->scope, lexemes,
+                 write_key_lexeme(l, object->extras.items[i], flags, marks.first));
     }
-    memcpy(tks_words_at(l, offset), &record, sizeof record);
-    return offset;
+    record.lexeme_count = lexemes.count;
+    return tks_builder_add_record(l->builder, &record, sizeof record, lexemes.items, lexemes.count);
 }
 
 uint32_t tks_write_array(tks_lowerer *l, const tks_array_plan *array, tks_container_marks marks) {
-    uint32_t (*item_for)(tks_lowerer *, tks_plan *, tks_value_role) =
-        marks.first ? tks_item_for : tks_value_for;
     tks_array_record record = array->record;
-    uint32_t head_words = sizeof record / 4;
-    uint32_t offset =
-        tks_builder_reserve(l->builder, head_words + 2 * (record.prefix_count + (size_t)1));
+    tks_value_role role = array->distinct ? TKS_ROLE_DISTINCT : TKS_ROLE_NESTED;
+    tks_words slots = {0}; /* each as a tks_slot */
+    tks_words needed = {0};
+    for (uint32_t i = 0; i <= record.prefix_count; i++) {
+        const tks_planned_slot *slot = &array->slots[i];
+        TKS_PUSH(l->scope, slots, tks_item_for(l, slot->miss, role, marks.first));
+        TKS_PUSH(l->scope, slots, tks_item_for(l, slot->hit, TKS_ROLE_NESTED, marks.first));
+        TKS_PUSH(l->scope, needed, tks_least(array->needed, tks_count_of(slot->miss).count));
+    }
     record.marks = marks;
     record.comma_pad = marks.first ? 0 : l->comma_pad;
-    if (array->counted)
-        record.states = tks_builder_append(l->builder, array->states.items,
-                                           array->states.count * sizeof(uint32_t));
-    if (array->needed)
-        record.needed = tks_builder_reserve(l->builder, record.prefix_count + (size_t)1);
+    record.states = array->counted ? tks_append_words(l, array->states) : 0;
+    record.needed = array->needed ? tks_append_words(l, needed) : 0;
     if (record.flags & TKS_ARRAY_COMPARES)
         l->builder->features |= TKS_FEATURE_COMPARED_ITEMS;
-    memcpy(tks_words_at(l, offset), &record, sizeof record);
-    for (uint32_t i = 0; i <= record.prefix_count; i++) {
-        const tks_planned_slot *planned = &array->slots[i];
-        tks_slot slot = {.miss = item_for(l, planned->miss,
-                                          array->distinct ? TKS_ROLE_DISTINCT : TKS_ROLE_NESTED)};
-        slot.hit = item_for(l, planned->hit, TKS_ROLE_NESTED);
-        ((tks_slot *)tks_words_at(l, offset + head_words))[i] = slot;
-        if (array->needed)
-            tks_words_at(l, record.needed)[i] =
-                tks_least(array->needed, tks_count_of(planned->miss).count);
-    }
-    return offset;
+    return tks_builder_add_record(l->builder, &record, sizeof record, slots.items, slots.count);
 }
 
 static void add_choice(tks_lowerer *l, tks_value_draft *draft, uint32_t choice) {
@@ -249,15 +233,13 @@ static void add_literal(tks_lowerer *l, tks_value_draft *draft, tks_bytes_vec *k
 
 static void add_strings(tks_lowerer *l, tks_value_draft *draft) {
     const tks_plan *plan = draft->plan;
-    tks_shapes shapes = plan->set->of[TKS_TYPE_STRING];
+    tks_shapes shapes = plan->set->of[TKS_JSON_STRING];
     bool keeps_texts = tks_keeps_texts(draft->role);
     tks_bytes_vec kept = {0};
-    for (uint32_t i = 0; i < plan->strings.count; i++)
-        add_string(l, draft, &plan->strings.items[i], 1);
-    for (uint32_t i = 0; i < plan->split_strings.count; i++) {
-        const tks_split_string *string = &plan->split_strings.items[i];
+    for (uint32_t i = 0; i < plan->strings.count; i++) {
+        const tks_string_plan *string = &plan->strings.items[i];
         /* Earlier items are remembered by lexeme, so a distinct string has no parts. */
-        if (keeps_texts)
+        if (keeps_texts && string->parts.count > 1)
             add_string(l, draft, (tks_language[]){tks_exact_language(l->ctx, string->texts)}, 1);
         else
             add_string(l, draft, string->parts.items, string->parts.count);
@@ -289,11 +271,11 @@ static void add_unquoted(tks_lowerer *l, tks_value_draft *draft, unsigned types)
     const char *const *words = draft->plan->level == TKS_LEVEL_JSON ? json_words : l->style->words;
     const tks_shapes *of = draft->plan->set->of;
     tks_bytes_vec kept = {0};
-    for (unsigned type = 0; type < TKS_TYPE_NUMBER; type++)
+    for (unsigned type = 0; type < TKS_JSON_NUMBER; type++)
         if (of[type].count && (types & 1U << type))
             add_literal(l, draft, &kept, tks_bytes_of(words[type]));
-    for (uint32_t i = 0; (types & 1U << TKS_TYPE_NUMBER) && i < of[TKS_TYPE_NUMBER].count; i++) {
-        const tks_any_shape *shape = of[TKS_TYPE_NUMBER].items[i];
+    for (uint32_t i = 0; (types & 1U << TKS_JSON_NUMBER) && i < of[TKS_JSON_NUMBER].count; i++) {
+        const tks_any_shape *shape = of[TKS_JSON_NUMBER].items[i];
         if (!shape->literals.count)
             add_unquoted_lexeme(l, draft, spellings_of(l, &shape->number, draft->role));
         for (uint32_t j = 0; j < shape->literals.count; j++) {
@@ -311,16 +293,16 @@ static void add_unquoted(tks_lowerer *l, tks_value_draft *draft, unsigned types)
 void tks_add_json(tks_lowerer *l, tks_value_draft *draft, unsigned types) {
     const tks_plan *plan = draft->plan;
     tks_container_marks marks = {.close = draft->closing_mark};
-    if (types & 1U << TKS_TYPE_STRING)
+    if (types & 1U << TKS_JSON_STRING)
         add_strings(l, draft);
     add_unquoted(l, draft, types);
     if (l->literals.count)
         draft->record.literals = tks_write_table(l);
-    for (uint32_t i = 0; (types & 1U << TKS_TYPE_OBJECT) && i < plan->objects.count; i++) {
+    for (uint32_t i = 0; (types & 1U << TKS_JSON_OBJECT) && i < plan->objects.count; i++) {
         tks_bit_set(draft->record.first_bytes, '{');
         add_choice(l, draft, tks_write_object(l, &plan->objects.items[i], marks));
     }
-    for (uint32_t i = 0; (types & 1U << TKS_TYPE_ARRAY) && i < plan->arrays.count; i++) {
+    for (uint32_t i = 0; (types & 1U << TKS_JSON_ARRAY) && i < plan->arrays.count; i++) {
         tks_bit_set(draft->record.first_bytes, '[');
         add_choice(l, draft, tks_write_array(l, &plan->arrays.items[i], marks));
     }

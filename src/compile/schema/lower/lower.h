@@ -42,6 +42,10 @@ static inline uint32_t *tks_words_at(const tks_lowerer *l, uint32_t offset) {
     return l->builder->words.items + offset;
 }
 
+static inline uint32_t tks_append_words(const tks_lowerer *l, tks_words words) {
+    return tks_builder_append(l->builder, words.items, words.count * sizeof *words.items);
+}
+
 /* ---- lower.c ---- */
 
 /* Adds the records for a root that has a value, and returns the root's. */
@@ -50,8 +54,8 @@ uint32_t tks_lower(tks_schema_ctx *c, tks_plan *root);
 /* The value's record, which is written later if it is new. 0 if there is no such value. */
 uint32_t tks_value_for(tks_lowerer *l, tks_plan *plan, tks_value_role role);
 
-/* Starts the draft's record, and makes room for it and, if asked, for its plan's choices. */
-void tks_reserve_value(tks_lowerer *l, tks_value_draft *draft, bool with_choices);
+/* Starts the draft's record, and makes room for it. */
+void tks_reserve_value(tks_lowerer *l, tks_value_draft *draft);
 
 /* Adds the plan's values of the types in the mask, as JSON spells them. */
 void tks_add_json(tks_lowerer *l, tks_value_draft *draft, unsigned types);
@@ -61,9 +65,6 @@ uint32_t tks_write_table(tks_lowerer *l);
 
 uint32_t tks_write_object(tks_lowerer *l, const tks_object_plan *object, tks_container_marks marks);
 uint32_t tks_write_array(tks_lowerer *l, const tks_array_plan *array, tks_container_marks marks);
-
-/* The record of a key's value. An undeclared key is empty. */
-uint32_t tks_value_for_key(tks_lowerer *l, tks_plan *plan, tks_bytes key, bool styled);
 
 static inline tks_value_role tks_role_of(const tks_plan *plan, tks_value_role otherwise) {
     return plan->compared ? TKS_ROLE_COMPARED : otherwise;
@@ -91,9 +92,9 @@ uint32_t tks_write_diagram(tks_lowerer *l, const tks_object_plan *plan,
 
 /* ---- styled.c ---- */
 
-/* The same as tks_value_for, with the marks that go around a member's or an item's value. */
-uint32_t tks_member_for(tks_lowerer *l, tks_plan *plan, tks_bytes key);
-uint32_t tks_item_for(tks_lowerer *l, tks_plan *plan, tks_value_role role);
+/* As tks_value_for, and if `styled` with the marks around the value. An undeclared key is empty. */
+uint32_t tks_member_for(tks_lowerer *l, tks_plan *plan, tks_bytes key, bool styled);
+uint32_t tks_item_for(tks_lowerer *l, tks_plan *plan, tks_value_role role, bool styled);
 
 /* Fills in the draft of a value at any level but TKS_LEVEL_JSON. */
 void tks_write_styled(tks_lowerer *l, tks_value_draft *draft);

@@ -3,7 +3,7 @@
 
 tks_words tks_lower_raw_string(tks_schema_ctx *c, const tks_plan *root, bool *may_be_empty) {
     tks_words records = {0};
-    tks_shapes shapes = root->set->of[TKS_TYPE_STRING];
+    tks_shapes shapes = root->set->of[TKS_JSON_STRING];
     for (uint32_t i = 0; i < shapes.count; i++) {
         const tks_any_shape *shape = shapes.items[i];
         tks_bytes_vec literals = shape->literals;

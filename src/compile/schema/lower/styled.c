@@ -144,7 +144,7 @@ static bool fits_table(const tks_lowerer *l, const raw_strings *raw, tks_bytes t
 static successors write_raw_strings(tks_lowerer *l, const tks_value_draft *draft,
                                     tks_bytes closer) {
     tks_schema_ctx *c = l->ctx;
-    tks_shapes shapes = draft->plan->set->of[TKS_TYPE_STRING];
+    tks_shapes shapes = draft->plan->set->of[TKS_JSON_STRING];
     /* Otherwise the plan has only strings that can be raw. */
     bool optional = !tks_style_is_tagged(l->style) && l->style->json_strings;
     raw_strings raw = {.role = draft->role, .closer = closer};
@@ -156,7 +156,7 @@ static successors write_raw_strings(tks_lowerer *l, const tks_value_draft *draft
             add_raw_texts(l, &raw, optional ? tks_raw_texts(c, texts) : texts);
         for (uint32_t j = 0; j < literals.count; j++) {
             tks_bytes text = literals.items[j];
-            if (optional && !tks_can_write_raw(c, text))
+            if (optional && !tks_texts_contain(c, tks_raw_texts(c, TKS_ALL_TEXTS), text))
                 continue;
             if (fits_table(l, &raw, text))
                 TKS_PUSH(l->scope, l->literals, (tks_table_entry){.text = text});
@@ -233,29 +233,29 @@ static void add_marked(tks_lowerer *l, tks_value_draft *draft, successors choice
 }
 
 static unsigned types_of(const tks_plan *plan) {
-    unsigned types = (plan->arrays.count ? 1U << TKS_TYPE_ARRAY : 0) |
-                     (plan->objects.count ? 1U << TKS_TYPE_OBJECT : 0);
-    for (unsigned type = 0; type <= TKS_TYPE_NUMBER; type++)
+    unsigned types = (plan->arrays.count ? 1U << TKS_JSON_ARRAY : 0) |
+                     (plan->objects.count ? 1U << TKS_JSON_OBJECT : 0);
+    for (unsigned type = 0; type <= TKS_JSON_NUMBER; type++)
         types |= plan->set->of[type].count ? 1U << type : 0;
     return types;
 }
 
 static const char *opener_of(const tks_style *style, unsigned type) {
-    return style->value_open[type > TKS_TYPE_FALSE ? type - 1 : type];
+    return style->value_open[type > TKS_JSON_FALSE ? type - 1 : type];
 }
 
 /* The values of those types, which are no strings, up to the end of their closer. */
 static successors write_non_strings(tks_lowerer *l, const tks_value_draft *draft, unsigned types) {
     successors choices = {0};
-    if (l->style->nested && (types & 1U << TKS_TYPE_OBJECT))
+    if (l->style->nested && (types & 1U << TKS_JSON_OBJECT))
         choices = write_objects(l, draft->plan, draft->closer);
-    if (l->style->nested && (types & 1U << TKS_TYPE_ARRAY))
+    if (l->style->nested && (types & 1U << TKS_JSON_ARRAY))
         add_arrays(l, &choices, draft->plan, draft->closer);
-    types &= l->style->nested ? (1U << TKS_TYPE_STRING) - 1 : TKS_ALL_TYPES;
+    types &= l->style->nested ? (1U << TKS_JSON_STRING) - 1 : TKS_ALL_TYPES;
     if (!types)
         return choices;
     tks_value_draft json = {.plan = draft->plan, .role = draft->role};
-    tks_reserve_value(l, &json, true);
+    tks_reserve_value(l, &json);
     json.closing_mark = closing_mark(l, TKS_MARK_AFTER_SPACE, draft->closer);
     tks_add_json(l, &json, types);
     add_marked(l, &json, (successors){.literals = json.record.literals});
@@ -298,8 +298,8 @@ static void add_untagged(tks_lowerer *l, successors *choices, tks_value_draft *d
     if (quote.length)
         add_mark(l, choices, opening_flags(draft->role), quote, write_raw_strings(l, draft, quote));
     tks_add_json(l, draft,
-                 TKS_ALL_TYPES & ~(style->nested ? 1U << TKS_TYPE_OBJECT : 0) &
-                     ~(style->json_strings ? 0 : 1U << TKS_TYPE_STRING));
+                 TKS_ALL_TYPES & ~(style->nested ? 1U << TKS_JSON_OBJECT : 0) &
+                     ~(style->json_strings ? 0 : 1U << TKS_JSON_STRING));
 }
 
 void tks_write_styled(tks_lowerer *l, tks_value_draft *draft) {
@@ -338,20 +338,24 @@ static uint32_t marked_value_for(tks_lowerer *l, tks_plan *plan, tks_value_role 
     tks_map_entry *known = tks_map_add(l->scope, &l->members, key.data, key.length);
     if (!known->number) {
         tks_value_draft draft = {.plan = plan, .role = role, .opener = opener, .closer = closer};
-        tks_reserve_value(l, &draft, false);
+        tks_reserve_value(l, &draft);
         known->number = draft.offset;
         TKS_PUSH(l->scope, l->queue, draft);
     }
     return (uint32_t)known->number;
 }
 
-uint32_t tks_member_for(tks_lowerer *l, tks_plan *plan, tks_bytes key) {
+uint32_t tks_member_for(tks_lowerer *l, tks_plan *plan, tks_bytes key, bool styled) {
+    if (!styled)
+        return tks_value_for(l, plan, TKS_ROLE_NESTED);
     key = key.length ? tks_style_spell_key(l->scope, l->style, key) : TKS_LITERAL("\0");
     return marked_value_for(l, plan, TKS_ROLE_NESTED, tks_bytes_of(l->style->key_close),
                             tks_style_closer(l->scope, l->style, key));
 }
 
-uint32_t tks_item_for(tks_lowerer *l, tks_plan *plan, tks_value_role role) {
+uint32_t tks_item_for(tks_lowerer *l, tks_plan *plan, tks_value_role role, bool styled) {
+    if (!styled)
+        return tks_value_for(l, plan, role);
     tks_bytes opener = {l->style->item_open + strlen(l->style->item_open) - 1, 1};
     return marked_value_for(l, plan, role, opener, tks_bytes_of(l->style->item_close));
 }

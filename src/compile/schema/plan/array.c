@@ -7,7 +7,7 @@ static bool limit_to_distinct_scalars(tks_schema_ctx *c, tks_array_shape *shape)
     if (c->compares || shape->prefix_count || shape->contains.count)
         return false;
     const tks_set *items = tks_writable_values(c, tks_expand(c, shape->items[0]), c->level);
-    if (items->of[TKS_TYPE_ARRAY].count || items->of[TKS_TYPE_OBJECT].count)
+    if (items->of[TKS_JSON_ARRAY].count || items->of[TKS_JSON_OBJECT].count)
         return false;
     c->site = shape->unique;
     tks_count values = tks_count_scalars(c, items);
@@ -90,15 +90,11 @@ void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *give
                                       .max_count = shape.max};
     c->most_needed = tks_most(c->most_needed, array.needed);
     c->compares |= compares;
-    bool has_items = true;
-    if (shape.contains.count > 1 ||
-        (array.needed && (shape.prefix_count || shape.contains.count))) {
-        c->site = array.site;
-        has_items = tks_plan_array_states(c, &array, shape);
-    } else {
+    if (shape.contains.count > 1 || (array.needed && (shape.prefix_count || shape.contains.count)))
+        tks_plan_array_states(c, &array, shape);
+    else
         plan_slots(c, &array, &shape);
-    }
-    if (!has_items && !shape.min) {
+    if (!array.slots && !shape.min) {
         shape.contains.count = array.record.max_count = shape.max = 0;
         plan_slots(c, &array, &shape);
     }
@@ -124,12 +120,19 @@ bool tks_array_has_value(tks_schema_ctx *c, tks_array_plan *array) {
     return tks_array_can_finish(record, 0, 0);
 }
 
-void tks_check_item_counts(tks_schema_ctx *c, const tks_array_plan *array) {
-    for (uint32_t i = 0; array->needed && i <= array->record.prefix_count; i++) {
-        tks_count values = tks_count_of(array->slots[i].miss);
-        if (values.inexact && values.count < array->needed)
-            TKS_FAIL_AT_KEYWORD(
-                c, array->site, TKS_ERROR_UNSUPPORTED,
-                "the array needs several items, whose few possible values cannot be counted");
+void tks_drop_impossible_arrays(tks_schema_ctx *c, tks_plan *plan) {
+    uint32_t kept = 0;
+    for (uint32_t at = 0; at < plan->arrays.count; at++) {
+        tks_array_plan *array = &plan->arrays.items[at];
+        for (uint32_t i = 0; array->needed && i <= array->record.prefix_count; i++) {
+            tks_count values = tks_count_of(array->slots[i].miss);
+            if (values.inexact && values.count < array->needed)
+                TKS_FAIL_AT_KEYWORD(
+                    c, array->site, TKS_ERROR_UNSUPPORTED,
+                    "the array needs several items, whose few possible values cannot be counted");
+        }
+        if (tks_array_has_value(c, array))
+            plan->arrays.items[kept++] = *array;
     }
+    plan->arrays.count = kept;
 }

@@ -38,16 +38,16 @@ static item_classes classify_items(tks_schema_ctx *c, const tks_array_shape *sha
     return classes;
 }
 
-bool tks_plan_array_states(tks_schema_ctx *c, tks_array_plan *array, tks_array_shape shape) {
+void tks_plan_array_states(tks_schema_ctx *c, tks_array_plan *array, tks_array_shape shape) {
+    c->site = array->site;
     item_classes classes = classify_items(c, &shape, array->needed);
     if (!classes.count)
-        return false;
+        return;
     array->slots = classes.items;
     array->record.prefix_count = classes.count - 1;
     array->record.min_count = array->record.min_hits = 0;
     array->record.max_hits = TKS_UNBOUNDED;
     array->counted = tks_clone(c->scope, &shape, 1, sizeof shape);
-    return true;
 }
 
 /* A state is some counters, each of which stops where a higher count would make no difference: the

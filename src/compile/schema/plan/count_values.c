@@ -8,7 +8,7 @@ static tks_count larger_of(tks_count a, tks_count b) {
     return (tks_count){tks_most(a.count, b.count), a.inexact || b.inexact || (a.count && b.count)};
 }
 
-static bool are_disjoint(tks_schema_ctx *c, tks_type type, const tks_any_shape *a,
+static bool are_disjoint(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *a,
                          const tks_any_shape *b) {
     tks_shapes both = {0};
     if (a == b)
@@ -22,7 +22,7 @@ static bool are_disjoint(tks_schema_ctx *c, tks_type type, const tks_any_shape *
 
 /* The values of some shapes of one type. */
 typedef struct union_count {
-    tks_type type;
+    tks_json_kind type;
     tks_count total;
     tks_shapes shapes;
 } union_count;
@@ -51,7 +51,7 @@ static uint32_t count_range(tks_schema_ctx *c, tks_number_set set) {
 }
 
 /* For strings or numbers. */
-static tks_count count_scalars(tks_schema_ctx *c, const tks_set *set, tks_type type) {
+static tks_count count_scalars(tks_schema_ctx *c, const tks_set *set, tks_json_kind type) {
     tks_shapes shapes = set->of[type];
     union_count ranges = {.type = type};
     tks_map literals = {0}; /* in no range */
@@ -60,7 +60,7 @@ static tks_count count_scalars(tks_schema_ctx *c, const tks_set *set, tks_type t
         if (shape->literals.count)
             continue;
         uint32_t count =
-            type == TKS_TYPE_NUMBER
+            type == TKS_JSON_NUMBER
                 ? count_range(c, shape->number)
                 : tks_count_texts(c->scope, tks_texts_language(c, shape->string.subset));
         add_shape(c, &ranges, shape, (tks_count){count, false});
@@ -79,9 +79,9 @@ static tks_count count_scalars(tks_schema_ctx *c, const tks_set *set, tks_type t
 }
 
 tks_count tks_count_scalars(tks_schema_ctx *c, const tks_set *set) {
-    tks_count total = tks_count_add(count_scalars(c, set, TKS_TYPE_STRING),
-                                    count_scalars(c, set, TKS_TYPE_NUMBER));
-    for (unsigned type = 0; type < TKS_TYPE_NUMBER; type++)
+    tks_count total = tks_count_add(count_scalars(c, set, TKS_JSON_STRING),
+                                    count_scalars(c, set, TKS_JSON_NUMBER));
+    for (unsigned type = 0; type < TKS_JSON_NUMBER; type++)
         total = tks_count_add(total, (tks_count){set->of[type].count > 0, false});
     return total;
 }
@@ -115,15 +115,14 @@ static tks_count count_declared(tks_scope *scope, const tks_object_plan *object)
 
 /* An object that has room for an undeclared key has a value for each name that is left for it. */
 static tks_count count_objects(tks_schema_ctx *c, tks_object_plan *object) {
-    uint32_t required = object->extra_key_count + object->required_count;
-    uint32_t available = object->extra_key_count ? object->extra_keys[0].available : 0;
+    uint32_t required = object->extras.count + object->required_count;
+    uint32_t available = object->extras.count ? object->extras.items[0].available : 0;
     bool has_room = object->diagram ? object->max > object->key_count : object->max > required;
     available = tks_most(available, has_room ? tks_available_keys(object) : 0);
     if (available)
-        return (tks_count){available == TKS_UNBOUNDED
-                               ? available
-                               : available - object->min - object->extra_key_count,
-                           true};
+        return (tks_count){
+            available == TKS_UNBOUNDED ? available : available - object->min - object->extras.count,
+            true};
     tks_count total = count_declared(c->scope, object);
     if (object->diagram) {
         total = tks_count_multiply(total, tks_count_paths(c, object));
@@ -189,13 +188,13 @@ static tks_count count_arrays(tks_scope *scope, const tks_array_plan *array, uin
 }
 
 bool tks_count_values(tks_schema_ctx *c, tks_plan *plan) {
-    union_count objects = {.type = TKS_TYPE_OBJECT};
-    union_count arrays = {.type = TKS_TYPE_ARRAY};
+    union_count objects = {.type = TKS_JSON_OBJECT};
+    union_count arrays = {.type = TKS_JSON_ARRAY};
     uint32_t enough = c->most_needed;
     c->site = plan->site;
     if (!plan->values.count)
-        plan->scalars = plan->split_strings.count ? (tks_count){TKS_UNBOUNDED, false}
-                                                  : tks_count_scalars(c, plan->set);
+        plan->scalars = plan->has_split_string ? (tks_count){TKS_UNBOUNDED, false}
+                                               : tks_count_scalars(c, plan->set);
     for (uint32_t i = 0; i < plan->objects.count && objects.total.count < enough; i++) {
         tks_object_plan *object = &plan->objects.items[i];
         if (tks_object_has_value(c, object))

@@ -44,9 +44,8 @@ static void add_tests(planning *p, tks_shapes alternatives) {
             if (!level->tests.count ||
                 level->tests.items[level->tests.count - 1].condition != condition)
                 TKS_PUSH(c->scope, p->keys[condition], key);
-            TKS_PUSH(
-                c->scope, level->tests,
-                (tks_key_test){condition, firsts->items[condition] + i, property, false, NULL});
+            TKS_PUSH(c->scope, level->tests,
+                     (tks_key_test){condition, firsts->items[condition] + i, property, 0, false});
         }
     }
     TKS_PUSH(c->scope, *firsts, firsts->items[condition] + alternatives.count);
@@ -88,25 +87,19 @@ static void order_levels(planning *p) {
 
 static void plan_classes(tks_schema_ctx *c, tks_planned_level *level, tks_formula *values) {
     tks_formulas formulas = {0};
-    uint32_t *formula_of = TKS_NEW(c->scope, uint32_t, level->tests.count);
     for (uint32_t i = 0; i < level->tests.count; i++) {
-        tks_formula *formula = level->tests.items[i].property->info.value;
-        while (formula_of[i] < formulas.count && formulas.items[formula_of[i]] != formula)
-            formula_of[i]++;
-        tks_spend(c->scope, formula_of[i] / 4);
-        if (formula_of[i] == formulas.count)
+        tks_key_test *test = &level->tests.items[i];
+        tks_formula *formula = test->property->info.value;
+        while (test->formula < formulas.count && formulas.items[test->formula] != formula)
+            test->formula++;
+        tks_spend(c->scope, test->formula / 4);
+        if (test->formula == formulas.count)
             TKS_PUSH(c->scope, formulas, formula);
     }
     tks_value_classes classes = tks_classify_values(c, values, formulas.items, formulas.count);
+    level->results = classes.items;
     for (uint32_t i = 0; i < classes.count; i++)
         TKS_PUSH(c->scope, level->classes, tks_plan_for(c, classes.items[i].values));
-    for (uint32_t i = 0; i < level->tests.count; i++) {
-        tks_key_test *test = &level->tests.items[i];
-        test->passes = TKS_NEW(c->scope, bool, classes.count + (size_t)1);
-        test->passes[0] = !test->property->required;
-        for (uint32_t j = 0; j < classes.count; j++)
-            test->passes[j + 1] = classes.items[j].passes[formula_of[i]];
-    }
 }
 
 tks_diagram *tks_plan_diagram(tks_schema_ctx *c, const tks_object_shape *shape,
@@ -178,9 +171,11 @@ static bool apply_tests(const building *b, const tks_planned_level *level, uint3
         for (; left && test->condition == condition; left--, test++) {
             if (!tks_bit_test(bits, test->alternative))
                 continue;
-            is_met |= test->passes[edge] && test->is_last;
-            has_lost |= !test->passes[edge];
-            if (!test->passes[edge])
+            bool passes =
+                edge ? level->results[edge - 1].passes[test->formula] : !test->property->required;
+            is_met |= passes && test->is_last;
+            has_lost |= !passes;
+            if (!passes)
                 tks_bit_clear(bits, test->alternative);
         }
         tks_spend(b->ctx->scope, range[1] - range[0]);
@@ -296,6 +291,6 @@ tks_count tks_count_paths(tks_schema_ctx *c, tks_object_plan *object) {
         }
     }
     /* Of the undeclared keys, only the extra ones have to take room. */
-    uint32_t room = diagram->counts.most - tks_least(object->extra_key_count, diagram->counts.most);
+    uint32_t room = diagram->counts.most - tks_least(object->extras.count, diagram->counts.most);
     return paths[diagram->roots.items[tks_least(room, diagram->roots.count - 1)]];
 }

@@ -12,14 +12,15 @@
 typedef struct tks_key_test {
     uint32_t condition, alternative; /* the latter counts through all the conditions */
     const tks_property *property;
-    bool is_last; /* of the alternative's tests, by level */
-    bool *passes; /* for each edge */
+    uint32_t formula; /* the index of its value's, among the `passes` of a class */
+    bool is_last;     /* of the alternative's tests, by level */
 } tks_key_test;
 
 typedef struct tks_planned_level {
     uint32_t key;                /* its index among the object's */
     TKS_VEC(tks_key_test) tests; /* in order of alternative */
     TKS_VEC(tks_plan *) classes;
+    const tks_value_class *results; /* of the tests, for each class */
     uint32_t first_node, node_count;
     tks_words edges;
 } tks_planned_level;

@@ -74,10 +74,12 @@ static bool keep_keys_distinct(object_planner *job, const object_variant *varian
             c->site = key->site;
         }
     }
-    uint64_t needed = (uint64_t)object->key_count + object->min + object->extra_key_count +
+    uint64_t needed = (uint64_t)object->key_count + object->min + object->extras.count +
                       (object->flags & TKS_OBJECT_DISTINCT ? SPARE_KEYS : 0);
-    for (uint32_t i = 0; object->flags && i < object->rule_count + object->extra_key_count; i++) {
-        tks_planned_rule *rule = &object->rules[i];
+    uint32_t rule_count = object->rules.count;
+    for (uint32_t i = 0; object->flags && i < rule_count + object->extras.count; i++) {
+        tks_planned_rule *rule =
+            i < rule_count ? &object->rules.items[i] : &object->extras.items[i - rule_count];
         rule->available = tks_count_texts(c->scope, rule->keys);
         if (rule->available == TKS_UNBOUNDED || rule->available >= needed)
             continue;
@@ -119,19 +121,15 @@ static void plan_variant(object_planner *job, const object_variant *variant) {
     const tks_object_shape *shape = &variant->shape;
     tks_object_plan object = {.shape = job->shape,
                               .key_count = shape->properties.count,
-                              .extra_key_count = variant->extras.count,
                               .min = shape->min,
                               .max = shape->max};
-    object.rules = tks_reserve(c->scope, (size_t)shape->rules.count + variant->extras.count,
-                               sizeof *object.rules);
-    object.extra_keys = object.rules + shape->rules.count;
     for (uint32_t i = 0; i < variant->extras.count; i++) {
         const extra_key *extra = &variant->extras.items[i];
         tks_language keys = undeclared_keys(c, shape, extra->keys, job->plan->level);
         if (tks_language_is_empty(keys))
             return;
-        object.extra_keys[i] =
-            (tks_planned_rule){keys, tks_plan_for(c, extra->value), TKS_UNBOUNDED};
+        TKS_PUSH(c->scope, object.extras,
+                 (tks_planned_rule){keys, tks_plan_for(c, extra->value), TKS_UNBOUNDED});
     }
     plan_declared(job, shape, &object);
     for (uint32_t i = 0; i < shape->rules.count; i++) {
@@ -140,11 +138,9 @@ static void plan_variant(object_planner *job, const object_variant *variant) {
             continue;
         tks_language keys = undeclared_keys(c, shape, rule->keys, job->plan->level);
         if (!tks_language_is_empty(keys))
-            object.rules[object.rule_count++] =
-                (tks_planned_rule){keys, tks_plan_for(c, rule->info.value), TKS_UNBOUNDED};
+            TKS_PUSH(c->scope, object.rules,
+                     (tks_planned_rule){keys, tks_plan_for(c, rule->info.value), TKS_UNBOUNDED});
     }
-    object.extra_keys = memmove(object.rules + object.rule_count, object.extra_keys,
-                                object.extra_key_count * sizeof *object.rules);
     if (!keep_keys_distinct(job, variant, &object))
         return;
     if (c->options->key_order == TKS_KEY_ORDER_REQUIRED)
@@ -187,12 +183,11 @@ static void meet_by_declared(object_planner *job, object_variant variant,
         tks_property property = variant.shape.properties.items[i];
         if (!tks_name_can_meet(c, requirement, &property))
             continue;
-        tks_formula *value = tks_formula_and(c, property.info.value, requirement->value);
-        if (tks_known_empty(c, value))
+        property.info.value = tks_formula_and(c, property.info.value, requirement->value);
+        if (tks_known_empty(c, property.info.value))
             continue;
         object_variant chosen = variant;
         property.required = true;
-        property.info.value = value;
         chosen.shape = tks_object_with(c, variant.shape, property);
         queue_variant(job, chosen);
     }
@@ -291,7 +286,7 @@ void tks_plan_object(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *sha
         const tks_bytes *keys = tks_list_texts(c->scope, job.too_few.keys, job.too_few.available);
         TKS_UNSHARE(c, object.properties, job.too_few.available);
         for (uint32_t i = 0; i < job.too_few.available; i++)
-            tks_object_declare(c, &object, tks_property_named(c, keys[i]));
+            tks_object_declare(c, &object, keys[i]);
     }
 }
 
@@ -305,20 +300,27 @@ bool tks_object_has_value(tks_schema_ctx *c, tks_object_plan *object) {
             return false;
         available += object->keys[i].value->has_value;
     }
-    for (uint32_t i = 0; i < object->extra_key_count; i++)
-        if (!object->extra_keys[i].value->has_value)
+    for (uint32_t i = 0; i < object->extras.count; i++)
+        if (!object->extras.items[i].value->has_value)
             return false;
-    if (object->required_count + object->extra_key_count > object->max ||
-        object->min > object->max || (available < object->min && !tks_available_keys(object)))
+    if (object->required_count + object->extras.count > object->max || object->min > object->max ||
+        (available < object->min && !tks_available_keys(object)))
         return false;
     return !object->diagram || tks_count_paths(c, object).count;
 }
 
-/* With no more keys than this, some new key is always left, and one for each extra key. */
-void tks_limit_to_available_keys(tks_object_plan *object) {
-    uint32_t most = object->flags & TKS_OBJECT_DISTINCT ? tks_available_keys(object) : 0;
-    for (uint32_t i = 0; i < object->extra_key_count; i++)
-        most = tks_least(most, object->extra_keys[i].available);
-    if (most)
-        object->max = tks_least(object->max, most);
+void tks_drop_impossible_objects(tks_schema_ctx *c, tks_plan *plan) {
+    uint32_t kept = 0;
+    for (uint32_t at = 0; at < plan->objects.count; at++) {
+        tks_object_plan *object = &plan->objects.items[at];
+        /* With no more keys than this, some new key is always left, and one for each extra key. */
+        uint32_t most = object->flags & TKS_OBJECT_DISTINCT ? tks_available_keys(object) : 0;
+        for (uint32_t i = 0; i < object->extras.count; i++)
+            most = tks_least(most, object->extras.items[i].available);
+        if (most)
+            object->max = tks_least(object->max, most);
+        if (tks_object_has_value(c, object))
+            plan->objects.items[kept++] = *object;
+    }
+    plan->objects.count = kept;
 }

@@ -8,44 +8,43 @@ tks_plan *tks_plan_for(tks_schema_ctx *c, tks_formula *formula) {
     while (*link && ((*link)->level != c->level || (*link)->compared != c->compares))
         link = &(*link)->sibling;
     if (!*link) {
-        tks_error_site site = c->site;
-        tks_plan *plan = TKS_NEW(c->scope, tks_plan, 1);
-        plan->site = c->site = formula->site;
-        plan->tested_key = c->tested_key;
-        plan->level = c->level;
-        plan->compared = c->compares;
-        plan->set = tks_writable_values(c, set, plan->level);
-        c->site = site;
-        TKS_PUSH(c->scope, c->plans, *link = plan);
+        tks_plan plan = {.set = set,
+                         .level = c->level,
+                         .compared = c->compares,
+                         .site = formula->site,
+                         .tested_key = c->tested_key};
+        TKS_PUSH(c->scope, c->plans, *link = tks_clone(c->scope, &plan, 1, sizeof plan));
     }
     return *link;
 }
 
+/* The level of a value's members and items. */
+static tks_syntax_level level_below(const tks_style *style, tks_syntax_level level) {
+    if (level == TKS_LEVEL_STYLED && tks_style_is_tagged(style) && !style->nested)
+        return TKS_LEVEL_JSON;
+    return level == TKS_LEVEL_JSON ? level : TKS_LEVEL_STYLED;
+}
+
 static void fill_in(tks_schema_ctx *c, tks_plan *plan) {
-    const tks_shapes *of = plan->set->of;
     c->site = plan->site;
     c->tested_key = plan->tested_key;
-    c->level = tks_level_below(c, plan->level);
+    c->level = level_below(c->spelling.style, plan->level);
     c->compares = plan->compared;
-    for (unsigned type = 0; type <= TKS_TYPE_NUMBER; type++)
+    plan->set = tks_writable_values(c, plan->set, plan->level);
+    const tks_shapes *of = plan->set->of;
+    for (unsigned type = 0; type <= TKS_JSON_NUMBER; type++)
         plan->has_value |= of[type].count > 0;
-    for (uint32_t i = 0; i < of[TKS_TYPE_STRING].count; i++) {
-        const tks_any_shape *shape = of[TKS_TYPE_STRING].items[i];
-        plan->has_value |= shape->literals.count > 0;
-        if (shape->literals.count || tks_plan_split_string(c, plan, shape->string.subset))
-            continue;
-        c->site = shape->string.min_site.keyword ? shape->string.min_site : plan->site;
-        tks_language language = tks_exact_language(c, shape->string.subset);
-        c->site = plan->site;
-        if (!tks_language_is_empty(language)) {
-            TKS_PUSH(c->scope, plan->strings, language);
+    for (uint32_t i = 0; i < of[TKS_JSON_STRING].count; i++) {
+        const tks_any_shape *shape = of[TKS_JSON_STRING].items[i];
+        if (shape->literals.count)
             plan->has_value = true;
-        }
+        else
+            tks_plan_string(c, plan, &shape->string);
     }
-    for (uint32_t i = 0; i < of[TKS_TYPE_ARRAY].count; i++)
-        tks_plan_array(c, plan, of[TKS_TYPE_ARRAY].items[i]);
-    for (uint32_t i = 0; i < of[TKS_TYPE_OBJECT].count; i++)
-        tks_plan_object(c, plan, of[TKS_TYPE_OBJECT].items[i]);
+    for (uint32_t i = 0; i < of[TKS_JSON_ARRAY].count; i++)
+        tks_plan_array(c, plan, of[TKS_JSON_ARRAY].items[i]);
+    for (uint32_t i = 0; i < of[TKS_JSON_OBJECT].count; i++)
+        tks_plan_object(c, plan, of[TKS_JSON_OBJECT].items[i]);
 }
 
 static bool has_container(tks_schema_ctx *c, const tks_plan *plan) {
@@ -59,23 +58,6 @@ static bool has_container(tks_schema_ctx *c, const tks_plan *plan) {
     return false;
 }
 
-static void drop_empty_containers(tks_schema_ctx *c, tks_plan *plan) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < plan->objects.count; i++) {
-        tks_limit_to_available_keys(&plan->objects.items[i]);
-        if (tks_object_has_value(c, &plan->objects.items[i]))
-            plan->objects.items[kept++] = plan->objects.items[i];
-    }
-    plan->objects.count = kept;
-    kept = 0;
-    for (uint32_t i = 0; i < plan->arrays.count; i++) {
-        tks_check_item_counts(c, &plan->arrays.items[i]);
-        if (tks_array_has_value(c, &plan->arrays.items[i]))
-            plan->arrays.items[kept++] = plan->arrays.items[i];
-    }
-    plan->arrays.count = kept;
-}
-
 bool tks_drop_empty_object(tks_schema_ctx *c, tks_plan *plan) {
     bool had_it = false;
     for (uint32_t i = 0; i < plan->objects.count; i++) {
@@ -86,7 +68,7 @@ bool tks_drop_empty_object(tks_schema_ctx *c, tks_plan *plan) {
             had_it = true;
         }
     }
-    drop_empty_containers(c, plan);
+    tks_drop_impossible_objects(c, plan);
     plan->has_value = plan->objects.count > 0;
     return had_it;
 }
@@ -97,8 +79,8 @@ static bool has_no_value(const tks_formula *formula) {
 
 /* A member or item that the set's only shape needs, and that has no value. */
 static tks_formula *empty_child(const tks_set *set) {
-    tks_shapes objects = set->of[TKS_TYPE_OBJECT];
-    tks_shapes arrays = set->of[TKS_TYPE_ARRAY];
+    tks_shapes objects = set->of[TKS_JSON_OBJECT];
+    tks_shapes arrays = set->of[TKS_JSON_ARRAY];
     if (objects.count + arrays.count != 1)
         return NULL;
     for (uint32_t i = 0; objects.count && i < objects.items[0]->object.properties.count; i++) {
@@ -143,7 +125,9 @@ tks_plan *tks_plan_all(tks_schema_ctx *c, tks_formula *root) {
                 changed |= tks_count_values(c, plan);
         }
     }
-    for (uint32_t i = 0; i < c->plans.count; i++)
-        drop_empty_containers(c, c->plans.items[i]);
+    for (uint32_t i = 0; i < c->plans.count; i++) {
+        tks_drop_impossible_objects(c, c->plans.items[i]);
+        tks_drop_impossible_arrays(c, c->plans.items[i]);
+    }
     return root_plan;
 }

@@ -36,11 +36,9 @@ typedef struct tks_planned_rule {
 typedef struct tks_object_plan {
     const tks_any_shape *shape;
     tks_planned_key *keys;
-    tks_planned_rule *rules;
-    tks_planned_rule *extra_keys; /* right after those; each needs a different undeclared key */
+    TKS_VEC(tks_planned_rule) rules, extras; /* each of the latter needs a key of its own */
     tks_diagram *diagram;
-    uint32_t key_count, rule_count, extra_key_count;
-    uint32_t required_count; /* of `keys` */
+    uint32_t key_count, required_count; /* of `keys` */
     uint32_t min, max, flags;
 } tks_object_plan;
 
@@ -65,11 +63,11 @@ typedef struct tks_array_plan {
     bool distinct;   /* its items are scalars that differ, and not compared values */
 } tks_array_plan;
 
-/* Strings whose pattern is too large for one automaton. */
-typedef struct tks_split_string {
+/* A string has one part, unless its pattern is too large for one automaton. */
+typedef struct tks_string_plan {
     tks_text_set texts;
     TKS_VEC(tks_language) parts; /* in order; exact, and not empty */
-} tks_split_string;
+} tks_string_plan;
 
 /* The roles that a value can have in a text. A plan gets a record for each that it has. */
 typedef enum tks_value_role {
@@ -81,17 +79,16 @@ typedef enum tks_value_role {
 } tks_value_role;
 
 struct tks_plan {
-    const tks_set *set; /* only what can be written at the level */
+    tks_set *set; /* once it is filled in, only what can be written at the level */
     tks_syntax_level level;
     bool compared;     /* see machine/identity.h */
     tks_plan *sibling; /* for the same values, at another level or compared otherwise */
     tks_error_site site;
-    tks_bytes tested_key;          /* the context's, when the plan was asked for */
-    TKS_VEC(tks_language) strings; /* exact, and not empty */
-    TKS_VEC(tks_split_string) split_strings;
+    tks_bytes tested_key; /* the context's, when the plan was asked for */
+    TKS_VEC(tks_string_plan) strings;
     TKS_VEC(tks_object_plan) objects;
     TKS_VEC(tks_array_plan) arrays;
-    bool has_value;
+    bool has_value, has_split_string;
     /* For a compared plan: its values, as far as any array needs to know, and its scalars. */
     tks_count values, scalars;
     uint32_t records[TKS_ROLE_COUNT];
@@ -111,9 +108,9 @@ static inline bool tks_has_value(const tks_plan *plan) {
 /* The most undeclared keys that one rule allows, or 0 if the object takes none. */
 static inline uint32_t tks_available_keys(const tks_object_plan *object) {
     uint32_t most = 0;
-    for (uint32_t i = 0; i < object->rule_count; i++)
-        if (object->rules[i].value->has_value)
-            most = tks_most(most, object->rules[i].available);
+    for (uint32_t i = 0; i < object->rules.count; i++)
+        if (object->rules.items[i].value->has_value)
+            most = tks_most(most, object->rules.items[i].available);
     return most;
 }
 
@@ -133,15 +130,11 @@ tks_plan *tks_plan_for(tks_schema_ctx *c, tks_formula *formula);
 
 /* ---- writable.c ---- */
 
-/* The level of the members and items of a value. */
-tks_syntax_level tks_level_below(const tks_schema_ctx *c, tks_syntax_level level);
-
 /* The set without its uncertain lists, and the values that cannot be written at that level. */
-const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_syntax_level level);
+tks_set *tks_writable_values(tks_schema_ctx *c, tks_set *set, tks_syntax_level level);
 
 /* Those of the strings that can be written raw. They have an automaton. */
 tks_text_set tks_raw_texts(tks_schema_ctx *c, tks_text_set texts);
-bool tks_can_write_raw(tks_schema_ctx *c, tks_bytes text);
 
 /* The same for the keys of an object at that level: undeclared ones, and a declared one. */
 tks_text_set tks_writable_keys(tks_schema_ctx *c, tks_text_set keys, tks_syntax_level level);
@@ -150,8 +143,9 @@ bool tks_can_write_key(tks_schema_ctx *c, tks_bytes key, tks_syntax_level level)
 /* Whether any of the strings may hold the code point. */
 bool tks_texts_may_hold(tks_schema_ctx *c, tks_text_set texts, uint32_t code_point);
 
-/* ---- object.c and array.c ---- */
+/* ---- string.c, object.c and array.c ---- */
 
+void tks_plan_string(tks_schema_ctx *c, tks_plan *plan, const tks_string_shape *shape);
 void tks_plan_object(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *shape);
 void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *given);
 
@@ -159,21 +153,17 @@ void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *give
 bool tks_object_has_value(tks_schema_ctx *c, tks_object_plan *object);
 bool tks_array_has_value(tks_schema_ctx *c, tks_array_plan *array);
 
-/* For when those plans are final. The first limits an object to the distinct keys that there are,
- * and the second refuses an array that may or may not have enough distinct items. */
-void tks_limit_to_available_keys(tks_object_plan *object);
-void tks_check_item_counts(tks_schema_ctx *c, const tks_array_plan *array);
+/* For when those plans are final. */
+void tks_drop_impossible_objects(tks_schema_ctx *c, tks_plan *plan);
+void tks_drop_impossible_arrays(tks_schema_ctx *c, tks_plan *plan);
 
 /* ---- array_states.c ---- */
 
-/* Gives the plan a slot for each class of the shape's items. False if there is none. */
-bool tks_plan_array_states(tks_schema_ctx *c, tks_array_plan *array, tks_array_shape shape);
+/* Gives the plan a slot for each class of the shape's items, if there is any. */
+void tks_plan_array_states(tks_schema_ctx *c, tks_array_plan *array, tks_array_shape shape);
 
 /* Makes the states for the classes as they now stand, and says whether the array has a value. */
 bool tks_build_array_states(tks_schema_ctx *c, tks_array_plan *array);
-
-/* split_strings.c: adds the texts to a plan as parts. False if they have to be one automaton. */
-bool tks_plan_split_string(tks_schema_ctx *c, tks_plan *plan, tks_text_set texts);
 
 /* value_classes.c: divides the values by which tests they pass. A class may turn out empty. */
 tks_value_classes tks_classify_values(tks_schema_ctx *c, tks_formula *values,

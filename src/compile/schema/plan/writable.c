@@ -10,13 +10,6 @@ typedef struct tks_ban {
     tks_text_set allowed;
 } tks_ban;
 
-tks_syntax_level tks_level_below(const tks_schema_ctx *c, tks_syntax_level level) {
-    const tks_style *style = c->spelling.style;
-    if (level == TKS_LEVEL_STYLED && tks_style_is_tagged(style) && !style->nested)
-        return TKS_LEVEL_JSON;
-    return level == TKS_LEVEL_JSON ? level : TKS_LEVEL_STYLED;
-}
-
 /* Whether an object there has the style's marks in place of JSON's punctuation. */
 static bool has_styled_objects(const tks_schema_ctx *c, tks_syntax_level level) {
     return level == TKS_LEVEL_ARGUMENTS || (level == TKS_LEVEL_STYLED && c->spelling.style->nested);
@@ -55,9 +48,8 @@ static const tks_ban *ban_for(tks_schema_ctx *c, bool raw) {
         ban_closer(c->scope, ban, c->spelling.style);
     ban->allowed = TKS_ALL_TEXTS;
     if (ban->pattern.count) {
-        const tks_cached_language *banned =
-            tks_cached_regex(c->builder, (tks_bytes){ban->pattern.items, ban->pattern.count},
-                             TKS_REGEX_SEARCH | TKS_REGEX_BUILT_IN);
+        const tks_cached_language *banned = tks_cached_regex(
+            c->builder, tks_text_bytes(ban->pattern), TKS_REGEX_SEARCH | TKS_REGEX_BUILT_IN);
         ban->allowed.cached =
             tks_cached_complement(c->builder, tks_cached_whole(c->builder, banned));
     }
@@ -88,15 +80,11 @@ tks_text_set tks_raw_texts(tks_schema_ctx *c, tks_text_set texts) {
     return without(c, texts, ban_for(c, true));
 }
 
-bool tks_can_write_raw(tks_schema_ctx *c, tks_bytes text) {
-    return tks_texts_contain(c, ban_for(c, true)->allowed, text);
-}
-
 static void add_allowed(tks_schema_ctx *c, tks_shapes *out, const tks_any_shape *shape,
                         const tks_ban *ban) {
     if (shape->literals.count) {
         tks_any_shape allowed = {.string = {.subset = ban->allowed, .superset = ban->allowed}};
-        tks_lists_filter(c, TKS_TYPE_STRING, shape, &allowed, true, out);
+        tks_lists_filter(c, TKS_JSON_STRING, shape, &allowed, true, out);
     } else {
         tks_string_shape kept = shape->string;
         kept.subset = without(c, kept.subset, ban);
@@ -104,23 +92,20 @@ static void add_allowed(tks_schema_ctx *c, tks_shapes *out, const tks_any_shape 
     }
 }
 
-const tks_set *tks_writable_values(tks_schema_ctx *c, const tks_set *set, tks_syntax_level level) {
+tks_set *tks_writable_values(tks_schema_ctx *c, tks_set *set, tks_syntax_level level) {
+    if (level == TKS_LEVEL_ARGUMENTS)
+        return tks_set_intersect(c, set, tks_set_plain(c, 1U << TKS_JSON_OBJECT));
     const tks_style *style = c->spelling.style;
     bool raw = level == TKS_LEVEL_STYLED && (tks_style_is_tagged(style) || !style->json_strings);
-    tks_shapes strings = set->of[TKS_TYPE_STRING];
-    bool changes = level == TKS_LEVEL_ARGUMENTS;
+    tks_shapes strings = set->of[TKS_JSON_STRING];
+    bool changes = false;
     for (uint32_t i = 0; i < strings.count; i++)
         changes |= raw || c->spelling.exclude_count || strings.items[i]->uncertain;
-    if (!changes)
-        return set;
-    tks_set *writable = tks_clone(c->scope, set, 1, sizeof *set);
-    for (unsigned type = 0; type < TKS_TYPE_OBJECT; type++)
-        if (level == TKS_LEVEL_ARGUMENTS || type == TKS_TYPE_STRING)
-            writable->of[type] = (tks_shapes){0};
-    for (uint32_t i = 0; level != TKS_LEVEL_ARGUMENTS && i < strings.count; i++)
+    tks_shapes *out = changes ? tks_set_clear(c, &set, TKS_JSON_STRING) : NULL;
+    for (uint32_t i = 0; changes && i < strings.count; i++)
         if (!strings.items[i]->uncertain)
-            add_allowed(c, &writable->of[TKS_TYPE_STRING], strings.items[i], ban_for(c, raw));
-    return writable;
+            add_allowed(c, out, strings.items[i], ban_for(c, raw));
+    return set;
 }
 
 /* The byte that turns key_open into the start of a closer, as `/` does for `<`. Else 0. */

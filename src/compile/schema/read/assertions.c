@@ -7,7 +7,7 @@ static bool take_flag(const tks_keywords *k, tks_keyword keyword) {
     return value && value->kind == TKS_JSON_TRUE;
 }
 
-/* A count too large for a word is `absent` if that is TKS_UNBOUNDED, and else refused. */
+/* A count too large for a word is TKS_UNBOUNDED if `absent` is, and else refused. */
 static uint32_t take_count(const tks_keywords *k, tks_keyword keyword, uint32_t absent) {
     const tks_json *value = tks_take(k, keyword);
     if (!value)
@@ -15,7 +15,7 @@ static uint32_t take_count(const tks_keywords *k, tks_keyword keyword, uint32_t 
     uint32_t count = tks_json_count(TKS_AT_KEYWORD(k->ctx), value);
     if (count > INT32_MAX && absent != TKS_UNBOUNDED)
         tks_fail(k->ctx->scope, TKS_ERROR_LIMIT, "it is past the limit of %d", INT32_MAX);
-    return count > INT32_MAX ? absent : count;
+    return count;
 }
 
 /* `side` is 1 for the low bound, else -1. A boolean `exclusive` is draft 4's way. */
@@ -37,7 +37,7 @@ static tks_bound read_bound(const tks_keywords *k, tks_keyword inclusive, tks_ke
     return bound;
 }
 
-static void read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
+static void read_numbers(const tks_keywords *k, tks_shapes *out, bool integer) {
     tks_schema_ctx *c = k->ctx;
     tks_number_set set = {.integer = integer};
     set.low = read_bound(k, TKS_KW_MINIMUM, TKS_KW_EXCLUSIVE_MINIMUM, 1);
@@ -55,14 +55,13 @@ static void read_numbers(const tks_keywords *k, bool integer, tks_shapes *out) {
 
 static void read_strings(const tks_keywords *k, tks_shapes *out) {
     tks_schema_ctx *c = k->ctx;
-    tks_text_set texts = {NULL, take_count(k, TKS_KW_MIN_LENGTH, 0), 0};
-    tks_error_site min_site = texts.min ? c->site : (tks_error_site){0};
-    uint32_t stated_min = texts.min;
-    texts.max = take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED);
+    uint32_t min = take_count(k, TKS_KW_MIN_LENGTH, 0);
+    tks_error_site min_site = min ? c->site : (tks_error_site){0};
+    tks_text_set texts = {NULL, min, take_count(k, TKS_KW_MAX_LENGTH, TKS_UNBOUNDED)};
     const tks_json *pattern = tks_take_kind(k, TKS_KW_PATTERN, TKS_JSON_STRING);
     if (pattern)
         texts = tks_texts_intersect(c, texts, tks_texts_matching(c, tks_json_text(pattern)));
-    tks_string_shape shape = {texts, texts, texts.min > stated_min ? c->site : min_site};
+    tks_string_shape shape = {texts, texts, texts.min > min ? c->site : min_site};
     const tks_json *format = tks_take_kind(k, TKS_KW_FORMAT, TKS_JSON_STRING);
     tks_format_support support =
         format ? tks_format_support_of(tks_json_text(format)) : TKS_FORMAT_UNKNOWN;
@@ -117,15 +116,13 @@ static tks_key_info evaluated_by(const tks_keywords *k, const tks_json *schema) 
 }
 
 static void read_properties(const tks_keywords *k, tks_object_shape *object) {
-    tks_schema_ctx *c = k->ctx;
     const tks_json *declared = tks_take_kind(k, TKS_KW_PROPERTIES, TKS_JSON_OBJECT);
     if (!declared)
         return;
-    TKS_UNSHARE(c, object->properties, declared->count);
+    TKS_UNSHARE(k->ctx, object->properties, declared->count);
     for (uint32_t i = 0; i < declared->count; i++) {
         const tks_json *member = &declared->items[i];
-        tks_property *own =
-            tks_object_declare(c, object, tks_property_named(c, tks_json_key(member)));
+        tks_property *own = tks_object_declare(k->ctx, object, tks_json_key(member));
         own->info = evaluated_by(k, member);
         own->required = tks_json_get_if(member, "required", TKS_JSON_TRUE); /* as in draft 3 */
         own->always_required = own->required;
@@ -138,7 +135,7 @@ static tks_object_shape read_patterns(const tks_keywords *k, tks_object_shape ob
     const tks_json *patterns = tks_take_kind(k, TKS_KW_PATTERN_PROPERTIES, TKS_JSON_OBJECT);
     for (uint32_t i = 0; patterns && i < patterns->count; i++) {
         const tks_json *member = &patterns->items[i];
-        tks_object_shape matched = c->full[TKS_TYPE_OBJECT]->object;
+        tks_object_shape matched = c->full[TKS_JSON_OBJECT]->object;
         tks_text_set keys = tks_texts_matching(c, tks_json_key(member));
         tks_object_set_rule(c, &matched, keys, evaluated_by(k, member));
         object = tks_object_intersection(c, &object, &matched);
@@ -162,7 +159,7 @@ static void read_additional(const tks_keywords *k, tks_object_shape *object) {
 static tks_object_shape objects_keyed_by(tks_schema_ctx *c, tks_shapes names) {
     tks_object_shape object = {.max = TKS_UNBOUNDED};
     tks_key_info allowed = {.value = c->any, .mentioned = true};
-    tks_shapes others = c->any->set->of[TKS_TYPE_STRING];
+    tks_shapes others = c->any->set->of[TKS_JSON_STRING];
     for (uint32_t i = 0; i < names.count; i++) {
         const tks_any_shape *shape = names.items[i];
         for (uint32_t j = 0; j < shape->literals.count && !shape->uncertain; j++) {
@@ -180,7 +177,7 @@ static tks_object_shape objects_keyed_by(tks_schema_ctx *c, tks_shapes names) {
         TKS_PUSH(c->scope, object.rules, (tks_key_rule){keys, allowed});
         tks_shapes generated = {0};
         tks_strings_add(c, &generated, (tks_string_shape){.subset = keys, .superset = keys});
-        others = tks_shapes_subtract(c, TKS_TYPE_STRING, others, generated);
+        others = tks_shapes_subtract(c, TKS_JSON_STRING, others, generated);
     }
     for (uint32_t i = 0; i < others.count; i++)
         TKS_PUSH(c->scope, object.rules,
@@ -190,28 +187,27 @@ static tks_object_shape objects_keyed_by(tks_schema_ctx *c, tks_shapes names) {
 
 void tks_require(const tks_keywords *k, tks_object_shape *object, const tks_json *names,
                  bool always) {
-    tks_schema_ctx *c = k->ctx;
     tks_expect_kind(k, names, TKS_JSON_ARRAY);
     for (uint32_t i = 0; i < names->count; i++) {
         tks_expect_kind(k, &names->items[i], TKS_JSON_STRING);
-        tks_property *own =
-            tks_object_declare(c, object, tks_property_named(c, tks_json_text(&names->items[i])));
+        tks_property *own = tks_object_declare(k->ctx, object, tks_json_text(&names->items[i]));
         own->required = own->info.mentioned = true;
         own->always_required |= always;
     }
 }
 
-static void read_objects(const tks_keywords *k, tks_set *set) {
+static void read_objects(const tks_keywords *k, tks_set **set) {
     tks_schema_ctx *c = k->ctx;
-    tks_object_shape object = c->full[TKS_TYPE_OBJECT]->object;
+    tks_shapes *out = tks_set_clear(c, set, TKS_JSON_OBJECT);
+    tks_object_shape object = c->full[TKS_JSON_OBJECT]->object;
     read_properties(k, &object);
     object = read_patterns(k, object);
     read_additional(k, &object);
     const tks_json *value = tks_take(k, TKS_KW_PROPERTY_NAMES);
     if (value) {
         const tks_set *names = tks_expand(c, tks_subschema(k, value, false));
-        tks_object_shape named = objects_keyed_by(c, names->of[TKS_TYPE_STRING]);
-        set->loose = names->loose; /* unlike other subschemas, it is merged in at once */
+        tks_object_shape named = objects_keyed_by(c, names->of[TKS_JSON_STRING]);
+        (*set)->loose = names->loose; /* unlike other subschemas, it is merged in at once */
         object = tks_object_intersection(c, &object, &named);
     }
     value = tks_take(k, TKS_KW_REQUIRED);
@@ -220,7 +216,7 @@ static void read_objects(const tks_keywords *k, tks_set *set) {
     object.min = take_count(k, TKS_KW_MIN_PROPERTIES, 0);
     object.min_site = c->site;
     object.max = take_count(k, TKS_KW_MAX_PROPERTIES, TKS_UNBOUNDED);
-    tks_objects_add(c, &set->of[TKS_TYPE_OBJECT], object);
+    tks_objects_add(c, out, object);
 }
 
 #define INTEGERS (1U << TKS_TYPE_COUNT)
@@ -229,13 +225,13 @@ static unsigned type_named(const tks_keywords *k, const tks_json *name) {
     static const struct {
         char name[8];
         unsigned types;
-    } table[] = {{"string", 1U << TKS_TYPE_STRING},
-                 {"object", 1U << TKS_TYPE_OBJECT},
+    } table[] = {{"string", 1U << TKS_JSON_STRING},
+                 {"object", 1U << TKS_JSON_OBJECT},
                  {"integer", INTEGERS},
-                 {"array", 1U << TKS_TYPE_ARRAY},
-                 {"number", 1U << TKS_TYPE_NUMBER},
-                 {"boolean", 1U << TKS_TYPE_FALSE | 1U << TKS_TYPE_TRUE},
-                 {"null", 1U << TKS_TYPE_NULL}};
+                 {"array", 1U << TKS_JSON_ARRAY},
+                 {"number", 1U << TKS_JSON_NUMBER},
+                 {"boolean", 1U << TKS_JSON_FALSE | 1U << TKS_JSON_TRUE},
+                 {"null", 1U << TKS_JSON_NULL}};
     tks_expect_kind(k, name, TKS_JSON_STRING);
     for (size_t i = 0; i < TKS_COUNT_OF(table); i++)
         if (name->count && name->text[0] == table[i].name[0] &&
@@ -254,37 +250,29 @@ static unsigned read_types(const tks_keywords *k) {
     for (uint32_t i = 0; i < names.count; i++)
         types |= type_named(k, &names.items[i]);
     const tks_json *nullable = tks_take(k, TKS_KW_NULLABLE);
-    return nullable && nullable->kind == TKS_JSON_TRUE ? types | 1U << TKS_TYPE_NULL : types;
+    return nullable && nullable->kind == TKS_JSON_TRUE ? types | 1U << TKS_JSON_NULL : types;
 }
 
 /* Most schemas are a bare type, and those share their sets. */
 tks_set *tks_read_assertions(const tks_keywords *k) {
     tks_schema_ctx *c = k->ctx;
     unsigned types = read_types(k);
-    bool integer = (types & INTEGERS) && !(types >> TKS_TYPE_NUMBER & 1);
-    bool bare_integer = types == INTEGERS && !tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF);
+    bool limits_numbers = tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF);
+    bool bare_integer = types == INTEGERS && !limits_numbers;
     if (bare_integer && c->integers)
         return c->integers;
-    types = (types & TKS_ALL_TYPES) | (unsigned)integer << TKS_TYPE_NUMBER;
     bool closes = c->options->closed && tks_has(k, TKS_KW_TYPE);
-    unsigned narrowed =
-        types & ((unsigned)(integer || tks_has_any(k, TKS_KW_MINIMUM, TKS_KW_MULTIPLE_OF))
-                     << TKS_TYPE_NUMBER |
-                 (unsigned)tks_has_any(k, TKS_KW_MIN_LENGTH, TKS_KW_FORMAT) << TKS_TYPE_STRING |
-                 (unsigned)tks_has_any(k, TKS_KW_ITEMS, TKS_KW_MAX_CONTAINS) << TKS_TYPE_ARRAY |
-                 (unsigned)(closes || tks_has_any(k, TKS_KW_PROPERTIES, TKS_KW_MAX_PROPERTIES))
-                     << TKS_TYPE_OBJECT);
-    if (!narrowed)
-        return tks_set_plain(c, types);
-    tks_set *set = tks_set_copy(c, tks_set_plain(c, types & ~narrowed));
-    if (narrowed >> TKS_TYPE_NUMBER & 1)
-        read_numbers(k, integer, &set->of[TKS_TYPE_NUMBER]);
-    if (narrowed >> TKS_TYPE_STRING & 1)
-        read_strings(k, &set->of[TKS_TYPE_STRING]);
-    if (narrowed >> TKS_TYPE_ARRAY & 1)
-        read_arrays(k, &set->of[TKS_TYPE_ARRAY]);
-    if (narrowed >> TKS_TYPE_OBJECT & 1)
-        read_objects(k, set);
+    tks_set *set = tks_set_plain(c, types & TKS_ALL_TYPES);
+    bool has_numbers = set->of[TKS_JSON_NUMBER].count;
+    if (has_numbers ? limits_numbers : types & INTEGERS)
+        read_numbers(k, tks_set_clear(c, &set, TKS_JSON_NUMBER), !has_numbers);
+    if (set->of[TKS_JSON_STRING].count && tks_has_any(k, TKS_KW_MIN_LENGTH, TKS_KW_FORMAT))
+        read_strings(k, tks_set_clear(c, &set, TKS_JSON_STRING));
+    if (set->of[TKS_JSON_ARRAY].count && tks_has_any(k, TKS_KW_ITEMS, TKS_KW_MAX_CONTAINS))
+        read_arrays(k, tks_set_clear(c, &set, TKS_JSON_ARRAY));
+    if (set->of[TKS_JSON_OBJECT].count &&
+        (closes || tks_has_any(k, TKS_KW_PROPERTIES, TKS_KW_MAX_PROPERTIES)))
+        read_objects(k, &set);
     if (bare_integer)
         c->integers = set;
     return set;

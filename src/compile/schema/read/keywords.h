@@ -107,8 +107,7 @@ _Noreturn void tks_fail_after_drop(const tks_keywords *k);
 
 static inline void tks_expect_kind(const tks_keywords *k, const tks_json *value,
                                    tks_json_kind kind) {
-    if (value->kind != kind)
-        tks_json_expect(TKS_AT_KEYWORD(k->ctx), value, kind);
+    tks_json_expect(TKS_AT_KEYWORD(k->ctx), value, kind);
 }
 
 /* As tks_take, for a value that must be of one kind. */

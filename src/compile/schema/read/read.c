@@ -104,10 +104,10 @@ static tks_set *apply_dependency(const tks_keywords *k, tks_set *set, const tks_
     tks_schema_ctx *c = k->ctx;
     bool names_only = dependency->kind == TKS_JSON_ARRAY;
     tks_property key = tks_property_named(c, tks_json_key(dependency));
-    tks_shapes objects = set->of[TKS_TYPE_OBJECT];
-    tks_set *ways[] = {tks_set_copy(c, set), TKS_NEW(c->scope, tks_set, 1)};
-    tks_shapes *without = &ways[0]->of[TKS_TYPE_OBJECT];
-    *without = (tks_shapes){0};
+    tks_shapes objects = set->of[TKS_JSON_OBJECT];
+    tks_set *ways[] = {set, c->none->set};
+    tks_shapes *without = tks_set_clear(c, &ways[0], TKS_JSON_OBJECT);
+    tks_shapes *with = tks_set_clear(c, &ways[1], TKS_JSON_OBJECT);
     for (uint32_t i = 0; i < objects.count; i++) {
         const tks_object_shape *object = &objects.items[i]->object;
         if (names_only && requires_all(c, object, dependency)) {
@@ -119,10 +119,10 @@ static tks_set *apply_dependency(const tks_keywords *k, tks_set *set, const tks_
         present.required = true;
         absent.info.value = c->none;
         tks_objects_add(c, without, tks_object_with(c, *object, absent));
-        tks_object_shape with = tks_object_with(c, *object, present);
+        tks_object_shape piece = tks_object_with(c, *object, present);
         if (names_only)
-            tks_require(k, &with, dependency, false);
-        tks_objects_add(c, &ways[1]->of[TKS_TYPE_OBJECT], with);
+            tks_require(k, &piece, dependency, false);
+        tks_objects_add(c, with, piece);
     }
     if (!names_only)
         ways[1] = merged(k, ways[1], on_condition(k, dependency));
@@ -134,7 +134,7 @@ static tks_set *apply_dependency(const tks_keywords *k, tks_set *set, const tks_
 static tks_set *apply_split(const tks_keywords *k, tks_set *set, const tks_json *value,
                             tks_set *(*split)(const tks_keywords *, tks_set *, const tks_json *)) {
     tks_schema_ctx *c = k->ctx;
-    bool multiplies = set->of[TKS_TYPE_OBJECT].count > 1;
+    bool multiplies = set->of[TKS_JSON_OBJECT].count > 1;
     c->has_products |= multiplies;
     return multiplies && c->untested_keys ? merged(k, set, split(k, c->any->set, value))
                                           : split(k, set, value);
@@ -189,7 +189,8 @@ static tks_set *apply_in_order(tks_keywords *k, tks_set *set) {
 }
 
 /* A shape carries what its keywords have evaluated, so unevaluated* just apply to the rest. */
-static tks_array_shape finish_array(tks_schema_ctx *c, tks_array_shape array, tks_formula *value) {
+static void finish_array(tks_schema_ctx *c, tks_shapes *out, tks_array_shape array,
+                         tks_formula *value) {
     for (uint32_t i = 0; i < array.contains.count; i++) {
         const tks_contains *contains = &array.contains.items[i];
         if (contains->evaluates) /* an item may fit either */
@@ -200,7 +201,7 @@ static tks_array_shape finish_array(tks_schema_ctx *c, tks_array_shape array, tk
     for (uint32_t i = array.evaluated; i <= array.prefix_count; i++)
         array.items[i] = tks_formula_and(c, array.items[i], value);
     array.evaluated = TKS_UNBOUNDED;
-    return array;
+    tks_arrays_add(c, out, array);
 }
 
 static void evaluate(tks_schema_ctx *c, tks_key_info *info, tks_formula *value) {
@@ -208,8 +209,8 @@ static void evaluate(tks_schema_ctx *c, tks_key_info *info, tks_formula *value) 
         *info = (tks_key_info){tks_formula_and(c, info->value, value), true, true};
 }
 
-static tks_object_shape finish_object(tks_schema_ctx *c, tks_object_shape object,
-                                      tks_formula *value) {
+static void finish_object(tks_schema_ctx *c, tks_shapes *out, tks_object_shape object,
+                          tks_formula *value) {
     object = tks_object_limit_uncovered(c, object, true, value);
     TKS_UNSHARE(c, object.properties, 0);
     TKS_UNSHARE(c, object.rules, 0);
@@ -217,30 +218,28 @@ static tks_object_shape finish_object(tks_schema_ctx *c, tks_object_shape object
         evaluate(c, &object.properties.items[i].info, value);
     for (uint32_t i = 0; i < object.rules.count; i++)
         evaluate(c, &object.rules.items[i].info, value);
-    return object;
+    tks_objects_add(c, out, object);
 }
 
-static tks_set *apply_unevaluated(const tks_keywords *k, const tks_set *set) {
-    tks_schema_ctx *c = k->ctx;
-    tks_set *result = tks_set_copy(c, set);
-    for (tks_type type = TKS_TYPE_ARRAY; type <= TKS_TYPE_OBJECT; type++) {
+static tks_set *apply_unevaluated(const tks_keywords *k, tks_set *set) {
+    for (tks_json_kind type = TKS_JSON_ARRAY; type <= TKS_JSON_OBJECT; type++) {
         const tks_json *schema = tks_take(
-            k, type == TKS_TYPE_ARRAY ? TKS_KW_UNEVALUATED_ITEMS : TKS_KW_UNEVALUATED_PROPERTIES);
+            k, type == TKS_JSON_ARRAY ? TKS_KW_UNEVALUATED_ITEMS : TKS_KW_UNEVALUATED_PROPERTIES);
         if (!schema)
             continue;
         if (set->loose)
             tks_fail_after_drop(k);
         tks_formula *value = tks_subschema(k, schema, false);
-        tks_shapes *out = &result->of[type];
-        *out = (tks_shapes){0};
-        for (uint32_t i = 0; i < set->of[type].count; i++) {
-            if (type == TKS_TYPE_ARRAY)
-                tks_arrays_add(c, out, finish_array(c, set->of[type].items[i]->array, value));
+        tks_shapes given = set->of[type];
+        tks_shapes *out = tks_set_clear(k->ctx, &set, type);
+        for (uint32_t i = 0; i < given.count; i++) {
+            if (type == TKS_JSON_ARRAY)
+                finish_array(k->ctx, out, given.items[i]->array, value);
             else
-                tks_objects_add(c, out, finish_object(c, set->of[type].items[i]->object, value));
+                finish_object(k->ctx, out, given.items[i]->object, value);
         }
     }
-    return result;
+    return set;
 }
 
 tks_set *tks_read_schema(tks_schema_ctx *c, tks_schema_place place, bool annotated) {

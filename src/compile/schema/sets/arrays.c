@@ -64,25 +64,18 @@ static void add_contains(tks_schema_ctx *c, tks_array_shape *array, tks_contains
     array->contains.count = count + 1;
 }
 
-static tks_array_shape intersection(tks_schema_ctx *c, const tks_array_shape *a,
-                                    const tks_array_shape *b) {
-    tks_array_shape both = *a;
-    tks_array_unshare(c, &both, b->prefix_count);
-    for (uint32_t i = 0; i <= both.prefix_count; i++)
-        both.items[i] = tks_formula_and(c, both.items[i], tks_array_item(b, i));
-    both.min = tks_most(a->min, b->min);
-    both.max = tks_least(a->max, b->max);
-    both.evaluated = tks_most(a->evaluated, b->evaluated);
-    both.unique = a->unique.keyword ? a->unique : b->unique;
-    both.repeats = a->repeats.keyword ? a->repeats : b->repeats;
-    for (uint32_t i = 0; i < b->contains.count; i++)
-        add_contains(c, &both, b->contains.items[i]);
-    return both;
-}
-
-void tks_arrays_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                          tks_shapes *out) {
-    tks_arrays_add(c, out, intersection(c, &a->array, &b->array));
+tks_array_shape tks_array_intersection(tks_schema_ctx *c, tks_array_shape a, tks_array_shape b) {
+    tks_array_unshare(c, &a, b.prefix_count);
+    for (uint32_t i = 0; i <= a.prefix_count; i++)
+        a.items[i] = tks_formula_and(c, a.items[i], tks_array_item(&b, i));
+    a.min = tks_most(a.min, b.min);
+    a.max = tks_least(a.max, b.max);
+    a.evaluated = tks_most(a.evaluated, b.evaluated);
+    a.unique = a.unique.keyword ? a.unique : b.unique;
+    a.repeats = a.repeats.keyword ? a.repeats : b.repeats;
+    for (uint32_t i = 0; i < b.contains.count; i++)
+        add_contains(c, &a, b.contains.items[i]);
+    return a;
 }
 
 static void add_piece(tks_schema_ctx *c, tks_shapes *out, tks_array_shape piece) {
@@ -129,7 +122,7 @@ static void add_wrong_items(tks_schema_ctx *c, const tks_array_shape *a, const t
 
 void tks_arrays_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
                          tks_shapes *out) {
-    tks_array_shape shared = intersection(c, &a->array, &b->array);
+    tks_array_shape shared = tks_array_intersection(c, a->array, b->array);
     shared.max = longest(c, &shared, shared.max);
     if (shared.min > shared.max || tks_array_known_empty(c, &shared)) {
         tks_shapes_add(c, out, a);

@@ -34,7 +34,7 @@ bool tks_can_be_condition(const tks_schema_ctx *c, tks_shapes objects) {
 
 /* Declares the keys of all the alternatives, with what every one of them says of each. */
 static tks_object_shape common_part(tks_schema_ctx *c, tks_shapes alternatives) {
-    tks_object_shape common = c->full[TKS_TYPE_OBJECT]->object;
+    tks_object_shape common = c->full[TKS_JSON_OBJECT]->object;
     for (uint32_t i = 0; i < alternatives.count; i++) {
         const tks_object_shape *object = &alternatives.items[i]->object;
         for (uint32_t j = 0; j < object->properties.count; j++) {
@@ -104,7 +104,7 @@ tks_object_shape tks_object_limit_uncovered(tks_schema_ctx *c, tks_object_shape 
             continue;
         key->info.mentioned = *flag_of(&key->info, evaluated) = true;
         tks_property otherwise = {.name = key->name, .hash = key->hash, .info.value = value};
-        tks_objects_add(c, &ways, tks_object_with(c, c->full[TKS_TYPE_OBJECT]->object, otherwise));
+        tks_objects_add(c, &ways, tks_object_with(c, c->full[TKS_JSON_OBJECT]->object, otherwise));
         TKS_PUSH(c->scope, object.conditions,
                  (tks_condition){ways, given.conditions.items[0].site});
     }

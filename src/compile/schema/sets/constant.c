@@ -17,26 +17,26 @@ void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, b
                            &(tks_any_shape){.literals = literals, .number.integer = integer});
 }
 
-bool tks_shape_contains(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape,
+bool tks_shape_contains(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *shape,
                         tks_bytes literal) {
     if (!shape->literals.count)
-        return type == TKS_TYPE_NUMBER ? tks_numbers_contain(c, &shape->number, literal)
+        return type == TKS_JSON_NUMBER ? tks_numbers_contain(c, &shape->number, literal)
                                        : tks_texts_contain(c, shape->string.subset, literal);
     tks_spend(c->scope, 4 + literal.length / 8);
     return bsearch(&literal, shape->literals.items, shape->literals.count, sizeof literal,
                    compare_literals);
 }
 
-void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *list,
+void tks_lists_filter(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *list,
                       const tks_any_shape *other, bool inside, tks_shapes *out) {
     bool integer =
-        list->number.integer || (inside && type == TKS_TYPE_NUMBER && other->number.integer);
+        list->number.integer || (inside && type == TKS_JSON_NUMBER && other->number.integer);
     tks_bytes_vec kept[2] = {0}; /* those that surely are, and those that may be */
     for (uint32_t i = 0; i < list->literals.count; i++) {
         tks_bytes literal = list->literals.items[i];
         bool contained = tks_shape_contains(c, type, other, literal);
         bool perhaps = contained ? other->uncertain
-                                 : type == TKS_TYPE_STRING && !other->literals.count &&
+                                 : type == TKS_JSON_STRING && !other->literals.count &&
                                        tks_texts_contain(c, other->string.superset, literal);
         if (perhaps || contained == inside)
             TKS_PUSH(c->scope, kept[perhaps], literal);
@@ -66,8 +66,7 @@ static void add_object(tks_schema_ctx *c, tks_shapes *out, const tks_json *value
     tks_object_set_rule(c, &object, TKS_ALL_TEXTS, (tks_key_info){.value = c->none});
     for (uint32_t i = value->count; i--;) {
         const tks_json *member = &value->items[i];
-        tks_property *own =
-            tks_object_declare(c, &object, tks_property_named(c, tks_json_key(member)));
+        tks_property *own = tks_object_declare(c, &object, tks_json_key(member));
         if (!own->required) /* of a repeated key, the last value counts */
             own->info = (tks_key_info){.value = tks_formula_constant(c, member), .mentioned = true};
         own->required = true;
@@ -91,16 +90,16 @@ tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_
                 tks_decimal_spell(c->scope, tks_decimal_parse(c->scope, tks_json_text(value))));
             break;
         case TKS_JSON_ARRAY:
-            add_array(c, &set->of[TKS_TYPE_ARRAY], value);
+            add_array(c, &set->of[TKS_JSON_ARRAY], value);
             break;
         case TKS_JSON_OBJECT:
-            add_object(c, &set->of[TKS_TYPE_OBJECT], value);
+            add_object(c, &set->of[TKS_JSON_OBJECT], value);
             break;
-        default: /* the kinds of null, false and true are numbered as their types */
+        default:
             set->of[value->kind] = c->any->set->of[value->kind];
         }
     }
-    tks_lists_add(c, &set->of[TKS_TYPE_STRING], strings, false);
-    tks_lists_add(c, &set->of[TKS_TYPE_NUMBER], numbers, false);
+    tks_lists_add(c, &set->of[TKS_JSON_STRING], strings, false);
+    tks_lists_add(c, &set->of[TKS_JSON_NUMBER], numbers, false);
     return set;
 }

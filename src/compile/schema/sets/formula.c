@@ -5,11 +5,8 @@
 enum { MAX_PROBE_DEPTH = 8 };
 
 static tks_formula *fixed_formula(tks_schema_ctx *c, unsigned types) {
-    tks_formula *formula = TKS_NEW(c->scope, tks_formula, 1);
-    formula->set = tks_set_plain(c, types);
-    formula->probed = true;
-    formula->known_empty = !types;
-    return formula;
+    tks_formula formula = {.probed = true, .known_empty = !types, .set = tks_set_plain(c, types)};
+    return tks_clone(c->scope, &formula, 1, sizeof formula);
 }
 
 void tks_formulas_init(tks_schema_ctx *c) {
@@ -24,10 +21,10 @@ void tks_formulas_init(tks_schema_ctx *c) {
     c->any->negation = c->none;
     c->none->negation = c->any;
     *rule = (tks_key_rule){TKS_ALL_TEXTS, {.value = c->any}};
-    full[TKS_TYPE_STRING].string =
+    full[TKS_JSON_STRING].string =
         (tks_string_shape){.subset = TKS_ALL_TEXTS, .superset = TKS_ALL_TEXTS};
-    full[TKS_TYPE_ARRAY].array = (tks_array_shape){.items = &c->any, .max = TKS_UNBOUNDED};
-    full[TKS_TYPE_OBJECT].object = (tks_object_shape){.rules = {rule, 1, 1}, .max = TKS_UNBOUNDED};
+    full[TKS_JSON_ARRAY].array = (tks_array_shape){.items = &c->any, .max = TKS_UNBOUNDED};
+    full[TKS_JSON_OBJECT].object = (tks_object_shape){.rules = {rule, 1, 1}, .max = TKS_UNBOUNDED};
 }
 
 static tks_formula *formula_for(tks_schema_ctx *c, const void *key, size_t size,

@@ -20,17 +20,8 @@ typedef TKS_VEC(tks_formula *) tks_formulas;
 typedef struct tks_any_shape tks_any_shape;
 typedef TKS_VEC(const tks_any_shape *) tks_shapes;
 
-typedef enum tks_type {
-    TKS_TYPE_NULL,
-    TKS_TYPE_FALSE,
-    TKS_TYPE_TRUE,
-    TKS_TYPE_NUMBER,
-    TKS_TYPE_STRING,
-    TKS_TYPE_ARRAY,
-    TKS_TYPE_OBJECT,
-    TKS_TYPE_COUNT
-} tks_type;
-
+/* A value's *type* is its tks_json_kind, so false and true are two. */
+#define TKS_TYPE_COUNT (TKS_JSON_OBJECT + 1)
 #define TKS_ALL_TYPES ((1U << TKS_TYPE_COUNT) - 1)
 
 /* The keyword that an error names, and that `lenient` would drop. */
@@ -246,27 +237,31 @@ static inline bool tks_may_overlap(tks_schema_ctx *c, tks_formula *a, tks_formul
 
 /* All values of the types in the mask. */
 tks_set *tks_set_plain(tks_schema_ctx *c, unsigned types);
-tks_set *tks_set_copy(tks_schema_ctx *c, const tks_set *set);
+
+/* Replaces `*set` with a copy that has no shapes of that type, and returns where to add some. */
+tks_shapes *tks_set_clear(tks_schema_ctx *c, tks_set **set, tks_json_kind type);
+
 tks_set *tks_set_loosen(tks_schema_ctx *c, const tks_set *set);
 tks_set *tks_set_intersect(tks_schema_ctx *c, tks_set *a, tks_set *b);
 tks_set *tks_set_subtract(tks_schema_ctx *c, tks_set *a, const tks_set *b);
 tks_set *tks_set_union(tks_schema_ctx *c, tks_set *const *sets, size_t count, bool annotated);
-tks_shapes tks_shapes_subtract(tks_schema_ctx *c, tks_type type, tks_shapes a, tks_shapes b);
-void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_shape *a,
+tks_shapes tks_shapes_subtract(tks_schema_ctx *c, tks_json_kind type, tks_shapes a, tks_shapes b);
+void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *a,
                                const tks_any_shape *b, tks_shapes *out);
 void tks_shapes_add(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *shape);
 void tks_shapes_add_new(tks_schema_ctx *c, tks_shapes *shapes, const tks_any_shape *model);
 _Noreturn void tks_fail_too_many_shapes(tks_schema_ctx *c);
-bool tks_shape_known_empty(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape);
+bool tks_shape_known_empty(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *shape);
 
-/* Each type's file has two of these, which append their result's shapes to `out`. Only what is
- * subtracted may be a list. The file's `add` appends one shape, unless that is plainly empty. */
-typedef void tks_shape_operation(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                                 tks_shapes *out);
+/* Each type's file has one of these, which appends the shapes of `a` less `b` to `out`. Only `b`
+ * may be a list. The file's `add` appends one shape, unless that is plainly empty. */
+typedef void tks_subtraction(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
+                             tks_shapes *out);
 
 /* ---- strings.c ---- */
 
-tks_shape_operation tks_strings_intersect, tks_strings_subtract;
+tks_subtraction tks_strings_subtract;
+tks_string_shape tks_string_intersection(tks_schema_ctx *c, tks_string_shape a, tks_string_shape b);
 void tks_strings_add(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape);
 
 /* The strings that match the current keyword's pattern. If it is too large for one automaton, it
@@ -295,13 +290,15 @@ static inline bool tks_texts_equal(tks_text_set a, tks_text_set b) {
 
 /* ---- numbers.c ---- */
 
-tks_shape_operation tks_numbers_intersect, tks_numbers_subtract;
+tks_subtraction tks_numbers_subtract;
+tks_number_set tks_number_intersection(tks_schema_ctx *c, tks_number_set a, tks_number_set b);
 void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_set set);
 bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes literal);
 
 /* ---- arrays.c ---- */
 
-tks_shape_operation tks_arrays_intersect, tks_arrays_subtract;
+tks_subtraction tks_arrays_subtract;
+tks_array_shape tks_array_intersection(tks_schema_ctx *c, tks_array_shape a, tks_array_shape b);
 void tks_arrays_add(tks_schema_ctx *c, tks_shapes *out, tks_array_shape shape);
 bool tks_array_known_empty(tks_schema_ctx *c, const tks_array_shape *array);
 
@@ -314,7 +311,9 @@ static inline tks_formula *tks_array_item(const tks_array_shape *array, uint32_t
 
 /* ---- objects.c ---- */
 
-tks_shape_operation tks_objects_intersect, tks_objects_subtract;
+tks_subtraction tks_objects_subtract;
+tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_shape *a,
+                                         const tks_object_shape *b);
 void tks_objects_add(tks_schema_ctx *c, tks_shapes *out, tks_object_shape shape);
 bool tks_object_known_empty(tks_schema_ctx *c, const tks_object_shape *object);
 
@@ -330,10 +329,7 @@ tks_property tks_object_lookup(tks_schema_ctx *c, const tks_object_shape *object
                                const tks_property *like);
 
 /* The same, added if it is new to the object, whose properties are not shared. */
-tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tks_property like);
-
-tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_shape *a,
-                                         const tks_object_shape *b);
+tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tks_bytes name);
 
 /* The object with that property in place of its own of that name. */
 tks_object_shape tks_object_with(tks_schema_ctx *c, tks_object_shape object, tks_property property);
@@ -371,11 +367,11 @@ tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_
 void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, bool integer);
 
 /* Adds those of the list's literals that are inside `other`, or else those outside it. */
-void tks_lists_filter(tks_schema_ctx *c, tks_type type, const tks_any_shape *list,
+void tks_lists_filter(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *list,
                       const tks_any_shape *other, bool inside, tks_shapes *out);
 
 /* For a shape of strings or numbers. It looks at a subset, and not at its superset. */
-bool tks_shape_contains(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape,
+bool tks_shape_contains(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *shape,
                         tks_bytes literal);
 
 #endif

@@ -49,32 +49,24 @@ bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes
     return fits;
 }
 
-static tks_number_set intersection(tks_schema_ctx *c, const tks_number_set *a,
-                                   const tks_number_set *b) {
+tks_number_set tks_number_intersection(tks_schema_ctx *c, tks_number_set a, tks_number_set b) {
     TKS_VEC(tks_divisor) divisors = {0};
-    for (uint32_t i = 0; i < a->divisor_count + b->divisor_count; i++) {
-        tks_divisor next =
-            i < a->divisor_count ? a->divisors[i] : b->divisors[i - a->divisor_count];
-        uint32_t twin = 0;
-        while (twin < divisors.count &&
-               (divisors.items[twin].divides != next.divides ||
-                tks_decimal_compare(divisors.items[twin].step, next.step) != 0))
-            twin++;
-        if (twin == divisors.count)
+    for (uint32_t i = 0; i < a.divisor_count + b.divisor_count; i++) {
+        tks_divisor next = i < a.divisor_count ? a.divisors[i] : b.divisors[i - a.divisor_count];
+        bool is_new = true;
+        for (uint32_t j = 0; j < divisors.count; j++)
+            is_new &= divisors.items[j].divides != next.divides ||
+                      tks_decimal_compare(divisors.items[j].step, next.step);
+        if (is_new)
             TKS_PUSH(c->scope, divisors, next);
     }
-    return (tks_number_set){tighter(a->low, b->low, 1), tighter(a->high, b->high, -1),
-                            divisors.items, divisors.count, a->integer || b->integer};
+    return (tks_number_set){tighter(a.low, b.low, 1), tighter(a.high, b.high, -1), divisors.items,
+                            divisors.count, a.integer || b.integer};
 }
 
-static void add_intersection(tks_schema_ctx *c, const tks_any_shape *a, tks_number_set b,
-                             tks_shapes *out) {
-    tks_numbers_add(c, out, intersection(c, &a->number, &b));
-}
-
-void tks_numbers_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                           tks_shapes *out) {
-    add_intersection(c, a, b->number, out);
+static void add_piece(tks_schema_ctx *c, tks_shapes *out, const tks_any_shape *a,
+                      tks_number_set piece) {
+    tks_numbers_add(c, out, tks_number_intersection(c, a->number, piece));
 }
 
 static int compare_numbers(const void *a, const void *b) {
@@ -92,39 +84,36 @@ static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, tks_byt
     tks_bound low = {0};
     for (uint32_t i = 0; i < inside.count; i++) {
         tks_bound high = {TKS_BOUND_OPEN, inside.items[i]};
-        add_intersection(c, a, (tks_number_set){.low = low, .high = high}, out);
+        add_piece(c, out, a, (tks_number_set){.low = low, .high = high});
         low = high;
     }
     if (inside.count)
-        add_intersection(c, a, (tks_number_set){.low = low}, out);
+        add_piece(c, out, a, (tks_number_set){.low = low});
     else
         tks_shapes_add(c, out, a);
 }
 
-static void subtract_set(tks_schema_ctx *c, const tks_any_shape *a, const tks_number_set *b,
-                         tks_shapes *out) {
-    tks_number_set shared = intersection(c, &a->number, b);
+void tks_numbers_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *taken,
+                          tks_shapes *out) {
+    if (taken->literals.count) {
+        subtract_literals(c, a, taken->literals, out);
+        return;
+    }
+    const tks_number_set *b = &taken->number;
+    tks_number_set shared = tks_number_intersection(c, a->number, *b);
     if (is_empty(c, &shared)) {
         tks_shapes_add(c, out, a);
         return;
     }
     if (b->low.kind != TKS_BOUND_NONE)
-        add_intersection(c, a, (tks_number_set){.high = opposite(b->low)}, out);
+        add_piece(c, out, a, (tks_number_set){.high = opposite(b->low)});
     if (b->high.kind != TKS_BOUND_NONE)
-        add_intersection(c, a, (tks_number_set){.low = opposite(b->high)}, out);
+        add_piece(c, out, a, (tks_number_set){.low = opposite(b->high)});
     for (uint32_t i = 0; i < b->divisor_count + (b->integer && !a->number.integer); i++) {
         tks_divisor broken = i < b->divisor_count ? b->divisors[i] : (tks_divisor){one, true};
         broken.divides = !broken.divides;
         /* Draft 4 does not take 1.0 for an integer, so a double negation must not bring it in. */
         bool integer = broken.divides && tks_decimal_compare(broken.step, one) == 0;
-        add_intersection(c, a, (tks_number_set){b->low, b->high, &broken, !integer, integer}, out);
+        add_piece(c, out, a, (tks_number_set){b->low, b->high, &broken, !integer, integer});
     }
-}
-
-void tks_numbers_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                          tks_shapes *out) {
-    if (b->literals.count)
-        subtract_literals(c, a, b->literals, out);
-    else
-        subtract_set(c, a, &b->number, out);
 }

@@ -40,7 +40,8 @@ tks_property tks_object_lookup(tks_schema_ctx *c, const tks_object_shape *object
     return own ? *own : undeclared(c, object, like);
 }
 
-tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tks_property like) {
+tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tks_bytes name) {
+    tks_property like = tks_property_named(c, name);
     tks_property *own = tks_object_find(c, object, &like);
     if (own)
         return own;
@@ -52,7 +53,7 @@ tks_property *tks_object_declare(tks_schema_ctx *c, tks_object_shape *object, tk
 tks_object_shape tks_object_with(tks_schema_ctx *c, tks_object_shape object,
                                  tks_property property) {
     TKS_UNSHARE(c, object.properties, 1);
-    *tks_object_declare(c, &object, property) = property;
+    *tks_object_declare(c, &object, property.name) = property;
     return object;
 }
 
@@ -80,19 +81,18 @@ void tks_objects_add(tks_schema_ctx *c, tks_shapes *out, tks_object_shape shape)
 }
 
 tks_set *tks_set_conditional(tks_schema_ctx *c, tks_set *set) {
-    tks_shapes objects = set->of[TKS_TYPE_OBJECT];
+    tks_shapes objects = set->of[TKS_JSON_OBJECT];
     if (c->options->key_order != TKS_KEY_ORDER_REQUIRED || set == c->any->set)
         return set;
-    tks_set *copy = tks_set_copy(c, set);
-    copy->of[TKS_TYPE_OBJECT] = (tks_shapes){0};
+    tks_shapes *out = tks_set_clear(c, &set, TKS_JSON_OBJECT);
     for (uint32_t i = 0; i < objects.count; i++) {
         tks_any_shape shape = *objects.items[i];
         TKS_UNSHARE(c, shape.object.properties, 0);
         for (uint32_t j = 0; j < shape.object.properties.count; j++)
             shape.object.properties.items[j].always_required = false;
-        tks_shapes_add_new(c, &copy->of[TKS_TYPE_OBJECT], &shape);
+        tks_shapes_add_new(c, out, &shape);
     }
-    return copy;
+    return set;
 }
 
 bool tks_name_can_meet(tks_schema_ctx *c, const tks_key_requirement *requirement,
@@ -195,11 +195,6 @@ tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_sha
     return both;
 }
 
-void tks_objects_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                           tks_shapes *out) {
-    tks_objects_add(c, out, tks_object_intersection(c, &a->object, &b->object));
-}
-
 /* Whether some key that one of them requires has no value that fits both. */
 static bool are_known_disjoint(tks_schema_ctx *c, const tks_object_shape *a,
                                const tks_object_shape *b) {
@@ -226,7 +221,7 @@ static tks_object_shape with_names(tks_schema_ctx *c, tks_object_shape object,
                                    const tks_object_shape *other) {
     TKS_UNSHARE(c, object.properties, other->properties.count);
     for (uint32_t i = 0; i < other->properties.count; i++)
-        tks_object_declare(c, &object, other->properties.items[i]);
+        tks_object_declare(c, &object, other->properties.items[i].name);
     return object;
 }
 
@@ -284,7 +279,7 @@ static void add_wrong_keys(tks_schema_ctx *c, const tks_object_shape *a, const t
     for (uint32_t i = 0; i < b->requirements.count; i++) {
         const tks_key_requirement *requirement = &b->requirements.items[i];
         tks_object_shape lacking =
-            with_names(c, c->full[TKS_TYPE_OBJECT]->object, requirement->excluded);
+            with_names(c, c->full[TKS_JSON_OBJECT]->object, requirement->excluded);
         tks_object_set_rule(c, &lacking, requirement->keys,
                             (tks_key_info){.value = tks_formula_not(c, requirement->value)});
         tks_objects_add(c, out, tks_object_intersection(c, a, &lacking));
@@ -315,7 +310,7 @@ void tks_objects_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_a
     add_wrong_properties(c, &rest, &b->object, out);
     add_wrong_keys(c, &rest, &b->object, out);
     for (uint32_t i = 0; i < b->object.conditions.count; i++) {
-        tks_shapes pieces = tks_shapes_subtract(c, TKS_TYPE_OBJECT, (tks_shapes){&a, 1, 1},
+        tks_shapes pieces = tks_shapes_subtract(c, TKS_JSON_OBJECT, (tks_shapes){&a, 1, 1},
                                                 b->object.conditions.items[i].alternatives);
         for (uint32_t j = 0; j < pieces.count; j++)
             tks_shapes_add(c, out, pieces.items[j]);

@@ -28,16 +28,16 @@ tks_set *tks_set_plain(tks_schema_ctx *c, unsigned types) {
     return c->plain[types];
 }
 
-bool tks_shape_known_empty(tks_schema_ctx *c, tks_type type, const tks_any_shape *shape) {
-    return (type == TKS_TYPE_ARRAY && tks_array_known_empty(c, &shape->array)) ||
-           (type == TKS_TYPE_OBJECT && tks_object_known_empty(c, &shape->object));
+bool tks_shape_known_empty(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *shape) {
+    return (type == TKS_JSON_ARRAY && tks_array_known_empty(c, &shape->array)) ||
+           (type == TKS_JSON_OBJECT && tks_object_known_empty(c, &shape->object));
 }
 
 static bool is_full(tks_shapes shapes) {
     return shapes.count == 1 && shapes.items[0]->full;
 }
 
-void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_shape *a,
+void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *a,
                                const tks_any_shape *b, tks_shapes *out) {
     tks_spend(c->scope, 8);
     if (a->full || b->full || a == b)
@@ -46,21 +46,25 @@ void tks_shapes_intersect_pair(tks_schema_ctx *c, tks_type type, const tks_any_s
         tks_lists_filter(c, type, a, b, true, out);
     else if (b->literals.count)
         tks_lists_filter(c, type, b, a, true, out);
+    else if (type == TKS_JSON_NUMBER)
+        tks_numbers_add(c, out, tks_number_intersection(c, a->number, b->number));
+    else if (type == TKS_JSON_STRING)
+        tks_strings_add(c, out, tks_string_intersection(c, a->string, b->string));
+    else if (type == TKS_JSON_ARRAY)
+        tks_arrays_add(c, out, tks_array_intersection(c, a->array, b->array));
     else
-        (type == TKS_TYPE_NUMBER   ? tks_numbers_intersect
-         : type == TKS_TYPE_STRING ? tks_strings_intersect
-         : type == TKS_TYPE_ARRAY  ? tks_arrays_intersect
-                                   : tks_objects_intersect)(c, a, b, out);
+        tks_objects_add(c, out, tks_object_intersection(c, &a->object, &b->object));
 }
 
 /* Whether to keep a condition, now that two unions of objects have given this many shapes. */
-static bool has_multiplied(tks_schema_ctx *c, tks_type type, uint32_t count, uint32_t sum) {
-    bool multiplied = type == TKS_TYPE_OBJECT && count > sum;
+static bool has_multiplied(tks_schema_ctx *c, tks_json_kind type, uint32_t count, uint32_t sum) {
+    bool multiplied = type == TKS_JSON_OBJECT && count > sum;
     c->has_products |= multiplied;
     return multiplied && c->untested_keys;
 }
 
-static tks_shapes intersect_lists(tks_schema_ctx *c, tks_type type, tks_shapes a, tks_shapes b) {
+static tks_shapes intersect_lists(tks_schema_ctx *c, tks_json_kind type, tks_shapes a,
+                                  tks_shapes b) {
     if (!a.count || is_full(b))
         return a;
     if (!b.count || is_full(a))
@@ -96,7 +100,7 @@ tks_set *tks_set_intersect(tks_schema_ctx *c, tks_set *a, tks_set *b) {
     return set;
 }
 
-static tks_shapes subtract_shape(tks_schema_ctx *c, tks_type type, tks_shapes a,
+static tks_shapes subtract_shape(tks_schema_ctx *c, tks_json_kind type, tks_shapes a,
                                  const tks_any_shape *b) {
     tks_shapes rest = {0};
     tks_shapes complement = {0};
@@ -105,9 +109,9 @@ static tks_shapes subtract_shape(tks_schema_ctx *c, tks_type type, tks_shapes a,
         if (a.items[i]->literals.count)
             tks_lists_filter(c, type, a.items[i], b, false, &rest);
         else if (a.items[i] != b)
-            (type == TKS_TYPE_NUMBER   ? tks_numbers_subtract
-             : type == TKS_TYPE_STRING ? tks_strings_subtract
-             : type == TKS_TYPE_ARRAY  ? tks_arrays_subtract
+            (type == TKS_JSON_NUMBER   ? tks_numbers_subtract
+             : type == TKS_JSON_STRING ? tks_strings_subtract
+             : type == TKS_JSON_ARRAY  ? tks_arrays_subtract
                                        : tks_objects_subtract)(c, a.items[i], b, &rest);
         if (!i || !has_multiplied(c, type, rest.count, a.count + 1))
             continue;
@@ -119,22 +123,24 @@ static tks_shapes subtract_shape(tks_schema_ctx *c, tks_type type, tks_shapes a,
     return rest;
 }
 
-tks_shapes tks_shapes_subtract(tks_schema_ctx *c, tks_type type, tks_shapes a, tks_shapes b) {
+tks_shapes tks_shapes_subtract(tks_schema_ctx *c, tks_json_kind type, tks_shapes a, tks_shapes b) {
     for (uint32_t j = 0; j < b.count && a.count; j++)
         a = subtract_shape(c, type, a, b.items[j]);
     return a;
 }
 
-tks_set *tks_set_copy(tks_schema_ctx *c, const tks_set *set) {
-    tks_set *copy = tks_clone(c->scope, set, 1, sizeof *set);
+tks_shapes *tks_set_clear(tks_schema_ctx *c, tks_set **set, tks_json_kind type) {
+    tks_set *copy = *set = tks_clone(c->scope, *set, 1, sizeof **set);
     copy->plan = NULL;
-    return copy;
+    copy->of[type] = (tks_shapes){0};
+    return &copy->of[type];
 }
 
 tks_set *tks_set_loosen(tks_schema_ctx *c, const tks_set *set) {
-    tks_set *loose = tks_set_copy(c, set);
-    loose->loose = true;
-    return loose;
+    tks_set *copy = tks_clone(c->scope, set, 1, sizeof *set);
+    copy->plan = NULL;
+    copy->loose = true;
+    return copy;
 }
 
 /* Taking away a set that holds too much would block valid values, so then nothing is taken. */
@@ -154,10 +160,10 @@ tks_set *tks_set_subtract(tks_schema_ctx *c, tks_set *a, const tks_set *b) {
 }
 
 /* Lists become one, or two for numbers: those that must be spelled as integers, and the rest. */
-static tks_shapes unite(tks_schema_ctx *c, tks_type type, tks_set *const *sets, size_t count,
+static tks_shapes unite(tks_schema_ctx *c, tks_json_kind type, tks_set *const *sets, size_t count,
                         bool annotated) {
     /* Every value fits a full shape, but another shape may evaluate more of it. */
-    bool full_wins = !annotated || type < TKS_TYPE_ARRAY;
+    bool full_wins = !annotated || type < TKS_JSON_ARRAY;
     tks_shapes out = {0};
     tks_bytes_vec literals[2] = {0};
     for (size_t i = 0; i < count; i++) {

@@ -97,17 +97,18 @@ void tks_strings_add(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape)
         tks_shapes_add_new(c, out, &(tks_any_shape){.full = full, .string = shape});
 }
 
-static void add_intersection(tks_schema_ctx *c, const tks_any_shape *a, tks_string_shape b,
-                             tks_shapes *out) {
-    b.min_site = b.subset.min > a->string.subset.min ? b.min_site : a->string.min_site;
-    b.subset = tks_texts_intersect(c, a->string.subset, b.subset);
-    b.superset = tks_texts_intersect(c, a->string.superset, b.superset);
-    tks_strings_add(c, out, b);
+tks_string_shape tks_string_intersection(tks_schema_ctx *c, tks_string_shape a,
+                                         tks_string_shape b) {
+    a.min_site = b.subset.min > a.subset.min ? b.min_site : a.min_site;
+    a.subset = tks_texts_intersect(c, a.subset, b.subset);
+    a.superset = tks_texts_intersect(c, a.superset, b.superset);
+    return a;
 }
 
-void tks_strings_intersect(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
-                           tks_shapes *out) {
-    add_intersection(c, a, b->string, out);
+static void add_piece(tks_schema_ctx *c, tks_shapes *out, const tks_any_shape *a,
+                      tks_text_set subset, tks_text_set superset) {
+    tks_string_shape piece = {subset, superset, c->site};
+    tks_strings_add(c, out, tks_string_intersection(c, a->string, piece));
 }
 
 static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
@@ -121,8 +122,7 @@ static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, const t
         return;
     }
     tks_text_set others = tks_texts_except(c, inside.items, inside.count);
-    add_intersection(
-        c, a, (tks_string_shape){others, b->uncertain ? TKS_ALL_TEXTS : others, c->site}, out);
+    add_piece(c, out, a, others, b->uncertain ? TKS_ALL_TEXTS : others);
 }
 
 void tks_strings_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_any_shape *b,
@@ -141,11 +141,9 @@ void tks_strings_subtract(tks_schema_ctx *c, const tks_any_shape *a, const tks_a
         bool paired = b->string.subset.min == b->string.superset.min &&
                       b->string.subset.max == b->string.superset.max;
         for (int part = 0; part < 3; part++) {
-            tks_string_shape outside = {subset[part], (paired ? superset : subset)[part], c->site};
-            add_intersection(c, a, outside, out);
+            add_piece(c, out, a, subset[part], (paired ? superset : subset)[part]);
             if (!paired)
-                add_intersection(c, a, (tks_string_shape){TKS_NO_TEXTS, superset[part], c->site},
-                                 out);
+                add_piece(c, out, a, TKS_NO_TEXTS, superset[part]);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Strings whose pattern is too large for one automaton: a chain of lexemes, one for each part. */
+/* Planning a string: a lexeme, or a chain of them if its pattern is too large for one. */
 #include "compile/schema/plan/plan.h"
 #include "regex/automata/split.h"
 
@@ -6,7 +6,7 @@
 enum { MAX_PARTS = 16 };
 
 /* False unless the expression is a plain sequence of a few parts that each fit an automaton. */
-static bool add_parts(tks_scope *scope, tks_exprs *exprs, tks_expr expr, tks_split_string *string) {
+static bool add_parts(tks_scope *scope, tks_exprs *exprs, tks_expr expr, tks_string_plan *string) {
     tks_split split = tks_expr_split(exprs, expr);
     if (split.kind == TKS_SPLIT_CHOICE || split.min != split.max)
         return false;
@@ -25,8 +25,15 @@ static bool add_parts(tks_scope *scope, tks_exprs *exprs, tks_expr expr, tks_spl
     return true;
 }
 
+static bool has_empty_part(const tks_string_plan *string) {
+    for (uint32_t i = 0; i < string->parts.count; i++)
+        if (tks_language_is_empty(string->parts.items[i]))
+            return true;
+    return false;
+}
+
 /* Whether the parts' lengths keep within the string's bounds, which nothing else would count. */
-static bool keeps_bounds(const tks_split_string *string) {
+static bool keeps_bounds(const tks_string_plan *string) {
     uint64_t shortest = 0;
     uint64_t longest = 0;
     for (uint32_t i = 0; i < string->parts.count; i++) {
@@ -38,23 +45,25 @@ static bool keeps_bounds(const tks_split_string *string) {
            (string->texts.max == TKS_UNBOUNDED || longest <= string->texts.max);
 }
 
-bool tks_plan_split_string(tks_schema_ctx *c, tks_plan *plan, tks_text_set texts) {
-    if (!texts.cached || texts.cached->language.dfa)
-        return false;
-    tks_error_site site = c->site;
-    c->site = tks_pattern_site(c, texts.cached);
-    tks_exprs *exprs = tks_exprs_new(c->scope);
-    tks_split_string string = {.texts = texts};
-    bool splits =
-        add_parts(c->scope, exprs,
-                  tks_expr_parse(exprs, texts.cached->pattern, texts.cached->flags), &string);
-    c->site = site;
-    for (uint32_t i = 0; i < string.parts.count; i++)
-        if (tks_language_is_empty(string.parts.items[i]))
-            return true;
-    if (!splits || !keeps_bounds(&string))
-        return false;
-    TKS_PUSH(c->scope, plan->split_strings, string);
+void tks_plan_string(tks_schema_ctx *c, tks_plan *plan, const tks_string_shape *shape) {
+    const tks_cached_language *cached = shape->subset.cached;
+    tks_string_plan string = {.texts = shape->subset};
+    bool splits = cached && !cached->language.dfa;
+    if (splits) {
+        c->site = tks_pattern_site(c, cached);
+        tks_exprs *exprs = tks_exprs_new(c->scope);
+        splits = add_parts(c->scope, exprs, tks_expr_parse(exprs, cached->pattern, cached->flags),
+                           &string);
+    }
+    if (!has_empty_part(&string) && !(splits && keeps_bounds(&string))) {
+        c->site = shape->min_site.keyword ? shape->min_site : plan->site;
+        string.parts.count = 0;
+        TKS_PUSH(c->scope, string.parts, tks_exact_language(c, string.texts));
+    }
+    c->site = plan->site;
+    if (has_empty_part(&string))
+        return;
+    TKS_PUSH(c->scope, plan->strings, string);
     plan->has_value = true;
-    return true;
+    plan->has_split_string |= string.parts.count > 1;
 }
