@@ -279,7 +279,8 @@ static void add_unquoted(tks_lowerer *l, tks_value_draft *draft, unsigned types)
         if (!shape->literals.count)
             add_unquoted_lexeme(l, draft, spellings_of(l, &shape->number, draft->role));
         for (uint32_t j = 0; j < shape->literals.count; j++) {
-            tks_bytes text = shape->literals.items[j];
+            tks_bytes text =
+                tks_decimal_spell(l->scope, tks_number_of_literal(shape->literals.items[j]));
             add_literal(l, draft, &kept, text);
             if (!shape->number.integer && !memchr(text.data, '.', text.length))
                 add_literal(l, draft, &kept, tks_join_texts(l->scope, text, TKS_LITERAL(".0")));

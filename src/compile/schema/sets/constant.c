@@ -87,7 +87,7 @@ tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_
         case TKS_JSON_NUMBER:
             TKS_PUSH(
                 c->scope, numbers,
-                tks_decimal_spell(c->scope, tks_decimal_parse(c->scope, tks_json_text(value))));
+                tks_literal_of_number(c->scope, tks_decimal_parse(c->scope, tks_json_text(value))));
             break;
         case TKS_JSON_ARRAY:
             add_array(c, &set->of[TKS_JSON_ARRAY], value);

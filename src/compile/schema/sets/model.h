@@ -115,8 +115,7 @@ typedef struct tks_object_shape {
 struct tks_any_shape {
     bool full;      /* every value of its type, with nothing evaluated */
     bool uncertain; /* its literals lie between a subset and its superset, so are not generated */
-    /* A *list* of strings or numbers, sorted as bytes. Beside it, only number.integer counts. A
-     * number has its shortest spelling without an exponent. */
+    /* A *list* of strings or numbers, sorted as bytes. Beside it, only number.integer counts. */
     tks_bytes_vec literals;
     union {
         tks_string_shape string;
@@ -294,6 +293,10 @@ tks_subtraction tks_numbers_subtract;
 tks_number_set tks_number_intersection(tks_schema_ctx *c, tks_number_set a, tks_number_set b);
 void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_set set);
 bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes literal);
+
+/* In a list, a number is its digits, exponent and sign, so that each range need not parse it. */
+tks_bytes tks_literal_of_number(tks_scope *scope, tks_decimal number);
+tks_decimal tks_number_of_literal(tks_bytes literal);
 
 /* ---- arrays.c ---- */
 

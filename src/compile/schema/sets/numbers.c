@@ -35,18 +35,28 @@ void tks_numbers_add(tks_schema_ctx *c, tks_shapes *out, tks_number_set set) {
         tks_shapes_add_new(c, out, &(tks_any_shape){.number = set});
 }
 
+tks_bytes tks_literal_of_number(tks_scope *scope, tks_decimal number) {
+    int32_t tail[] = {number.exponent, number.negative};
+    return tks_join_texts(scope, (tks_bytes){number.digits, number.count},
+                          (tks_bytes){(char *)tail, sizeof tail});
+}
+
+tks_decimal tks_number_of_literal(tks_bytes literal) {
+    int32_t tail[2];
+    size_t count = literal.length - sizeof tail;
+    memcpy(tail, literal.data + count, sizeof tail);
+    return (tks_decimal){literal.data, (uint32_t)count, tail[0], tail[1]};
+}
+
 bool tks_numbers_contain(tks_schema_ctx *c, const tks_number_set *set, tks_bytes literal) {
-    tks_arena_mark mark = tks_mark_arena(c->scope);
-    tks_decimal value = tks_decimal_parse(c->scope, literal);
-    bool fits = true;
+    tks_decimal value = tks_number_of_literal(literal);
     tks_spend(c->scope, 4);
-    for (uint32_t i = 0; fits && i < set->divisor_count; i++)
-        fits = tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) ==
-               set->divisors[i].divides;
-    fits = fits && is_within(value, set->low, 1) && is_within(value, set->high, -1) &&
+    for (uint32_t i = 0; i < set->divisor_count; i++)
+        if (tks_decimal_is_multiple(c->scope, value, set->divisors[i].step) !=
+            set->divisors[i].divides)
+            return false;
+    return is_within(value, set->low, 1) && is_within(value, set->high, -1) &&
            (!set->integer || tks_decimal_is_integer(value));
-    tks_rewind(c->scope, mark, NULL, 0);
-    return fits;
 }
 
 tks_number_set tks_number_intersection(tks_schema_ctx *c, tks_number_set a, tks_number_set b) {
@@ -79,7 +89,7 @@ static void subtract_literals(tks_schema_ctx *c, const tks_any_shape *a, tks_byt
     TKS_VEC(tks_decimal) inside = {0};
     for (uint32_t i = 0; i < literals.count; i++)
         if (tks_numbers_contain(c, &a->number, literals.items[i]))
-            TKS_PUSH(c->scope, inside, tks_decimal_parse(c->scope, literals.items[i]));
+            TKS_PUSH(c->scope, inside, tks_number_of_literal(literals.items[i]));
     inside.count = tks_sort_distinct(inside.items, inside.count, sizeof one, compare_numbers);
     tks_bound low = {0};
     for (uint32_t i = 0; i < inside.count; i++) {
