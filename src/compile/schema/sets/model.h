@@ -264,7 +264,7 @@ tks_string_shape tks_string_intersection(tks_schema_ctx *c, tks_string_shape a, 
 void tks_strings_add(tks_schema_ctx *c, tks_shapes *out, tks_string_shape shape);
 
 /* The strings that match the current keyword's pattern. If it is too large for one automaton, it
- * gets none for now, as it may be split (plan/split_strings.c). */
+ * gets none for now, as it may be split (plan/string.c). */
 tks_text_set tks_texts_matching(tks_schema_ctx *c, tks_bytes pattern);
 
 /* For such a pattern, the keyword that has it. */
