@@ -150,7 +150,7 @@ tks_status tks_js_batch_new(tks_webgpu *gpu, const tks_vocab *vocab,
 }
 
 bool tks_js_row_is_hosted(const tks_device_batch *batch, size_t row) {
-    return batch->hosted[row].matcher != NULL;
+    return batch->host_rows[row].matcher != NULL;
 }
 
 /* ---- Layouts ---- */

@@ -80,6 +80,7 @@ tks_status tks_device_batch_open(tks_queue *queue, const tks_vocab *vocab,
         return queue->status;
     *batch = (tks_device_batch){.device = (tks_device *)queue->device,
                                 .vocab = vocab ? tks_vocab_retain(vocab) : NULL,
+                                .options = own,
                                 .rows = (uint32_t)own.rows,
                                 .memory = {.buffers = *buffers,
                                            .width = (uint32_t)own.width,
@@ -92,20 +93,14 @@ tks_status tks_device_batch_open(tks_queue *queue, const tks_vocab *vocab,
                                            .logprobs = own.logprobs,
                                            .top_logprobs = own.top_logprobs,
                                            .top_ids = own.top_ids,
-                                           .top_count = (uint32_t)own.top_count},
-                                .grammar_bytes = own.grammar_bytes,
-                                .needs_resident = own.resident_only ? "resident_only" : NULL};
+                                           .top_count = (uint32_t)own.top_count}};
     atomic_fetch_add(&batch->device->references, 1);
-    if (search) {
+    if (search)
         batch->search = *search;
-        batch->needs_resident = "beam search";
-    }
-    batch->grammars =
-        (tks_cached_grammar **)tks_queue_calloc(queue, own.rows, sizeof *batch->grammars);
-    batch->hosted = tks_queue_calloc(queue, own.rows, sizeof *batch->hosted);
+    batch->host_rows = tks_queue_calloc(queue, own.rows, sizeof *batch->host_rows);
     tks_queue_track(queue, &batch->tracker);
     if (!queue->status)
-        tks_operations_of(queue)->open_batch(batch, queue, &own);
+        tks_operations_of(queue)->open_batch(batch, queue);
     if (!search)
         tks_device_batch_start(batch, queue, 0, own.rows, empty_row);
     tks_queue_wait(queue);
@@ -129,10 +124,9 @@ tks_status tks_device_batch_new(const tks_device *device, const tks_vocab *vocab
 void tks_device_batch_release(tks_device_batch *batch, tks_queue *queue) {
     tks_grammar_cache_drop(batch, queue, false);
     tks_operations_of(queue)->close_batch(batch, queue);
-    for (uint32_t row = 0; batch->hosted && row < batch->rows; row++)
-        tks_matcher_free(batch->hosted[row].matcher);
-    tks_free(batch->hosted);
-    tks_free((void *)batch->grammars);
+    for (uint32_t row = 0; batch->host_rows && row < batch->rows; row++)
+        tks_matcher_free(batch->host_rows[row].matcher);
+    tks_free(batch->host_rows);
     tks_vocab_free(batch->vocab);
     tks_free(batch);
 }
@@ -171,42 +165,47 @@ tks_status tks_device_load(tks_device_batch *batch, const tks_grammar *grammar,
     return queue.status;
 }
 
-static void assign_grammar(tks_device_batch *batch, tks_queue *queue, size_t row,
-                           tks_cached_grammar *grammar, uint32_t max_tokens) {
-    tks_cached_grammar *old = batch->grammars[row];
+static void assign(tks_device_batch *batch, tks_queue *queue, size_t row,
+                   tks_cached_grammar *grammar, const tks_row_settings *settings) {
+    tks_host_row *state = &batch->host_rows[row];
+    tks_cached_grammar *old = state->grammar;
     if (is_hosted(old) || is_hosted(grammar))
         tks_hosted_replace(batch, queue, row, is_hosted(grammar) ? grammar->grammar : NULL,
-                           max_tokens);
+                           settings->max_tokens);
     batch->hosted_count += (uint32_t)is_hosted(grammar) - is_hosted(old);
     if (old)
         old->rows--;
     if (grammar)
         grammar->rows++;
-    batch->grammars[row] = grammar;
+    state->grammar = grammar;
+    state->is_edited = settings->penalizes || settings->bias_count || settings->min_tokens;
 }
 
 /* A fault before the rows have started leaves them as they were. One after leaves them without a
  * first mask, which fails their next step. */
 void tks_device_batch_start(tks_device_batch *batch, tks_queue *queue, size_t first, size_t count,
                             tks_packed_row row) {
-    tks_call call = {.memory = batch->memory,
-                     .first_row = (uint32_t)first,
-                     .row_count = (uint32_t)count,
-                     .slots = 1};
-    uint32_t max_tokens = row.record.settings.max_tokens;
+    const tks_row_settings *settings = &row.record.settings;
     tks_queue_forbid_capture(queue, "setting a row");
     tks_cached_grammar *grammar =
-        row.grammar ? tks_grammar_cache_load(batch, queue, row.grammar, max_tokens) : NULL;
+        row.grammar ? tks_grammar_cache_load(batch, queue, row.grammar, settings->max_tokens)
+                    : NULL;
     if (queue->status)
         return;
     if (grammar)
         row.record.grammar = grammar->device;
+    tks_call call = {.memory = batch->memory,
+                     .first_row = (uint32_t)first,
+                     .row_count = (uint32_t)count,
+                     .slots = 1,
+                     .kind = TKS_CALL_ADVANCE};
     tks_operations_of(queue)->start_rows(batch, queue, &call, &row);
     bool has_started = !queue->status;
     for (size_t index = first; has_started && index < first + count; index++)
-        assign_grammar(batch, queue, index, grammar, max_tokens);
+        assign(batch, queue, index, grammar, settings);
+    call.memory = batch->memory; /* which the first hosted row adds to */
     if (grammar && !queue->status)
-        tks_operations_of(queue)->run(batch, queue, TKS_CALL_ADVANCE, call);
+        tks_operations_of(queue)->run(batch, queue, call);
     tks_queue_track(queue, &batch->tracker);
 }
 

@@ -11,37 +11,34 @@ typedef struct tks_cached_grammar {
     tks_grammar *grammar;
     bool has_costs; /* it is for rows with max_tokens */
     uint32_t rows;  /* that use it */
-    size_t bytes;   /* that it needs on the device, shared parts included */
     tks_device_grammar device;
     struct tks_cached_pack **packs; /* for the kernels, up to a NULL */
 } tks_cached_grammar;
 
-/* A *hosted* row is one whose grammar is not resident, so a matcher on the CPU makes its masks.
- * Only functions that the stream calls touch it. */
-typedef struct tks_hosted_row {
+typedef struct tks_host_row {
+    tks_cached_grammar *grammar;
+    bool is_edited; /* by bias, penalties or min_tokens */
+
+    /* A *hosted* row is one whose grammar is not resident, so a matcher on the CPU makes its masks.
+     * Only functions that the stream calls touch these. */
     tks_matcher *matcher;
     uint32_t accepted; /* tokens, by the matcher */
-} tks_hosted_row;
+} tks_host_row;
 
 /* The start of the operations' own struct. All of it is as of the calls queued so far. */
 struct tks_device_batch {
     tks_device *device;
     tks_vocab *vocab;
-    uint32_t rows;
+    tks_device_batch_options options;
+    uint32_t rows, hosted_count;
+    tks_host_row *host_rows;
     void *block;              /* its device memory */
     tks_device_memory memory; /* the sizes and the caller's buffers; the rest is the kernels' */
     tks_beam_call search;     /* offer_size is 0 unless the rows are beams */
     void *tracker;            /* the driver's */
 
     tks_cached_grammar *cache;          /* the latest used first */
-    size_t grammar_bytes;               /* the most that a resident grammar needs */
-    const char *needs_resident;         /* what refuses the other kind, by name, or NULL */
     size_t cache_bytes, uploaded_bytes; /* in allocations of their own now, and sent ever */
-
-    /* By row: */
-    tks_cached_grammar **grammars;
-    tks_hosted_row *hosted;
-    uint32_t hosted_count;
 };
 
 /* A row's settings, checked and put in the form that any device takes. */
@@ -121,7 +118,7 @@ tks_cached_grammar *tks_grammar_cache_load(tks_device_batch *batch, tks_queue *q
                                            const tks_grammar *grammar, bool has_costs);
 
 /* For an upload: adds to what the grammar needs, and fails once that passes grammar_bytes. */
-void tks_grammar_cache_charge(const tks_upload *upload, size_t bytes);
+void tks_grammar_cache_charge(tks_upload *upload, size_t bytes);
 
 /* Drops the grammars that no row uses, or else all. */
 void tks_grammar_cache_drop(tks_device_batch *batch, tks_queue *queue, bool only_idle);
@@ -133,11 +130,11 @@ void tks_hosted_replace(tks_device_batch *batch, tks_queue *queue, size_t row,
                         const tks_grammar *grammar, uint32_t max_tokens);
 
 /* Moves the matcher, back or forth, to the output length that is wanted, and fills slot 0. */
-void tks_hosted_advance(tks_hosted_row *row, const tks_device_memory *memory,
+void tks_hosted_advance(tks_host_row *row, const tks_device_memory *memory,
                         tks_mask_exchange exchange);
 
 /* Fills the slot after each draft, and leaves the matcher where it was. */
-void tks_hosted_mask_drafts(tks_hosted_row *row, const tks_device_memory *memory,
+void tks_hosted_mask_drafts(tks_host_row *row, const tks_device_memory *memory,
                             tks_mask_exchange exchange);
 
 #endif

@@ -46,6 +46,7 @@ static void open_batch(tks_device_beams *beams, tks_queue *queue, const tks_voca
                                       .rows = options->beams,
                                       .width = width,
                                       .grammar_bytes = SIZE_MAX,
+                                      .resident_only = true,
                                       .mask_cache_bytes =
                                           1024 * (sizeof(tks_cache_head) + mask_bytes)};
     tks_device_buffers rows = {.capacity = options->max_tokens};

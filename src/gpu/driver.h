@@ -24,18 +24,6 @@ typedef struct tks_queue {
 
 /* ---- Operations ---- */
 
-/* The calls of device.h that share a tks_call. FILL and VERIFY have drafts if slots is above 1. */
-typedef enum tks_call_kind {
-    TKS_CALL_STEP,
-    TKS_CALL_SAMPLE,
-    TKS_CALL_ADVANCE,
-    TKS_CALL_FILL,
-    TKS_CALL_ACCEPT,
-    TKS_CALL_VERIFY,
-    TKS_CALL_ROLLBACK,
-    TKS_CALL_BEAMS_STEP
-} tks_call_kind;
-
 static inline bool tks_call_samples(tks_call_kind kind) {
     return kind == TKS_CALL_STEP || kind == TKS_CALL_SAMPLE || kind == TKS_CALL_VERIFY;
 }
@@ -51,6 +39,7 @@ typedef struct tks_upload {
     tks_device_batch *batch;
     tks_queue *queue;
     struct tks_cached_grammar *cached;
+    size_t bytes; /* that it needs on the device so far, shared parts included */
 } tks_upload;
 
 struct tks_packed_row;
@@ -66,12 +55,11 @@ typedef struct tks_operations {
     void (*write_masks)(tks_queue *queue, const tks_mask_call *call);
 
     /* Allocates the batch's device memory. `close_batch` follows, even after a fault. */
-    void (*open_batch)(tks_device_batch *batch, tks_queue *queue,
-                       const tks_device_batch_options *options);
+    void (*open_batch)(tks_device_batch *batch, tks_queue *queue);
     void (*close_batch)(tks_device_batch *batch, tks_queue *queue);
 
     /* `release_grammar`, which may be NULL, follows even an upload that fails. */
-    void (*upload_grammar)(const tks_upload *upload);
+    void (*upload_grammar)(tks_upload *upload);
     void (*release_grammar)(tks_device_batch *batch, tks_queue *queue,
                             struct tks_cached_grammar *cached);
 
@@ -79,7 +67,7 @@ typedef struct tks_operations {
      * grammar, TKS_CALL_ADVANCE follows. */
     void (*start_rows)(tks_device_batch *batch, tks_queue *queue, const tks_call *call,
                        const struct tks_packed_row *row);
-    void (*run)(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call call);
+    void (*run)(tks_device_batch *batch, tks_queue *queue, tks_call call);
 } tks_operations;
 
 extern const tks_operations tks_kernel_operations;

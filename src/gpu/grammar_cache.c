@@ -11,10 +11,8 @@ enum { MOST_IDLE = 256, MOST_SHARES = 4 };
 static void unload(tks_device_batch *batch, tks_queue *queue, tks_cached_grammar *cached) {
     if (tks_operations_of(queue)->release_grammar)
         tks_operations_of(queue)->release_grammar(batch, queue, cached);
-    *cached = (tks_cached_grammar){.next = cached->next,
-                                   .grammar = cached->grammar,
-                                   .has_costs = cached->has_costs,
-                                   .device.kind = TKS_HOSTED_GRAMMAR};
+    cached->packs = NULL;
+    cached->device = (tks_device_grammar){.kind = TKS_HOSTED_GRAMMAR};
 }
 
 static void drop(tks_device_batch *batch, tks_queue *queue, tks_cached_grammar **link) {
@@ -43,17 +41,16 @@ static void make_room(tks_device_batch *batch, tks_queue *queue) {
             oldest = (*link)->rows ? oldest : link;
         }
         if (!oldest ||
-            (idle < MOST_IDLE && batch->cache_bytes / MOST_SHARES < batch->grammar_bytes))
+            (idle < MOST_IDLE && batch->cache_bytes / MOST_SHARES < batch->options.grammar_bytes))
             return;
         drop(batch, queue, oldest);
     }
 }
 
-void tks_grammar_cache_charge(const tks_upload *upload, size_t bytes) {
-    upload->cached->bytes += bytes;
-    if (upload->cached->bytes > upload->batch->grammar_bytes)
-        tks_fail(upload->scope, TKS_ERROR_LIMIT, "it takes more than grammar_bytes (%zu)",
-                 upload->batch->grammar_bytes);
+void tks_grammar_cache_charge(tks_upload *upload, size_t bytes) {
+    size_t most = upload->batch->options.grammar_bytes;
+    if ((upload->bytes += bytes) > most)
+        tks_fail(upload->scope, TKS_ERROR_LIMIT, "it takes more than grammar_bytes (%zu)", most);
 }
 
 static void upload_grammar(tks_scope *scope, void *argument) {
@@ -76,12 +73,12 @@ static tks_cached_grammar *add(tks_device_batch *batch, tks_queue *queue,
     cached->has_costs = has_costs;
     tks_error reason;
     tks_status status = tks_scope_run(UINT64_MAX, upload_grammar,
-                                      &(tks_upload){NULL, batch, queue, cached}, &reason);
+                                      &(tks_upload){NULL, batch, queue, cached, 0}, &reason);
     if (status == TKS_ERROR_MEMORY)
         tks_queue_fail(queue, status, "%s", reason.message);
-    else if (status && batch->needs_resident)
-        tks_queue_fail(queue, status, "%s refuses the grammar, as %s", batch->needs_resident,
-                       reason.message);
+    else if (status && batch->options.resident_only)
+        tks_queue_fail(queue, status, "%s refuses the grammar, as %s",
+                       batch->search.offer_size ? "beam search" : "resident_only", reason.message);
     else if (status)
         unload(batch, queue, cached);
     if (queue->status)

@@ -5,14 +5,15 @@
 #include "match/matcher.h"
 
 typedef struct replacement {
-    tks_hosted_row *row;
+    tks_host_row *row;
     tks_matcher *matcher;
 } replacement;
 
 static void replace(void *argument) {
     replacement *job = argument;
     tks_matcher_free(job->row->matcher);
-    *job->row = (tks_hosted_row){job->matcher, 0};
+    job->row->matcher = job->matcher;
+    job->row->accepted = 0;
     tks_free(job);
 }
 
@@ -25,7 +26,7 @@ void tks_hosted_replace(tks_device_batch *batch, tks_queue *queue, size_t row,
     tks_matcher_options options = {.size = sizeof options,
                                    .max_rollback = batch->memory.max_rollback + batch->memory.slots,
                                    .max_tokens = max_tokens};
-    job->row = &batch->hosted[row];
+    job->row = &batch->host_rows[row];
     if (grammar)
         queue->status = tks_matcher_new(grammar, &options, &job->matcher, queue->error);
     queue->device->driver->call_host(queue, replace, job);
@@ -35,7 +36,7 @@ void tks_hosted_replace(tks_device_batch *batch, tks_queue *queue, size_t row,
     }
 }
 
-void tks_hosted_advance(tks_hosted_row *row, const tks_device_memory *memory,
+void tks_hosted_advance(tks_host_row *row, const tks_device_memory *memory,
                         tks_mask_exchange exchange) {
     uint32_t wanted = exchange.request->wanted;
     tks_status status = TKS_OK;
@@ -54,7 +55,7 @@ void tks_hosted_advance(tks_hosted_row *row, const tks_device_memory *memory,
     exchange.faults[0] = exchange.request->status ? TKS_SLOT_OPEN : (int32_t)status;
 }
 
-void tks_hosted_mask_drafts(tks_hosted_row *row, const tks_device_memory *memory,
+void tks_hosted_mask_drafts(tks_host_row *row, const tks_device_memory *memory,
                             tks_mask_exchange exchange) {
     if (!row->matcher) /* after a set_row that failed */
         return;

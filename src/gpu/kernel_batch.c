@@ -86,12 +86,10 @@ static size_t place_arrays(tks_device_batch *batch, void *block) {
     return from.bytes;
 }
 
-static void open_batch(tks_device_batch *batch, tks_queue *queue,
-                       const tks_device_batch_options *options) {
+static void open_batch(tks_device_batch *batch, tks_queue *queue) {
     const tks_driver *driver = batch->device->driver;
-    size_t entries = options->mask_cache_bytes /
+    size_t entries = batch->options.mask_cache_bytes /
                      (sizeof(tks_cache_head) + tks_mask_stride(&batch->memory) * sizeof(uint32_t));
-    ((tks_kernel_batch *)batch)->threads = options->threads ? options->threads : 1;
     if (batch->vocab)
         batch->memory.cache_entries = entries > INT32_MAX ? INT32_MAX : (uint32_t)entries;
     if (batch->search.offer_size)
@@ -108,21 +106,23 @@ static void close_batch(tks_device_batch *batch, tks_queue *queue) {
     const tks_driver *driver = batch->device->driver;
     tks_kernel_batch *own = (tks_kernel_batch *)batch;
     tks_pool_free(own->pool);
-    driver->release_mapped(queue, own->exchanges.address);
+    driver->release_mapped(queue, batch->memory.exchanges);
     tks_flat_map_release(&own->signatures.known);
     driver->release(queue, own->vocab_block);
     driver->release(queue, batch->block);
 }
 
-static void prepare_for_hosted_rows(tks_kernel_batch *batch, tks_queue *queue) {
-    size_t words = batch->base.rows * tks_mask_exchange_words(&batch->base.memory);
-    if (!batch->pool && !queue->status)
-        queue->status = tks_pool_new(batch->threads, SPIN_MICROSECONDS, &batch->pool, queue->error);
-    if (batch->exchanges.host)
+static void prepare_for_hosted_rows(tks_device_batch *batch, tks_queue *queue) {
+    tks_kernel_batch *own = (tks_kernel_batch *)batch;
+    size_t bytes = batch->rows * tks_mask_exchange_words(&batch->memory) * sizeof(uint32_t);
+    uint32_t threads = batch->options.threads ? batch->options.threads : 1;
+    if (!own->pool && !queue->status)
+        queue->status = tks_pool_new(threads, SPIN_MICROSECONDS, &own->pool, queue->error);
+    if (own->exchanges)
         return;
-    batch->exchanges = queue->device->driver->allocate_mapped(queue, words * 4);
-    if (batch->exchanges.host)
-        memset(batch->exchanges.host, 0, words * 4);
+    tks_mapped mapped = queue->device->driver->allocate_mapped(queue, bytes);
+    own->exchanges = mapped.host ? memset(mapped.host, 0, bytes) : NULL;
+    batch->memory.exchanges = mapped.address;
 }
 
 static void start_search(const tks_beam_call *search, tks_queue *queue) {
@@ -142,7 +142,7 @@ static void start_rows(tks_device_batch *batch, tks_queue *queue, const tks_call
     size_t index = call->first_row; /* only a single row has a prompt or biases */
     tks_reset_call reset = {*call, row->record, row->position, row->status};
     if (row->record.grammar.kind == TKS_HOSTED_GRAMMAR)
-        prepare_for_hosted_rows((tks_kernel_batch *)batch, queue);
+        prepare_for_hosted_rows(batch, queue);
     if (row->tokens && row->record.length)
         driver->upload(queue, memory->buffers.tokens + index * memory->buffers.capacity,
                        row->tokens, row->record.length * sizeof(int32_t));

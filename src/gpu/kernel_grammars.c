@@ -1,8 +1,10 @@
-/* Uploading the images of image.h. Grammars with an automaton in common share its pack. */
+/* Making and uploading images (see layout.h). Grammars with an automaton in common share its pack.
+ */
 #include "gpu/kernel_batch.h"
 
 #include "base/memory.h"
 #include "gpu/image.h"
+#include "match/cost_tables/cost_tables.h"
 
 typedef struct tks_cached_pack {
     struct tks_cached_pack *next;
@@ -16,8 +18,7 @@ static size_t bytes_of(const tks_words *words) {
     return words->count * sizeof *words->items;
 }
 
-/* A copy in new device memory, or NULL. */
-static uint32_t *copy_to_device(tks_queue *queue, const tks_words *words) {
+uint32_t *tks_kernel_copy_words(tks_queue *queue, const tks_words *words) {
     const tks_driver *driver = queue->device->driver;
     /* Kernels copy whole quads. */
     uint32_t *copy = driver->allocate(queue, bytes_of(words) + 16);
@@ -26,31 +27,13 @@ static uint32_t *copy_to_device(tks_queue *queue, const tks_words *words) {
     return copy;
 }
 
-static void upload_vocab(tks_scope *scope, void *argument) {
-    const tks_upload *upload = argument;
-    tks_device_batch *batch = upload->batch;
-    tks_kernel_batch *own = (tks_kernel_batch *)batch;
-    tks_vocab_image image =
-        tks_vocab_image_of(scope, batch->vocab, tks_mask_stride(&batch->memory));
-    if ((own->vocab_block = copy_to_device(upload->queue, &image.words)))
-        batch->memory.vocab = tks_vocab_image_at(&image, batch->vocab, own->vocab_block);
-    tks_signatures_init(&own->signatures, batch->vocab);
-    batch->memory.vocab.most_brackets = own->signatures.most_brackets;
-}
-
-void tks_kernel_upload_vocab(tks_device_batch *batch, tks_queue *queue) {
-    if (tks_scope_run(UINT64_MAX, upload_vocab, &(tks_upload){.batch = batch, .queue = queue},
-                      NULL))
-        queue->status = tks_report_no_memory(queue->error);
-}
-
 static uint32_t *upload_words(const tks_upload *upload, const tks_words *words) {
     upload->batch->cache_bytes += bytes_of(words);
     upload->batch->uploaded_bytes += bytes_of(words);
-    return copy_to_device(upload->queue, words);
+    return tks_kernel_copy_words(upload->queue, words);
 }
 
-static tks_cached_pack *find_or_upload_pack(const tks_upload *upload, const tks_pack_key *key) {
+static tks_cached_pack *find_or_upload_pack(tks_upload *upload, const tks_pack_key *key) {
     tks_kernel_batch *own = (tks_kernel_batch *)upload->batch;
     tks_cached_pack *pack = own->packs;
     while (pack && memcmp(&pack->key, key, sizeof *key) != 0)
@@ -69,33 +52,124 @@ static tks_cached_pack *find_or_upload_pack(const tks_upload *upload, const tks_
     return own->packs = pack;
 }
 
-void tks_kernel_upload_grammar(const tks_upload *upload) {
-    tks_scope *scope = upload->scope;
+/* A copy of a program, whose lexemes come to name packs in place of automata. */
+typedef struct program_copy {
+    tks_scope *scope;
+    const tks_cached_grammar *cached;
+    tks_words words;
+    TKS_VEC(tks_pack_key) packs;
+    tks_map pack_numbers; /* from 1 */
+} program_copy;
+
+/* For each record of a list that is a lexeme, or an object with lexemes for undeclared keys. */
+static void name_packs(program_copy *copy, const uint32_t *records, uint32_t count) {
+    const tks_grammar *grammar = copy->cached->grammar;
+    for (const uint32_t *record = records; record < records + count; record++) {
+        const tks_object_record *object = TKS_RECORD(tks_object_record, grammar->program, *record);
+        if (object->kind == TKS_RECORD_OBJECT)
+            name_packs(copy, TKS_AFTER(uint32_t, object), object->lexeme_count);
+        if (object->kind != TKS_RECORD_LEXEME)
+            continue;
+        const tks_lexeme_record *lexeme = (const tks_lexeme_record *)object;
+        tks_pack_key key = {tks_slice_key_of(lexeme, copy->cached->has_costs),
+                            grammar->automata[lexeme->automaton]};
+        tks_map_entry *entry = tks_map_add(copy->scope, &copy->pack_numbers, &key, sizeof key);
+        if (!entry->number) {
+            TKS_PUSH(copy->scope, copy->packs, key);
+            entry->number = copy->packs.count;
+        }
+        ((tks_lexeme_record *)(copy->words.items + *record))->automaton =
+            (uint32_t)entry->number - 1;
+    }
+}
+
+static void name_all_packs(program_copy *copy, const tks_grammar *grammar) {
+    const uint32_t *program = grammar->program;
+    if (grammar->rules) {
+        tks_cfg cfg = tks_cfg_at(program, grammar->rules);
+        name_packs(copy, cfg.terminals, cfg.tables->terminal_count);
+    } else {
+        name_packs(copy, &grammar->root, 1);
+    }
+    for (const uint32_t *at = program + grammar->values; *at; at++) {
+        const uint32_t *parts = program + TKS_RECORD(tks_value_record, program, *at)->parts;
+        name_packs(copy, parts + 1, *parts);
+    }
+}
+
+static void append_costs(tks_scope *scope, tks_words *image, const tks_costs *costs,
+                         uint32_t bound) {
+    tks_image_costs head = {*costs, (uint32_t)(costs->lists - costs->of), bound};
+    size_t bytes = costs->words * sizeof *costs->of;
+    uint32_t offset = tks_image_append(scope, image, NULL, sizeof head + bytes);
+    memcpy(image->items + offset, &head, sizeof head);
+    memcpy(image->items + offset + sizeof head / 4, costs->of, bytes);
+}
+
+/* Writes each pack's address at the start of the image, and returns their serials. */
+static uint32_t *link_packs(tks_upload *upload, const program_copy *copy, uint32_t *image) {
     tks_cached_grammar *cached = upload->cached;
-    tks_kernel_batch *own = (tks_kernel_batch *)upload->batch;
-    tks_grammar_image image = tks_grammar_image_of(scope, cached->grammar, cached->has_costs);
-    tks_grammar_cache_charge(upload, bytes_of(&image.words));
     cached->packs = (tks_cached_pack **)tks_or_fail(
-        scope, tks_calloc(image.packs.count + 1, sizeof *cached->packs));
-    uint32_t *pack_serials = TKS_NEW(scope, uint32_t, image.packs.count + 1);
-    for (uint32_t i = 0; i < image.packs.count; i++) {
-        tks_cached_pack *pack = find_or_upload_pack(upload, &image.packs.items[i]);
+        upload->scope, tks_calloc(copy->packs.count + 1, sizeof *cached->packs));
+    uint32_t *serials = TKS_NEW(upload->scope, uint32_t, copy->packs.count + 1);
+    for (uint32_t i = 0; i < copy->packs.count; i++) {
+        tks_cached_pack *pack = find_or_upload_pack(upload, &copy->packs.items[i]);
         pack->users++;
         cached->packs[i] = pack;
-        pack_serials[i] = pack->serial;
-        memcpy((char *)image.words.items + i * sizeof pack->words, (void *)&pack->words,
-               sizeof pack->words);
+        serials[i] = pack->serial;
+        memcpy((char *)image + i * sizeof pack->words, (void *)&pack->words, sizeof pack->words);
     }
+    return serials;
+}
+
+void tks_kernel_upload_grammar(tks_upload *upload) {
+    tks_scope *scope = upload->scope;
+    tks_kernel_batch *own = (tks_kernel_batch *)upload->batch;
+    const tks_grammar *grammar = upload->cached->grammar;
+    const tks_costs *costs = NULL;
+    if (upload->cached->has_costs && tks_costs_of(grammar, &costs, scope->error))
+        tks_throw(scope);
+
+    program_copy copy = {.scope = scope, .cached = upload->cached};
+    size_t program_bytes = grammar->program_words * sizeof(uint32_t);
+    tks_image_append(scope, &copy.words, grammar->program, program_bytes);
+    tks_program_head head = {.start = grammar->rules ? copy.words.count : grammar->root,
+                             .has_rules = grammar->rules != 0,
+                             .names_tokens = grammar->features &
+                                             (TKS_FEATURE_TOKEN_SETS | TKS_FEATURE_STACK_MACHINE),
+                             .styled = grammar->features & TKS_FEATURE_STYLES,
+                             .markers = grammar->marker_tokens,
+                             .marker_count = grammar->marker_token_count};
+    uint32_t bound =
+        grammar->rules ? tks_append_continuations(scope, grammar, costs, &copy.words) : 0;
+    tks_check_position_size(scope, grammar, copy.words.items, head.start);
+    name_all_packs(&copy, grammar);
+    if (!head.styled && grammar->program[grammar->values])
+        head.signatures =
+            tks_image_append(scope, &copy.words, NULL, program_bytes / TKS_WORDS_PER_SIGNATURE);
+    /* A guess at a key's later bytes (read_in_place.h) may read this far past the program. */
+    tks_image_append(scope, &copy.words, NULL, 64);
+
+    tks_words image = {0};
+    tks_image_append(scope, &image, NULL, copy.packs.count * sizeof(void *));
+    head.offset = image.count + sizeof head / 4;
+    tks_image_append(scope, &image, &head, sizeof head);
+    tks_image_append(scope, &image, copy.words.items, bytes_of(&copy.words));
+    uint32_t words = image.count;
+    if (costs)
+        append_costs(scope, &image, costs, bound);
+    tks_grammar_cache_charge(upload, bytes_of(&image));
+    const uint32_t *pack_serials = link_packs(upload, &copy, image.items);
     uint32_t serial = ++own->last_serial;
-    if (image.signatures)
-        tks_find_signatures(scope, &own->signatures, image.words.items + image.program,
-                            cached->grammar->values, serial, pack_serials,
-                            image.words.items + image.signatures);
-    cached->device = (tks_device_grammar){.image = upload_words(upload, &image.words),
-                                          .serial = serial,
-                                          .words = image.words.count - image.cost_words,
-                                          .cost_words = image.cost_words,
-                                          .program = image.program};
+    uint32_t *program = image.items + head.offset;
+    if (head.signatures)
+        tks_find_signatures(scope, &own->signatures, program, grammar->values, serial, pack_serials,
+                            program + head.signatures);
+    upload->cached->device = (tks_device_grammar){.image = upload_words(upload, &image),
+                                                  .serial = serial,
+                                                  .words = words,
+                                                  .cost_words = image.count - words,
+                                                  .program = head.offset};
 }
 
 void tks_kernel_release_grammar(tks_device_batch *batch, tks_queue *queue,

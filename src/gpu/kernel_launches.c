@@ -46,27 +46,19 @@ static void serve_row(void *context, size_t row, uint32_t thread) {
     (void)thread;
     const tks_kernel_batch *own = context;
     const tks_device_memory *memory = &own->base.memory;
-    tks_mask_exchange exchange = tks_mask_exchange_of(memory, own->exchanges.host, (uint32_t)row);
+    tks_mask_exchange exchange = tks_mask_exchange_of(memory, own->exchanges, (uint32_t)row);
     if (!exchange.request->slots)
         return;
     if (exchange.request->slots > 1)
-        tks_hosted_mask_drafts(&own->base.hosted[row], memory, exchange);
+        tks_hosted_mask_drafts(&own->base.host_rows[row], memory, exchange);
     else
-        tks_hosted_advance(&own->base.hosted[row], memory, exchange);
+        tks_hosted_advance(&own->base.host_rows[row], memory, exchange);
     exchange.request->slots = 0;
 }
 
 static void serve_rows(void *argument) {
     tks_kernel_batch *batch = argument;
     tks_pool_run(batch->pool, batch->base.rows, serve_row, batch);
-}
-
-static void advance_hosted(tks_kernel_batch *batch, tks_queue *queue, tks_call call) {
-    call.memory.exchanges = batch->exchanges.address;
-    tks_queue_launch(queue,
-                     (tks_launch){TKS_KERNEL_request_masks, call.row_count, 1, &call, false});
-    queue->device->driver->call_host(queue, serve_rows, batch);
-    launch_slots(queue, TKS_KERNEL_receive_masks, &call, false);
 }
 
 /* ---- The stages of a step ---- */
@@ -103,15 +95,12 @@ static void choose(tks_queue *queue, tks_call *call) {
 static void advance(tks_device_batch *batch, tks_queue *queue, const tks_call *call, bool early) {
     if (batch->vocab)
         launch_slots(queue, TKS_KERNEL_advance, call, early);
-    if (batch->hosted_count && call->row_count)
-        advance_hosted((tks_kernel_batch *)batch, queue, *call);
-}
-
-static void commit(tks_device_batch *batch, tks_queue *queue, tks_call *call, uint32_t action) {
-    call->action = action;
-    tks_queue_launch(queue, (tks_launch){TKS_KERNEL_commit, call->row_count, 1, call, true});
-    call->slots = 1;
-    advance(batch, queue, call, true);
+    if (!batch->hosted_count || !call->row_count)
+        return;
+    tks_queue_launch(queue,
+                     (tks_launch){TKS_KERNEL_request_masks, call->row_count, 1, call, false});
+    queue->device->driver->call_host(queue, serve_rows, batch);
+    launch_slots(queue, TKS_KERNEL_receive_masks, call, false);
 }
 
 static void step_beams(tks_device_batch *batch, tks_queue *queue, tks_call *call) {
@@ -130,21 +119,20 @@ static void step_beams(tks_device_batch *batch, tks_queue *queue, tks_call *call
     advance(batch, queue, call, false);
 }
 
-void tks_kernel_run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call call) {
-    if (call.slots > 1 || kind == TKS_CALL_ADVANCE)
+void tks_kernel_run(tks_device_batch *batch, tks_queue *queue, tks_call call) {
+    if (call.slots > 1 || call.kind == TKS_CALL_ADVANCE)
         advance(batch, queue, &call, false);
-    if (tks_call_samples(kind))
+    if (tks_call_samples(call.kind))
         choose(queue, &call);
-    if (kind == TKS_CALL_STEP)
+    if (call.kind == TKS_CALL_STEP) {
         advance(batch, queue, &call, true);
-    else if (kind == TKS_CALL_FILL)
+    } else if (call.kind == TKS_CALL_FILL) {
         launch_slots(queue, TKS_KERNEL_export, &call, false);
-    else if (kind == TKS_CALL_ACCEPT)
-        commit(batch, queue, &call, TKS_COMMIT_TOKENS);
-    else if (kind == TKS_CALL_VERIFY)
-        commit(batch, queue, &call, TKS_COMMIT_CHOICES);
-    else if (kind == TKS_CALL_ROLLBACK)
-        commit(batch, queue, &call, TKS_COMMIT_ROLLBACK);
-    else if (kind == TKS_CALL_BEAMS_STEP)
+    } else if (call.kind == TKS_CALL_BEAMS_STEP) {
         step_beams(batch, queue, &call);
+    } else if (call.kind != TKS_CALL_SAMPLE && call.kind != TKS_CALL_ADVANCE) {
+        tks_queue_launch(queue, (tks_launch){TKS_KERNEL_commit, call.row_count, 1, &call, true});
+        call.slots = 1;
+        advance(batch, queue, &call, true);
+    }
 }

@@ -239,8 +239,17 @@ typedef struct tks_device_memory {
     uint32_t top_count;
 } tks_device_memory;
 
-/* What tks_commit_kernel does. */
-enum { TKS_COMMIT_CHOICES, TKS_COMMIT_TOKENS, TKS_COMMIT_ROLLBACK };
+/* The calls of device.h that share a tks_call. FILL and VERIFY have drafts if slots is above 1. */
+typedef enum tks_call_kind {
+    TKS_CALL_STEP,
+    TKS_CALL_SAMPLE,
+    TKS_CALL_ADVANCE,
+    TKS_CALL_FILL,
+    TKS_CALL_ACCEPT,
+    TKS_CALL_VERIFY,
+    TKS_CALL_ROLLBACK,
+    TKS_CALL_BEAMS_STEP
+} tks_call_kind;
 
 /* The arguments of most kernels. Each reads the fields that it needs. */
 typedef struct tks_call {
@@ -253,7 +262,7 @@ typedef struct tks_call {
     uint32_t out_words;
     uint32_t first_row, row_count;
     uint32_t slots; /* in use: 1, or all */
-    uint32_t action;
+    tks_call_kind kind;
     uint32_t pick_blocks; /* for each slot */
 } tks_call;
 

@@ -49,7 +49,8 @@ tks_status tks_device_run(tks_device_batch *batch, tks_call_kind kind, tks_step_
     tks_call call = {.memory = batch->memory,
                      .values = given.values,
                      .row_count = (uint32_t)rows,
-                     .slots = slots};
+                     .slots = slots,
+                     .kind = kind};
     if (rows > batch->rows)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "%zu rows were given, but the batch has %u",
                        rows, batch->rows);
@@ -68,7 +69,7 @@ tks_status tks_device_run(tks_device_batch *batch, tks_call_kind kind, tks_step_
         take_out(&queue, &call, given.out, given.out_words);
     if (queue.status)
         return queue.status;
-    tks_operations_of(&queue)->run(batch, &queue, kind, call);
+    tks_operations_of(&queue)->run(batch, &queue, call);
     tks_queue_track(&queue, &batch->tracker);
     return queue.status;
 }

@@ -58,7 +58,7 @@ bool follower_start(follower *f, const tks_grammar *grammar) {
     row.max_tokens = f->max_tokens;
     tks_shim_take_work(TKS_KERNEL_advance);
     rig_ok(tks_device_set_row(f->rig.batch, 0, &row, NULL, &error));
-    return f->rig.batch->grammars[0]->device.kind == TKS_RESIDENT_GRAMMAR;
+    return f->rig.batch->host_rows[0].grammar->device.kind == TKS_RESIDENT_GRAMMAR;
 }
 
 static void check_mask(follower *f, tks_matcher *matcher, tks_bytes text, tks_bytes name) {

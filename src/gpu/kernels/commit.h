@@ -172,9 +172,9 @@ TKS_DEVICE void tks_commit_kernel(const DEVICE tks_call *call, const DEVICE uint
     tks_admit_next();
     if (tks_thread() != 0)
         return;
-    if (call->action == TKS_COMMIT_CHOICES)
+    if (call->kind == TKS_CALL_VERIFY)
         tks_commit_choices(call, index);
-    else if (call->action == TKS_COMMIT_TOKENS)
+    else if (call->kind == TKS_CALL_ACCEPT)
         tks_commit_token(call, index);
     else
         tks_commit_rollback(call, index);

@@ -16,14 +16,12 @@
     X(export_masks)                                                                                \
     X(edit)                                                                                        \
     X(scan)                                                                                        \
-    X(release_eos)                                                                                 \
     X(choose)                                                                                      \
     X(accept)                                                                                      \
     X(commit)                                                                                      \
     X(rollback)                                                                                    \
     X(scan_unmasked)                                                                               \
     X(normalize_beam)                                                                              \
-    X(offer)                                                                                       \
     X(merge)                                                                                       \
     X(inherit)
 
@@ -104,28 +102,20 @@ typedef struct tks_wgsl_arguments {
 typedef struct tks_wgsl_row {
     tks_row_record record; /* `accepted` is the output that an uploaded mask follows */
     uint32_t cursor[TKS_WGSL_CURSOR_WORDS];
-    union {
-        struct {
-            uint32_t choice, outcome;            /* a token, and a status */
-            uint32_t held_keys[TKS_ROW_MAX_EOS]; /* of the EOS ids, while min_tokens applies */
-            uint32_t narrowed;                   /* max_tokens took a token out of the mask */
-            uint32_t drafts_followed;            /* in the first slot */
-            /* In the others, the draft before the slot, and TKS_SLOT_OPEN if it is not reached: */
-            uint32_t draft, status;
-            uint32_t uploaded_draft, uploaded_fault; /* which an uploaded mask is for */
-        } sequence;
-        struct {
-            uint32_t edge_id, edge_key; /* of the last token that it offers */
-            uint32_t failure;           /* why it offers none */
-            uint32_t softmax_top, top_surprise, offer_count;
-        } beam;
-    };
+    uint32_t choice, outcome;            /* a token, and a status */
+    uint32_t held_keys[TKS_ROW_MAX_EOS]; /* of the EOS ids, while min_tokens applies */
+    uint32_t narrowed;                   /* max_tokens took a token out of the mask */
+    uint32_t drafts_followed;            /* in the first slot */
+    /* In the others, the draft before the slot, and TKS_SLOT_OPEN if it is not reached: */
+    uint32_t draft, status;
+    uint32_t uploaded_draft, uploaded_fault;         /* which an uploaded mask is for */
+    uint32_t softmax_top, top_surprise, offer_count; /* of a beam */
 } tks_wgsl_row;
 
 /* The input of the shader `start`. The row's biases follow, and then its prompt. */
 typedef struct tks_wgsl_start {
     int32_t position, status;
-    uint32_t row_words, prompt_words;
+    uint32_t prompt_words;
     tks_wgsl_row row;
 } tks_wgsl_start;
 

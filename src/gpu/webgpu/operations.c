@@ -5,9 +5,6 @@
 
 enum { MOST_ROWS = 65535 };
 
-/* What a row may need of a step. The shaders that no row needs are left out. */
-enum { NEEDS_FILL = 1, NEEDS_EDIT = 2, NEEDS_RELEASE = 4 };
-
 /* ---- The caller's arrays ---- */
 
 static void bind_logits(tks_queue *queue, tks_wgsl_call *call, const tks_logit_rows *logits) {
@@ -71,12 +68,10 @@ static void bind_beams(tks_queue *queue, tks_wgsl_call *call, const tks_beam_cal
     call->arguments.early_stopping = search->rules.early_stopping;
 }
 
-static void open_batch(tks_device_batch *batch, tks_queue *queue,
-                       const tks_device_batch_options *options) {
+static void open_batch(tks_device_batch *batch, tks_queue *queue) {
     tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     const tks_device_memory *memory = &batch->memory;
     tks_wgsl_arguments *layout = &own->call.arguments;
-    (void)options;
     if (batch->search.offer_size)
         bind_beams(queue, &own->call, &batch->search, batch->rows);
     else
@@ -97,49 +92,37 @@ static void open_batch(tks_device_batch *batch, tks_queue *queue,
     batch->block = tks_wgpu_buffer_new(
         queue, memory->max_edits ? "the rows (far less if max_edits is 0)" : "the rows", bytes);
     own->call.bindings[TKS_BIND_state] = (tks_binding){batch->block, 0, (uint32_t)bytes};
-    own->needs = tks_queue_calloc(queue, batch->rows, sizeof *own->needs);
 }
 
 static void close_batch(tks_device_batch *batch, tks_queue *queue) {
     tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     tks_group_cache_release(queue, &own->groups);
     tks_wgsl_release_bindings(queue, &own->call);
-    tks_free(own->needs);
     tks_free(own->is_taken);
 }
 
 /* ---- Rows ---- */
 
 /* A workgroup for each slot of `count` rows from `first`, on an input that this frees. */
-static void send(const tks_wgsl_batch *own, tks_queue *queue, tks_shader shader, uint32_t first,
+static void send(const tks_device_batch *batch, tks_queue *queue, tks_shader shader, uint32_t first,
                  uint32_t count, void *input, size_t bytes) {
-    tks_wgsl_call call = own->call;
+    tks_wgsl_call call = ((const tks_wgsl_batch *)batch)->call;
     tks_dispatch dispatch = {shader, call.arguments.row_slots, count};
     call.arguments.first_row = first;
     tks_wgpu_buffer_release(queue, tks_wgsl_record_with_input(queue, call, dispatch, input, bytes));
     tks_free(input);
 }
 
-static uint8_t needs_of(const tks_row_record *row) {
-    return (row->grammar.kind == TKS_RESIDENT_GRAMMAR ? NEEDS_FILL : 0) |
-           (row->settings.penalizes || row->settings.bias_count ? NEEDS_EDIT : 0) |
-           (row->settings.min_tokens ? NEEDS_EDIT | NEEDS_RELEASE : 0);
-}
-
 static void start_rows(tks_device_batch *batch, tks_queue *queue, const tks_call *call,
                        const tks_packed_row *row) {
-    tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
     size_t bias_bytes = row->record.settings.bias_count * sizeof *row->biases;
     size_t prompt_bytes = row->tokens ? row->record.length * sizeof(int32_t) : 0;
     size_t bytes = sizeof(tks_wgsl_start) + bias_bytes + prompt_bytes;
     tks_wgsl_start *input = tks_queue_calloc(queue, 1, bytes);
     if (!input)
         return;
-    *input = (tks_wgsl_start){row->position,
-                              row->status,
-                              (uint32_t)((sizeof input->row + bias_bytes) / 4),
-                              (uint32_t)(prompt_bytes / 4),
-                              {.record = row->record}};
+    *input = (tks_wgsl_start){
+        row->position, row->status, (uint32_t)(prompt_bytes / 4), {.record = row->record}};
     /* A beam offers its top-k: enough for every beam, whatever EOS ids are among them. */
     if (batch->search.offer_size)
         input->row.record.settings.rules.top_k = batch->search.offer_size;
@@ -147,15 +130,14 @@ static void start_rows(tks_device_batch *batch, tks_queue *queue, const tks_call
         memcpy(input + 1, row->biases, bias_bytes);
     if (prompt_bytes)
         memcpy((char *)(input + 1) + bias_bytes, row->tokens, prompt_bytes);
-    send(own, queue, TKS_SHADER_start, call->first_row, call->row_count, input, bytes);
-    if (!queue->status)
-        memset(own->needs + call->first_row, needs_of(&row->record), call->row_count);
+    send(batch, queue, TKS_SHADER_start, call->first_row, call->row_count, input, bytes);
 }
 
 /* Uploads the mask at which a hosted row's matcher stands, and those after its drafts, if any. */
-static void send_masks(tks_wgsl_batch *own, tks_queue *queue, uint32_t row, const int32_t *drafts) {
-    const tks_device_memory *memory = &own->base.memory;
-    tks_hosted_row *hosted = &own->base.hosted[row];
+static void send_masks(tks_device_batch *batch, tks_queue *queue, uint32_t row,
+                       const int32_t *drafts) {
+    const tks_device_memory *memory = &batch->memory;
+    tks_host_row *hosted = &batch->host_rows[row];
     size_t bytes = tks_mask_exchange_words(memory) * sizeof(uint32_t);
     uint32_t *input = tks_queue_calloc(queue, 1, bytes);
     if (!input)
@@ -166,7 +148,7 @@ static void send_masks(tks_wgsl_batch *own, tks_queue *queue, uint32_t row, cons
     for (uint32_t i = 0; i + 1 < memory->slots; i++)
         exchange.tokens[i] = drafts ? drafts[i] : -1;
     tks_hosted_mask_drafts(hosted, memory, exchange);
-    send(own, queue, TKS_SHADER_receive_masks, row, 1, input, bytes);
+    send(batch, queue, TKS_SHADER_receive_masks, row, 1, input, bytes);
 }
 
 tks_status tks_wgsl_upload_masks(tks_device_batch *batch, size_t row, size_t kept,
@@ -179,7 +161,7 @@ tks_status tks_wgsl_upload_masks(tks_device_batch *batch, size_t row, size_t kep
     tks_queue_check_range(&queue, "row", row, 0, batch->rows - 1);
     if (queue.status)
         return queue.status;
-    tks_hosted_row *hosted = &batch->hosted[row];
+    tks_host_row *hosted = &batch->host_rows[row];
     tks_matcher *matcher = hosted->matcher;
     if (!matcher)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "row %zu has no grammar that the CPU runs", row);
@@ -197,7 +179,7 @@ tks_status tks_wgsl_upload_masks(tks_device_batch *batch, size_t row, size_t kep
         queue.status = tks_matcher_accept(matcher, tokens[i], error);
         hosted->accepted += !queue.status;
     }
-    send_masks((tks_wgsl_batch *)batch, &queue, (uint32_t)row, drafts);
+    send_masks(batch, &queue, (uint32_t)row, drafts);
     if (queue.status) {
         tks_matcher_rollback(matcher, hosted->accepted - kept, NULL);
         hosted->accepted = (uint32_t)kept;
@@ -207,17 +189,17 @@ tks_status tks_wgsl_upload_masks(tks_device_batch *batch, size_t row, size_t kep
 
 tks_status tks_wgsl_upload_mask(tks_device_batch *batch, size_t row, int32_t token, void *encoder,
                                 tks_error *error) {
-    size_t kept = batch && row < batch->rows ? batch->hosted[row].accepted : 0;
+    size_t kept = batch && row < batch->rows ? batch->host_rows[row].accepted : 0;
     return tks_wgsl_upload_masks(batch, row, kept, &token, 1, NULL, encoder, error);
 }
 
 /* ---- Steps ---- */
 
 /* A resident grammar advances in `commit`, and `fill` makes its mask when a call needs that. */
-static void advance(tks_wgsl_batch *own, tks_queue *queue, const tks_call *call) {
+static void advance(tks_device_batch *batch, tks_queue *queue, const tks_call *call) {
     for (uint32_t row = call->first_row; row < call->first_row + call->row_count; row++)
-        if (own->base.hosted[row].matcher)
-            send_masks(own, queue, row, NULL);
+        if (batch->host_rows[row].matcher)
+            send_masks(batch, queue, row, NULL);
 }
 
 #define RECORD(...)                                                                                \
@@ -231,20 +213,21 @@ static void record_step(tks_wgsl_batch *own, tks_queue *queue, tks_call_kind kin
     uint32_t width = call->arguments.width;
     uint32_t scans = tks_blocks_for(width, TKS_WGSL_SCAN_TOKENS);
     bool scans_twice = own->base.search.softmax_ignores_masks;
-    unsigned needs = 0;
-    for (uint32_t row = 0; row < rows; row++)
-        needs |= own->needs[row];
+    bool fills = false, edits = false;
+    for (const tks_host_row *row = own->base.host_rows; row < own->base.host_rows + rows; row++) {
+        fills |= row->grammar && row->grammar->device.kind == TKS_RESIDENT_GRAMMAR;
+        edits |= row->is_edited;
+    }
     tks_dispatch fill = {TKS_SHADER_fill, tks_blocks_for(width, TKS_WGSL_FEW_LANES),
-                         needs & NEEDS_FILL ? slots : 0};
-    uint32_t row_blocks = tks_blocks_for(rows, TKS_WGSL_FEW_LANES);
-    tks_dispatch commit = {TKS_SHADER_commit, row_blocks, 1};
+                         fills ? slots : 0};
+    tks_dispatch commit = {TKS_SHADER_commit, 1, rows};
     for (uint32_t draft = 1; draft < call->arguments.slots; draft++)
-        RECORD({TKS_SHADER_follow_draft, row_blocks, 1});
+        RECORD({TKS_SHADER_follow_draft, 1, rows});
     // clang-format off
     if (kind == TKS_CALL_FILL)
         RECORD(fill, {TKS_SHADER_export_masks, 1, slots});
     else if (kind == TKS_CALL_ROLLBACK)
-        RECORD({TKS_SHADER_rollback, row_blocks, 1});
+        RECORD({TKS_SHADER_rollback, 1, rows});
     else if (kind == TKS_CALL_ACCEPT)
         RECORD(fill, {TKS_SHADER_accept, 1, rows}, commit);
     else if (kind == TKS_CALL_BEAMS_STEP)
@@ -253,24 +236,21 @@ static void record_step(tks_wgsl_batch *own, tks_queue *queue, tks_call_kind kin
                {TKS_SHADER_normalize_beam, 1, rows},
                {TKS_SHADER_scan, scans, scans_twice ? rows : 0},
                {TKS_SHADER_choose, 1, rows},
-               {TKS_SHADER_offer, 1, rows},
                {TKS_SHADER_merge, 1, 1},
                {TKS_SHADER_inherit, 1, 1});
     else
         RECORD(fill,
-               {TKS_SHADER_edit, tks_blocks_for(width, TKS_WGSL_EDIT_TOKENS),
-                needs & NEEDS_EDIT ? slots : 0},
+               {TKS_SHADER_edit, tks_blocks_for(width, TKS_WGSL_EDIT_TOKENS), edits ? slots : 0},
                {TKS_SHADER_scan, scans, slots},
-               {TKS_SHADER_release_eos, 1, needs & NEEDS_RELEASE ? slots : 0},
                {TKS_SHADER_choose, 1, slots},
                commit);
     // clang-format on
 }
 
-static void run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, tks_call given) {
+static void run(tks_device_batch *batch, tks_queue *queue, tks_call given) {
     tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
-    if (kind == TKS_CALL_ADVANCE) {
-        advance(own, queue, &given);
+    if (given.kind == TKS_CALL_ADVANCE) {
+        advance(batch, queue, &given);
         return;
     }
     tks_wgsl_call call = own->call;
@@ -282,11 +262,11 @@ static void run(tks_device_batch *batch, tks_queue *queue, tks_call_kind kind, t
     if (given.masks.data)
         bind_masks(queue, &call, &given.masks);
     /* WebGPU's default limits leave no binding over, and `verify` takes no masks. */
-    bool is_verify = kind == TKS_CALL_VERIFY;
+    bool is_verify = given.kind == TKS_CALL_VERIFY;
     tks_wgsl_bind(queue, &call, is_verify ? TKS_BIND_masks : TKS_BIND_input, given.values);
     call.arguments.has_input = given.values && !is_verify;
     call.arguments.slots = given.slots;
-    record_step(own, queue, kind, &call);
+    record_step(own, queue, given.kind, &call);
 }
 
 /* ---- The driver ---- */

@@ -29,7 +29,6 @@ typedef struct tks_wgsl_batch {
     tks_device_batch base;
     tks_wgsl_call call; /* what all its calls have in common */
     tks_group_cache groups;
-    uint8_t *needs; /* by row */
 
     /* Of the tables, which come with the first grammar: */
     uint32_t used_bytes;
@@ -49,7 +48,7 @@ tks_status tks_wgsl_upload_mask(tks_device_batch *batch, size_t row, int32_t tok
 
 /* ---- tables.c ---- */
 
-void tks_wgsl_upload_grammar(const tks_upload *upload);
+void tks_wgsl_upload_grammar(tks_upload *upload);
 
 /* ---- passes.c ---- */
 

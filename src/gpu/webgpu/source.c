@@ -5,7 +5,6 @@
  *   fill          the masks of resident grammars, running each token's bytes through their tables
  *   edit          bias and penalties, counted from the token buffer
  *   scan          the largest logit and the weight of each 256, and greedy's first stage
- *   release_eos   lets EOS through if min_tokens leaves nothing else
  *   choose        greedy's second stage, or the filters and the draw
  *   commit        the grammar, the token, the position and the status */
 #include "gpu/webgpu/layout.h"
@@ -68,20 +67,18 @@ static const struct {
     SETTING(EOS_COUNT, eos_count), SETTING(EOS_IDS, eos_ids),
     RECORD(GRAMMAR_KIND, grammar.kind), RECORD(GRAMMAR_SERIAL, grammar.serial),
     RECORD(LENGTH, length), RECORD(ACCEPTED, accepted), ROW(CURSOR, cursor),
-    ROW(CHOICE, sequence.choice), ROW(OUTCOME, sequence.outcome), ROW(HELD_KEYS, sequence.held_keys),
-    RECORD(UNDOABLE, undoable), ROW(DRAFTS_FOLLOWED, sequence.drafts_followed),
-    ROW(DRAFT, sequence.draft), ROW(SLOT_STATUS, sequence.status),
-    ROW(UPLOADED_DRAFT, sequence.uploaded_draft), ROW(UPLOADED_FAULT, sequence.uploaded_fault),
-    ROW(EDGE_ID, beam.edge_id), ROW(EDGE_KEY, beam.edge_key), ROW(FAILURE, beam.failure),
-    ROW(SOFTMAX_TOP, beam.softmax_top), ROW(TOP_SURPRISE, beam.top_surprise),
-    ROW(OFFER_COUNT, beam.offer_count), WORDS(BIASES, tks_wgsl_row),
+    ROW(CHOICE, choice), ROW(OUTCOME, outcome), ROW(HELD_KEYS, held_keys),
+    RECORD(UNDOABLE, undoable), ROW(DRAFTS_FOLLOWED, drafts_followed),
+    ROW(DRAFT, draft), ROW(SLOT_STATUS, status),
+    ROW(UPLOADED_DRAFT, uploaded_draft), ROW(UPLOADED_FAULT, uploaded_fault),
+    ROW(SOFTMAX_TOP, softmax_top), ROW(TOP_SURPRISE, top_surprise),
+    ROW(OFFER_COUNT, offer_count), WORDS(BIASES, tks_wgsl_row),
     SAME(NO_GRAMMAR), NUMBER(RESIDENT, TKS_RESIDENT_GRAMMAR), NUMBER(HOSTED, TKS_HOSTED_GRAMMAR),
     NUMBER(CURSOR_WORDS, TKS_WGSL_CURSOR_WORDS),
 
     /* Inputs from the host. */
     AT(START_POSITION, tks_wgsl_start, position), AT(START_STATUS, tks_wgsl_start, status),
-    AT(START_ROW_WORDS, tks_wgsl_start, row_words), AT(START_ROW, tks_wgsl_start, row),
-    AT(START_PROMPT_WORDS, tks_wgsl_start, prompt_words),
+    AT(START_ROW, tks_wgsl_start, row), AT(START_PROMPT_WORDS, tks_wgsl_start, prompt_words),
     AT(EXCHANGE_ACCEPTED, tks_mask_request, wanted), AT(EXCHANGE_STATUS, tks_mask_request, status),
     WORDS(EXCHANGE_MASKS, tks_mask_request),
     WORDS(CASE_WORDS, tks_selftest_case), AT(CASE_LOGIT, tks_selftest_input, logit),
@@ -102,7 +99,7 @@ static const struct {
     AT(DFA_ASCII_CLASSES, tks_dfa, ascii_class), WORDS(DFA_WORDS, tks_dfa),
 
     /* Token budgets. */
-    SETTING(MAX_TOKENS, max_tokens), ROW(NARROWED, sequence.narrowed),
+    SETTING(MAX_TOKENS, max_tokens), ROW(NARROWED, narrowed),
     RECORD(FORCED_SINCE, forced_since), WORDS(COSTS_WORDS, tks_wgsl_costs),
     AT(COSTS_LIST, tks_wgsl_costs, list), AT(COSTS_ENDINGS, tks_wgsl_costs, endings),
     AT(COSTS_DEPTHS, tks_wgsl_costs, depths), AT(COSTS_DROP, tks_wgsl_costs, drop),

@@ -104,7 +104,7 @@ static void rebuild(tks_scope *scope, tks_wgsl_batch *own, tks_queue *queue, siz
     batch->uploaded_bytes += (size_t)used;
 }
 
-void tks_wgsl_upload_grammar(const tks_upload *upload) {
+void tks_wgsl_upload_grammar(tks_upload *upload) {
     tks_wgsl_batch *own = (tks_wgsl_batch *)upload->batch;
     const tks_binding *tables = &own->call.bindings[TKS_BIND_tables];
     uint32_t end = directory_end(&own->base);

@@ -91,16 +91,14 @@ fn normalize_beam(@builtin(workgroup_id) place: vec3u,
 
 var<workgroup> kept: array<vec2u, MAX_BEAMS + MAX_EOS>; // tokens and their keys
 
-@compute @workgroup_size(LANES)
-fn offer(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row_together(place.y, lane);
-    let edge_key = field(EDGE_KEY);
-    let groups = select(0u, group_count(), wants_token() && edge_key >= LOWEST_KEY);
+// Offers the tokens that `choose` has kept. Every lane must make this call.
+fn make_offers(lane: u32) {
+    let groups = select(0u, group_count(), wants_token() && softmax.top != NO_KEY);
     for (var group = lane / TEAM; group < groups; group += LANES / TEAM) {
-        let end = select(0u, group_end(group * GROUP), group_top(group) >= edge_key);
+        let end = select(0u, group_end(group * GROUP), group_top(group) >= search.edge_key);
         for (var token = group * GROUP + lane % TEAM; token < end; token += TEAM) {
             let key = token_key(token);
-            if reaches_edge(key, token, edge_key, field(EDGE_ID)) {
+            if reaches_edge(key, token, search.edge_key, search.edge_id) {
                 kept[atomicAdd(&reduced.kept_count, 1u)] = vec2u(token, key);
             }
         }
@@ -233,7 +231,7 @@ fn is_worth_going_on(finished: u32, token_count: u32) -> bool {
 fn end_step(finished: u32, token_count: u32) {
     // A beam that cannot go on just drops out, unless that leaves the search with nothing.
     if counts.live == 0u && finished == 0u {
-        set_record(SEARCH_STATUS, state[FAILURE]);
+        set_record(SEARCH_STATUS, state[OUTCOME]);
         return;
     }
     let goes_on = is_worth_going_on(finished, token_count);

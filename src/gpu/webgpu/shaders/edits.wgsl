@@ -73,10 +73,9 @@ fn edit(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) la
     }
 }
 
-// Puts the held keys back into a scanned row that has nothing else to choose.
-@compute @workgroup_size(LANES)
-fn release_eos(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
-    open_row_together(place.y, lane);
+// Puts the held keys back into a scanned row that has nothing else to choose. Every lane must make
+// this call.
+fn release_eos(lane: u32) {
     let needed = row_top(lane) == NO_KEY && wants_token() && holds_back_eos();
     if needed && lane < MAX_EOS && field(HELD_KEYS + lane) != NO_KEY {
         set_field(call.key_part + field(EOS_IDS + lane), field(HELD_KEYS + lane));
@@ -86,4 +85,5 @@ fn release_eos(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_in
         let top = share_top(group * GROUP, 1u);
         store_group(group, top, share_sum(group * GROUP, 1u, top));
     }
+    storageBarrier();
 }

@@ -27,7 +27,7 @@ fn rest_at(position: u32) {
 @compute @workgroup_size(LANES)
 fn start(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     move_to_slot(call.first_row + place.y, place.x);
-    let row_words = input[START_ROW_WORDS];
+    let row_words = BIASES + 2u * input[START_ROW + BIAS_COUNT];
     let prompt_words = select(0u, input[START_PROMPT_WORDS], row.drafts == 0u);
     for (var word = lane; word < row_words; word += LANES) {
         set_field(word, input[START_ROW + word]);
@@ -103,12 +103,9 @@ fn skip_step(status: i32) {
 }
 
 // Ends each row's step. A draft passes if it is the token that was chosen in its place.
-@compute @workgroup_size(FEW_LANES)
-fn commit(@builtin(global_invocation_id) place: vec3u) {
-    if place.x >= call.rows {
-        return;
-    }
-    open_row(place.x * call.slots);
+@compute @workgroup_size(1)
+fn commit(@builtin(workgroup_id) place: vec3u) {
+    open_row(place.y * call.slots);
     let status = select(row.status, bitcast<i32>(field(OUTCOME)), wants_token());
     if row.in_prompt || status != RUNNING {
         skip_step(status);
@@ -137,22 +134,19 @@ fn commit(@builtin(global_invocation_id) place: vec3u) {
 
 // Prepares each row's next slot, so it runs once for each draft. One invocation for them all could
 // pass a software driver's limit on loops.
-@compute @workgroup_size(FEW_LANES)
-fn follow_draft(@builtin(global_invocation_id) place: vec3u) {
-    if place.x >= call.rows {
-        return;
-    }
-    move_to_slot(place.x, 0u);
+@compute @workgroup_size(1)
+fn follow_draft(@builtin(workgroup_id) place: vec3u) {
+    move_to_slot(place.y, 0u);
     let followed = field(DRAFTS_FOLLOWED);
     set_field(DRAFTS_FOLLOWED, (followed + 1u) % (call.slots - 1u));
-    let index = place.x * (call.slots - 1u) + followed;
+    let index = place.y * (call.slots - 1u) + followed;
     var draft = masks[call.masks_at + index];
     if call.has_input != 0u {
         draft = input[call.input_at + index];
     }
-    open_row(place.x * call.slots + followed);
+    open_row(place.y * call.slots + followed);
     let before_at = row.at;
-    move_to_slot(place.x, followed + 1u);
+    move_to_slot(place.y, followed + 1u);
     var is_reached = wants_token() && draft < call.width && !ends_row(draft);
     if is_reached && row.grammar == HOSTED {
         let fault = bitcast<i32>(field(UPLOADED_FAULT));
@@ -173,12 +167,9 @@ fn follow_draft(@builtin(global_invocation_id) place: vec3u) {
 }
 
 // The input is the number of tokens that each row undoes.
-@compute @workgroup_size(FEW_LANES)
-fn rollback(@builtin(global_invocation_id) place: vec3u) {
-    if place.x >= call.rows {
-        return;
-    }
-    move_to_slot(place.x, 0u);
+@compute @workgroup_size(1)
+fn rollback(@builtin(workgroup_id) place: vec3u) {
+    move_to_slot(place.y, 0u);
     let count = input[call.input_at + row.index];
     let status = statuses[call.statuses_at + row.index];
     if count == 0u || status > RUNNING || status == EMPTY {

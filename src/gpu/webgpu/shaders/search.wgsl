@@ -322,24 +322,11 @@ fn find_best_id(lane: u32) {
     }
 }
 
-fn store_outcome() {
-    let fault = select(ERROR_NO_CHOICE, ERROR_DEAD_END, is_at_dead_end());
-    let outcome = u32(select(RUNNING, fault, softmax.top == NO_KEY));
-    if call.beams > 0u {
-        set_field(EDGE_ID, search.edge_id);
-        set_field(EDGE_KEY, select(search.edge_key, NO_KEY, softmax.top == NO_KEY));
-        set_field(FAILURE, outcome);
-    } else {
-        set_field(CHOICE, select(search.low, ~atomicLoad(&reduced.best_id), field(GREEDY) != 0u));
-        set_field(OUTCOME, outcome);
-        set_field(NARROWED, atomicLoad(&reduced.narrowed));
-    }
-}
-
 @compute @workgroup_size(LANES)
 fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row_together(place.y, lane);
     survey_mask(lane);
+    release_eos(lane);
     let top = row_top(lane);
     softmax = Softmax(top, Wide(), scale_field(FILTER_SCALE), scale_field(DRAW_SCALE),
                       field(MAX_DISTANCE));
@@ -376,7 +363,13 @@ fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) 
             end_round();
         }
     }
+    if call.beams > 0u {
+        make_offers(lane);
+    }
     if lane == 0u {
-        store_outcome();
+        let fault = select(ERROR_NO_CHOICE, ERROR_DEAD_END, is_at_dead_end());
+        set_field(OUTCOME, u32(select(RUNNING, fault, top == NO_KEY)));
+        set_field(CHOICE, select(search.low, ~atomicLoad(&reduced.best_id), field(GREEDY) != 0u));
+        set_field(NARROWED, atomicLoad(&reduced.narrowed));
     }
 }
