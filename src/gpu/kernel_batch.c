@@ -32,7 +32,24 @@ static void *take(suballocator *from, size_t count, size_t size) {
     return array;
 }
 
-static void place_rows(tks_device_batch *batch, suballocator *from) {
+static void place_search(tks_device_batch *batch, suballocator *from) {
+    tks_device_buffers *buffers = &batch->memory.buffers;
+    tks_beam_call *search = &batch->search;
+    size_t beams = batch->rows;
+    buffers->tokens = take(from, beams * buffers->capacity, sizeof(int32_t));
+    buffers->positions = take(from, beams, sizeof(int32_t));
+    buffers->statuses = take(from, beams, sizeof(int32_t));
+    search->head = take(from, 1, tks_beam_record_bytes(batch->rows, search->rules));
+    search->softmax = search->softmax_ignores_masks
+                          ? take(from, beams * batch->memory.groups, sizeof *search->softmax)
+                          : batch->memory.summaries;
+    search->offers = take(from, beams * search->offer_size, sizeof *search->offers);
+    search->offer_counts = take(from, beams, sizeof *search->offer_counts);
+}
+
+/* Points the batch's arrays into `block`, and returns the bytes that they take. */
+static size_t place_arrays(tks_device_batch *batch, void *block) {
+    suballocator *from = &(suballocator){block, 0};
     tks_device_memory *memory = &batch->memory;
     size_t rows = batch->rows;
     size_t slots = rows * memory->slots;
@@ -60,30 +77,9 @@ static void place_rows(tks_device_batch *batch, suballocator *from) {
     memory->edits = take(from, edited * memory->width, sizeof *memory->edits);
     memory->counted = take(from, slots, sizeof *memory->counted);
     memory->cache = take(from, memory->cache_entries, sizeof(tks_cache_head) + mask_bytes);
-}
-
-static void place_search(tks_device_batch *batch, suballocator *from) {
-    tks_device_buffers *buffers = &batch->memory.buffers;
-    tks_beam_call *search = &batch->search;
-    size_t beams = batch->rows;
-    buffers->tokens = take(from, beams * buffers->capacity, sizeof(int32_t));
-    buffers->positions = take(from, beams, sizeof(int32_t));
-    buffers->statuses = take(from, beams, sizeof(int32_t));
-    search->head = take(from, 1, tks_beam_record_bytes(batch->rows, search->rules));
-    search->softmax = search->softmax_ignores_masks
-                          ? take(from, beams * batch->memory.groups, sizeof *search->softmax)
-                          : batch->memory.summaries;
-    search->offers = take(from, beams * search->offer_size, sizeof *search->offers);
-    search->offer_counts = take(from, beams, sizeof *search->offer_counts);
-}
-
-/* Points the batch's arrays into `block`, and returns the bytes that they take. */
-static size_t place_arrays(tks_device_batch *batch, void *block) {
-    suballocator from = {block, 0};
-    place_rows(batch, &from);
     if (batch->search.offer_size)
-        place_search(batch, &from);
-    return from.bytes;
+        place_search(batch, from);
+    return from->bytes;
 }
 
 static void open_batch(tks_device_batch *batch, tks_queue *queue) {

@@ -401,30 +401,28 @@ static void load_driver(cuda_device *cuda, tks_queue *queue) {
     }
 }
 
+static int attribute(tks_queue *queue, CUdevice_attribute name) {
+    int value = 0;
+    CALL(queue, cuDeviceGetAttribute, &value, name, cuda_of(queue)->handle);
+    return value;
+}
+
 static void open_context(cuda_device *cuda, tks_queue *queue) {
-    int major = 0;
-    int cores = 0;
-    int has_pools = 0;
     check(queue, "cuInit", cuda->cuInit(0));
     if (!queue->status)
         check(queue, "cuDeviceGet", cuda->cuDeviceGet(&cuda->handle, cuda->ordinal));
     if (!queue->status)
         check(queue, "cuDevicePrimaryCtxRetain",
               cuda->cuDevicePrimaryCtxRetain(&cuda->context, cuda->handle));
-    CALL(queue, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-         cuda->handle);
-    CALL(queue, cuDeviceGetAttribute, &cores, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-         cuda->handle);
-    CALL(queue, cuDeviceGetAttribute, &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
-         cuda->handle);
+    int major = attribute(queue, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    cuda->base.cores = (uint32_t)attribute(queue, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    cuda->has_pools = attribute(queue, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
     CALL(queue, cuCtxGetId, cuda->context, &cuda->context_id);
     CALL(queue, cuStreamCreate, &cuda->own_stream, CU_STREAM_NON_BLOCKING);
     if (major < 8)
         tks_queue_fail(queue, TKS_ERROR_BACKEND,
                        "CUDA: GPU %d has compute capability %d, but 8 is needed", cuda->ordinal,
                        major);
-    cuda->base.cores = (uint32_t)cores;
-    cuda->has_pools = has_pools;
 }
 
 #define KERNEL_NAME(name, arguments, memory, threads, blocks) "tks_" #name,

@@ -2,20 +2,16 @@
 # or the sampler's back end loads wgpu-native at run time.
 set(TKS_WEBGPU AUTO CACHE STRING "Build the WebGPU back end: ON, OFF, or AUTO if webgpu.h is found")
 
-# PyPI's wgpu has the header and the library. Asking Python for its folder, rather than importing
-# it, also works in pip's isolated builds.
-function(find_wgpu_package result)
+if(TKS_WEBGPU)
+  # PyPI's wgpu has the header and the library. Asking Python for its folder, rather than importing
+  # it, also works in pip's isolated builds.
   find_package(Python QUIET COMPONENTS Interpreter)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_path('platlib'))"
     OUTPUT_VARIABLE packages OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   file(TO_CMAKE_PATH "${packages}" packages)
   file(GLOB in_checkout ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/wgpu/resources)
-  set(${result} ${packages}/wgpu/resources ${in_checkout} PARENT_SCOPE)
-endfunction()
-
-if(TKS_WEBGPU)
-  find_wgpu_package(hints)
+  set(hints ${packages}/wgpu/resources ${in_checkout})
   find_path(TKS_WEBGPU_INCLUDE_DIR webgpu.h HINTS ${hints} PATH_SUFFIXES webgpu)
   find_library(TKS_WGPU_LIBRARY NAMES wgpu_native-release wgpu_native NAMES_PER_DIR HINTS ${hints})
   if(EXISTS ${TKS_WEBGPU_INCLUDE_DIR}/webgpu.h)

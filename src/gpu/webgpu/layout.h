@@ -1,5 +1,5 @@
 /* What the host and the shaders share. source.c writes it out as WGSL, so the shaders hold no copy
- * of an offset or a size. Everything is made of 32-bit words. */
+ * of an offset or a size. They read everything as 32-bit words. */
 #ifndef TKS_GPU_WEBGPU_LAYOUT_H
 #define TKS_GPU_WEBGPU_LAYOUT_H
 

@@ -195,13 +195,6 @@ tks_status tks_wgsl_upload_mask(tks_device_batch *batch, size_t row, int32_t tok
 
 /* ---- Steps ---- */
 
-/* A resident grammar advances in `commit`, and `fill` makes its mask when a call needs that. */
-static void advance(tks_device_batch *batch, tks_queue *queue, const tks_call *call) {
-    for (uint32_t row = call->first_row; row < call->first_row + call->row_count; row++)
-        if (batch->host_rows[row].matcher)
-            send_masks(batch, queue, row, NULL);
-}
-
 #define RECORD(...)                                                                                \
     tks_wgsl_record(queue, &own->groups, call, (const tks_dispatch[]){__VA_ARGS__},                \
                     sizeof((const tks_dispatch[]){__VA_ARGS__}) / sizeof(tks_dispatch))
@@ -249,8 +242,11 @@ static void record_step(tks_wgsl_batch *own, tks_queue *queue, tks_call_kind kin
 
 static void run(tks_device_batch *batch, tks_queue *queue, tks_call given) {
     tks_wgsl_batch *own = (tks_wgsl_batch *)batch;
+    /* A resident grammar advances in `commit`, and `fill` makes its mask when a call needs that. */
     if (given.kind == TKS_CALL_ADVANCE) {
-        advance(batch, queue, &given);
+        for (uint32_t row = given.first_row; row < given.first_row + given.row_count; row++)
+            if (batch->host_rows[row].matcher)
+                send_masks(batch, queue, row, NULL);
         return;
     }
     tks_wgsl_call call = own->call;
