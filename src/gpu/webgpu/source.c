@@ -4,8 +4,8 @@
  *   follow_draft  copies a row's state past a draft, so that the others take it as one more row
  *   fill          the masks of resident grammars, running each token's bytes through their tables
  *   edit          bias and penalties, counted from the token buffer
- *   scan          the largest logit and the weight of each 256, and greedy's first stage
- *   choose        greedy's second stage, or the filters and the draw
+ *   scan          the largest logit and the weight of each 256
+ *   choose        the filters and the draw
  *   commit        the grammar, the token, the position and the status */
 #include "gpu/webgpu/layout.h"
 

@@ -79,7 +79,6 @@ struct WideSum {
 struct Reductions {
     top: atomic<u32>,
     mass: WideSum,
-    best_id: atomic<u32>, // complemented
     grammar_allows: atomic<u32>,
     narrowed: atomic<u32>,
     kept_count: atomic<u32>,
@@ -95,7 +94,6 @@ fn open_row_together(slot: u32, lane: u32) {
         atomicStore(&reduced.top, NO_KEY);
         atomicStore(&reduced.mass.low, 0u);
         atomicStore(&reduced.mass.high, 0u);
-        atomicStore(&reduced.best_id, 0u);
         atomicStore(&reduced.grammar_allows, 0u);
         atomicStore(&reduced.narrowed, 0u);
         atomicStore(&reduced.kept_count, 0u);

@@ -1,5 +1,5 @@
 // The first stage, spread over many workgroups: each group's largest key, and the sum of its local
-// weights. For a greedy row, the sum gives way to the complement of the id that has that key.
+// weights.
 
 const TEAMS = SCAN_TOKENS / GROUP;
 const TEAM = FEW_LANES / TEAMS; // the lanes that share a group
@@ -11,8 +11,12 @@ fn top_k() -> u32 {
     return select(field(TOP_K), 0u, field(TOP_K) >= call.width);
 }
 
+fn is_greedy() -> bool {
+    return field(GREEDY) != 0u;
+}
+
 fn is_filtered() -> bool {
-    return top_k() > 0u || field(TOP_P) > 0u || field(MAX_DISTANCE) != UNBOUNDED;
+    return is_greedy() || top_k() > 0u || field(TOP_P) > 0u || field(MAX_DISTANCE) != UNBOUNDED;
 }
 
 // Whether the second stage reads the groups' masses.
@@ -38,14 +42,11 @@ fn share_top(first: u32, stride: u32) -> u32 {
 }
 
 fn share_sum(first: u32, stride: u32, top: u32) -> u32 {
-    let greedy = field(GREEDY) != 0u;
     let scale = mass_scale();
-    let end = select(0u, group_end(first), top != NO_KEY && (greedy || needs_masses()));
+    let end = select(0u, group_end(first), top != NO_KEY && needs_masses());
     var sum = 0u;
     for (var token = first; token < end; token += stride) {
-        let key = token_key(token);
-        let best = max(sum, select(0u, ~token, key == top));
-        sum = select(sum + local_weight(distance_of(key, top, scale)), best, greedy);
+        sum += local_weight(distance_of(token_key(token), top, scale));
     }
     return sum;
 }
@@ -68,12 +69,7 @@ fn scan_groups(place: vec3u, lane: u32) {
     atomicMax(&team_tops[team], share_top(first, TEAM));
     workgroupBarrier();
     let top = atomicLoad(&team_tops[team]);
-    let sum = share_sum(first, TEAM, top);
-    if field(GREEDY) != 0u {
-        atomicMax(&team_sums[team], sum);
-    } else {
-        atomicAdd(&team_sums[team], sum);
-    }
+    atomicAdd(&team_sums[team], share_sum(first, TEAM, top));
     workgroupBarrier();
     if needed && lane % TEAM == 0u {
         store_group(group, top, atomicLoad(&team_sums[team]));

@@ -2,6 +2,7 @@
 //
 // Each of them asks where a running sum of weights passes a goal, along tokens in order of rank or
 // of id. A round adds the weights into 256 bins of that order, and narrows the range to one bin.
+// A greedy row keeps only the tokens that tie with its top, and its draw has a goal of 0.
 
 // Stages.
 const CUT_TOP_K = 0u;
@@ -208,6 +209,9 @@ fn first_goal(total: Wide) -> Wide {
         let mass = select(softmax.mass, total, top_k() > 0u);
         return wide_subtract(share_of(mass, field(TOP_P)), wide(1u));
     }
+    if is_greedy() {
+        return Wide();
+    }
     let random = random_at(wide_field(SEED), wide_add(wide_field(FIRST_STEP), wide(generated())));
     let within_group = wide(local_target(total.x, random));
     return select(target_of(total, random), within_group, search.stage == DRAW_LOCAL);
@@ -313,15 +317,6 @@ fn end_round() {
 
 // ---- The kernel ----
 
-// A greedy row needs no round.
-fn find_best_id(lane: u32) {
-    for (var group = lane; field(GREEDY) != 0u && group < group_count(); group += LANES) {
-        if group_top(group) == softmax.top {
-            atomicMax(&reduced.best_id, group_sum(group));
-        }
-    }
-}
-
 @compute @workgroup_size(LANES)
 fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) lane: u32) {
     open_row_together(place.y, lane);
@@ -330,16 +325,15 @@ fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) 
     let top = row_top(lane);
     softmax = Softmax(top, Wide(), scale_field(FILTER_SCALE), scale_field(DRAW_SCALE),
                       field(MAX_DISTANCE));
-    find_best_id(lane);
     softmax.mass = row_mass(lane, top);
     atomicStore(&bins[lane].low, 0u);
     atomicStore(&bins[lane].high, 0u);
     if lane == 0u {
         search.least_key = least_key();
-        search.edge_key = search.least_key;
+        search.edge_key = select(search.least_key, top, is_greedy());
         search.edge_id = UNBOUNDED;
-        begin_stage(CUT_TOP_K);
-        if !wants_token() || top == NO_KEY || field(GREEDY) != 0u {
+        begin_stage(select(CUT_TOP_K, DRAW_KEPT, is_greedy()));
+        if !wants_token() || top == NO_KEY {
             search.stage = DONE;
         }
     }
@@ -369,7 +363,7 @@ fn choose(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) 
     if lane == 0u {
         let fault = select(ERROR_NO_CHOICE, ERROR_DEAD_END, is_at_dead_end());
         set_field(OUTCOME, u32(select(RUNNING, fault, top == NO_KEY)));
-        set_field(CHOICE, select(search.low, ~atomicLoad(&reduced.best_id), field(GREEDY) != 0u));
+        set_field(CHOICE, search.low);
         set_field(NARROWED, atomicLoad(&reduced.narrowed));
     }
 }
