@@ -1,6 +1,6 @@
 /* The operations of driver.h for the C kernels, which CUDA and Metal share. A device pointer is an
- * address. kernel_batch.c lays out the memory, kernel_vocab.c and kernel_grammars.c upload those,
- * and kernel_launches.c turns calls into launches. */
+ * address. kernel_batch.c lays out the memory, kernel_vocab.c and kernel_grammars.c upload the
+ * vocabulary and the grammars, and kernel_launches.c turns calls into launches. */
 #ifndef TKS_GPU_KERNEL_BATCH_H
 #define TKS_GPU_KERNEL_BATCH_H
 
