@@ -13,27 +13,30 @@ tks_json tks_make_container(const tks_json_maker *make, tks_json_kind kind, cons
     return container;
 }
 
-tks_bytes tks_json_quoted(tks_scope *scope, tks_bytes text, bool escapes) {
-    size_t most = text.length + 2;
-    for (size_t at = 0; at < text.length; at++)
-        most += tks_needs_escape((uint8_t)text.data[at]) ? 5 : 0;
-    uint8_t *out = tks_reserve(scope, most, 1);
-    size_t length = 0;
-    out[length++] = '"';
+void tks_text_add_escaped(tks_scope *scope, tks_text *out, tks_bytes text) {
     for (size_t at = 0; at < text.length; at++) {
-        uint8_t byte = (uint8_t)text.data[at];
-        if (escapes && tks_needs_escape(byte))
-            length += tks_spell(byte, out + length);
+        uint8_t spelling[6];
+        if (tks_needs_escape((uint8_t)text.data[at]))
+            tks_text_append(scope, out, spelling, tks_spell_byte((uint8_t)text.data[at], spelling));
         else
-            out[length++] = byte;
+            TKS_PUSH(scope, *out, text.data[at]);
     }
-    out[length++] = '"';
-    return (tks_bytes){(const char *)out, length};
 }
 
-static void write_string(tks_scope *scope, tks_text *out, tks_bytes text) {
-    text = tks_json_quoted(scope, text, true);
-    tks_text_append(scope, out, text.data, text.length);
+static void write_string(tks_scope *scope, tks_text *out, tks_bytes text, bool escapes) {
+    TKS_ROOM(scope, *out, text.length + 2);
+    TKS_PUSH(scope, *out, '"');
+    if (escapes)
+        tks_text_add_escaped(scope, out, text);
+    else
+        tks_text_append(scope, out, text.data, text.length);
+    TKS_PUSH(scope, *out, '"');
+}
+
+tks_bytes tks_json_quoted(tks_scope *scope, tks_bytes text, bool escapes) {
+    tks_text out = {0};
+    write_string(scope, &out, text, escapes);
+    return tks_text_bytes(out);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -45,7 +48,7 @@ static void write_value(tks_scope *scope, tks_text *out, const tks_json *value) 
     } else if (value->kind == TKS_JSON_NUMBER) {
         tks_text_append(scope, out, value->text, value->count);
     } else if (value->kind == TKS_JSON_STRING) {
-        write_string(scope, out, tks_json_text(value));
+        write_string(scope, out, tks_json_text(value), true);
     } else {
         bool object = value->kind == TKS_JSON_OBJECT;
         TKS_PUSH(scope, *out, object ? '{' : '[');
@@ -53,7 +56,7 @@ static void write_value(tks_scope *scope, tks_text *out, const tks_json *value) 
             if (i)
                 TKS_PUSH(scope, *out, ',');
             if (object) {
-                write_string(scope, out, tks_json_key(&value->items[i]));
+                write_string(scope, out, tks_json_key(&value->items[i]), true);
                 TKS_PUSH(scope, *out, ':');
             }
             write_value(scope, out, &value->items[i]);

@@ -41,6 +41,9 @@ tks_json tks_make_container(const tks_json_maker *make, tks_json_kind kind, cons
 #define TKS_OBJECT(make, ...) TKS_CONTAINER(make, TKS_JSON_OBJECT, __VA_ARGS__)
 #define TKS_ARRAY(make, ...) TKS_CONTAINER(make, TKS_JSON_ARRAY, __VA_ARGS__)
 
+/* Appends the text as it is written inside a JSON string. */
+void tks_text_add_escaped(tks_scope *scope, tks_text *out, tks_bytes text);
+
 /* The text between quotes, and with `escapes` as a JSON string. */
 tks_bytes tks_json_quoted(tks_scope *scope, tks_bytes text, bool escapes);
 

@@ -69,18 +69,26 @@ void tks_arena_free(struct tks_chunk *arena) {
     }
 }
 
+tks_scope tks_scope_open(uint64_t max_work, tks_error *fault) {
+    tks_scope scope = {.next_chunk_bytes = FIRST_CHUNK_BYTES, .error = fault};
+    tks_scope_set_limits(&scope, (tks_limits){max_work, SIZE_MAX, TKS_DEFAULT_MAX_NESTING,
+                                              TKS_DEFAULT_MAX_STATES, "max_nesting"});
+    return scope;
+}
+
+void tks_scope_close(const tks_scope *scope) {
+    for (struct tks_deferred *call = scope->deferred; call; call = call->next)
+        call->release(call->object);
+    tks_arena_free(scope->chunks);
+}
+
 tks_status tks_scope_run(uint64_t max_work, tks_scope_body *body, void *argument,
                          tks_error *error) {
     tks_error fault;
-    tks_scope scope = {.next_chunk_bytes = FIRST_CHUNK_BYTES,
-                       .stack_start = TKS_STACK_POSITION(),
-                       .error = &fault};
-    tks_scope_set_limits(&scope, (tks_limits){max_work, SIZE_MAX, TKS_DEFAULT_MAX_NESTING,
-                                              TKS_DEFAULT_MAX_STATES, "max_nesting"});
+    tks_scope scope = tks_scope_open(max_work, &fault);
+    scope.stack_start = TKS_STACK_POSITION();
     tks_status status = tks_try(&scope, body, argument);
-    for (struct tks_deferred *call = scope.deferred; call; call = call->next)
-        call->release(call->object);
-    tks_arena_free(scope.chunks);
+    tks_scope_close(&scope);
     if (status && error)
         *error = fault;
     return status;

@@ -39,6 +39,10 @@ typedef void tks_scope_body(tks_scope *scope, void *argument);
 /* Memory is bounded only through the work, and the other limits have their defaults. */
 tks_status tks_scope_run(uint64_t max_work, tks_scope_body *body, void *argument, tks_error *error);
 
+/* The same in parts, for a scope that outlasts a call. Only tks_try may run code in it. */
+tks_scope tks_scope_open(uint64_t max_work, tks_error *fault);
+void tks_scope_close(const tks_scope *scope);
+
 /* Hands over all that the arena holds so far, which then outlives the scope. */
 struct tks_chunk *tks_scope_detach(tks_scope *scope);
 void tks_arena_free(struct tks_chunk *arena);

@@ -1,4 +1,6 @@
-#include "reply/call_pattern.h"
+/* Matching the patterns of a call's start and end, such as `<function={name}>`, with any whitespace
+ * in them. A match has a bounded length, so trying it again after each piece stays linear. */
+#include "reply/input.h"
 
 /* Returns where the placeholder's text ends, which is past `most` if it is too long. */
 static size_t placeholder_end(const tks_input *in, size_t at, size_t most, tks_placeholder kind,
@@ -39,7 +41,7 @@ tks_match tks_match_pattern(const tks_input *in, const char *pattern, size_t lon
                             tks_pattern_match *match) {
     tks_pattern_match attempt = *match;
     tks_match found = match_from(in, pattern, longest_name, &attempt);
-    *in->work += 1 + attempt.end - match->end;
+    tks_spend(in->scope, 1 + attempt.end - match->end);
     if (found == TKS_YES)
         *match = attempt;
     return found;

@@ -1,7 +1,7 @@
 /* The public calls of a parser: it gathers pieces into whole characters, and shows the results. */
-#include "reply/parser.h"
-
+#include "base/array.h"
 #include "base/utf8.h"
+#include "reply/reply.h"
 
 tks_status tks_reply_parser_new(const tks_tools *tools, tks_reply_parser **parser,
                                 tks_error *error) {
@@ -11,7 +11,6 @@ tks_status tks_reply_parser_new(const tks_tools *tools, tks_reply_parser **parse
     if (!made)
         return tks_report_no_memory(error);
     made->tools = tks_tools_retain(tools);
-    made->text.failed = &made->text_failed;
     tks_reply_init(&made->reply, tools);
     return TKS_OK;
 }
@@ -29,26 +28,35 @@ static size_t character_length(uint8_t first) {
     return first < 0xC2 || first > 0xF4 ? 1 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
 }
 
-static void end_character(tks_reply_parser *parser) {
-    tks_bytes bytes = {parser->partial, parser->partial_length};
-    if (tks_utf8_valid_length(bytes) < bytes.length)
-        bytes = TKS_LITERAL("\xEF\xBF\xBD");
-    tks_append(&parser->text, bytes.data, bytes.length);
-    parser->partial_length = 0;
+static void append(tks_gathered_text *text, tks_bytes bytes) {
+    memcpy(text->data + text->length, bytes.data, bytes.length);
+    text->length += (uint32_t)bytes.length;
 }
 
-static void gather(tks_reply_parser *parser, tks_bytes piece, bool last) {
-    size_t valid = parser->partial_length ? 0 : tks_utf8_valid_length(piece);
-    tks_append(&parser->text, piece.data, valid);
+static void end_character(tks_gathered_text *text) {
+    tks_bytes bytes = {text->partial, text->partial_length};
+    append(text, tks_utf8_valid_length(bytes) < bytes.length ? TKS_LITERAL("\xEF\xBF\xBD") : bytes);
+    text->partial_length = 0;
+}
+
+/* False when memory runs out. */
+static bool gather(tks_gathered_text *text, tks_bytes piece, bool last) {
+    size_t valid = text->partial_length ? 0 : tks_utf8_valid_length(piece);
+    /* A malformed byte becomes three, and so may the partial character. */
+    if (!tks_grow_array((void *)&text->data, &text->capacity,
+                        text->length + valid + 3 * (piece.length - valid + 1), 1))
+        return false;
+    append(text, (tks_bytes){piece.data, valid});
     for (size_t i = valid; i < piece.length; i++) {
         if (!tks_utf8_continues((uint8_t)piece.data[i]))
-            end_character(parser);
-        parser->partial[parser->partial_length++] = piece.data[i];
-        if (parser->partial_length == character_length((uint8_t)parser->partial[0]))
-            end_character(parser);
+            end_character(text);
+        text->partial[text->partial_length++] = piece.data[i];
+        if (text->partial_length == character_length((uint8_t)text->partial[0]))
+            end_character(text);
     }
     if (last)
-        end_character(parser);
+        end_character(text);
+    return true;
 }
 
 /* The reader's state depends on the text alone, so reading that again undoes a failed piece. Until
@@ -56,8 +64,8 @@ static void gather(tks_reply_parser *parser, tks_bytes piece, bool last) {
 static bool recover(tks_reply_parser *parser) {
     tks_reply_free(&parser->reply);
     tks_reply_init(&parser->reply, parser->tools);
-    tks_reply_read(&parser->reply, tks_buffer_bytes(&parser->text), false);
-    parser->reply.deltas.length = 0;
+    tks_reply_read(&parser->reply, (tks_bytes){parser->text.data, parser->text.length}, false);
+    parser->reply.deltas.count = 0;
     return !parser->reply.failed;
 }
 
@@ -71,23 +79,19 @@ tks_status tks_reply_parser_feed(tks_reply_parser *parser, const char *text, siz
         return tks_report(error, TKS_ERROR_LIMIT,
                           "the reply is longer than the limit TKS_MAX_REPLY_BYTES (%u)",
                           TKS_MAX_REPLY_BYTES);
-    if (parser->reply.failed && !recover(parser))
+    tks_gathered_text before = parser->text;
+    parser->reply.deltas.count = 0;
+    if ((parser->reply.failed && !recover(parser)) ||
+        !gather(&parser->text, (tks_bytes){length ? text : "", length}, last))
         return tks_report_no_memory(error);
-    uint32_t text_length = parser->text.length;
-    size_t partial_length = parser->partial_length;
-    char partial[sizeof parser->partial];
-    memcpy(partial, parser->partial, sizeof partial);
-    gather(parser, (tks_bytes){length ? text : "", length}, last);
-    if (!parser->text_failed)
-        tks_reply_read(&parser->reply, tks_buffer_bytes(&parser->text), last);
-    if (!parser->text_failed && !parser->reply.failed) {
+    tks_reply_read(&parser->reply, (tks_bytes){parser->text.data, parser->text.length}, last);
+    if (!parser->reply.failed) {
         parser->ended = last;
         return TKS_OK;
     }
-    parser->text_failed = false;
-    parser->text.length = text_length;
-    parser->partial_length = partial_length;
-    memcpy(parser->partial, partial, sizeof partial);
+    before.data = parser->text.data;
+    before.capacity = parser->text.capacity;
+    parser->text = before;
     recover(parser);
     return tks_report_no_memory(error);
 }
@@ -99,38 +103,29 @@ static const tks_reply *result_of(const tks_reply_parser *parser) {
 
 bool tks_reply_parser_delta(const tks_reply_parser *parser, size_t index, tks_delta *delta) {
     const tks_reply *reply = result_of(parser);
-    if (!delta || index >= TKS_ITEM_COUNT(reply->deltas, tks_delta_record))
+    if (!delta || index >= reply->deltas.count)
         return false;
-    const tks_buffer *buffers[] = {[TKS_DELTA_REASONING] = &reply->reasoning.text,
-                                   [TKS_DELTA_CONTENT] = &reply->content.text,
-                                   [TKS_DELTA_CALL] = &reply->labels,
-                                   [TKS_DELTA_ARGUMENTS] = &reply->arguments};
-    tks_delta_record record = TKS_ITEMS(reply->deltas, tks_delta_record)[index];
-    *delta = (tks_delta){record.kind, record.call,
-                         tks_buffer_part(buffers[record.kind], record.start, record.end)};
+    *delta = reply->deltas.items[index];
     return true;
 }
 
+static tks_bytes emitted(const tks_reply_text *part) {
+    return part->emitted.length ? part->emitted : TKS_LITERAL("");
+}
+
 tks_bytes tks_reply_parser_reasoning(const tks_reply_parser *parser) {
-    const tks_reply_text *part = &result_of(parser)->reasoning;
-    return tks_buffer_part(&part->text, 0, part->emitted);
+    return emitted(&result_of(parser)->reasoning);
 }
 
 tks_bytes tks_reply_parser_content(const tks_reply_parser *parser) {
-    const tks_reply_text *part = &result_of(parser)->content;
-    return tks_buffer_part(&part->text, 0, part->emitted);
+    return emitted(&result_of(parser)->content);
 }
 
 bool tks_reply_parser_call(const tks_reply_parser *parser, size_t index, tks_tool_call *call) {
     const tks_reply *reply = result_of(parser);
-    if (!call || index >= TKS_ITEM_COUNT(reply->calls, tks_call_record))
+    if (!call || index >= reply->calls.count)
         return false;
-    tks_call_record record = TKS_ITEMS(reply->calls, tks_call_record)[index];
-    *call = (tks_tool_call){
-        tks_buffer_part(&reply->labels, record.name_start, record.id_start),
-        tks_buffer_part(&reply->labels, record.id_start, record.id_end),
-        tks_buffer_part(&reply->arguments, record.arguments_start, record.arguments_end),
-        record.complete};
+    *call = reply->calls.items[index];
     return true;
 }
 

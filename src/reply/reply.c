@@ -1,85 +1,71 @@
 #include "reply/reply.h"
 
-#include "reply/call_pattern.h"
-
-#define BUFFERS(reply)                                                                             \
-    {                                                                                              \
-        &(reply)->reasoning.text, &(reply)->content.text, &(reply)->labels, &(reply)->arguments,   \
-            &(reply)->calls, &(reply)->deltas, &(reply)->values.containers,                        \
-            &(reply)->tagged.frames, &(reply)->tagged.closers, &(reply)->tagged.json.containers,   \
-            &(reply)->tagged.as_json, &(reply)->tagged.as_string, &(reply)->resolver.member,       \
-            &(reply)->resolver.decisions, &(reply)->resolver.held, &(reply)->resolver.gaps,        \
-            &(reply)->resolver.texts                                                               \
-    }
+static tks_reply_step read_content, read_reasoning, read_trigger, read_arguments, read_input_open,
+    read_input, read_call_end, read_after_call;
 
 void tks_reply_init(tks_reply *reply, const tks_tools *tools) {
     const tks_tool_request *request = tools->request;
-    *reply = (tks_reply){.request = request,
-                         .tagged.resolver = &reply->resolver,
-                         .resolver = {.tools = tools, .out = &reply->arguments}};
-    tks_buffer *buffers[] = BUFFERS(reply);
-    for (size_t i = 0; i < sizeof buffers / sizeof(tks_buffer *); i++)
-        buffers[i]->failed = &reply->failed;
+    tks_scope *scope = &reply->scope;
+    bool is_reasoning =
+        request->reasoning == TKS_REASONING_ON && !request->format.writes_reasoning_begin;
+    *reply = (tks_reply){.scope = tks_scope_open(INT64_MAX, &reply->fault),
+                         .request = request,
+                         .step = is_reasoning ? read_reasoning : read_content,
+                         .values.scope = scope,
+                         .tagged = {scope, .resolver = &reply->resolver, .json.scope = scope},
+                         .resolver = {scope, tools, .out = &reply->arguments.text}};
     for (const char *const *trigger = request->format.trigger; *trigger; trigger++)
         reply->starts_marker[(uint8_t) * *trigger] = true;
     for (uint32_t i = 0; i < request->markers.count; i++)
         reply->starts_marker[(uint8_t)request->markers.items[i].data[0]] = true;
     reply->starts_marker[(uint8_t)request->format.reasoning_end[0]] = true;
-    if (request->reasoning == TKS_REASONING_ON && !request->format.writes_reasoning_begin)
-        reply->state = TKS_IN_REASONING;
 }
 
 void tks_reply_free(tks_reply *reply) {
-    tks_buffer *buffers[] = BUFFERS(reply);
-    for (size_t i = 0; i < sizeof buffers / sizeof(tks_buffer *); i++)
-        tks_free(buffers[i]->data);
     tks_matcher_free(reply->resolver.validator);
+    tks_scope_close(&reply->scope);
 }
 
-static tks_read_result enter(tks_reply *reply, tks_reply_state state) {
-    reply->state = state;
+static tks_read_result enter(tks_reply *reply, tks_reply_step *step) {
+    reply->step = step;
     return TKS_READING;
 }
 
-static uint32_t call_count(const tks_reply *reply) {
-    return TKS_ITEM_COUNT(reply->calls, tks_call_record);
+/* Adds the end of `text`, from `start` on. A delta that came just before it grows instead. */
+static void add_delta(tks_reply *reply, tks_delta_kind kind, tks_bytes text, size_t start) {
+    tks_delta *last = reply->deltas.count ? &reply->deltas.items[reply->deltas.count - 1] : NULL;
+    tks_delta made = {kind, kind >= TKS_DELTA_CALL ? reply->calls.count - 1 : 0,
+                      tks_bytes_from(text, start)};
+    if (last && last->kind == kind && last->call == made.call)
+        last->text = tks_bytes_from(text, start - last->text.length);
+    else if (made.text.length)
+        TKS_PUSH(&reply->scope, reply->deltas, made);
 }
 
-static void add_delta(tks_reply *reply, tks_delta_kind kind, uint32_t start, uint32_t end) {
-    uint32_t count = TKS_ITEM_COUNT(reply->deltas, tks_delta_record);
-    tks_delta_record *last = count ? &TKS_ITEMS(reply->deltas, tks_delta_record)[count - 1] : NULL;
-    tks_delta_record made = {kind, kind >= TKS_DELTA_CALL ? call_count(reply) - 1 : 0, start, end};
-    if (last && last->kind == kind && last->call == made.call)
-        last->end = end;
-    else if (start < end)
-        tks_append(&reply->deltas, &made, sizeof made);
+static void emit(tks_reply *reply, tks_delta_kind kind, tks_reply_text *part) {
+    add_delta(reply, kind, tks_text_bytes(part->text), part->emitted.length);
+    part->emitted = tks_text_bytes(part->text);
 }
 
 /* ---- Content and reasoning ---- */
 
-static void emit(tks_reply *reply, tks_reply_text *part) {
-    add_delta(reply, part == &reply->content ? TKS_DELTA_CONTENT : TKS_DELTA_REASONING,
-              part->emitted, part->text.length);
-    part->emitted = part->text.length;
-}
-
 static void take_text_byte(tks_reply *reply, tks_input *in) {
-    bool is_reasoning = reply->state == TKS_IN_REASONING;
+    bool is_reasoning = reply->step == read_reasoning;
     tks_reply_text *part = is_reasoning ? &reply->reasoning : &reply->content;
     char byte = in->text[in->at++];
-    ++*in->work;
-    if (byte == '\n' && !part->emitted && (is_reasoning || reply->follows_marker))
-        part->text.length = 0;
+    tks_spend(in->scope, 1);
+    if (byte == '\n' && !part->emitted.length && (is_reasoning || reply->follows_marker))
+        part->text.count = 0;
     else
-        tks_append(&part->text, &byte, 1);
+        TKS_PUSH(in->scope, part->text, byte);
     if (!tks_is_json_space((uint8_t)byte))
-        emit(reply, part);
+        emit(reply, is_reasoning ? TKS_DELTA_REASONING : TKS_DELTA_CONTENT, part);
 }
 
 static void note_marker(tks_reply *reply) {
     reply->follows_marker = true;
-    if (!reply->content.emitted)
-        reply->content.text.length = 0;
+    if (!reply->content.emitted.length)
+        reply->content.text.count = 0;
 }
 
 typedef struct marker_search {
@@ -98,7 +84,7 @@ static bool look_for(const tks_input *in, tks_bytes marker, marker_search *seen)
 
 static bool look_for_trigger(const tks_reply *reply, const tks_input *in, marker_search *seen) {
     const tks_tool_request *request = reply->request;
-    bool has_begun = reply->content.emitted || call_count(reply);
+    bool has_begun = reply->content.emitted.length || reply->calls.count;
     if (request->choice == TKS_CHOICE_NONE ||
         (request->format.layout == TKS_LAYOUT_ALONE && has_begun))
         return false;
@@ -127,7 +113,7 @@ static tks_read_result read_content(tks_reply *reply, tks_input *in) {
         if (seen.undecided)
             break;
         if (triggered)
-            return enter(reply, TKS_AT_TRIGGER);
+            return enter(reply, read_trigger);
         if (!seen.longest.length) {
             take_text_byte(reply, in);
             continue;
@@ -135,7 +121,7 @@ static tks_read_result read_content(tks_reply *reply, tks_input *in) {
         in->at += seen.longest.length;
         note_marker(reply);
         if (is_reasoning_begin(reply, seen.longest))
-            return enter(reply, TKS_IN_REASONING);
+            return enter(reply, read_reasoning);
     }
     return TKS_WAITING;
 }
@@ -146,7 +132,7 @@ static tks_read_result read_reasoning(tks_reply *reply, tks_input *in) {
         marker_search seen = {0};
         bool ends = false;
         if (reply->starts_marker[(uint8_t)in->text[in->at]]) {
-            if (!reply->reasoning.emitted)
+            if (!reply->reasoning.emitted.length)
                 look_for(in, tks_bytes_of(request->format.reasoning_begin), &seen);
             ends = look_for(in, request->reasoning_end, &seen);
         }
@@ -157,7 +143,7 @@ static tks_read_result read_reasoning(tks_reply *reply, tks_input *in) {
             take_text_byte(reply, in);
         if (ends) {
             note_marker(reply);
-            return enter(reply, TKS_IN_CONTENT);
+            return enter(reply, read_content);
         }
     }
     return TKS_WAITING;
@@ -196,32 +182,28 @@ static tks_read_result begin_arguments(tks_reply *reply) {
     if (request->style && tks_style_is_tagged(request->style))
         tks_tagged_begin(&reply->tagged, request->style, request->format.end);
     else
-        tks_values_begin(&reply->values, request->style);
-    return enter(reply, TKS_IN_ARGUMENTS);
+        tks_values_begin(&reply->values, request->style, &reply->arguments.text);
+    return enter(reply, read_arguments);
 }
 
 static tks_read_result begin_call(tks_reply *reply, tks_input *in, const tks_pattern_match *match) {
-    tks_buffer *labels = &reply->labels;
     tks_bytes name = match->placeholders[TKS_PLACEHOLDER_NAME];
     const tks_tool *tool = tool_spelled(reply->request, name);
-    tks_call_record call = {.name_start = labels->length,
-                            .arguments_start = reply->arguments.length,
-                            .arguments_end = reply->arguments.length};
-    name = tool ? tool->name : name;
-    tks_append(labels, name.data, name.length);
-    call.id_start = labels->length;
+    tks_text id = {0};
     for (const char *pattern = reply->request->format.id; *pattern;) {
         tks_placeholder kind = tks_take_placeholder(&pattern);
         tks_bytes part = kind ? match->placeholders[kind] : (tks_bytes){pattern++, 1};
-        tks_append(labels, part.data, part.length);
+        tks_text_append(in->scope, &id, part.data, part.length);
     }
-    call.id_end = labels->length;
-    tks_append(&reply->calls, &call, sizeof call);
-    add_delta(reply, TKS_DELTA_CALL, call.name_start, call.id_start);
+    name = tool ? tool->name : tks_copy_text(in->scope, name);
+    TKS_PUSH(in->scope, reply->calls,
+             (tks_tool_call){name, tks_text_bytes(id), TKS_LITERAL(""), false});
+    add_delta(reply, TKS_DELTA_CALL, name, 0);
+    reply->arguments = (tks_reply_text){0};
     note_marker(reply);
     in->at = match->end;
     tks_resolver_begin(&reply->resolver, tool);
-    return tool && tool->grammar && !reply->unconstrained ? enter(reply, TKS_AT_INPUT)
+    return tool && tool->grammar && !reply->unconstrained ? enter(reply, read_input_open)
                                                           : begin_arguments(reply);
 }
 
@@ -237,7 +219,7 @@ static tks_read_result read_trigger(tks_reply *reply, tks_input *in) {
     if (found == TKS_UNDECIDED && !(in->last && format->layout == TKS_LAYOUT_ALONE))
         return TKS_WAITING;
     reply->incomplete |= found == TKS_UNDECIDED;
-    reply->state = TKS_IN_CONTENT;
+    reply->step = read_content;
     take_text_byte(reply, in);
     return TKS_READING;
 }
@@ -245,26 +227,26 @@ static tks_read_result read_trigger(tks_reply *reply, tks_input *in) {
 /* ---- Arguments ---- */
 
 static void emit_arguments(tks_reply *reply, bool complete) {
-    tks_call_record *call = &TKS_ITEMS(reply->calls, tks_call_record)[call_count(reply) - 1];
-    add_delta(reply, TKS_DELTA_ARGUMENTS, call->arguments_end, reply->arguments.length);
-    call->arguments_end = reply->arguments.length;
+    tks_tool_call *call = &reply->calls.items[reply->calls.count - 1];
+    emit(reply, TKS_DELTA_ARGUMENTS, &reply->arguments);
+    call->arguments = reply->arguments.emitted;
     call->complete = complete;
 }
 
 static tks_read_result give_up_call(tks_reply *reply) {
     reply->incomplete = true;
-    return enter(reply, TKS_IN_CONTENT);
+    return enter(reply, read_content);
 }
 
 static tks_read_result read_arguments(tks_reply *reply, tks_input *in) {
     const tks_style *style = reply->request->style;
     tks_read_result result = style && tks_style_is_tagged(style)
                                  ? tks_tagged_read(&reply->tagged, in)
-                                 : tks_values_read(&reply->values, in, &reply->arguments);
+                                 : tks_values_read(&reply->values, in);
     emit_arguments(reply, result == TKS_DONE);
     if (result == TKS_WAITING)
         return result;
-    return result == TKS_DONE ? enter(reply, TKS_AT_CALL_END) : give_up_call(reply);
+    return result == TKS_DONE ? enter(reply, read_call_end) : give_up_call(reply);
 }
 
 /* No grammar constrained this reply, so its inputs are ordinary strings, with escapes. */
@@ -274,6 +256,7 @@ static tks_read_result read_input_as_string(tks_reply *reply, tks_input *in, siz
     return begin_arguments(reply);
 }
 
+/* An *input* is the text for a tool that has a grammar. */
 static tks_read_result read_input_open(tks_reply *reply, tks_input *in) {
     tks_skip_blanks(in);
     size_t start = in->at;
@@ -284,38 +267,33 @@ static tks_read_result read_input_open(tks_reply *reply, tks_input *in) {
         return read_input_as_string(reply, in, start);
     tks_matcher_reset(reply->resolver.validator);
     reply->input_start = reply->input_checked = in->at;
-    return enter(reply, TKS_IN_INPUT);
+    return enter(reply, read_input);
 }
 
 /* The input ends at the first stop before which its grammar is complete. */
 static tks_read_result read_input(tks_reply *reply, tks_input *in) {
     const tks_tool_request *request = reply->request;
-    tks_matcher *validator = reply->resolver.validator;
+    tks_type_resolver *resolver = &reply->resolver;
     size_t opened_at = reply->input_start - strlen(request->input_open);
     tks_match found = tks_seek_marker(in, tks_bytes_of(request->input_stop));
-    tks_status status = tks_matcher_accept_text(validator, in->text + reply->input_checked,
-                                                in->at - reply->input_checked, NULL);
-    reply->failed |= status == TKS_ERROR_MEMORY;
+    bool fits = tks_resolver_accept(resolver, tks_text_since(in, reply->input_checked));
     reply->input_checked = in->at;
-    if (status || (found == TKS_UNDECIDED && in->last))
+    if (!fits || (found == TKS_UNDECIDED && in->last))
         return read_input_as_string(reply, in, opened_at);
     if (found == TKS_UNDECIDED)
         return TKS_WAITING;
-    if (!tks_matcher_is_complete(validator)) {
+    if (!tks_matcher_is_complete(resolver->validator)) {
         in->at++;
         return TKS_READING;
     }
-    tks_append_string(&reply->arguments, "{\"input\":\"");
-    tks_append_escaped(&reply->arguments, in->text + reply->input_start,
-                       in->at - reply->input_start);
-    tks_append_string(&reply->arguments, "\"}");
-    status =
-        tks_matcher_accept_text(validator, request->input_stop, strlen(request->input_stop), NULL);
-    reply->failed |= status == TKS_ERROR_MEMORY;
-    reply->input_may_go_on |= !status && reply->resolver.tool->grammar_kind == TKS_GRAMMAR_LARK;
+    tks_text_add(in->scope, resolver->out, "{\"input\":\"");
+    tks_text_add_escaped(in->scope, resolver->out, tks_text_since(in, reply->input_start));
+    tks_text_add(in->scope, resolver->out, "\"}");
+    reply->input_may_go_on |= resolver->tool->grammar_kind == TKS_GRAMMAR_LARK &&
+                              tks_resolver_accept(resolver, tks_bytes_of(request->input_stop));
     in->at += strlen(request->input_close);
     emit_arguments(reply, true);
-    return enter(reply, TKS_AT_CALL_END);
+    return enter(reply, read_call_end);
 }
 
 /* ---- After a call ---- */
@@ -332,7 +310,7 @@ static tks_read_result read_call_end(tks_reply *reply, tks_input *in) {
     if (found == TKS_NO && *format->end == '}')
         tks_match_pattern(in, "}", 0, &match);
     in->at = match.end;
-    return found == TKS_YES ? enter(reply, TKS_AFTER_CALL) : give_up_call(reply);
+    return found == TKS_YES ? enter(reply, read_after_call) : give_up_call(reply);
 }
 
 static tks_read_result read_in_section(tks_reply *reply, tks_input *in) {
@@ -341,7 +319,7 @@ static tks_read_result read_in_section(tks_reply *reply, tks_input *in) {
     tks_match found = tks_match_pattern(in, format->close, 0, &match);
     if (found == TKS_YES && match.end > in->at) {
         in->at = match.end;
-        return enter(reply, TKS_IN_CONTENT);
+        return enter(reply, read_content);
     }
     bool needs_close = found != TKS_YES;
     if (found != TKS_UNDECIDED)
@@ -356,7 +334,7 @@ static tks_read_result read_in_section(tks_reply *reply, tks_input *in) {
         return begin_call(reply, in, &match);
     if (found == TKS_UNDECIDED && (needs_close || !in->last))
         return TKS_WAITING;
-    return needs_close ? give_up_call(reply) : enter(reply, TKS_IN_CONTENT);
+    return needs_close ? give_up_call(reply) : enter(reply, read_content);
 }
 
 /* Where calls stand in free text, a separator is content unless another call follows it. */
@@ -378,7 +356,7 @@ static tks_read_result read_after_call(tks_reply *reply, tks_input *in) {
                  ahead.at > match.end + strlen(format->separator))
             break;
     }
-    return seen.undecided && !triggered && !in->last ? TKS_WAITING : enter(reply, TKS_IN_CONTENT);
+    return seen.undecided && !triggered && !in->last ? TKS_WAITING : enter(reply, read_content);
 }
 
 /* A stop outside any call shows that an input went on past the one at which it was ended. */
@@ -386,30 +364,29 @@ static bool cut_an_input(const tks_reply *reply) {
     const char *stop = reply->request->input_stop;
     tks_bytes visible = tks_bytes_of(stop + strspn(stop, " \t\r\n"));
     return reply->input_may_go_on &&
-           (tks_bytes_contain(tks_buffer_bytes(&reply->content.text), visible) ||
-            tks_bytes_contain(tks_buffer_bytes(&reply->reasoning.text), visible));
+           (tks_bytes_contain(tks_text_bytes(reply->content.text), visible) ||
+            tks_bytes_contain(tks_text_bytes(reply->reasoning.text), visible));
 }
 
 static void finish(tks_reply *reply) {
     reply->incomplete |= cut_an_input(reply);
-    bool stopped = reply->state == TKS_AT_CALL_END && reply->request->format.stops_at_end;
-    reply->incomplete |= reply->state != TKS_IN_CONTENT && !stopped;
-    if (!call_count(reply) && !reply->incomplete &&
-        (reply->content.emitted || !reply->follows_marker))
-        emit(reply, &reply->content);
+    bool stopped = reply->step == read_call_end && reply->request->format.stops_at_end;
+    reply->incomplete |= reply->step != read_content && !stopped;
+    if (!reply->calls.count && !reply->incomplete &&
+        (reply->content.emitted.length || !reply->follows_marker))
+        emit(reply, TKS_DELTA_CONTENT, &reply->content);
+}
+
+static void run_steps(tks_scope *scope, void *argument) {
+    (void)scope;
+    tks_reply *reply = argument;
+    while (reply->step(reply, &reply->input) == TKS_READING) {
+    }
+    if (reply->input.last)
+        finish(reply);
 }
 
 void tks_reply_read(tks_reply *reply, tks_bytes text, bool last) {
-    static tks_read_result (*const steps[])(tks_reply *, tks_input *) = {
-        [TKS_IN_CONTENT] = read_content,   [TKS_IN_REASONING] = read_reasoning,
-        [TKS_AT_TRIGGER] = read_trigger,   [TKS_AT_INPUT] = read_input_open,
-        [TKS_IN_INPUT] = read_input,       [TKS_IN_ARGUMENTS] = read_arguments,
-        [TKS_AT_CALL_END] = read_call_end, [TKS_AFTER_CALL] = read_after_call};
-    tks_input in = {text.data, reply->at, text.length, last, &reply->work};
-    reply->deltas.length = 0;
-    while (!reply->failed && steps[reply->state](reply, &in) == TKS_READING) {
-    }
-    reply->at = in.at;
-    if (last && !reply->failed)
-        finish(reply);
+    reply->input = (tks_input){&reply->scope, text.data, reply->input.at, text.length, last};
+    reply->failed = tks_try(&reply->scope, run_steps, reply) != TKS_OK;
 }

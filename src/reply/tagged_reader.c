@@ -12,23 +12,26 @@ enum {
 /* The candidates for a container whose entries are spelled alike as items and as members. */
 enum { AS_ARRAY, AS_OBJECT };
 
-typedef struct frame {
+typedef struct tks_tagged_frame {
     uint32_t closer_start;
     unsigned kind; /* ARRAY, OBJECT, both, or 0 for a value that is no container */
     uint32_t entries;
-    uint32_t decision; /* if the kind is both */
+    tks_decision *decision; /* if the kind is both */
 } frame;
 
+static tks_tagged_step read_open, read_member, read_key, read_type, read_value, read_string,
+    read_blanks, read_unknown, read_json, read_closer;
+
 static frame *top(const tks_tagged_reader *reader) {
-    return &TKS_ITEMS(reader->frames, frame)[TKS_ITEM_COUNT(reader->frames, frame) - 1];
+    return &reader->frames.items[reader->frames.count - 1];
 }
 
 static bool at_root(const tks_tagged_reader *reader) {
-    return TKS_ITEM_COUNT(reader->frames, frame) == 1;
+    return reader->frames.count == 1;
 }
 
 static tks_bytes closer_of(const tks_tagged_reader *reader) {
-    return tks_buffer_part(&reader->closers, top(reader)->closer_start, reader->closers.length);
+    return tks_bytes_from(tks_text_bytes(reader->closers), top(reader)->closer_start);
 }
 
 static void write_json(tks_tagged_reader *reader, const char *json) {
@@ -36,33 +39,34 @@ static void write_json(tks_tagged_reader *reader, const char *json) {
 }
 
 static void write_key(tks_tagged_reader *reader, tks_bytes key) {
-    reader->as_string.length = 0;
-    tks_append_key(&reader->as_string, key, reader->style->key_escapes);
-    tks_resolver_write(reader->resolver, tks_buffer_bytes(&reader->as_string));
+    reader->scratch.count = 0;
+    tks_append_key(reader->scope, &reader->scratch, key, reader->style->key_escapes);
+    tks_resolver_write(reader->resolver, tks_text_bytes(reader->scratch));
 }
 
-static tks_read_result enter(tks_tagged_reader *reader, tks_tagged_state state) {
-    reader->state = state;
+static tks_read_result enter(tks_tagged_reader *reader, tks_tagged_step *step) {
+    reader->step = step;
     return TKS_READING;
 }
 
-static void push_frame(tks_tagged_reader *reader, const char *closer, tks_bytes key) {
-    frame made = {.closer_start = reader->closers.length};
-    tks_append(&reader->frames, &made, sizeof made);
+/* Begins a value, which ends at `closer` with the key put into it. */
+static tks_read_result push_frame(tks_tagged_reader *reader, const char *closer, tks_bytes key) {
+    TKS_PUSH(reader->scope, reader->frames, (frame){.closer_start = reader->closers.count});
     for (const char *place; (place = strstr(closer, TKS_STYLE_KEY));
          closer = place + strlen(TKS_STYLE_KEY)) {
-        tks_append(&reader->closers, closer, (size_t)(place - closer));
-        tks_append(&reader->closers, key.data, key.length);
+        tks_text_append(reader->scope, &reader->closers, closer, (size_t)(place - closer));
+        tks_text_append(reader->scope, &reader->closers, key.data, key.length);
     }
-    tks_append_string(&reader->closers, closer);
+    tks_text_add(reader->scope, &reader->closers, closer);
+    return enter(reader, read_type);
 }
 
 /* The input stands at the frame's closer. */
 static tks_read_result pop_frame(tks_tagged_reader *reader, tks_input *in) {
     in->at += closer_of(reader).length;
-    reader->closers.length = top(reader)->closer_start;
-    reader->frames.length -= (uint32_t)sizeof(frame);
-    return enter(reader, TKS_TAGGED_AT_MEMBER);
+    reader->closers.count = top(reader)->closer_start;
+    reader->frames.count--;
+    return enter(reader, read_member);
 }
 
 void tks_tagged_begin(tks_tagged_reader *reader, const tks_style *style, const char *end) {
@@ -70,9 +74,9 @@ void tks_tagged_begin(tks_tagged_reader *reader, const tks_style *style, const c
     reader->style = style;
     reader->stop =
         *style->close ? tks_bytes_of(style->close) : (tks_bytes){end, strcspn(end, " \t\r\n")};
-    reader->state = TKS_TAGGED_AT_OPEN;
-    reader->frames.length = reader->closers.length = 0;
-    tks_append(&reader->frames, &(frame){.kind = OBJECT}, sizeof(frame));
+    reader->step = read_open;
+    reader->frames.count = reader->closers.count = 0;
+    TKS_PUSH(reader->scope, reader->frames, (frame){.kind = OBJECT});
     write_json(reader, "{");
 }
 
@@ -82,7 +86,7 @@ static tks_read_result read_open(tks_tagged_reader *reader, tks_input *in) {
     tks_skip_blanks(in);
     if (tks_take_marker(in, reader->style->open) == TKS_UNDECIDED)
         return TKS_WAITING;
-    return enter(reader, TKS_TAGGED_AT_MEMBER);
+    return enter(reader, read_member);
 }
 
 static tks_read_result close_container(tks_tagged_reader *reader, tks_input *in) {
@@ -123,14 +127,13 @@ static tks_read_result begin_item(tks_tagged_reader *reader) {
     bool undecided = container->kind == (ARRAY | OBJECT);
     begin_entry(reader);
     /* A key does not repeat, so a second item shows an array, unless other keys have come. */
-    if (undecided && container->entries > 1 &&
-        !tks_resolver_force(reader->resolver, container->decision, AS_ARRAY))
+    if (undecided && container->entries > 1 && !tks_decision_force(container->decision, AS_ARRAY))
         write_key(reader, item_key(style));
-    push_frame(reader, *style->item_close ? style->item_close : style->value_close,
-               item_key(style));
-    return enter(reader, TKS_TAGGED_AT_TYPE);
+    return push_frame(reader, *style->item_close ? style->item_close : style->value_close,
+                      item_key(style));
 }
 
+/* Or an item, or the container's end. */
 static tks_read_result read_member(tks_tagged_reader *reader, tks_input *in) {
     const tks_style *style = reader->style;
     const frame *container = top(reader);
@@ -148,12 +151,11 @@ static tks_read_result read_member(tks_tagged_reader *reader, tks_input *in) {
         return begin_item(reader);
     if (found == TKS_NO && container->kind & OBJECT &&
         (found = tks_take_marker(in, style->key_open)) == TKS_YES) {
-        if (container->kind & ARRAY &&
-            !tks_resolver_force(reader->resolver, container->decision, AS_OBJECT))
+        if (container->kind & ARRAY && !tks_decision_force(container->decision, AS_OBJECT))
             return TKS_MALFORMED_TEXT;
         begin_entry(reader);
         reader->start = in->at;
-        return enter(reader, TKS_TAGGED_IN_KEY);
+        return enter(reader, read_key);
     }
     if (found == TKS_UNDECIDED)
         return TKS_WAITING;
@@ -165,28 +167,27 @@ static tks_read_result read_key(tks_tagged_reader *reader, tks_input *in) {
     tks_bytes closer = tks_bytes_of(style->key_close);
     if (tks_seek_marker(in, closer) == TKS_UNDECIDED)
         return TKS_WAITING;
-    tks_bytes key = {in->text + reader->start, in->at - reader->start};
+    tks_bytes key = tks_text_since(in, reader->start);
     if (key.length > MAX_KEY_IN_CLOSER && strstr(style->value_close, TKS_STYLE_KEY))
         return TKS_MALFORMED_TEXT;
     in->at += closer.length;
     write_key(reader, key);
-    push_frame(reader, style->value_close, key);
-    return enter(reader, TKS_TAGGED_AT_TYPE);
+    return push_frame(reader, style->value_close, key);
 }
 
 static tks_read_result open_container(tks_tagged_reader *reader, unsigned kind) {
     top(reader)->kind = kind;
     if (kind != (ARRAY | OBJECT)) {
         write_json(reader, kind == ARRAY ? "[" : "{");
-        return enter(reader, TKS_TAGGED_AT_MEMBER);
+        return enter(reader, read_member);
     }
-    tks_buffer *as_object = &reader->as_string;
-    as_object->length = 0;
-    tks_append_string(as_object, "{");
-    tks_append_key(as_object, item_key(reader->style), reader->style->key_escapes);
+    reader->scratch.count = 0;
+    tks_text_add(reader->scope, &reader->scratch, "{");
+    tks_append_key(reader->scope, &reader->scratch, item_key(reader->style),
+                   reader->style->key_escapes);
     top(reader)->decision = tks_resolver_choose(
-        reader->resolver, (tks_bytes[]){TKS_LITERAL("["), tks_buffer_bytes(as_object)}, 2);
-    return enter(reader, TKS_TAGGED_AT_MEMBER);
+        reader->resolver, (tks_bytes[]){TKS_LITERAL("["), tks_text_bytes(reader->scratch)}, 2);
+    return enter(reader, read_member);
 }
 
 /* ---- Values ---- */
@@ -208,13 +209,13 @@ static tks_read_result read_type(tks_tagged_reader *reader, tks_input *in) {
         longest = opener.length;
     }
     in->at += longest;
-    return reader->types ? enter(reader, TKS_TAGGED_AT_VALUE) : TKS_MALFORMED_TEXT;
+    return reader->types ? enter(reader, read_value) : TKS_MALFORMED_TEXT;
 }
 
 static tks_read_result begin_string(tks_tagged_reader *reader, tks_input *in) {
     in->at = reader->start;
     write_json(reader, "\"");
-    return enter(reader, TKS_TAGGED_IN_STRING);
+    return enter(reader, read_string);
 }
 
 static tks_read_result read_value(tks_tagged_reader *reader, tks_input *in) {
@@ -225,7 +226,7 @@ static tks_read_result read_value(tks_tagged_reader *reader, tks_input *in) {
         return begin_string(reader, in);
     if (reader->style->nested && (reader->types == ARRAY || reader->types == OBJECT))
         return open_container(reader, reader->types);
-    return enter(reader, TKS_TAGGED_IN_BLANKS);
+    return enter(reader, read_blanks);
 }
 
 static tks_read_result read_string(tks_tagged_reader *reader, tks_input *in) {
@@ -238,9 +239,9 @@ static tks_read_result read_string(tks_tagged_reader *reader, tks_input *in) {
         if ((found = tks_match_at(in, in->at + newline, closer)) != TKS_NO)
             break;
     }
-    reader->as_string.length = 0;
-    tks_append_escaped(&reader->as_string, in->text + start, in->at - start);
-    tks_resolver_write(reader->resolver, tks_buffer_bytes(&reader->as_string));
+    reader->scratch.count = 0;
+    tks_text_add_escaped(reader->scope, &reader->scratch, tks_text_since(in, start));
+    tks_resolver_write(reader->resolver, tks_text_bytes(reader->scratch));
     if (found == TKS_UNDECIDED)
         return TKS_WAITING;
     write_json(reader, "\"");
@@ -252,58 +253,51 @@ static tks_read_result read_string(tks_tagged_reader *reader, tks_input *in) {
 static tks_bytes as_string(tks_tagged_reader *reader, const tks_input *in) {
     size_t length = in->at - reader->start;
     length -= reader->style->trim_newlines && length && in->text[in->at - 1] == '\n';
-    reader->as_string.length = 0;
-    tks_append_string(&reader->as_string, "\"");
-    tks_append_escaped(&reader->as_string, in->text + reader->start, length);
-    tks_append_string(&reader->as_string, "\"");
-    return tks_buffer_bytes(&reader->as_string);
+    reader->scratch.count = 0;
+    tks_text_add(reader->scope, &reader->scratch, "\"");
+    tks_text_add_escaped(reader->scope, &reader->scratch,
+                         (tks_bytes){in->text + reader->start, length});
+    tks_text_add(reader->scope, &reader->scratch, "\"");
+    return tks_text_bytes(reader->scratch);
 }
 
-/* In a nested style that does not tell types, what a value starts with shows a container. */
-static tks_read_result read_nested_start(tks_tagged_reader *reader, tks_input *in, bool *is_leaf) {
-    const tks_style *style = reader->style;
-    tks_match found = tks_match_at(in, in->at, closer_of(reader));
-    if (found == TKS_YES) {
-        tks_resolver_choose(
-            reader->resolver,
-            (tks_bytes[]){as_string(reader, in), TKS_LITERAL("[]"), TKS_LITERAL("{}")}, 3);
-        return pop_frame(reader, in);
-    }
-    if (found == TKS_NO &&
-        (found = tks_match_at(in, in->at, tks_bytes_of(style->item_open))) == TKS_YES)
-        return open_container(reader, item_key(style).length ? ARRAY | OBJECT : ARRAY);
-    if (found == TKS_NO &&
-        (found = tks_match_at(in, in->at, tks_bytes_of(style->key_open))) == TKS_YES)
-        return open_container(reader, OBJECT);
-    *is_leaf = found == TKS_NO;
-    return TKS_WAITING;
-}
-
+/* At the start of a value that may be no string. */
 static tks_read_result read_blanks(tks_tagged_reader *reader, tks_input *in) {
+    const tks_style *style = reader->style;
     if (!tks_skip_blanks(in))
         return TKS_WAITING;
-    if (reader->style->nested && reader->types & (ARRAY | OBJECT)) {
-        bool is_leaf = false;
-        tks_read_result result = read_nested_start(reader, in, &is_leaf);
-        if (!is_leaf)
-            return result;
+    /* In a nested style that does not tell types, what a value starts with shows a container. */
+    if (style->nested && reader->types & (ARRAY | OBJECT)) {
+        tks_match found = tks_match_at(in, in->at, closer_of(reader));
+        if (found == TKS_YES) {
+            tks_bytes empties[] = {as_string(reader, in), TKS_LITERAL("[]"), TKS_LITERAL("{}")};
+            tks_resolver_choose(reader->resolver, empties, 3);
+            return pop_frame(reader, in);
+        }
+        if (found == TKS_NO &&
+            (found = tks_match_at(in, in->at, tks_bytes_of(style->item_open))) == TKS_YES)
+            return open_container(reader, item_key(style).length ? ARRAY | OBJECT : ARRAY);
+        if (found == TKS_NO)
+            found = tks_match_at(in, in->at, tks_bytes_of(style->key_open));
+        if (found != TKS_NO)
+            return found == TKS_YES ? open_container(reader, OBJECT) : TKS_WAITING;
     }
     /* Quotes in a raw string are part of it. */
     char byte = in->text[in->at];
     if (reader->types & STRING && (byte == '"' || byte == '\''))
         return begin_string(reader, in);
-    tks_values_begin(&reader->json, NULL);
+    tks_values_begin(&reader->json, NULL, &reader->as_json);
     reader->json_result = TKS_WAITING;
     reader->json_at = in->at;
-    reader->as_json.length = 0;
-    return enter(reader, TKS_TAGGED_IN_UNKNOWN);
+    reader->as_json.count = 0;
+    return enter(reader, read_unknown);
 }
 
 /* Reads the value as JSON up to the input's place. False if it is not JSON. */
 static bool is_json_so_far(tks_tagged_reader *reader, const tks_input *in, bool at_closer) {
-    tks_input part = {in->text, reader->json_at, in->at, at_closer, in->work};
+    tks_input part = {in->scope, in->text, reader->json_at, in->at, at_closer};
     if (reader->json_result == TKS_WAITING)
-        reader->json_result = tks_values_read(&reader->json, &part, &reader->as_json);
+        reader->json_result = tks_values_read(&reader->json, &part);
     bool has_more = reader->json_result == TKS_DONE && tks_skip_blanks(&part);
     reader->json_at = part.at;
     return reader->json_result != TKS_MALFORMED_TEXT && !has_more;
@@ -323,14 +317,16 @@ static tks_read_result read_closer_in_string(tks_tagged_reader *reader, tks_inpu
         return TKS_WAITING;
     bool raw = reader->json.not_json;
     if (!raw && reader->types & STRING)
-        raw = !tks_resolver_allow(reader->resolver, tks_buffer_bytes(&reader->as_json)) ||
-              (ends == TKS_YES && tks_resolver_allow(reader->resolver, as_string(reader, in)));
+        raw =
+            !tks_resolver_fits(reader->resolver, tks_text_bytes(reader->as_json), false) ||
+            (ends == TKS_YES && tks_resolver_fits(reader->resolver, as_string(reader, in), false));
     if (raw)
         return begin_string(reader, in);
     in->at = reader->json_at;
-    return enter(reader, TKS_TAGGED_IN_JSON);
+    return enter(reader, read_json);
 }
 
+/* In a value that may be JSON, before any closer. */
 static tks_read_result read_unknown(tks_tagged_reader *reader, tks_input *in) {
     tks_match found = tks_seek_marker(in, closer_of(reader));
     if (!is_json_so_far(reader, in, found == TKS_YES))
@@ -338,9 +334,8 @@ static tks_read_result read_unknown(tks_tagged_reader *reader, tks_input *in) {
     if (found == TKS_UNDECIDED)
         return TKS_WAITING;
     if (reader->json_result != TKS_DONE)
-        return reader->json.state == TKS_IN_STRING ? read_closer_in_string(reader, in)
-                                                   : begin_string(reader, in);
-    tks_bytes json = tks_buffer_bytes(&reader->as_json);
+        return reader->json.quote ? read_closer_in_string(reader, in) : begin_string(reader, in);
+    tks_bytes json = tks_text_bytes(reader->as_json);
     if (!(reader->types & STRING))
         tks_resolver_write(reader->resolver, json);
     else if (reader->json.not_json)
@@ -350,31 +345,24 @@ static tks_read_result read_unknown(tks_tagged_reader *reader, tks_input *in) {
     return pop_frame(reader, in);
 }
 
+/* In one that is JSON, and has a closer inside a string. */
 static tks_read_result read_json(tks_tagged_reader *reader, tks_input *in) {
-    tks_read_result result = tks_values_read(&reader->json, in, &reader->as_json);
+    tks_read_result result = tks_values_read(&reader->json, in);
     if (result != TKS_DONE)
         return result;
-    tks_resolver_write(reader->resolver, tks_buffer_bytes(&reader->as_json));
-    return enter(reader, TKS_TAGGED_AT_CLOSER);
+    tks_resolver_write(reader->resolver, tks_text_bytes(reader->as_json));
+    return enter(reader, read_closer);
 }
 
 static tks_read_result read_closer(tks_tagged_reader *reader, tks_input *in) {
     tks_skip_blanks(in);
     tks_match found = tks_match_at(in, in->at, closer_of(reader));
-    if (found != TKS_YES)
-        return found == TKS_NO ? TKS_MALFORMED_TEXT : TKS_WAITING;
-    return pop_frame(reader, in);
+    return found == TKS_YES ? pop_frame(reader, in) : tks_missing(found);
 }
 
 tks_read_result tks_tagged_read(tks_tagged_reader *reader, tks_input *in) {
-    static tks_read_result (*const steps[])(tks_tagged_reader *, tks_input *) = {
-        [TKS_TAGGED_AT_OPEN] = read_open,     [TKS_TAGGED_AT_MEMBER] = read_member,
-        [TKS_TAGGED_IN_KEY] = read_key,       [TKS_TAGGED_AT_TYPE] = read_type,
-        [TKS_TAGGED_AT_VALUE] = read_value,   [TKS_TAGGED_IN_BLANKS] = read_blanks,
-        [TKS_TAGGED_IN_STRING] = read_string, [TKS_TAGGED_IN_UNKNOWN] = read_unknown,
-        [TKS_TAGGED_IN_JSON] = read_json,     [TKS_TAGGED_AT_CLOSER] = read_closer};
     tks_read_result result = TKS_READING;
     while (result == TKS_READING)
-        result = *reader->frames.failed ? TKS_WAITING : steps[reader->state](reader, in);
+        result = reader->step(reader, in);
     return result;
 }

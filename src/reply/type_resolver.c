@@ -1,20 +1,21 @@
 #include "reply/type_resolver.h"
 
 /* The combinations of candidates that are tried for one call, which keeps the search linear. */
-enum { MAX_ATTEMPTS = 256 };
+enum { MAX_ATTEMPTS = 256, MAX_CANDIDATES = 3 };
 
-typedef struct decision {
+struct tks_decision {
     uint8_t allowed; /* a bit for each candidate */
     uint8_t best;    /* the candidate to write if no combination is valid */
     uint8_t taken;   /* in the search */
     bool held;
-} decision;
+};
 
-/* A place in the held text where a decision's candidate goes. */
-typedef struct gap {
-    uint32_t offset, decision;
-    uint32_t bounds[TKS_MAX_CANDIDATES + 1]; /* in `texts` */
-    bool begins;                             /* it is the first of its decision */
+/* A place where a decision's candidate goes, and the text from there up to the next. */
+typedef struct tks_resolver_gap {
+    tks_decision *decision;
+    bool begins; /* it is the first of its decision */
+    tks_bytes candidates[MAX_CANDIDATES];
+    tks_text after;
 } gap;
 
 void tks_resolver_begin(tks_type_resolver *resolver, const tks_tool *tool) {
@@ -24,199 +25,167 @@ void tks_resolver_begin(tks_type_resolver *resolver, const tks_tool *tool) {
         resolver->has_validator = false;
     }
     resolver->tool = tool;
-    resolver->start = resolver->out->length;
-    resolver->decisions.length = resolver->held.length = 0;
-    resolver->gaps.length = resolver->texts.length = 0;
+    resolver->gaps.count = 0;
     tks_resolver_next_member(resolver);
 }
 
 tks_matcher *tks_resolver_validator(tks_type_resolver *resolver) {
     if (!resolver->has_validator && resolver->tool &&
         !tks_tools_validator(resolver->tools, resolver->tool, &resolver->validator))
-        *resolver->out->failed = true;
+        tks_fail_no_memory(resolver->scope);
     resolver->has_validator = true;
     return resolver->validator;
 }
 
-static bool accept(const tks_type_resolver *resolver, tks_matcher *matcher, tks_bytes text) {
-    tks_status status = tks_matcher_accept_text(matcher, text.data, text.length, NULL);
-    *resolver->out->failed |= status == TKS_ERROR_MEMORY;
+bool tks_resolver_accept(const tks_type_resolver *resolver, tks_bytes text) {
+    tks_status status = tks_matcher_accept_text(resolver->validator, text.data, text.length, NULL);
+    if (status == TKS_ERROR_MEMORY)
+        tks_fail_no_memory(resolver->scope);
     return !status;
 }
 
 /* ---- One member at a time ---- */
 
 void tks_resolver_next_member(tks_type_resolver *resolver) {
-    resolver->member.length = 0;
-    tks_append_string(&resolver->member, "{");
+    resolver->member.count = 0;
+    tks_text_add(resolver->scope, &resolver->member, "{");
     resolver->member_is_new = true;
     resolver->member_refused = resolver->member_undecided = false;
 }
 
 void tks_resolver_write(tks_type_resolver *resolver, tks_bytes json) {
-    tks_append(resolver->gaps.length ? &resolver->held : resolver->out, json.data, json.length);
-    tks_append(&resolver->member, json.data, json.length);
+    uint32_t gaps = resolver->gaps.count;
+    tks_text_append(resolver->scope, gaps ? &resolver->gaps.items[gaps - 1].after : resolver->out,
+                    json.data, json.length);
+    tks_text_append(resolver->scope, &resolver->member, json.data, json.length);
 }
 
-/* The validator at the end of the member so far, or NULL if it cannot judge. */
-static tks_matcher *caught_up(tks_type_resolver *resolver) {
-    tks_matcher *matcher =
-        resolver->tool && resolver->tool->schema ? tks_resolver_validator(resolver) : NULL;
-    if (!matcher || resolver->member_refused)
-        return NULL;
-    if (resolver->member_is_new)
-        tks_matcher_reset(matcher);
-    resolver->member_is_new = false;
-    resolver->member_refused = !accept(resolver, matcher, tks_buffer_bytes(&resolver->member));
-    resolver->member.length = 0;
-    return resolver->member_refused ? NULL : matcher;
-}
-
-/* With `whole`, a space follows the text, so that 12 does not pass as the start of 123. */
-static bool fits(tks_type_resolver *resolver, tks_bytes json, bool whole) {
-    tks_matcher *matcher = caught_up(resolver);
-    if (!matcher)
-        return true;
-    if (!accept(resolver, matcher, json))
+/* Takes the validator to the end of the member so far. False if it cannot judge. */
+static bool catch_up(tks_type_resolver *resolver) {
+    if (!resolver->tool || !resolver->tool->schema || !tks_resolver_validator(resolver) ||
+        resolver->member_refused)
         return false;
-    bool spaced = whole && accept(resolver, matcher, TKS_LITERAL(" "));
-    *resolver->out->failed |= tks_matcher_rollback(matcher, 1U + spaced, NULL) != TKS_OK;
+    if (resolver->member_is_new)
+        tks_matcher_reset(resolver->validator);
+    resolver->member_is_new = false;
+    resolver->member_refused = !tks_resolver_accept(resolver, tks_text_bytes(resolver->member));
+    resolver->member.count = 0;
+    return !resolver->member_refused;
+}
+
+bool tks_resolver_fits(tks_type_resolver *resolver, tks_bytes json, bool whole) {
+    if (!catch_up(resolver))
+        return true;
+    if (!tks_resolver_accept(resolver, json))
+        return false;
+    bool spaced = whole && tks_resolver_accept(resolver, TKS_LITERAL(" "));
+    if (tks_matcher_rollback(resolver->validator, 1U + spaced, NULL))
+        tks_fail_no_memory(resolver->scope);
     return spaced || !whole;
 }
 
-bool tks_resolver_allow(tks_type_resolver *resolver, tks_bytes json) {
-    return fits(resolver, json, false);
-}
-
-static void place(tks_type_resolver *resolver, uint32_t index, const tks_bytes *texts,
+static void place(tks_type_resolver *resolver, tks_decision *decision, const tks_bytes *texts,
                   uint32_t count, bool begins) {
-    if (*resolver->out->failed)
-        return;
-    decision chosen = TKS_ITEMS(resolver->decisions, decision)[index];
-    if (!chosen.held) {
-        tks_resolver_write(resolver, texts[chosen.best]);
+    tks_bytes best = texts[decision->best];
+    if (!decision->held) {
+        tks_resolver_write(resolver, best);
         return;
     }
-    gap made = {resolver->held.length, index, {resolver->texts.length}, begins};
-    for (uint32_t i = 0; i < count; i++) {
-        tks_append(&resolver->texts, texts[i].data, texts[i].length);
-        made.bounds[i + 1] = resolver->texts.length;
-    }
-    tks_append(&resolver->gaps, &made, sizeof made);
-    tks_append(&resolver->member, texts[chosen.best].data, texts[chosen.best].length);
+    gap made = {decision, .begins = begins};
+    for (uint32_t i = 0; i < count; i++)
+        made.candidates[i] = tks_copy_text(resolver->scope, texts[i]);
+    TKS_PUSH(resolver->scope, resolver->gaps, made);
+    tks_text_append(resolver->scope, &resolver->member, best.data, best.length);
 }
 
-uint32_t tks_resolver_choose(tks_type_resolver *resolver, const tks_bytes *texts, uint32_t count) {
+tks_decision *tks_resolver_choose(tks_type_resolver *resolver, const tks_bytes *texts,
+                                  uint32_t count) {
     unsigned all = (1U << count) - 1;
     unsigned fitting = 0;
     for (uint32_t i = 0; i < count; i++)
-        fitting |= (unsigned)fits(resolver, texts[i], true) << i;
+        fitting |= (unsigned)tks_resolver_fits(resolver, texts[i], true) << i;
     /* An invalid value takes the first candidate whose type is right. */
     unsigned plausible = fitting;
     for (uint32_t i = 0; !plausible && i < count; i++)
-        plausible = (unsigned)fits(resolver, (tks_bytes){texts[i].data, 1}, false) << i;
-    decision made = {.best = (uint8_t)(plausible ? tks_ctz32(plausible) : 0)};
+        plausible = (unsigned)tks_resolver_fits(resolver, (tks_bytes){texts[i].data, 1}, false)
+                    << i;
+    tks_decision *made = TKS_NEW(resolver->scope, tks_decision, 1);
+    made->best = (uint8_t)(plausible ? tks_ctz32(plausible) : 0);
     /* After a guess in the same member, the validator's verdicts are only guesses too. */
-    made.allowed = (uint8_t)(resolver->member_undecided ? all
-                             : fitting                  ? fitting
-                                                        : 1U << made.best);
-    made.held = made.allowed & (made.allowed - 1);
-    resolver->member_undecided |= made.held;
-    uint32_t index = TKS_ITEM_COUNT(resolver->decisions, decision);
-    tks_append(&resolver->decisions, &made, sizeof made);
-    place(resolver, index, texts, count, true);
-    return index;
+    made->allowed = (uint8_t)(resolver->member_undecided ? all
+                              : fitting                  ? fitting
+                                                         : 1U << made->best);
+    made->held = made->allowed & (made->allowed - 1);
+    resolver->member_undecided |= made->held;
+    place(resolver, made, texts, count, true);
+    return made;
 }
 
-void tks_resolver_follow(tks_type_resolver *resolver, uint32_t index, const tks_bytes texts[2]) {
-    place(resolver, index, texts, 2, false);
+void tks_resolver_follow(tks_type_resolver *resolver, tks_decision *decision,
+                         const tks_bytes texts[2]) {
+    place(resolver, decision, texts, 2, false);
 }
 
-bool tks_resolver_force(tks_type_resolver *resolver, uint32_t index, uint32_t candidate) {
-    decision *chosen = &TKS_ITEMS(resolver->decisions, decision)[index];
-    if (!(chosen->allowed >> candidate & 1))
+bool tks_decision_force(tks_decision *decision, uint32_t candidate) {
+    if (!(decision->allowed >> candidate & 1))
         return false;
-    chosen->allowed = (uint8_t)(1U << candidate);
-    chosen->best = (uint8_t)candidate;
+    decision->allowed = (uint8_t)(1U << candidate);
+    decision->best = (uint8_t)candidate;
     return true;
 }
 
 /* ---- All members together ---- */
 
-static tks_bytes candidate_at(const tks_type_resolver *resolver, const gap *place,
-                              uint32_t candidate) {
-    return tks_buffer_part(&resolver->texts, place->bounds[candidate],
-                           place->bounds[candidate + 1]);
-}
-
-/* The held text between a gap and the next. */
-static tks_bytes text_after(const tks_type_resolver *resolver, uint32_t index) {
-    const gap *gaps = TKS_ITEMS(resolver->gaps, gap);
-    bool last = index + 1 == TKS_ITEM_COUNT(resolver->gaps, gap);
-    return tks_buffer_part(&resolver->held, gaps[index].offset,
-                           last ? resolver->held.length : gaps[index + 1].offset);
-}
-
 /* Reads the whole call. A decision takes the first candidate that the text so far allows, or the
  * last if `reverses` has its bit. */
-static bool attempt(tks_type_resolver *resolver, tks_matcher *matcher, tks_bytes written,
-                    uint64_t reverses) {
-    const gap *gaps = TKS_ITEMS(resolver->gaps, gap);
-    tks_matcher_reset(matcher);
-    if (!accept(resolver, matcher, written))
+static bool attempt(tks_type_resolver *resolver, uint64_t reverses) {
+    tks_matcher_reset(resolver->validator);
+    if (!tks_resolver_accept(resolver, tks_text_bytes(*resolver->out)))
         return false;
-    for (uint32_t i = 0, begun = 0; i < TKS_ITEM_COUNT(resolver->gaps, gap); i++) {
-        decision *chosen = &TKS_ITEMS(resolver->decisions, decision)[gaps[i].decision];
-        bool reversed = gaps[i].begins && reverses >> begun++ % 64 & 1;
-        unsigned options = gaps[i].begins ? chosen->allowed : 1U << chosen->taken;
+    for (uint32_t i = 0, begun = 0; i < resolver->gaps.count; i++) {
+        const gap *at = &resolver->gaps.items[i];
+        bool reversed = at->begins && reverses >> begun++ % 64 & 1;
+        unsigned options = at->begins ? at->decision->allowed : 1U << at->decision->taken;
         bool fitted = false;
-        for (uint32_t turn = 0; !fitted && turn < TKS_MAX_CANDIDATES; turn++) {
-            uint32_t candidate = reversed ? TKS_MAX_CANDIDATES - 1 - turn : turn;
+        for (uint32_t turn = 0; !fitted && turn < MAX_CANDIDATES; turn++) {
+            uint32_t candidate = reversed ? MAX_CANDIDATES - 1 - turn : turn;
             if (!(options >> candidate & 1) ||
-                !accept(resolver, matcher, candidate_at(resolver, &gaps[i], candidate)))
+                !tks_resolver_accept(resolver, at->candidates[candidate]))
                 continue;
-            chosen->taken = (uint8_t)candidate;
-            fitted = accept(resolver, matcher, text_after(resolver, i));
-            if (!fitted && tks_matcher_rollback(matcher, 1, NULL))
+            at->decision->taken = (uint8_t)candidate;
+            fitted = tks_resolver_accept(resolver, tks_text_bytes(at->after));
+            if (!fitted && tks_matcher_rollback(resolver->validator, 1, NULL))
                 return false;
         }
         if (!fitted)
             return false;
     }
-    return tks_matcher_is_complete(matcher);
+    return tks_matcher_is_complete(resolver->validator);
 }
 
 /* Tries no reversal, all of them, each one alone, and then the other combinations. */
-static bool search(tks_type_resolver *resolver, tks_matcher *matcher, tks_bytes written) {
+static bool search(tks_type_resolver *resolver) {
     uint32_t count = 0;
-    for (uint32_t i = 0; count < 63 && i < TKS_ITEM_COUNT(resolver->gaps, gap); i++)
-        count += TKS_ITEMS(resolver->gaps, gap)[i].begins;
-    if (attempt(resolver, matcher, written, 0) || attempt(resolver, matcher, written, UINT64_MAX))
+    for (uint32_t i = 0; count < 63 && i < resolver->gaps.count; i++)
+        count += resolver->gaps.items[i].begins;
+    if (attempt(resolver, 0) || attempt(resolver, UINT64_MAX))
         return true;
     for (uint32_t i = 0; count > 1 && i < count; i++)
-        if (attempt(resolver, matcher, written, (uint64_t)1 << i))
+        if (attempt(resolver, (uint64_t)1 << i))
             return true;
     for (uint64_t set = 3; set < MAX_ATTEMPTS && !(set >> count); set++)
-        if (set & (set - 1) && attempt(resolver, matcher, written, set))
+        if (set & (set - 1) && attempt(resolver, set))
             return true;
     return false;
 }
 
 void tks_resolver_finish(tks_type_resolver *resolver) {
-    uint32_t count = TKS_ITEM_COUNT(resolver->gaps, gap);
-    if (!count || *resolver->out->failed)
-        return;
-    tks_buffer *out = resolver->out;
-    tks_matcher *matcher = resolver->tool && resolver->tool->schema ? resolver->validator : NULL;
     bool found =
-        matcher && search(resolver, matcher, tks_buffer_part(out, resolver->start, out->length));
-    for (uint32_t i = 0; i < count; i++) {
-        const gap *place = &TKS_ITEMS(resolver->gaps, gap)[i];
-        decision chosen = TKS_ITEMS(resolver->decisions, decision)[place->decision];
-        tks_bytes text = candidate_at(resolver, place, found ? chosen.taken : chosen.best);
-        tks_append(out, text.data, text.length);
-        text = text_after(resolver, i);
-        tks_append(out, text.data, text.length);
+        resolver->gaps.count && resolver->validator && resolver->tool->schema && search(resolver);
+    for (uint32_t i = 0; i < resolver->gaps.count; i++) {
+        const gap *at = &resolver->gaps.items[i];
+        tks_bytes text = at->candidates[found ? at->decision->taken : at->decision->best];
+        tks_text_append(resolver->scope, resolver->out, text.data, text.length);
+        tks_text_append(resolver->scope, resolver->out, at->after.items, at->after.count);
     }
-    resolver->gaps.length = 0;
 }

@@ -10,23 +10,22 @@
 #include "compile/tools_handle.h"
 #include "reply/input.h"
 
-enum { TKS_MAX_CANDIDATES = 3 };
+typedef struct tks_decision tks_decision;
 
 typedef struct tks_type_resolver {
+    tks_scope *scope;
     const tks_tools *tools;
-    const tks_tool *tool; /* NULL if it is not in the list */
-    tks_buffer *out;
-    uint32_t start;         /* of this call in `out` */
+    const tks_tool *tool;   /* NULL if it is not in the list */
+    tks_text *out;          /* the arguments of this call */
     tks_matcher *validator; /* made at the first need; NULL if the schema does not compile */
     bool has_validator;
 
     /* The validator judges the current top-level member as if it were the first. */
-    tks_buffer member;  /* what the validator has not read of it */
+    tks_text member;    /* what the validator has not read of it */
     bool member_is_new; /* the validator is still at another member */
     bool member_refused, member_undecided;
 
-    tks_buffer decisions;
-    tks_buffer held, gaps, texts; /* the text held back, where candidates go in it, and theirs */
+    TKS_VEC(struct tks_resolver_gap) gaps; /* all that is held back */
 } tks_type_resolver;
 
 /* Starts a call, and forgets the one before. */
@@ -35,20 +34,26 @@ void tks_resolver_begin(tks_type_resolver *resolver, const tks_tool *tool);
 /* Makes `validator` for the call's tool. */
 tks_matcher *tks_resolver_validator(tks_type_resolver *resolver);
 
+/* Gives the validator a text, and returns whether it took it. */
+bool tks_resolver_accept(const tks_type_resolver *resolver, tks_bytes text);
+
 void tks_resolver_next_member(tks_type_resolver *resolver);
 void tks_resolver_write(tks_type_resolver *resolver, tks_bytes json);
 
-/* Whether the schema lets this text come next. */
-bool tks_resolver_allow(tks_type_resolver *resolver, tks_bytes json);
+/* Whether the schema lets this text come next. With `whole`, a space must be able to follow it, so
+ * that 12 does not pass as the start of 123. */
+bool tks_resolver_fits(tks_type_resolver *resolver, tks_bytes json, bool whole);
 
-/* Writes one of the texts, the earliest of those that fit. Returns the decision's index. */
-uint32_t tks_resolver_choose(tks_type_resolver *resolver, const tks_bytes *texts, uint32_t count);
+/* Writes one of up to three texts, the earliest of those that fit. */
+tks_decision *tks_resolver_choose(tks_type_resolver *resolver, const tks_bytes *texts,
+                                  uint32_t count);
 
 /* Writes the one of two texts that goes with an earlier decision. */
-void tks_resolver_follow(tks_type_resolver *resolver, uint32_t index, const tks_bytes texts[2]);
+void tks_resolver_follow(tks_type_resolver *resolver, tks_decision *decision,
+                         const tks_bytes texts[2]);
 
 /* Leaves a decision only this candidate. False if it was ruled out. */
-bool tks_resolver_force(tks_type_resolver *resolver, uint32_t index, uint32_t candidate);
+bool tks_decision_force(tks_decision *decision, uint32_t candidate);
 
 /* Ends the call, and writes what was held back. */
 void tks_resolver_finish(tks_type_resolver *resolver);

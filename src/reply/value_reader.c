@@ -4,8 +4,11 @@
 
 enum { ARRAY = '[', JSON_OBJECT = '{', STYLED_OBJECT = 'S' };
 
-void tks_append_key(tks_buffer *buffer, tks_bytes key, const char *escapes) {
-    tks_append_string(buffer, "\"");
+static tks_value_step read_value, read_entry, read_bare_key, read_colon, read_string,
+    read_raw_string, read_after_value;
+
+void tks_append_key(tks_scope *scope, tks_text *out, tks_bytes key, const char *escapes) {
+    tks_text_add(scope, out, "\"");
     for (size_t at = 0, length; at < key.length; at += length) {
         char byte = key.data[at];
         length = 1;
@@ -16,25 +19,30 @@ void tks_append_key(tks_buffer *buffer, tks_bytes key, const char *escapes) {
                 length = entity.length;
             }
         }
-        tks_append_escaped(buffer, &byte, 1);
+        tks_text_add_escaped(scope, out, (tks_bytes){&byte, 1});
     }
-    tks_append_string(buffer, "\":");
+    tks_text_add(scope, out, "\":");
 }
 
-void tks_values_begin(tks_value_reader *reader, const tks_style *style) {
-    *reader = (tks_value_reader){.style = style, .containers = reader->containers};
-    reader->containers.length = 0;
+void tks_values_begin(tks_value_reader *reader, const tks_style *style, tks_text *out) {
+    *reader =
+        (tks_value_reader){reader->scope, style, out, read_value, .containers = reader->containers};
+    reader->containers.count = 0;
 }
 
-static tks_read_result enter(tks_value_reader *reader, tks_value_state state) {
-    reader->state = state;
+static void write_json(tks_value_reader *reader, const char *json) {
+    tks_text_add(reader->scope, reader->out, json);
+}
+
+static tks_read_result enter(tks_value_reader *reader, tks_value_step *step) {
+    reader->step = step;
     return TKS_READING;
 }
 
 static tks_read_result end_value(tks_value_reader *reader) {
     reader->needs_comma = true;
-    reader->state = TKS_AFTER_VALUE;
-    return reader->containers.length ? TKS_READING : TKS_DONE;
+    reader->step = read_after_value;
+    return reader->containers.count ? TKS_READING : TKS_DONE;
 }
 
 /* ---- Strings ---- */
@@ -44,48 +52,48 @@ static bool quotes_raw_text(const tks_style *style) {
     return style && *style->quote && !(style->json_strings && !strcmp(style->quote, "'"));
 }
 
-static tks_match open_string(tks_value_reader *reader, tks_input *in, tks_buffer *out, bool key) {
+static tks_match open_string(tks_value_reader *reader, tks_input *in, bool key) {
     tks_match raw =
         quotes_raw_text(reader->style) ? tks_take_marker(in, reader->style->quote) : TKS_NO;
     if (raw == TKS_UNDECIDED)
         return raw;
     if (raw == TKS_NO) {
-        reader->quote = in->text[in->at];
-        if (reader->quote != '"' && reader->quote != '\'')
+        if (in->text[in->at] != '"' && in->text[in->at] != '\'')
             return TKS_NO;
+        reader->quote = in->text[in->at++];
         reader->not_json |= reader->quote == '\'';
-        in->at++;
     }
     reader->in_key = key;
-    reader->state = raw ? TKS_IN_RAW_STRING : TKS_IN_STRING;
-    tks_append_string(out, "\"");
+    reader->step = raw ? read_raw_string : read_string;
+    write_json(reader, "\"");
     return TKS_YES;
 }
 
-static tks_read_result close_string(tks_value_reader *reader, tks_buffer *out) {
-    tks_append_string(out, "\"");
-    return reader->in_key ? enter(reader, TKS_AT_COLON) : end_value(reader);
+static tks_read_result close_string(tks_value_reader *reader) {
+    write_json(reader, "\"");
+    reader->quote = 0;
+    return reader->in_key ? enter(reader, read_colon) : end_value(reader);
 }
 
-static tks_read_result read_raw_string(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_raw_string(tks_value_reader *reader, tks_input *in) {
     tks_match found;
     while ((found = tks_take_marker(in, reader->style->quote)) == TKS_NO)
-        tks_append_escaped(out, &in->text[in->at++], 1);
-    return found == TKS_YES ? close_string(reader, out) : TKS_WAITING;
+        tks_text_add_escaped(reader->scope, reader->out, (tks_bytes){&in->text[in->at++], 1});
+    return found == TKS_YES ? close_string(reader) : TKS_WAITING;
 }
 
-static void append_code_point(tks_buffer *out, uint32_t code) {
+static void write_code_point(tks_value_reader *reader, uint32_t code) {
     char text[16];
     if (code > 0xFFFF)
         (void)snprintf(text, sizeof text, "\\u%04x\\u%04x",
                        0xD800 + ((code - 0x10000) >> 10 & 0x3FF), 0xDC00 + (code & 0x3FF));
     else
         (void)snprintf(text, sizeof text, "\\u%04x", code);
-    tks_append_string(out, text);
+    write_json(reader, text);
 }
 
 /* False if the escape has not all arrived. As in Python, an unknown one keeps its backslash. */
-static bool read_escape(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static bool read_escape(tks_value_reader *reader, tks_input *in) {
     if (in->at + 1 == in->end)
         return false;
     const char *escape = in->text + in->at;
@@ -99,30 +107,30 @@ static bool read_escape(tks_value_reader *reader, tks_input *in, tks_buffer *out
     bool is_json = numeric ? letter == 'u' : letter && strchr("\"\\/bfnrt", letter);
     size_t length = is_json || numeric || letter == '\'' ? 2 + digits : 1;
     if (is_json)
-        tks_append(out, escape, length);
+        tks_text_append(reader->scope, reader->out, escape, length);
     else if (numeric)
-        append_code_point(out, (uint32_t)code);
+        write_code_point(reader, (uint32_t)code);
     else
-        tks_append_string(out, letter == '\'' ? "'" : "\\\\");
+        write_json(reader, letter == '\'' ? "'" : "\\\\");
     reader->not_json |= !is_json;
     in->at += length;
     return true;
 }
 
-static tks_read_result read_string(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_string(tks_value_reader *reader, tks_input *in) {
     while (in->at < in->end) {
         char byte = in->text[in->at];
-        ++*in->work;
+        tks_spend(in->scope, 1);
         if (byte == '\\') {
-            if (!read_escape(reader, in, out))
+            if (!read_escape(reader, in))
                 break;
             continue;
         }
         in->at++;
         if (byte == reader->quote)
-            return close_string(reader, out);
+            return close_string(reader);
         reader->not_json |= (uint8_t)byte < ' ';
-        tks_append_escaped(out, &byte, 1);
+        tks_text_add_escaped(reader->scope, reader->out, (tks_bytes){&byte, 1});
     }
     return TKS_WAITING;
 }
@@ -133,7 +141,7 @@ static tks_read_result read_string(tks_value_reader *reader, tks_input *in, tks_
 static bool take_one_of(tks_bytes *text, const char *bytes) {
     if (!text->length || !strchr(bytes, *text->data))
         return false;
-    *text = (tks_bytes){text->data + 1, text->length - 1};
+    *text = tks_bytes_from(*text, 1);
     return true;
 }
 
@@ -173,11 +181,12 @@ static int meaning_of(const tks_value_reader *reader, tks_bytes text, bool whole
 }
 
 /* Another word is refused at once, so that a raw string that starts with it can stream. */
-static tks_read_result read_word(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
-    tks_bytes word = {in->text + reader->start, in->at - reader->start};
+static tks_read_result read_word(tks_value_reader *reader, tks_input *in) {
+    tks_bytes word = tks_text_since(in, reader->start);
     bool numeric = *word.data == '-' || tks_is_digit(*word.data);
-    for (; in->at < in->end; in->at++, ++*in->work) {
+    for (; in->at < in->end; in->at++) {
         char byte = in->text[in->at];
+        tks_spend(in->scope, 1);
         if (!tks_is_alphanumeric(byte) && byte != '-' && byte != '+' && byte != '.')
             break;
         word.length++;
@@ -189,9 +198,9 @@ static tks_read_result read_word(tks_value_reader *reader, tks_input *in, tks_bu
     int meaning = meaning_of(reader, word, true);
     if (meaning >= 0) {
         reader->not_json |= !tks_bytes_is(word, json_words[meaning]);
-        tks_append_string(out, json_words[meaning]);
+        write_json(reader, json_words[meaning]);
     } else if (is_number(word)) {
-        tks_append(out, word.data, word.length);
+        tks_text_append(reader->scope, reader->out, word.data, word.length);
     } else {
         return in->at == in->end ? TKS_WAITING : TKS_MALFORMED_TEXT;
     }
@@ -200,34 +209,34 @@ static tks_read_result read_word(tks_value_reader *reader, tks_input *in, tks_bu
 
 /* ---- Containers ---- */
 
-static tks_read_result open_container(tks_value_reader *reader, tks_buffer *out, char kind) {
-    tks_append(&reader->containers, &kind, 1);
-    tks_append_string(out, kind == ARRAY ? "[" : "{");
+static tks_read_result open_container(tks_value_reader *reader, char kind) {
+    TKS_PUSH(reader->scope, reader->containers, kind);
+    write_json(reader, kind == ARRAY ? "[" : "{");
     reader->needs_comma = false;
-    return enter(reader, TKS_AT_ENTRY);
+    return enter(reader, read_entry);
 }
 
 static char innermost(const tks_value_reader *reader) {
-    return reader->containers.data[reader->containers.length - 1];
+    return reader->containers.items[reader->containers.count - 1];
 }
 
-static tks_read_result read_value(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_value(tks_value_reader *reader, tks_input *in) {
     const tks_style *style = reader->style;
-    bool styled = style && (style->nested || !reader->containers.length);
+    bool styled = style && (style->nested || !reader->containers.count);
     tks_match found = styled ? tks_take_marker(in, style->open) : TKS_NO;
-    if (found == TKS_YES || (styled && !*style->open && !reader->containers.length))
-        return open_container(reader, out, STYLED_OBJECT);
+    if (found == TKS_YES || (styled && !*style->open && !reader->containers.count))
+        return open_container(reader, STYLED_OBJECT);
     if (found == TKS_NO)
-        found = open_string(reader, in, out, false);
+        found = open_string(reader, in, false);
     if (found != TKS_NO)
         return found == TKS_YES ? TKS_READING : TKS_WAITING;
     char byte = in->text[in->at];
     if (byte == ARRAY || byte == JSON_OBJECT) {
         in->at++;
-        return open_container(reader, out, byte);
+        return open_container(reader, byte);
     }
     reader->start = in->at;
-    return enter(reader, TKS_IN_WORD);
+    return enter(reader, read_word);
 }
 
 static tks_match take_closer(tks_value_reader *reader, tks_input *in) {
@@ -237,88 +246,77 @@ static tks_match take_closer(tks_value_reader *reader, tks_input *in) {
                                                      : "}");
 }
 
-static tks_read_result close_container(tks_value_reader *reader, tks_buffer *out) {
-    tks_append_string(out, innermost(reader) == ARRAY ? "]" : "}");
-    reader->containers.length--;
+static tks_read_result close_container(tks_value_reader *reader) {
+    write_json(reader, innermost(reader) == ARRAY ? "]" : "}");
+    reader->containers.count--;
     return end_value(reader);
 }
 
-static tks_read_result read_entry(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+/* An item, a key or the container's end. */
+static tks_read_result read_entry(tks_value_reader *reader, tks_input *in) {
+    const tks_style *style = reader->style;
     tks_match found = take_closer(reader, in);
     if (found == TKS_UNDECIDED)
         return TKS_WAITING;
     if (found == TKS_YES) {
         reader->not_json |= reader->needs_comma; /* a comma came before it */
-        return close_container(reader, out);
+        return close_container(reader);
     }
     if (reader->needs_comma)
-        tks_append_string(out, ",");
+        write_json(reader, ",");
     reader->needs_comma = false;
-    char kind = innermost(reader);
-    if (kind == ARRAY)
-        return enter(reader, TKS_AT_VALUE);
-    if (kind == STYLED_OBJECT && *reader->style->key_open) {
-        found = tks_take_marker(in, reader->style->key_open);
-    } else if (kind == JSON_OBJECT) {
-        found = open_string(reader, in, out, true);
-    } else {
-        /* Gemma quotes the keys of a declaration, and sometimes those of a call. */
-        found = tks_match_at(in, in->at, tks_bytes_of(reader->style->quote));
-        if (found == TKS_YES && quotes_raw_text(reader->style))
-            return open_string(reader, in, out, true) ? TKS_READING : TKS_MALFORMED_TEXT;
-        found = found == TKS_UNDECIDED ? found : TKS_YES;
+    if (innermost(reader) == ARRAY)
+        return enter(reader, read_value);
+    /* Gemma quotes the keys of a declaration, and sometimes those of a call. */
+    if (innermost(reader) == JSON_OBJECT ||
+        (!*style->key_open && quotes_raw_text(style) &&
+         tks_match_at(in, in->at, tks_bytes_of(style->quote)) != TKS_NO)) {
+        found = open_string(reader, in, true);
+        return found == TKS_YES ? TKS_READING : tks_missing(found);
     }
-    if (found != TKS_YES)
-        return found == TKS_NO ? TKS_MALFORMED_TEXT : TKS_WAITING;
+    if (*style->key_open && (found = tks_take_marker(in, style->key_open)) != TKS_YES)
+        return tks_missing(found);
     reader->start = in->at;
-    return kind == JSON_OBJECT ? TKS_READING : enter(reader, TKS_IN_BARE_KEY);
+    return enter(reader, read_bare_key);
 }
 
-static tks_read_result read_bare_key(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_bare_key(tks_value_reader *reader, tks_input *in) {
     tks_bytes closer = tks_bytes_of(reader->style->key_close);
     if (tks_seek_marker(in, closer) == TKS_UNDECIDED)
         return TKS_WAITING;
-    tks_bytes key = {in->text + reader->start, in->at - reader->start};
-    tks_append_key(out, *reader->style->key_open ? key : tks_trim_end(key),
+    tks_bytes key = tks_text_since(in, reader->start);
+    tks_append_key(reader->scope, reader->out, *reader->style->key_open ? key : tks_trim_end(key),
                    reader->style->key_escapes);
     in->at += closer.length;
-    return enter(reader, TKS_AT_VALUE);
+    return enter(reader, read_value);
 }
 
-static tks_read_result read_colon(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_colon(tks_value_reader *reader, tks_input *in) {
     tks_match found =
         tks_take_marker(in, innermost(reader) == STYLED_OBJECT ? reader->style->key_close : ":");
     if (found != TKS_YES)
-        return found == TKS_NO ? TKS_MALFORMED_TEXT : TKS_WAITING;
-    tks_append_string(out, ":");
-    return enter(reader, TKS_AT_VALUE);
+        return tks_missing(found);
+    write_json(reader, ":");
+    return enter(reader, read_value);
 }
 
-static tks_read_result read_after_value(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
+static tks_read_result read_after_value(tks_value_reader *reader, tks_input *in) {
     tks_match found = take_closer(reader, in);
     if (found != TKS_NO)
-        return found == TKS_YES ? close_container(reader, out) : TKS_WAITING;
+        return found == TKS_YES ? close_container(reader) : TKS_WAITING;
     const char *separator = innermost(reader) == STYLED_OBJECT ? reader->style->separator : ",";
     found = *separator ? tks_take_marker(in, separator) : TKS_YES;
     if (found != TKS_YES)
-        return found == TKS_NO ? TKS_MALFORMED_TEXT : TKS_WAITING;
-    return enter(reader, TKS_AT_ENTRY);
+        return tks_missing(found);
+    return enter(reader, read_entry);
 }
 
-tks_read_result tks_values_read(tks_value_reader *reader, tks_input *in, tks_buffer *out) {
-    static const struct {
-        tks_read_result (*read)(tks_value_reader *, tks_input *, tks_buffer *);
-        bool skips_blanks;
-    } steps[] = {
-        [TKS_AT_VALUE] = {read_value, true},        [TKS_AT_ENTRY] = {read_entry, true},
-        [TKS_IN_BARE_KEY] = {read_bare_key, false}, [TKS_AT_COLON] = {read_colon, true},
-        [TKS_IN_STRING] = {read_string, false},     [TKS_IN_RAW_STRING] = {read_raw_string, false},
-        [TKS_IN_WORD] = {read_word, false},         [TKS_AFTER_VALUE] = {read_after_value, true}};
+tks_read_result tks_values_read(tks_value_reader *reader, tks_input *in) {
     tks_read_result result = TKS_READING;
     while (result == TKS_READING) {
-        if (*out->failed || (steps[reader->state].skips_blanks && !tks_skip_blanks(in)))
-            return TKS_WAITING;
-        result = steps[reader->state].read(reader, in, out);
+        bool skips_blanks = reader->step == read_value || reader->step == read_entry ||
+                            reader->step == read_colon || reader->step == read_after_value;
+        result = skips_blanks && !tks_skip_blanks(in) ? TKS_WAITING : reader->step(reader, in);
     }
     return result;
 }

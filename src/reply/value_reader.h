@@ -6,33 +6,27 @@
 #include "compile/schema/style.h"
 #include "reply/input.h"
 
-typedef enum tks_value_state {
-    TKS_AT_VALUE,
-    TKS_AT_ENTRY, /* an item, a key or the container's end */
-    TKS_IN_BARE_KEY,
-    TKS_AT_COLON,
-    TKS_IN_STRING,
-    TKS_IN_RAW_STRING,
-    TKS_IN_WORD, /* or a number */
-    TKS_AFTER_VALUE
-} tks_value_state;
+typedef struct tks_value_reader tks_value_reader;
+typedef tks_read_result tks_value_step(tks_value_reader *reader, tks_input *in);
 
-typedef struct tks_value_reader {
+struct tks_value_reader {
+    tks_scope *scope;
     const tks_style *style; /* NULL for JSON */
-    tks_value_state state;
-    tks_buffer containers; /* a byte for each that is open */
-    size_t start;          /* of the word or the bare key */
-    char quote;
+    tks_text *out;
+    tks_value_step *step;
+    tks_text containers; /* a byte for each that is open */
+    size_t start;        /* of the word or the bare key */
+    char quote;          /* inside a string that is not raw, and else 0 */
     bool in_key, needs_comma;
     bool not_json; /* it has met something that JSON does not have, such as True */
-} tks_value_reader;
+};
 
 /* A key as a JSON string and a colon, with the XML entities of `escapes` decoded. */
-void tks_append_key(tks_buffer *buffer, tks_bytes key, const char *escapes);
+void tks_append_key(tks_scope *scope, tks_text *out, tks_bytes key, const char *escapes);
 
-void tks_values_begin(tks_value_reader *reader, const tks_style *style);
+void tks_values_begin(tks_value_reader *reader, const tks_style *style, tks_text *out);
 
 /* Never returns TKS_READING. */
-tks_read_result tks_values_read(tks_value_reader *reader, tks_input *in, tks_buffer *out);
+tks_read_result tks_values_read(tks_value_reader *reader, tks_input *in);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "allocations.h"
 #include "decode_support.h"
-#include "reply/parser.h"
+#include "reply/reply.h"
 #include <stdio.h>
 
 static tks_status new_tools(const char *format, tks_tools **tools) {
@@ -64,7 +64,7 @@ static uint64_t work_of(size_t index, size_t repeats) {
     while (repeats--)
         feed_bytes(parser, long_replies[index].repeated);
     assert_int_equal(tks_reply_parser_feed(parser, NULL, 0, true, NULL), TKS_OK);
-    uint64_t work = parser->reply.work;
+    uint64_t work = parser->reply.scope.limits.work - parser->reply.scope.work_left;
     tks_reply_parser_free(parser);
     return work;
 }

@@ -4,7 +4,7 @@
 
 #include "base/json_reader.h"
 #include "base/utf8.h"
-#include "reply/parser.h"
+#include "reply/reply.h"
 
 static const char default_tools[] =
     "{\"tools\":[{\"name\":\"now\"},"
@@ -45,7 +45,10 @@ static tks_reply_parser *parse(const tks_tools *tools, tks_bytes reply, size_t s
     }
     REQUIRE(totals[TKS_DELTA_CONTENT] == tks_reply_parser_content(parser).length);
     REQUIRE(totals[TKS_DELTA_REASONING] == tks_reply_parser_reasoning(parser).length);
-    REQUIRE(totals[TKS_DELTA_ARGUMENTS] == parser->reply.arguments.length);
+    tks_tool_call call;
+    for (size_t i = 0; tks_reply_parser_call(parser, i, &call); i++)
+        totals[TKS_DELTA_ARGUMENTS] -= call.arguments.length;
+    REQUIRE(totals[TKS_DELTA_ARGUMENTS] == 0);
     return parser;
 }
 
