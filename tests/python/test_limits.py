@@ -163,6 +163,18 @@ def test_our_own_patterns_are_no_nesting(vocab):
     assert use(ts.Grammar.lark(vocab, "start: NUMBER\n%import common.NUMBER", max_nesting=1), "1")
 
 
+@pytest.mark.parametrize(
+    ("schema", "work"),
+    [
+        ({"allOf": [{"pattern": "^(.{61})*$"}, {"pattern": "^([a-z]{59})*$"}]}, 195_000),
+        ({"allOf": [{"pattern": letter} for letter in "abcdefghij"]}, 275_000),
+        ({"pattern": "^(ab|cde)*$", "minLength": 500, "maxLength": 501}, 150_000),
+    ],
+)
+def test_small_combinations_of_patterns_take_little_work(vocab, schema, work):
+    ts.Grammar.json_schema(vocab, {"type": "string", **schema}, max_work=work)
+
+
 @pytest.mark.parametrize("limit", ["max_work", "max_memory"])
 def test_lenient_drops_nothing_for_want_of_work_or_memory(vocab, limit):
     assert limit in outcome(vocab, "json_schema", PATTERNS, "", lenient=True, **{limit: 30_000})

@@ -18,8 +18,9 @@ uint32_t tks_table_add_state(tks_table *table) {
     if (state > table->max_states)
         tks_fail(table->scope, TKS_ERROR_LIMIT, "%s (%u)", table->too_large,
                  table->scope->limits.states);
-    /* This pays for filling the row, and for the passes over it that finish the table. */
-    tks_spend(table->scope, STEPS_PER_STATE + 2 * (uint64_t)width);
+    /* These pay for filling the row, and for the passes over it that finish the table. */
+    tks_spend(table->scope, 2 * (uint64_t)width);
+    tks_table_spend_if_large(table, STEPS_PER_STATE);
     TKS_ROOM(table->scope, table->next, width);
     memset(tks_table_row(table, state), 0, width * sizeof(uint32_t));
     table->next.count += width;

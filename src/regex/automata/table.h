@@ -40,6 +40,11 @@ static inline uint32_t tks_table_state_count(const tks_table *table) {
     return table->accepts.count;
 }
 
+/* For work that is cheap while a table fits in the processor's cache. */
+static inline void tks_table_spend_if_large(const tks_table *table, uint64_t steps) {
+    tks_spend(table->scope, tks_table_state_count(table) > 4096 ? steps : 0);
+}
+
 static inline uint32_t *tks_table_row(const tks_table *table, uint32_t state) {
     return table->next.items + (size_t)state * table->alphabet.class_count;
 }
@@ -57,7 +62,7 @@ static inline void tks_table_link(tks_table *table, uint32_t state, uint32_t cla
                                   const void *key, size_t bytes) {
     enum { STEPS_PER_LOOKUP = 6 };
     if (memcmp(key, tks_table_key(table, table->last_found), bytes) != 0) {
-        tks_spend(table->scope, STEPS_PER_LOOKUP);
+        tks_table_spend_if_large(table, STEPS_PER_LOOKUP);
         tks_table_state_for(table, key, bytes);
     }
     tks_table_row(table, state)[class_id] = table->last_found;
