@@ -18,6 +18,11 @@ static inline bool tks_accepted(tks_scope *scope, tks_status status) {
     return !status;
 }
 
+static inline bool tks_takes_text(tks_scope *scope, tks_matcher *matcher, tks_bytes text) {
+    return tks_accepted(scope,
+                        tks_matcher_accept_text(matcher, text.data, text.length, scope->error));
+}
+
 static inline tks_text_list tks_list_of(tks_bytes_vec list) {
     return (tks_text_list){list.items, list.count};
 }

@@ -31,10 +31,9 @@ typedef struct sampling {
     tks_bytes_vec literals, texts;
     examples *result;
 
-    /* Freed after the scope has ended. */
+    /* Freed after the scope has ended, as the walk's matchers are. */
     tks_grammar *compact; /* NULL if it does not compile */
     tks_grammar *regex;
-    tks_matcher *proposer, *validator;
 } sampling;
 
 static void restart(sampling *self, tks_matcher **matcher, const tks_grammar *grammar,
@@ -54,30 +53,25 @@ static bool worked(sampling *self, tks_status status) {
     return !status;
 }
 
-static bool try_compile(sampling *self, tks_grammar_source source, tks_grammar **grammar) {
-    return worked(self, tks_grammar_compile(self->grammar->vocab, source.kind, source.text.data,
-                                            source.text.length, source.options, grammar, NULL));
-}
-
 /* A string cannot close before its pattern is met, and the masks give no hint of how to meet an
  * unanchored one. The pattern's own texts do. */
 static void add_texts_of_pattern(sampling *self, tks_bytes pattern) {
     enum { TEXTS = 3, AIM = 12, SPARE = 4, MAX_TOKENS = 200 };
     tks_grammar_free(self->regex);
     self->regex = NULL;
-    if (!try_compile(self, (tks_grammar_source){TKS_GRAMMAR_REGEX, pattern, NULL}, &self->regex))
+    if (!worked(self, tks_grammar_compile(self->grammar->vocab, TKS_GRAMMAR_REGEX, pattern.data,
+                                          pattern.length, NULL, &self->regex, NULL)))
         return;
     tks_bytes_vec own_literals = {0};
     tks_literals_add_of_regex(self->scope, &own_literals, pattern);
     /* They turn up in many examples, so they are kept short. */
     uint32_t fewest = 0;
     bool closes = worked(self, tks_grammar_min_tokens(self->regex, &fewest, NULL));
-    restart(self, &self->proposer, self->regex, closes ? fewest + SPARE : 0);
-    restart(self, &self->validator, self->regex, 0);
-    tks_walk_plan plan = {self->proposer, self->validator, &own_literals, AIM,
-                          MAX_TOKENS,     MAX_TOKENS};
+    restart(self, &self->walk.proposer, self->regex, closes ? fewest + SPARE : 0);
+    restart(self, &self->walk.validator, self->regex, 0);
+    tks_walk_plan plan = {&own_literals, AIM, MAX_TOKENS, MAX_TOKENS};
     for (int i = 0; i < TEXTS; i++)
-        if (tks_random_walk_run(&self->walk, &plan))
+        if (tks_random_walk_run(&self->walk, plan))
             tks_literals_add(self->scope, &self->literals, tks_text_bytes(self->walk.text));
 }
 
@@ -105,7 +99,8 @@ static void read_source(sampling *self, tks_grammar_source source) {
     options.closed = true;
     if (!options.item_separator)
         options.max_whitespace = 0;
-    try_compile(self, (tks_grammar_source){source.kind, source.text, &options}, &self->compact);
+    worked(self, tks_grammar_compile(self->grammar->vocab, source.kind, source.text.data,
+                                     source.text.length, &options, &self->compact, NULL));
     collect_literals(self, source);
 }
 
@@ -122,13 +117,11 @@ static tks_walk_plan plan_walk(sampling *self, size_t attempt) {
     uint32_t fewest = 0;
     bool closes = worked(self, tks_grammar_min_tokens(grammar, &fewest, NULL)) && fewest <= budget;
     size_t enough = fewest + ((size_t)SPARE_TOKENS << attempt / 2);
-    tks_walk_plan plan = {.validator = self->validator,
-                          .literals = &self->literals,
+    tks_walk_plan plan = {.literals = &self->literals,
                           .max_choices = (attempt + 1) % UNLIMITED_EVERY ? MAX_CHOICES : budget,
                           .max_tokens = closes ? smaller(budget, enough) : budget};
     plan.aim = 1 + (30 + (size_t)(tks_random_bits(&self->random) % 120)) / (1 + attempt / 8);
-    restart(self, &self->proposer, grammar, closes ? (uint32_t)plan.max_tokens : 0);
-    plan.proposer = self->proposer;
+    restart(self, &self->walk.proposer, grammar, closes ? (uint32_t)plan.max_tokens : 0);
     return plan;
 }
 
@@ -143,8 +136,7 @@ static bool is_repeat(const sampling *self, tks_bytes text) {
 static bool add_text(sampling *self) {
     tks_bytes kept = {0};
     for (size_t attempt = 0; attempt < (kept.data ? FRESH_ATTEMPTS : ATTEMPTS); attempt++) {
-        tks_walk_plan plan = plan_walk(self, attempt);
-        if (!tks_random_walk_run(&self->walk, &plan))
+        if (!tks_random_walk_run(&self->walk, plan_walk(self, attempt)))
             continue;
         tks_bytes text = tks_text_bytes(self->walk.text);
         bool repeats = is_repeat(self, text);
@@ -175,7 +167,7 @@ static void sample(tks_scope *scope, void *argument) {
         .mask = TKS_NEW(scope, uint32_t, tks_mask_words(tks_vocab_width(vocab)))};
     if (self->source)
         read_source(self, *self->source);
-    restart(self, &self->validator, self->grammar, 0);
+    restart(self, &self->walk.validator, self->grammar, 0);
     if (self->handler) {
         stream(self);
         return;
@@ -192,8 +184,8 @@ static tks_status run(sampling *self, tks_error *error) {
         return tks_report(error, TKS_ERROR_ARGUMENT,
                           "grammar and a source's text must not be NULL");
     tks_status status = tks_scope_run(INT64_MAX, sample, self, error);
-    tks_matcher_free(self->proposer);
-    tks_matcher_free(self->validator);
+    tks_matcher_free(self->walk.proposer);
+    tks_matcher_free(self->walk.validator);
     tks_grammar_free(self->regex);
     tks_grammar_free(self->compact);
     return status;

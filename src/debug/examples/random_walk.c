@@ -8,20 +8,18 @@ typedef struct {
     bool complete;
 } lookahead;
 
-static lookahead look(tks_random_walk *self, tks_matcher *matcher) {
-    lookahead seen = {.complete = tks_matcher_is_complete(matcher)};
-    tks_check(self->scope, tks_matcher_next_bytes(matcher, seen.next, self->scope->error));
+static lookahead look(tks_random_walk *self) {
+    lookahead seen = {.complete = tks_matcher_is_complete(self->validator)};
+    tks_check(self->scope, tks_matcher_next_bytes(self->validator, seen.next, self->scope->error));
     return seen;
 }
 
-/* False if the text is refused. Leaves the matcher as it was. */
-static bool look_past(tks_random_walk *self, tks_matcher *matcher, tks_bytes text,
-                      lookahead *seen) {
-    tks_error *error = self->scope->error;
-    if (!tks_accepted(self->scope, tks_matcher_accept_text(matcher, text.data, text.length, error)))
+/* False if the text is refused. Leaves the validator as it was. */
+static bool look_past(tks_random_walk *self, tks_bytes text, lookahead *seen) {
+    if (!tks_takes_text(self->scope, self->validator, text))
         return false;
-    *seen = look(self, matcher);
-    tks_check(self->scope, tks_matcher_rollback(matcher, 1, error));
+    *seen = look(self);
+    tks_check(self->scope, tks_matcher_rollback(self->validator, 1, self->scope->error));
     return true;
 }
 
@@ -39,18 +37,16 @@ static bool is_free_text(const lookahead *seen) {
 
 /* Urgency grows with the choices made, and steeply as the tokens run out. In free text, a character
  * is syntax if it leaves the grammar in another state than a letter does. */
-static void survey(tks_random_walk *self, const tks_walk_plan *plan, const lookahead *now) {
+static void survey(tks_random_walk *self, const lookahead *now) {
     static const char punctuation[] = "\n!\"#$%&'()*+,-./:;<=>?@[]^_`{|}~";
     lookahead seen;
     lookahead after_letter;
-    self->urgency = (double)self->choices / (double)plan->aim +
-                    (double)self->tokens / (double)(plan->max_tokens - self->tokens);
-    self->free_text =
-        is_free_text(now) && look_past(self, plan->validator, (tks_bytes){"q", 1}, &after_letter);
+    self->urgency = (double)self->choices / (double)self->plan.aim +
+                    (double)self->tokens / (double)(self->plan.max_tokens - self->tokens);
+    self->free_text = is_free_text(now) && look_past(self, (tks_bytes){"q", 1}, &after_letter);
     for (const char *byte = punctuation; self->free_text && *byte; byte++)
-        self->is_syntax[(size_t)*byte] =
-            look_past(self, plan->validator, (tks_bytes){byte, 1}, &seen) &&
-            memcmp(&seen, &after_letter, sizeof seen) != 0;
+        self->is_syntax[(size_t)*byte] = look_past(self, (tks_bytes){byte, 1}, &seen) &&
+                                         memcmp(&seen, &after_letter, sizeof seen) != 0;
 }
 
 /* True now and then, where many characters may come and no closing quote is among them. */
@@ -64,15 +60,14 @@ static bool wants_literal(tks_random_walk *self, const lookahead *now) {
 
 /* A literal that completes the text, lets a string close or leads out of free text. NULL if none is
  * found. */
-static const tks_bytes *find_closing_literal(tks_random_walk *self, const tks_walk_plan *plan,
-                                             const lookahead *now) {
+static const tks_bytes *find_closing_literal(tks_random_walk *self, const lookahead *now) {
     enum { MAX_TRIES = 256 };
-    size_t count = plan->literals->count;
+    size_t count = self->plan.literals->count;
     size_t first = count ? (size_t)(tks_random_bits(&self->random) % count) : 0;
     for (size_t i = 0; i < count && i < MAX_TRIES; i++) {
-        const tks_bytes *tried = &plan->literals->items[(first + i) % count];
+        const tks_bytes *tried = &self->plan.literals->items[(first + i) % count];
         lookahead seen;
-        if (look_past(self, plan->validator, *tried, &seen) &&
+        if (look_past(self, *tried, &seen) &&
             (seen.complete > now->complete || seen.next['"'] > now->next['"'] ||
              is_free_text(&seen) < is_free_text(now)))
             return tried;
@@ -82,56 +77,51 @@ static const tks_bytes *find_closing_literal(tks_random_walk *self, const tks_wa
 
 /* ---- Moving ---- */
 
-static void append(tks_random_walk *self, tks_bytes bytes) {
-    tks_text_append(self->scope, &self->text, bytes.data, bytes.length);
-}
-
-static bool take_literal(tks_random_walk *self, const tks_walk_plan *plan, tks_bytes literal) {
-    tks_matcher *both[] = {plan->proposer, plan->validator};
-    for (size_t i = 0; i < 2; i++)
-        if (!tks_accepted(self->scope, tks_matcher_accept_text(both[i], literal.data,
-                                                               literal.length, self->scope->error)))
-            return false;
-    append(self, literal);
+static bool take_literal(tks_random_walk *self, tks_bytes literal) {
+    if (!tks_takes_text(self->scope, self->proposer, literal) ||
+        !tks_takes_text(self->scope, self->validator, literal))
+        return false;
+    tks_text_append(self->scope, &self->text, literal.data, literal.length);
     self->tokens += literal.length; /* no spelling of it takes more */
     return true;
 }
 
-static bool take_token(tks_random_walk *self, const tks_walk_plan *plan) {
+static bool take_token(tks_random_walk *self) {
     tks_scope *scope = self->scope;
     size_t words = tks_mask_words(tks_vocab_width(self->vocab));
     tks_spend(scope, 4096 + 32 * words);
-    tks_status status = tks_matcher_fill(plan->proposer, self->mask, words, NULL, scope->error);
+    tks_status status = tks_matcher_fill(self->proposer, self->mask, words, NULL, scope->error);
     if (status == TKS_ERROR_DEAD_END || status == TKS_ERROR_BUDGET)
         return false;
     tks_check(scope, status);
     int32_t token = tks_choose_token(self);
-    tks_check(scope, tks_matcher_accept(plan->proposer, token, scope->error));
-    if (!tks_accepted(scope, tks_matcher_accept(plan->validator, token, scope->error)))
+    tks_check(scope, tks_matcher_accept(self->proposer, token, scope->error));
+    if (!tks_accepted(scope, tks_matcher_accept(self->validator, token, scope->error)))
         return false;
     tks_bytes piece = tks_vocab_piece(self->vocab, token);
     bool drops_space = !self->tokens && tks_vocab_drops_leading_space(self->vocab) &&
                        piece.length && piece.data[0] == ' ';
-    if (!tks_matcher_is_terminated(plan->validator))
-        append(self, tks_bytes_from(piece, drops_space));
+    if (!tks_matcher_is_terminated(self->validator))
+        tks_text_append(scope, &self->text, piece.data + drops_space, piece.length - drops_space);
     self->tokens++;
     return true;
 }
 
-bool tks_random_walk_run(tks_random_walk *self, const tks_walk_plan *plan) {
-    tks_matcher_reset(plan->proposer);
-    tks_matcher_reset(plan->validator);
+bool tks_random_walk_run(tks_random_walk *self, tks_walk_plan plan) {
+    self->plan = plan;
+    tks_matcher_reset(self->proposer);
+    tks_matcher_reset(self->validator);
     self->text.count = 0;
     self->tokens = self->choices = 0;
-    while (!tks_matcher_is_terminated(plan->validator)) {
-        lookahead now = look(self, plan->validator);
+    while (!tks_matcher_is_terminated(self->validator)) {
+        lookahead now = look(self);
         self->choices += count_printable(&now) > 1;
-        if (self->tokens >= plan->max_tokens || self->choices > plan->max_choices)
+        if (self->tokens >= self->plan.max_tokens || self->choices > self->plan.max_choices)
             return false;
-        survey(self, plan, &now);
+        survey(self, &now);
         const tks_bytes *literal =
-            wants_literal(self, &now) ? find_closing_literal(self, plan, &now) : NULL;
-        if (!(literal ? take_literal(self, plan, *literal) : take_token(self, plan)))
+            wants_literal(self, &now) ? find_closing_literal(self, &now) : NULL;
+        if (!(literal ? take_literal(self, *literal) : take_token(self)))
             return false;
     }
     return true;

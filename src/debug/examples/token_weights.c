@@ -50,7 +50,7 @@ static token_class class_of(char byte) {
         return LOWER;
     if (byte >= 'A' && byte <= 'Z')
         return UPPER;
-    if (byte >= '0' && byte <= '9')
+    if (tks_is_digit(byte))
         return DIGIT;
     for (token_class each = SPACE; each <= RARE; each++)
         if (is_among(byte, members[each]))

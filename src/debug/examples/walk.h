@@ -17,12 +17,22 @@ static inline double tks_random_share(uint64_t *state) {
     return (double)(tks_random_bits(state) >> 11) * 0x1p-53;
 }
 
+typedef struct tks_walk_plan {
+    const tks_bytes_vec *literals;
+    size_t aim;         /* the number of choices from which the walk tries hard to finish */
+    size_t max_choices; /* after which it counts as lost */
+    size_t max_tokens;  /* EOS included */
+} tks_walk_plan;
+
 typedef struct tks_random_walk {
     tks_scope *scope;
     const tks_vocab *vocab;
     uint64_t random;
     const struct tks_token_traits *traits; /* by token */
     uint32_t *mask;
+    tks_matcher *proposer;  /* offers the tokens */
+    tks_matcher *validator; /* takes each one too, so that any finished text is valid for it */
+    tks_walk_plan plan;
     tks_text text;
     size_t tokens;
     size_t choices; /* steps at which the grammar forced nothing */
@@ -33,17 +43,8 @@ typedef struct tks_random_walk {
     bool is_syntax[128]; /* in free text, the characters that change the state */
 } tks_random_walk;
 
-typedef struct tks_walk_plan {
-    tks_matcher *proposer;  /* offers the tokens */
-    tks_matcher *validator; /* takes each one too, so that any finished text is valid for it */
-    const tks_bytes_vec *literals;
-    size_t aim;         /* the number of choices from which the walk tries hard to finish */
-    size_t max_choices; /* after which it counts as lost */
-    size_t max_tokens;  /* EOS included */
-} tks_walk_plan;
-
 /* False if the walk did not finish. Its text lasts until the next walk. */
-bool tks_random_walk_run(tks_random_walk *self, const tks_walk_plan *plan);
+bool tks_random_walk_run(tks_random_walk *self, tks_walk_plan plan);
 
 /* ---- token_weights.c ---- */
 

@@ -66,9 +66,9 @@ static void descend(chart *self, tks_node *node, step waiting) {
 
 /* ---- Leaves ---- */
 
-static bool *leave_open(chart *self, const tks_parse *parse) {
+static tks_open_leaf *leave_open(chart *self, const tks_parse *parse) {
     TKS_PUSH(self->scope, self->open, (tks_open_leaf){.parse = parse});
-    return self->open.items[self->open.count - 1].next;
+    return &self->open.items[self->open.count - 1];
 }
 
 static void read_text(chart *self, tks_parse *parse, tks_bytes wanted) {
@@ -79,7 +79,7 @@ static void read_text(chart *self, tks_parse *parse, tks_bytes wanted) {
     if (shared == wanted.length)
         finish(self, parse, parse->start + (uint32_t)shared);
     else
-        leave_open(self, parse)[(uint8_t)wanted.data[shared]] = true;
+        leave_open(self, parse)->next[(uint8_t)wanted.data[shared]] = true;
 }
 
 /* An automaton of a leaf's texts, or with `extra` 1, of those and one more character. */
@@ -120,18 +120,16 @@ static bool list_rests(tks_scope *scope, automaton of, uint32_t state, char *res
 
 static void leave_pattern_open(chart *self, const tks_parse *parse, automaton of, uint32_t state) {
     const tks_dfa *dfa = of.dfa;
-    tks_open_leaf leaf = {.parse = parse};
+    tks_open_leaf *leaf = leave_open(self, parse);
     bool wide = false;
     for (uint32_t range = 0; range < dfa->range_count; range++)
         wide |= is_inside(of, tks_dfa_row(dfa, state)[tks_dfa_range_class(dfa, range)]);
     for (uint32_t byte = 0; byte < 256; byte++)
-        leaf.next[byte] = byte < 0x80 ? is_inside(of, tks_dfa_next(dfa, state, byte)) : wide;
+        leaf->next[byte] = byte < 0x80 ? is_inside(of, tks_dfa_next(dfa, state, byte)) : wide;
     char rest[LONGEST_KEYWORD];
     if (wide || tks_dfa_longest(dfa, dfa->start) <= 1 + of.extra ||
-        !list_rests(self->scope, of, state, rest, 0, &leaf.rests))
-        leaf.rests.count = 0;
-    if (memchr(leaf.next, true, sizeof leaf.next))
-        TKS_PUSH(self->scope, self->open, leaf);
+        !list_rests(self->scope, of, state, rest, 0, &leaf->rests))
+        leaf->rests.count = 0;
 }
 
 static void read_pattern(chart *self, tks_parse *parse) {
@@ -211,16 +209,12 @@ static void read_record(chart *self, tks_parse *parse) {
     tks_matcher *matcher = matcher_of(self, parse->node->record);
     for (uint32_t at = parse->start; at < self->text.length;) {
         tks_spend(scope, 32);
-        if (!tks_accepted(
-                scope, tks_matcher_accept_text(matcher, self->text.data + at++, 1, scope->error)))
+        if (!tks_takes_text(scope, matcher, (tks_bytes){self->text.data + at++, 1}))
             return;
         if (tks_matcher_is_complete(matcher))
             finish(self, parse, at);
     }
-    bool next[256];
-    tks_check(scope, tks_matcher_next_bytes(matcher, next, scope->error));
-    if (memchr(next, true, sizeof next))
-        memcpy(leave_open(self, parse), next, sizeof next);
+    tks_check(scope, tks_matcher_next_bytes(matcher, leave_open(self, parse)->next, scope->error));
 }
 
 /* The text has each token as its bytes. Which one a complement took is not known. */
@@ -286,8 +280,8 @@ static void take_step(chart *self, step now) {
     }
 }
 
-/* Drops the leaves that would start where a lookahead rules them out. */
-static void apply_lookaheads(chart *self) {
+/* Drops the leaves that take no byte, or would start where a lookahead rules them out. */
+static void drop_closed_leaves(chart *self) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < self->open.count; i++) {
         tks_open_leaf leaf = self->open.items[i];
@@ -301,10 +295,10 @@ static void apply_lookaheads(chart *self) {
 
 tks_open_leaves tks_parse_prefix(tks_tree *tree, tks_node *root, tks_bytes text) {
     chart self = {.scope = tree->scope, .tree = tree, .text = text};
+    memset(self.may_follow, !text.length, sizeof self.may_follow);
     descend(&self, root, (step){0});
     while (self.pending.count)
         take_step(&self, self.pending.items[--self.pending.count]);
-    if (text.length)
-        apply_lookaheads(&self);
+    drop_closed_leaves(&self);
     return self.open;
 }

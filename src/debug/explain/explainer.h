@@ -33,6 +33,8 @@ void tks_offer_rest(tks_explainer *explainer, size_t begun, tks_bytes rest);
 /* For a word that ignores case: it also stands for the other spellings of its next byte. */
 void tks_explain_other_case(tks_explainer *explainer, uint8_t byte);
 
+void tks_add_description(tks_explainer *explainer, const char *description);
+
 /* Adds the keys, constants and tokens that the program names here. */
 void tks_find_literals(tks_explainer *explainer);
 

@@ -22,8 +22,7 @@ static bool try_text(tks_explainer *explainer, tks_bytes text) {
     tks_scope *scope = explainer->scope;
     tks_spend(scope, 256 + tks_matcher_state_bytes(explainer->matcher) / 64);
     tks_check(scope, tks_matcher_assign(explainer->trial, explainer->matcher, scope->error));
-    return !text.length || tks_accepted(scope, tks_matcher_accept_text(explainer->trial, text.data,
-                                                                       text.length, scope->error));
+    return !text.length || tks_takes_text(scope, explainer->trial, text);
 }
 
 bool tks_offer_word(tks_explainer *explainer, tks_bytes word, size_t begun) {
@@ -36,11 +35,8 @@ bool tks_offer_word(tks_explainer *explainer, tks_bytes word, size_t begun) {
 }
 
 void tks_offer_rest(tks_explainer *explainer, size_t begun, tks_bytes rest) {
-    tks_text word = {0};
-    tks_text_append(explainer->scope, &word, explainer->text.data + explainer->text.length - begun,
-                    begun);
-    tks_text_append(explainer->scope, &word, rest.data, rest.length);
-    tks_offer_word(explainer, tks_text_bytes(word), begun);
+    tks_bytes start = tks_bytes_from(explainer->text, explainer->text.length - begun);
+    tks_offer_word(explainer, tks_join_texts(explainer->scope, start, rest), begun);
 }
 
 /* ---- What the program names ---- */
@@ -56,7 +52,7 @@ static cursor_list cursors_of(tks_scope *scope, const tks_matcher *matcher) {
         tks_clone(scope, matcher->cursors + now.first, now.count, sizeof(tks_cursor)), now.count};
 }
 
-static void add_description(tks_explainer *explainer, const char *description) {
+void tks_add_description(tks_explainer *explainer, const char *description) {
     tks_add_distinct(explainer->scope, &explainer->descriptions, tks_bytes_of(description));
 }
 
@@ -86,7 +82,7 @@ static void find_tokens(tks_explainer *explainer) {
     const tks_vocab *vocab = explainer->matcher->grammar->vocab;
     tks_bytes_vec pieces = {0};
     try_text(explainer, (tks_bytes){0});
-    size_t words = tks_mask_words(tks_vocab_width(vocab));
+    size_t words = tks_mask_words(vocab->width);
     uint32_t *mask = TKS_NEW(scope, uint32_t, words);
     tks_status status = tks_matcher_fill(explainer->trial, mask, words, NULL, scope->error);
     if (status == TKS_ERROR_DEAD_END || !tks_accepted(scope, status))
@@ -94,15 +90,15 @@ static void find_tokens(tks_explainer *explainer) {
     size_t eos_count;
     const int32_t *eos = tks_vocab_eos_ids(vocab, &eos_count);
     for (size_t i = 0; i < eos_count && tks_matcher_is_complete(explainer->matcher); i++)
-        if ((size_t)eos[i] < tks_vocab_width(vocab))
+        if ((size_t)eos[i] < vocab->width)
             tks_bit_clear(mask, (uint32_t)eos[i]);
     bool takes_text = memchr(explainer->next, true, sizeof explainer->next);
-    for (uint32_t token = 0; token < tks_vocab_width(vocab); token++)
+    for (uint32_t token = 0; token < vocab->width; token++)
         if (tks_bit_test(mask, token) &&
             (!takes_text || tks_vocab_is_control(vocab, (int32_t)token)))
             TKS_PUSH(scope, pieces, tks_vocab_piece(vocab, (int32_t)token));
     if (pieces.count > MOST_TOKENS)
-        add_description(explainer, "a token that the grammar names");
+        tks_add_description(explainer, "a token that the grammar names");
     for (uint32_t i = 0; i < pieces.count && pieces.count <= MOST_TOKENS; i++)
         tks_add_distinct(scope, &explainer->words, pieces.items[i]);
 }
@@ -114,7 +110,7 @@ void tks_find_literals(tks_explainer *explainer) {
         uint32_t flags = lexeme_flags(explainer, &now.items[i]);
         explainer->in_string |= (flags & TKS_LEXEME_QUOTED) != 0;
         if (flags & TKS_LEXEME_KEY) {
-            add_description(explainer, "an undeclared key");
+            tks_add_description(explainer, "an undeclared key");
             memset(explainer->explained, true, sizeof explainer->explained);
         }
     }
@@ -131,8 +127,8 @@ void tks_find_literals(tks_explainer *explainer) {
             uint32_t flags = lexeme_flags(explainer, &after.items[i]);
             bool is_string = byte == '"' && (flags & TKS_LEXEME_QUOTED);
             if (is_string)
-                add_description(explainer,
-                                flags & TKS_LEXEME_KEY ? "an undeclared key" : "a string");
+                tks_add_description(explainer,
+                                    flags & TKS_LEXEME_KEY ? "an undeclared key" : "a string");
             explainer->explained[(size_t)byte] |= is_string;
             starts_lexeme |= !is_string && after.items[i].mode == TKS_MODE_LEXEME;
         }
@@ -154,6 +150,10 @@ typedef struct search {
 
 static bool is_letter(int byte) {
     return tks_is_letter(byte) || byte == '_' || byte >= 0x80;
+}
+
+static bool is_in_word(int byte) {
+    return is_letter(byte) || tks_is_digit(byte);
 }
 
 /* Where case is ignored, one spelling of a word is enough. Unicode has a third `s` and `k`. */
@@ -178,8 +178,7 @@ static bool extend(search *self, size_t length) {
         may_end |= next['"'];
         next['"'] = next['\\'] = false;
     }
-    if (!is_letter((uint8_t)self->word[length - 1]) &&
-        !tks_is_digit((uint8_t)self->word[length - 1])) {
+    if (!is_in_word((uint8_t)self->word[length - 1])) {
         if (may_end || count_in(next, NULL) > 1)
             memset(next, false, sizeof next);
     } else if (count_in(next, tks_is_digit) > 1 || count_in(next, is_letter) >= MOST_BRANCHES) {
@@ -187,13 +186,12 @@ static bool extend(search *self, size_t length) {
     }
     keep_one_case(next);
     bool forced = !may_end && count_in(next, NULL) == 1;
-    uint32_t onward = forced ? 1 : count_in(next, is_letter) + count_in(next, tks_is_digit);
+    uint32_t onward = forced ? 1 : count_in(next, is_in_word);
     if (may_end || !onward || onward < count_in(next, NULL) || length == LONGEST_WORD)
         TKS_PUSH(scope, self->words, tks_copy_text(scope, (tks_bytes){self->word, length}));
     for (uint32_t byte = 0; byte < 256 && length < LONGEST_WORD; byte++) {
         self->word[length] = (char)byte;
-        if (next[byte] && (forced || is_letter((uint8_t)byte) || tks_is_digit((uint8_t)byte)) &&
-            !extend(self, length + 1))
+        if (next[byte] && (forced || is_in_word((uint8_t)byte)) && !extend(self, length + 1))
             return false;
     }
     return length < LONGEST_WORD || forced;
@@ -222,8 +220,7 @@ void tks_search_words(tks_explainer *explainer) {
     bool many_letters = count_in(open, is_letter) >= 26;
     size_t begun = many_letters ? 0 : letters_so_far(explainer->text);
     keep_one_case(open);
-    for (uint32_t at = 0; at < 256; at++) {
-        uint8_t byte = (uint8_t)at;
+    for (int byte = 0; byte < 256; byte++) {
         search self = {explainer, {(char)byte}, 0, {0}};
         if (!open[byte] || (many_digits && tks_is_digit(byte)) ||
             (many_letters && is_letter(byte)) || !extend(&self, 1) ||
@@ -235,7 +232,7 @@ void tks_search_words(tks_explainer *explainer) {
             continue;
         for (uint32_t i = 0; i < self.words.count; i++)
             tks_offer_rest(explainer, before, self.words.items[i]);
-        tks_explain_other_case(explainer, byte);
+        tks_explain_other_case(explainer, (uint8_t)byte);
     }
 }
 

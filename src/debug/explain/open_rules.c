@@ -47,7 +47,7 @@ static bool offer_leaf(tks_explainer *explainer, const tks_open_leaf *leaf) {
         return true;
     if (node->traits.blank && !(starts && is_terminal(owner))) {
         if (node->kind != TKS_NODE_TEXT && leaf->next[' '] && explain_bytes(explainer, leaf))
-            tks_add_distinct(scope, &explainer->descriptions, TKS_LITERAL("whitespace"));
+            tks_add_description(explainer, "whitespace");
     } else if (node->text.length &&
                !(has_name && is_terminal(owner) && owner->node->traits.loops)) {
         if (tks_offer_word(explainer, node->text, begun) && node->kind != TKS_NODE_TEXT)
@@ -62,8 +62,8 @@ static bool offer_leaf(tks_explainer *explainer, const tks_open_leaf *leaf) {
     } else if (!has_name || !owner->is_whole) {
         return false;
     } else if (explain_bytes(explainer, leaf)) {
-        tks_add_distinct(scope, &explainer->descriptions,
-                         tks_format(scope, "more of %.*s", TKS_SHOW(owner->node->name)));
+        tks_add_description(explainer,
+                            tks_format(scope, "more of %.*s", TKS_SHOW(owner->node->name)).data);
     }
     return true;
 }
@@ -103,16 +103,14 @@ static void find_schemas(tks_explainer *explainer, tks_open_leaves open,
     for (int pass = 0; pass < 2 && !explainer->schemas.count; pass++) {
         for (uint32_t i = 0; i < open.count; i++) {
             const tks_parse *parse = open.items[i].parse;
-            tks_bytes text = {explainer->text.data + parse->start,
-                              explainer->text.length - parse->start};
+            tks_bytes text = tks_bytes_from(explainer->text, parse->start);
             if (parse->node->kind != TKS_NODE_RECORD || (!pass && !text.length))
                 continue;
             for (uint32_t j = 0; j < origins->list.count; j++) {
                 const tks_schema_origin *origin = &origins->list.items[j];
-                text.length = origin->is_json ? explainer->text.length - parse->start : 0;
                 if (origin->record == parse->node->record)
                     tks_find_schemas(explainer, &origin->source, origin->schema, &origin->options,
-                                     text);
+                                     origin->is_json ? text : TKS_LITERAL(""));
             }
         }
     }

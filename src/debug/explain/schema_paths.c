@@ -90,16 +90,14 @@ typedef struct follower {
     const container *open; /* that the schemas describe */
 } follower;
 
-static bool is_string(const tks_json *value, tks_bytes text) {
-    return value->kind == TKS_JSON_STRING && tks_bytes_equal(tks_json_text(value), text);
-}
-
 /* Whether a keyword, which is absent, one value or a list, allows the string. */
 static bool allows(const tks_json *keyword, tks_bytes text) {
-    for (uint32_t i = 0; keyword && keyword->kind == TKS_JSON_ARRAY && i < keyword->count; i++)
-        if (is_string(&keyword->items[i], text))
+    tks_json list = keyword ? tks_json_as_list(keyword) : (tks_json){0};
+    for (uint32_t i = 0; i < list.count; i++)
+        if (list.items[i].kind == TKS_JSON_STRING &&
+            tks_bytes_equal(tks_json_text(&list.items[i]), text))
             return true;
-    return !keyword || is_string(keyword, text);
+    return !keyword;
 }
 
 static bool may_describe(const follower *self, const tks_json *schema) {
@@ -129,22 +127,6 @@ static tks_schema_place inner(follower *self, tks_schema_place around, const tks
     return tks_registry_enter(&self->registry, around.resource, schema);
 }
 
-static bool expand(follower *self, tks_schema_place place, bool is_branch, uint32_t depth,
-                   place_list *out);
-
-/* `else` counts only once the text so far has ruled out the condition. */
-static void expand_condition(follower *self, tks_schema_place place, uint32_t depth,
-                             place_list *out) {
-    const tks_json *condition = tks_json_get(place.json, "if");
-    if (!condition || (place.resource->draft & (TKS_DRAFT_4 | TKS_DRAFT_6)))
-        return;
-    place_list unused = {0};
-    bool may_hold = expand(self, inner(self, place, condition), true, depth + 1, &unused);
-    const tks_json *branch = tks_json_get(place.json, may_hold ? "then" : "else");
-    if (branch)
-        expand(self, inner(self, place, branch), false, depth + 1, out);
-}
-
 /* Adds the schema, and all that it applies to the same value. If `is_branch`, it may be ruled out,
  * and then adds nothing. */
 static bool expand(follower *self, tks_schema_place place, bool is_branch, uint32_t depth,
@@ -170,8 +152,15 @@ static bool expand(follower *self, tks_schema_place place, bool is_branch, uint3
             fitting += expand(self, inner(self, place, &list->items[i]), kind > 0, depth + 1, out);
         fits = fitting || !is_branch;
     }
-    if (fits && is_read)
-        expand_condition(self, place, depth, out);
+    const tks_json *condition = tks_json_get(place.json, "if");
+    if (fits && is_read && condition && !(place.resource->draft & (TKS_DRAFT_4 | TKS_DRAFT_6))) {
+        /* `else` counts only once the text so far has ruled out the condition. */
+        bool may_hold =
+            expand(self, inner(self, place, condition), true, depth + 1, &(place_list){0});
+        const tks_json *branch = tks_json_get(place.json, may_hold ? "then" : "else");
+        if (branch)
+            expand(self, inner(self, place, branch), false, depth + 1, out);
+    }
     out->count = fits ? out->count : before;
     return fits;
 }
