@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 OUTPUT = Path(__file__).parent.parent / "src/regex/expr/unicode_tables.inc"
 EVERYTHING = range(0x110000)
-NAME_BYTES = 32
 
 BINARY_FILES = [
     "PropList.txt",
@@ -39,7 +38,7 @@ Edges = frozenset[int]
 
 
 class Property(NamedTuple):
-    mark: str
+    table: str
     names: list[str]
     edges: Edges
     extensions: Edges | None = None  # of a script
@@ -74,8 +73,9 @@ def categories(folder: Path) -> Iterator[Property]:
     found = members(folder / "extracted/DerivedGeneralCategory.txt")
     for names in sorted(value_names(folder, "gc"), key=lambda names: names[0] not in MOST_USED):
         parts = ["Lu", "Ll", "Lt"] if names[0] == "LC" else [c for c in found if names[0] in c]
-        yield Property("g", names, edges_of({point for part in parts for point in found[part]}))
-    yield Property("b", ["Assigned"], edges_of(set(EVERYTHING) - found["Cn"]))
+        points = {point for part in parts for point in found[part]}
+        yield Property("categories", names, edges_of(points))
+    yield Property("binary_properties", ["Assigned"], edges_of(set(EVERYTHING) - found["Cn"]))
 
 
 def scripts(folder: Path) -> Iterator[Property]:
@@ -86,16 +86,17 @@ def scripts(folder: Path) -> Iterator[Property]:
     for names in value_names(folder, "sc"):
         if points := found[names[1]]:
             with_extensions = (points - extended) | extensions[names[0]]
-            yield Property("s", names, edges_of(points), edges_of(with_extensions))
+            yield Property("scripts", names, edges_of(points), edges_of(with_extensions))
 
 
 def binary_properties(folder: Path) -> Iterator[Property]:
     found = members(*(folder / name for name in BINARY_FILES))
     aliases = {names[0]: names for names in records(folder / "PropertyAliases.txt")}
     for short_name in BINARY_PROPERTIES.split():
-        yield Property("b", aliases[short_name], edges_of(found[aliases[short_name][1]]))
-    yield Property("b", ["Any"], frozenset({0, len(EVERYTHING)}))
-    yield Property("b", ["ASCII"], frozenset({0, 0x80}))
+        names = aliases[short_name]
+        yield Property("binary_properties", names, edges_of(found[names[1]]))
+    yield Property("binary_properties", ["Any"], frozenset({0, len(EVERYTHING)}))
+    yield Property("binary_properties", ["ASCII"], frozenset({0, 0x80}))
 
 
 def spell_number(number: int) -> str:
@@ -144,30 +145,34 @@ def array(declaration: str, items: list[str]) -> str:
     return "\n".join([f"static const {declaration}[] = {{", *lines, "};"])
 
 
+def string(name: str, text: str) -> str:
+    lines = textwrap.wrap(text, 96, drop_whitespace=False)
+    return "\n".join([f"static const char {name}[] =", *(f'"{line}"' for line in lines)]) + ";"
+
+
 def generate(folder: Path) -> str:
     data = ""
     offsets: dict[Edges, int] = {}
-    entries: dict[str, int] = {}
-    for mark, names, edges, extensions in [
+    tables: defaultdict[str, str] = defaultdict(lambda: " ")
+    for table, names, edges, extensions in [
         *categories(folder),
         *scripts(folder),
         *binary_properties(folder),
     ]:
-        entries.update({mark + name.lower().replace("_", ""): len(data) for name in names})
+        loose = dict.fromkeys(name.lower().replace("_", "") for name in names)
+        tables[table] += f"{' '.join(loose)} _{spell_number(len(data))} "
         spelling = spell_set(edges, {} if names[0] in MOST_USED else offsets)
         offsets.setdefault(edges, len(data))
         data += spelling
         if extensions is not None:
             data += spell_set(edges ^ extensions, {})
-    assert max(map(len, entries)) < NAME_BYTES
     runs = sorted(case_runs(folder), key=lambda run: not touches_ascii(run))
     version = (folder / "Scripts.txt").read_text(encoding="utf-8").split("-")[1].split(".txt")[0]
     lines = [
         f"/* Made by tools/unicode_tables.py from the Unicode Character Database {version}. */",
         "/* clang-format off */",
-        array("property properties", [f'{{"{n}",{at}}}' for n, at in sorted(entries.items())]),
-        "static const char range_data[] =",
-        "\n".join(f'"{data[at : at + 96]}"' for at in range(0, len(data), 96)) + ";",
+        *itertools.starmap(string, tables.items()),
+        string("range_data", data),
         "/* The runs that touch ASCII come first. */",
         f"enum {{ ASCII_CASE_RUNS = {sum(map(touches_ascii, runs))} }};",
         array("case_run case_runs", ["{" + ",".join(map(str, run)) + "}" for run in runs]),

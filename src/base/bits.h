@@ -1,4 +1,4 @@
-/* Bitsets of tokens or bytes, laid out as masks are; and JSON's whitespace. */
+/* Bitsets of tokens or bytes, laid out as masks are; a binary search; and JSON's whitespace. */
 #ifndef TKS_BASE_BITS_H
 #define TKS_BASE_BITS_H
 
@@ -14,6 +14,15 @@ TKS_PORTABLE void tks_bit_clear(DEVICE uint32_t *bits, uint32_t index) {
 
 TKS_PORTABLE bool tks_bit_test(const DEVICE uint32_t *bits, uint32_t index) {
     return bits[index >> 5] >> (index & 31) & 1;
+}
+
+/* The index of the last of some rising numbers that is at most `value`, or else 0. */
+TKS_PORTABLE uint32_t tks_last_at_most(const DEVICE uint32_t *rising, uint32_t count,
+                                       uint32_t value) {
+    uint32_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += rising[low + count / 2] <= value ? count / 2 : 0;
+    return low;
 }
 
 TKS_PORTABLE bool tks_is_json_space(uint8_t byte) {

@@ -22,10 +22,9 @@
 #define TKS_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #endif
 
-/* Count trailing zeros, leading zeros and ones. The first three must not be given 0. */
+/* Count trailing zeros, and ones. The first two must not be given 0. */
 #define tks_ctz32(bits) ((uint32_t)__builtin_ctz(bits))
 #define tks_ctz64(bits) ((uint32_t)__builtin_ctzll(bits))
-#define tks_clz32(bits) ((uint32_t)__builtin_clz(bits))
 #define tks_popcount64(bits) ((uint32_t)__builtin_popcountll(bits))
 
 /* Each stores its result, and is true if that did not fit. */

@@ -1,9 +1,9 @@
-/* Sorting, comparisons for it, and a search of sorted numbers. */
+/* Sorting, and comparisons for it. */
 #ifndef TKS_BASE_ORDER_H
 #define TKS_BASE_ORDER_H
 
+#include "base/bits.h"
 #include "base/builtins.h"
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,14 +50,6 @@ static inline uint32_t tks_sort_distinct(void *items, uint32_t count, size_t siz
         if (compare(last, item))
             memmove(last += size, item, size);
     return (uint32_t)((size_t)(last - (char *)items) / size) + 1;
-}
-
-/* The index of the last of some rising numbers that is at most `value`, or else 0. */
-static inline uint32_t tks_last_at_most(const uint32_t *rising, uint32_t count, uint32_t value) {
-    uint32_t low = 0;
-    for (; count > 1; count -= count / 2)
-        low += rising[low + count / 2] <= value ? count / 2 : 0;
-    return low;
 }
 
 #endif

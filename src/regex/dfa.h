@@ -5,7 +5,7 @@
 #ifndef TKS_REGEX_DFA_H
 #define TKS_REGEX_DFA_H
 
-#include "base/portable.h"
+#include "base/bits.h"
 
 enum {
     /* From every live state, every length from its shortest to its longest finishes some text. */
@@ -53,14 +53,7 @@ TKS_PORTABLE uint32_t tks_dfa_range_class(const DEVICE tks_dfa *dfa, uint32_t ra
 
 /* The range that holds a code point of 0x80 or more. */
 TKS_PORTABLE uint32_t tks_dfa_range_of(const DEVICE tks_dfa *dfa, uint32_t code_point) {
-    const DEVICE uint32_t *firsts = tks_dfa_range_firsts(dfa);
-    uint32_t low = 0;
-    for (uint32_t count = dfa->range_count; count > 1;) {
-        uint32_t lower = count / 2;
-        low += firsts[low + lower] <= code_point ? lower : 0;
-        count -= lower;
-    }
-    return low;
+    return tks_last_at_most(tks_dfa_range_firsts(dfa), dfa->range_count, code_point);
 }
 
 TKS_PORTABLE uint32_t tks_dfa_class(const DEVICE tks_dfa *dfa, uint32_t code_point) {

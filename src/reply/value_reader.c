@@ -1,7 +1,5 @@
 #include "reply/value_reader.h"
 
-#include <stdio.h>
-
 enum { ARRAY = '[', JSON_OBJECT = '{', STYLED_OBJECT = 'S' };
 
 static tks_value_step read_value, read_entry, read_bare_key, read_colon, read_string,
@@ -83,13 +81,12 @@ static tks_read_result read_raw_string(tks_value_reader *reader, tks_input *in) 
 }
 
 static void write_code_point(tks_value_reader *reader, uint32_t code) {
-    char text[16];
-    if (code > 0xFFFF)
-        (void)snprintf(text, sizeof text, "\\u%04x\\u%04x",
-                       0xD800 + ((code - 0x10000) >> 10 & 0x3FF), 0xDC00 + (code & 0x3FF));
-    else
-        (void)snprintf(text, sizeof text, "\\u%04x", code);
-    write_json(reader, text);
+    if (code > 0xFFFF) {
+        write_json(reader,
+                   tks_format(reader->scope, "\\u%04x", 0xD800 + ((code - 0x10000) >> 10)).data);
+        code = 0xDC00 + (code & 0x3FF);
+    }
+    write_json(reader, tks_format(reader->scope, "\\u%04x", code).data);
 }
 
 /* False if the escape has not all arrived. As in Python, an unknown one keeps its backslash. */

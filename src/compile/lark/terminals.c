@@ -4,7 +4,7 @@
 #include "compile/lark/lark.h"
 #include "compile/schema/schema.h"
 #include "regex/expr/assertion.h"
-#include "regex/expr/unicode.h"
+#include "regex/expr/charset.h"
 #include "regex/parse/fragment.h"
 
 /* ---- Regexes ---- */

@@ -5,10 +5,9 @@
  * *Wide* means past ASCII. There, a set such as Unicode's \w makes over a thousand spans, and a
  * grammar's automata share a few such sets. So that part is cut and grouped once, and each of its
  * classes then counts as one span. */
-#include "regex/automata/alphabet.h"
-
 #include "base/order.h"
 #include "base/utf8.h"
+#include "regex/automata/derive.h"
 
 /* `lists` has a count and then the spans of each set. Each set moves its spans out of their groups
  * into new ones, and the groups that are left are the classes. Returns each span's class, and

@@ -2,7 +2,8 @@
 #ifndef TKS_REGEX_AUTOMATA_DERIVE_H
 #define TKS_REGEX_AUTOMATA_DERIVE_H
 
-#include "regex/automata/alphabet.h"
+#include "regex/automata/table.h"
+#include "regex/expr/store.h"
 
 /* Intersections, complements and lookarounds inside one another. */
 #define TKS_REGEX_MAX_LOGIC_DEPTH 100
@@ -29,5 +30,17 @@ tks_expr tks_derive_open(tks_deriver *self, tks_expr expr, tks_expr history, tks
 
 /* The history after one more character of that class. */
 tks_expr tks_derive_history(tks_deriver *self, tks_expr history, uint32_t class_id);
+
+/* ---- alphabet.c ---- */
+
+/* The classes of code points that an expression cannot tell apart. */
+typedef struct tks_expr_classes {
+    tks_dfa_alphabet alphabet;
+    uint32_t surrogates; /* their class, which holds nothing else */
+    /* For each set of characters, from its node's `class_list` on: a count, then its classes. */
+    const uint32_t *lists;
+} tks_expr_classes;
+
+tks_expr_classes tks_expr_classify(tks_exprs *exprs, tks_expr root);
 
 #endif

@@ -1,22 +1,13 @@
-/* Sorting, joining and inverting ranges of code points. */
 #include "regex/expr/charset.h"
 
 #include "base/order.h"
-#include "base/utf8.h"
 
 enum { QSORT_STEPS_PER_ITEM = 16 };
 
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges, bool outside) {
-    TKS_ROOM(scope, *set, ranges.count + 1);
-    uint32_t next = 0;
-    for (uint32_t i = 0; i < ranges.count; next = ranges.items[i++].last + 1) {
-        if (!outside)
-            set->items[set->count++] = ranges.items[i];
-        else if (ranges.items[i].first > next)
-            set->items[set->count++] = (tks_char_range){next, ranges.items[i].first - 1};
-    }
-    if (outside && next <= TKS_LAST_CODE_POINT)
-        set->items[set->count++] = (tks_char_range){next, TKS_LAST_CODE_POINT};
+void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges) {
+    TKS_ROOM(scope, *set, ranges.count);
+    for (uint32_t i = 0; i < ranges.count; i++)
+        set->items[set->count++] = ranges.items[i];
 }
 
 /* Sorts items of `size` words by their first, if they are a few long runs that are in order

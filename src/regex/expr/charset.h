@@ -29,8 +29,7 @@ static inline bool tks_charset_has(const tks_charset *set, uint32_t code_point) 
     return set->items[low].first <= code_point && code_point <= set->items[low].last;
 }
 
-/* Adds the ranges, or all that lies outside them, for which they must be sorted and disjoint. */
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges, bool outside);
+void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges);
 
 /* Sorts the ranges, and joins those that touch. */
 void tks_charset_tidy(tks_scope *scope, tks_charset *set);
@@ -39,5 +38,14 @@ void tks_sort_words(tks_scope *scope, uint32_t *words, uint32_t count);
 
 /* Sorts and drops repeats. Returns the count that is left. */
 uint32_t tks_sort_unique(tks_scope *scope, uint32_t *words, uint32_t count);
+
+/* ---- unicode.c ---- */
+
+/* Adds the code points of what \p{...} holds, such as "Lu" or "Script=Greek", or with `outside`
+ * all the others. Returns false if there is no such property. */
+bool tks_unicode_add_property(tks_scope *scope, tks_charset *set, tks_bytes name, bool outside);
+
+/* Adds every code point that folds to the same one as a member does. */
+void tks_unicode_add_cases(tks_scope *scope, tks_charset *set);
 
 #endif

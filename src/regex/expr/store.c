@@ -1,9 +1,7 @@
 /* The expression store: hash-consing, and constructors that simplify as they go. */
 #include "regex/expr/store.h"
 
-#include "base/bytes.h"
 #include "base/utf8.h"
-#include "regex/expr/unicode.h"
 
 enum { FIRST_NODES = 64, FIRST_SLOTS = 256, FIRST_WORDS = 64, STEPS_PER_LOOKUP = 4 };
 
@@ -188,12 +186,11 @@ static void push_range(tks_exprs *exprs, uint32_t first, uint32_t last) {
 
 static void push_scalar_values(tks_exprs *exprs, uint32_t first, uint32_t last) {
     push_range(exprs, first, last < TKS_FIRST_SURROGATE ? last : TKS_FIRST_SURROGATE - 1);
-    push_range(exprs, first > TKS_LAST_SURROGATE ? first : TKS_LAST_SURROGATE + 1,
-               last < TKS_LAST_CODE_POINT ? last : TKS_LAST_CODE_POINT);
+    push_range(exprs, first > TKS_LAST_SURROGATE ? first : TKS_LAST_SURROGATE + 1, last);
 }
 
-/* The node of the scratch ranges, which it empties. */
-static tks_expr take_ranges(tks_exprs *exprs, bool outside) {
+/* The node of the scratch ranges. */
+static tks_expr make_chars(tks_exprs *exprs, bool outside) {
     tks_charset_tidy(exprs->scope, &exprs->ranges);
     uint32_t base = exprs->stack.count;
     uint32_t next = 0;
@@ -207,7 +204,6 @@ static tks_expr take_ranges(tks_exprs *exprs, bool outside) {
     }
     if (outside)
         push_scalar_values(exprs, next, TKS_LAST_CODE_POINT);
-    exprs->ranges.count = 0;
     return exprs->stack.count > base ? make_list(exprs, TKS_EXPR_CHARS, base) : TKS_NOTHING;
 }
 
@@ -219,7 +215,7 @@ tks_expr tks_expr_chars(tks_exprs *exprs, const tks_char_range *ranges, size_t c
         if (ranges[i].first <= last)
             tks_charset_add(exprs->scope, &exprs->ranges, ranges[i].first, last);
     }
-    return take_ranges(exprs, outside);
+    return make_chars(exprs, outside);
 }
 
 tks_expr tks_expr_char(tks_exprs *exprs, uint32_t code_point, unsigned flags) {
@@ -230,7 +226,7 @@ tks_expr tks_expr_char(tks_exprs *exprs, uint32_t code_point, unsigned flags) {
     tks_charset_add(exprs->scope, &exprs->ranges, code_point, code_point);
     if (flags & TKS_REGEX_IGNORE_CASE)
         tks_unicode_add_cases(exprs->scope, &exprs->ranges);
-    tks_expr expr = take_ranges(exprs, false);
+    tks_expr expr = make_chars(exprs, false);
     if (plain)
         exprs->ascii[code_point] = expr;
     return expr;
@@ -362,10 +358,10 @@ tks_expr tks_expr_pop_choices(tks_exprs *exprs, uint32_t base) {
         if (tks_expr_at(exprs, item)->kind != TKS_EXPR_CHARS && item != TKS_EMPTY_TEXT)
             continue;
         optional |= item == TKS_EMPTY_TEXT;
-        tks_charset_add_all(exprs->scope, &exprs->ranges, tks_expr_ranges(exprs, item), false);
+        tks_charset_add_all(exprs->scope, &exprs->ranges, tks_expr_ranges(exprs, item));
         exprs->stack.items[at] = tks_exprs_pop(exprs);
     }
-    tks_exprs_push(exprs, take_ranges(exprs, false));
+    tks_exprs_push(exprs, make_chars(exprs, false));
     return tks_expr_repeat(exprs, tks_expr_pop_list(exprs, TKS_EXPR_OR, base), !optional, 1);
 }
 

@@ -79,7 +79,7 @@ struct tks_exprs {
     uint32_t slot_mask;
     uint32_t visit;                   /* the latest walk's stamp */
     tks_expr ascii[128];              /* single characters, once made */
-    tks_expr shorthands[3][3];        /* \d, \s and \w in each dialect, once made */
+    tks_expr shorthands[3][6];        /* \d, \s, \w and their capitals in each dialect, once made */
     tks_map automata;                 /* the expression of each, by its bytes */
     tks_map wide_parts, wide_classes; /* see alphabet.c */
     tks_map canonical;                /* see context_dfa.c */

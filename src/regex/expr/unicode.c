@@ -1,16 +1,8 @@
-/* Looking up properties and case partners in the generated tables. */
-#include "regex/expr/unicode.h"
+/* Unicode properties and simple case folding, from the tables of tools/unicode_tables.py. */
+#include "regex/expr/charset.h"
 
 #include "base/bytes.h"
 #include "base/utf8.h"
-#include <stdlib.h>
-
-enum { NAME_BYTES = 32 };
-
-typedef struct property {
-    char name[NAME_BYTES]; /* in lower case and without separators, after a mark of its kind */
-    uint32_t offset;       /* in range_data */
-} property;
 
 /* Every `stride`th code point from `first` to `last` folds to itself plus `shift`. */
 typedef struct case_run {
@@ -20,43 +12,35 @@ typedef struct case_run {
 
 #include "regex/expr/unicode_tables.inc"
 
-/* Writes the name as the tables spell it, after one spare byte. Returns false if it cannot fit. */
-static bool loosen(const char *name, const char *end, char key[NAME_BYTES]) {
+/* As the tables spell a name: in lower case, without separators, and between spaces. */
+static const char *loosen(tks_scope *scope, const char *name, const char *end) {
+    char *loose = TKS_NEW(scope, char, (size_t)(end - name) + 3);
     size_t length = 1;
-    memset(key, 0, NAME_BYTES);
-    for (; name < end; name++) {
-        if (*name == '_' || *name == ' ' || *name == '-')
-            continue;
-        if (length + 1 == NAME_BYTES || !*name)
-            return false;
-        key[length++] = (char)(*name >= 'A' && *name <= 'Z' ? *name + ('a' - 'A') : *name);
-    }
-    return true;
+    for (; name < end; name++)
+        if (*name != '_' && *name != ' ' && *name != '-')
+            loose[length++] = (char)(*name >= 'A' && *name <= 'Z' ? *name + ('a' - 'A') : *name);
+    loose[0] = loose[length] = ' ';
+    return loose;
 }
 
-static int compare_names(const void *key, const void *entry) {
-    return strcmp(key, ((const property *)entry)->name);
-}
-
-static const property *find_property(tks_bytes name, bool *extends) {
-    const char *equals = memchr(name.data, '=', name.length);
-    char prefix[NAME_BYTES];
-    char key[NAME_BYTES];
-    if (!loosen(name.data, equals ? equals : name.data, prefix) ||
-        !loosen(equals ? equals + 1 : name.data, name.data + name.length, key))
+/* A table lists each set's names, and then an underscore and its offset in range_data. Returns
+ * where that offset is written, or NULL. */
+static const char *find_property(tks_scope *scope, tks_bytes name, bool *extends) {
+    if (memchr(name.data, '\0', name.length))
         return NULL;
-    tks_bytes kind = tks_bytes_of(prefix + 1);
-    *extends = tks_is_among(kind, "scx scriptextensions");
-    /* The marks of the kinds to try: general category, binary property and script. */
-    const char *marks = !kind.length                                  ? "gbs"
-                        : tks_is_among(kind, "gc generalcategory")    ? "g"
-                        : *extends || tks_is_among(kind, "sc script") ? "s"
-                                                                      : "";
-    const property *found = NULL;
-    while (!found && (key[0] = *marks++))
-        found =
-            bsearch(key, properties, TKS_COUNT_OF(properties), sizeof *properties, compare_names);
-    return found;
+    const char *equals = memchr(name.data, '=', name.length);
+    const char *kind = loosen(scope, name.data, equals ? equals : name.data);
+    const char *value = loosen(scope, equals ? equals + 1 : name.data, name.data + name.length);
+    bool any_kind = !strcmp(kind, "  ");
+    *extends = strstr(" scx scriptextensions ", kind);
+    const char *found = NULL;
+    if (any_kind || strstr(" gc generalcategory ", kind))
+        found = strstr(categories, value);
+    if (!found && any_kind)
+        found = strstr(binary_properties, value);
+    if (!found && (any_kind || *extends || strstr(" sc script ", kind)))
+        found = strstr(scripts, value);
+    return found ? strchr(found, '_') + 1 : NULL;
 }
 
 /* A number is written in base 26, most significant digit first, and its last is a capital. */
@@ -72,7 +56,6 @@ static uint32_t read_number(const char **at) {
  * edges count too. Equal edges cancel, so a set holds only how it differs from its bases. */
 static const char *read_edges(tks_scope *scope, const char *at, tks_words *edges) {
     uint32_t count = read_number(&at);
-    tks_spend(scope, count);
     TKS_ROOM(scope, *edges, count);
     for (uint32_t edge = 0; count; count--)
         edges->items[edges->count++] = edge += read_number(&at);
@@ -83,11 +66,11 @@ static const char *read_edges(tks_scope *scope, const char *at, tks_words *edges
 
 bool tks_unicode_add_property(tks_scope *scope, tks_charset *set, tks_bytes name, bool outside) {
     bool extends;
-    const property *found = find_property(name, &extends);
-    if (!found)
+    const char *offset = find_property(scope, name, &extends);
+    if (!offset)
         return false;
     tks_words edges = {0};
-    const char *next = read_edges(scope, range_data + found->offset, &edges);
+    const char *next = read_edges(scope, range_data + read_number(&offset), &edges);
     if (extends) /* how they differ from the script comes right after it */
         read_edges(scope, next, &edges);
     tks_sort_words(scope, edges.items, edges.count);

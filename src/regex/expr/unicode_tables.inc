@@ -1,115 +1,66 @@
 /* Made by tools/unicode_tables.py from the Unicode Character Database 15.0.0. */
 /* clang-format off */
-static const property properties[] = {
-{"bahex",16187}, {"balpha",16197}, {"balphabetic",16197}, {"bany",23802}, {"bascii",23810},
-{"basciihexdigit",16187}, {"bassigned",11443}, {"bbidic",18004}, {"bbidicontrol",18004},
-{"bbidim",18020}, {"bbidimirrored",18020}, {"bcased",18365}, {"bcaseignorable",18288},
-{"bchangeswhencasefolded",18474}, {"bchangeswhencasemapped",18695},
-{"bchangeswhenlowercased",19566}, {"bchangeswhennfkccasefolded",18948},
-{"bchangeswhentitlecased",19649}, {"bchangeswhenuppercased",19921}, {"bci",18288}, {"bcwcf",18474},
-{"bcwcm",18695}, {"bcwkcf",18948}, {"bcwl",19566}, {"bcwt",19649}, {"bcwu",19921}, {"bdash",19959},
-{"bdefaultignorablecodepoint",19976}, {"bdep",20045}, {"bdeprecated",20045}, {"bdi",19976},
-{"bdia",20078}, {"bdiacritic",20078}, {"bebase",21013}, {"becomp",20965}, {"bemod",21006},
-{"bemoji",20620}, {"bemojicomponent",20965}, {"bemojimodifier",21006}, {"bemojimodifierbase",21013},
-{"bemojipresentation",21112}, {"bepres",21112}, {"bext",21518}, {"bextendedpictographic",21314},
-{"bextender",21518}, {"bextpict",21314}, {"bgraphemebase",21637}, {"bgraphemeextend",21740},
-{"bgrbase",21637}, {"bgrext",21740}, {"bhex",21843}, {"bhexdigit",21843}, {"bidc",21877},
-{"bidcontinue",21877}, {"bideo",22301}, {"bideographic",22301}, {"bids",22276}, {"bidsb",21863},
-{"bidsbinaryoperator",21863}, {"bidst",21871}, {"bidstart",22276}, {"bidstrinaryoperator",21871},
-{"bjoinc",22346}, {"bjoincontrol",22346}, {"bloe",22352}, {"blogicalorderexception",22352},
-{"blower",22376}, {"blowercase",22376}, {"bmath",22473}, {"bnchar",22799},
-{"bnoncharactercodepoint",22799}, {"bpatsyn",22891}, {"bpatternsyntax",22891},
-{"bpatternwhitespace",22972}, {"bpatws",22972}, {"bqmark",22987}, {"bquotationmark",22987},
-{"bradical",23028}, {"bregionalindicator",23041}, {"bri",23041}, {"bsd",23291},
-{"bsentenceterminal",23049}, {"bsoftdotted",23291}, {"bspace",23703}, {"bsterm",23049},
-{"bterm",23397}, {"bterminalpunctuation",23397}, {"buideo",23591}, {"bunifiedideograph",23591},
-{"bupper",23657}, {"buppercase",23657}, {"bvariationselector",23683}, {"bvs",23683},
-{"bwhitespace",23703}, {"bwspace",23703}, {"bxidc",23713}, {"bxidcontinue",23713}, {"bxids",23752},
-{"bxidstart",23752}, {"gc",0}, {"gcasedletter",9047}, {"gcc",8895}, {"gcf",8904},
-{"gclosepunctuation",10551}, {"gcn",8981}, {"gcntrl",8895}, {"gco",9015}, {"gcombiningmark",6261},
-{"gconnectorpunctuation",10466}, {"gcontrol",8895}, {"gcs",9038}, {"gcurrencysymbol",11045},
-{"gdashpunctuation",10487}, {"gdecimalnumber",7488}, {"gdigit",7488}, {"genclosingmark",10139},
-{"gfinalpunctuation",10737}, {"gformat",8904}, {"ginitialpunctuation",10765}, {"gl",1796},
-{"glc",9047}, {"gletter",1796}, {"gletternumber",10187}, {"glineseparator",11405}, {"gll",3461},
-{"glm",9430}, {"glo",9646}, {"glowercaseletter",3461}, {"glt",9657}, {"glu",4880}, {"gm",6261},
-{"gmark",6261}, {"gmathsymbol",11211}, {"gmc",9684}, {"gme",10139}, {"gmn",10160},
-{"gmodifierletter",9430}, {"gmodifiersymbol",11121}, {"gn",7066}, {"gnd",7488}, {"gnl",10187},
-{"gno",10232}, {"gnonspacingmark",10160}, {"gnumber",7066}, {"gopenpunctuation",10932},
-{"gother",0}, {"gotherletter",9646}, {"gothernumber",10232}, {"gotherpunctuation",10794},
-{"gothersymbol",11391}, {"gp",7699}, {"gparagraphseparator",11411}, {"gpc",10466}, {"gpd",10487},
-{"gpe",10551}, {"gpf",10737}, {"gpi",10765}, {"gpo",10794}, {"gprivateuse",9015}, {"gps",10932},
-{"gpunct",7699}, {"gpunctuation",7699}, {"gs",8234}, {"gsc",11045}, {"gseparator",8867},
-{"gsk",11121}, {"gsm",11211}, {"gso",11391}, {"gspaceseparator",11417}, {"gspacingmark",9684},
-{"gsurrogate",9038}, {"gsymbol",8234}, {"gtitlecaseletter",9657}, {"gunassigned",8981},
-{"guppercaseletter",4880}, {"gz",8867}, {"gzl",11405}, {"gzp",11411}, {"gzs",11417},
-{"sadlam",11454}, {"sadlm",11454}, {"saghb",11475}, {"sahom",11487},
-{"sanatolianhieroglyphs",13186}, {"sarab",11501}, {"sarabic",11501}, {"sarmenian",11690},
-{"sarmi",11679}, {"sarmn",11690}, {"savestan",11709}, {"savst",11709}, {"sbali",11721},
-{"sbalinese",11721}, {"sbamu",11733}, {"sbamum",11733}, {"sbass",11749}, {"sbassavah",11749},
-{"sbatak",11761}, {"sbatk",11761}, {"sbeng",11772}, {"sbengali",11772}, {"sbhaiksuki",11838},
-{"sbhks",11838}, {"sbopo",11855}, {"sbopomofo",11855}, {"sbrah",11897}, {"sbrahmi",11897},
-{"sbrai",11912}, {"sbraille",11912}, {"sbugi",11921}, {"sbuginese",11921}, {"sbuhd",11937},
-{"sbuhid",11937}, {"scakm",11949}, {"scanadianaboriginal",11969}, {"scans",11969}, {"scari",11987},
-{"scarian",11987}, {"scaucasianalbanian",11475}, {"schakma",11949}, {"scham",11997},
-{"scher",12013}, {"scherokee",12013}, {"schorasmian",12030}, {"schrs",12030}, {"scommon",15511},
-{"scopt",12040}, {"scoptic",12040}, {"scpmn",12061}, {"scprt",12076}, {"scuneiform",15259},
-{"scypriot",12076}, {"scyprominoan",12061}, {"scyrillic",12106}, {"scyrl",12106},
-{"sdeseret",12255}, {"sdeva",12165}, {"sdevanagari",12165}, {"sdiak",12212}, {"sdivesakuru",12212},
-{"sdogr",12236}, {"sdogra",12236}, {"sdsrt",12255}, {"sdupl",12265}, {"sduployan",12265},
-{"segyp",12288}, {"segyptianhieroglyphs",12288}, {"selba",12299}, {"selbasan",12299},
-{"selym",12309}, {"selymaic",12309}, {"sethi",12318}, {"sethiopic",12318}, {"sgeor",12412},
-{"sgeorgian",12412}, {"sglag",12450}, {"sglagolitic",12450}, {"sgong",12487}, {"sgonm",12511},
-{"sgoth",12537}, {"sgothic",12537}, {"sgran",12547}, {"sgrantha",12547}, {"sgreek",12620},
-{"sgrek",12620}, {"sgujarati",12730}, {"sgujr",12730}, {"sgunjalagondi",12487}, {"sgurmukhi",12776},
-{"sguru",12776}, {"shan",12904}, {"shang",12826}, {"shangul",12826}, {"shani",12904},
-{"shanifirohingya",14517}, {"shano",13069}, {"shanunoo",13069}, {"shatr",13081}, {"shatran",13081},
-{"shebr",13094}, {"shebrew",13094}, {"shira",13124}, {"shiragana",13124}, {"shluw",13186},
-{"shmng",13196}, {"shmnp",13214}, {"shung",13230}, {"simperialaramaic",11679}, {"sinherited",15344},
-{"sinscriptionalpahlavi",14439}, {"sinscriptionalparthian",14494}, {"sital",13245}, {"sjava",13257},
-{"sjavanese",13257}, {"skaithi",13525}, {"skali",13276}, {"skana",13293}, {"skannada",13469},
-{"skatakana",13293}, {"skawi",13378}, {"skayahli",13276}, {"skhar",13393}, {"skharoshthi",13393},
-{"skhitansmallscript",13455}, {"skhmer",13417}, {"skhmr",13417}, {"skhoj",13434}, {"skhojki",13434},
-{"skhudawadi",14648}, {"skits",13455}, {"sknda",13469}, {"skthi",13525}, {"slana",13546},
-{"slao",13564}, {"slaoo",13564}, {"slatin",13592}, {"slatn",13592}, {"slepc",13748},
-{"slepcha",13748}, {"slimb",13761}, {"slimbu",13761}, {"slina",13782}, {"slinb",13802},
-{"slineara",13782}, {"slinearb",13802}, {"slisu",13836}, {"slyci",13851}, {"slycian",13851},
-{"slydi",13861}, {"slydian",13861}, {"smahajani",13873}, {"smahj",13873}, {"smaka",13892},
-{"smakasar",13892}, {"smalayalam",13992}, {"smand",13901}, {"smandaic",13901}, {"smani",13916},
-{"smanichaean",13916}, {"smarc",13932}, {"smarchen",13932}, {"smasaramgondi",12511},
-{"smedefaidrin",13946}, {"smedf",13946}, {"smeeteimayek",14093}, {"smend",13956},
-{"smendekikakui",13956}, {"smerc",13968}, {"smero",13982}, {"smeroiticcursive",13968},
-{"smeroitichieroglyphs",13982}, {"smiao",14479}, {"smlym",13992}, {"smodi",14029}, {"smong",14046},
-{"smongolian",14046}, {"smro",14079}, {"smroo",14079}, {"smtei",14093}, {"smult",14108},
-{"smultani",14108}, {"smyanmar",14129}, {"smymr",14129}, {"snabataean",14208}, {"snagm",14153},
-{"snagmundari",14153}, {"snand",14163}, {"snandinagari",14163}, {"snarb",14198}, {"snbat",14208},
-{"snewa",14220}, {"snewtailue",14873}, {"snko",14232}, {"snkoo",14232}, {"snshu",14256},
-{"snushu",14256}, {"snyiakengpuachuehmong",13214}, {"sogam",14270}, {"sogham",14270},
-{"solchiki",14279}, {"solck",14279}, {"soldhungarian",13230}, {"solditalic",13245},
-{"soldnortharabian",14198}, {"soldpermic",14409}, {"soldpersian",15247}, {"soldsogdian",14723},
-{"soldsoutharabian",14565}, {"soldturkic",14288}, {"solduyghur",14370}, {"soriya",14298},
-{"sorkh",14288}, {"sorya",14298}, {"sosage",14345}, {"sosge",14345}, {"sosma",14358},
-{"sosmanya",14358}, {"sougr",14370}, {"spahawhhmong",13196}, {"spalm",14389}, {"spalmyrene",14389},
-{"spauc",14399}, {"spaucinhau",14399}, {"sperm",14409}, {"sphag",14423}, {"sphagspa",14423},
-{"sphli",14439}, {"sphlp",14450}, {"sphnx",14467}, {"sphoenician",14467}, {"splrd",14479},
-{"sprti",14494}, {"spsalterpahlavi",14450}, {"sqaac",12040}, {"sqaai",15344}, {"srejang",14505},
-{"srjng",14505}, {"srohg",14517}, {"srunic",14543}, {"srunr",14543}, {"ssamaritan",14554},
-{"ssamr",14554}, {"ssarb",14565}, {"ssaur",14575}, {"ssaurashtra",14575}, {"ssgnw",14587},
-{"ssharada",14611}, {"sshavian",14601}, {"sshaw",14601}, {"sshrd",14611}, {"ssidd",14635},
-{"ssiddham",14635}, {"ssignwriting",14587}, {"ssind",14648}, {"ssinh",14669}, {"ssinhala",14669},
-{"ssogd",14709}, {"ssogdian",14709}, {"ssogo",14723}, {"ssora",14733}, {"ssorasompeng",14733},
-{"ssoyo",14744}, {"ssoyombo",14744}, {"ssund",14754}, {"ssundanese",14754}, {"ssylo",14766},
-{"ssylotinagri",14766}, {"ssyrc",14783}, {"ssyriac",14783}, {"stagalog",15052}, {"stagb",14821},
-{"stagbanwa",14821}, {"staile",14858}, {"staitham",13546}, {"staiviet",14982}, {"stakr",14837},
-{"stakri",14837}, {"stale",14858}, {"stalu",14873}, {"stamil",14889}, {"staml",14889},
-{"stang",14961}, {"stangsa",15156}, {"stangut",14961}, {"stavt",14982}, {"stelu",14994},
-{"stelugu",14994}, {"stfng",15039}, {"stglg",15052}, {"sthaa",15066}, {"sthaana",15066},
-{"sthai",15093}, {"stibetan",15105}, {"stibt",15105}, {"stifinagh",15039}, {"stirh",15129},
-{"stirhuta",15129}, {"stnsa",15156}, {"stoto",15168}, {"sugar",15178}, {"sugaritic",15178},
-{"sunknown",16159}, {"svai",15190}, {"svaii",15190}, {"svith",15200}, {"svithkuqi",15200},
-{"swancho",15235}, {"swara",15223}, {"swarangciti",15223}, {"swcho",15235}, {"sxpeo",15247},
-{"sxsux",15259}, {"syezi",15279}, {"syezidi",15279}, {"syi",15304}, {"syiii",15304},
-{"szanabazarsquare",15334}, {"szanb",15334}, {"szinh",15344}, {"szyyy",15511}, {"szzzz",16159},
-};
+static const char categories[] =
+" c other _A l letter _crC ll lowercaseletter _fdD lu uppercaseletter _hfS m mark combiningmark "
+"_jgV n number _klU nd decimalnumber digit _lcA p punctuation punct _lkD s symbol _meS z "
+"separator _ndB cc control cntrl _neD cf format _neM cn unassigned _nhL co privateuse _niT cs "
+"surrogate _njQ lc casedletter _njZ lm modifierletter _nyS lo otherletter _ohA lt titlecaseletter"
+" _ohL mc spacingmark _oiM me enclosingmark _ozZ mn nonspacingmark _paU nl letternumber _pbV no "
+"othernumber _pdO pc connectorpunctuation _pmO pd dashpunctuation _pnJ pe closepunctuation _ppV "
+"pf finalpunctuation _pwZ pi initialpunctuation _pyB po otherpunctuation _pzE ps openpunctuation "
+"_qeM sc currencysymbol _qiV sk modifiersymbol _qlT sm mathsymbol _qpF so othersymbol _qwD zl "
+"lineseparator _qwR zp paragraphseparator _qwX zs spaceseparator _qxD ";
+static const char binary_properties[] =
+" assigned _qyD ahex asciihexdigit _xyP alpha alphabetic _xyZ bidic bidicontrol _baqM bidim "
+"bidimirrored _barC ci caseignorable _bbbK cased _bbeJ cwcf changeswhencasefolded _bbiO cwcm "
+"changeswhencasemapped _bbrB cwkcf changeswhennfkccasefolded _bcaU cwl changeswhenlowercased "
+"_bcyO cwt changeswhentitlecased _bdbT cwu changeswhenuppercased _bdmF dash _bdnR di "
+"defaultignorablecodepoint _bdoI dep deprecated _bdqZ dia diacritic _bdsG emoji _benC ecomp "
+"emojicomponent _bfaJ emod emojimodifier _bfbY ebase emojimodifierbase _bfcF epres "
+"emojipresentation _bfgA extpict extendedpictographic _bfnU ext extender _bfvQ grbase "
+"graphemebase _bgaF grext graphemeextend _bgeE hex hexdigit _bgiD idsb idsbinaryoperator _bgiX "
+"idst idstrinaryoperator _bgjF idc idcontinue _bgjL ids idstart _bgyU ideo ideographic _bgzT "
+"joinc joincontrol _bhbM loe logicalorderexception _bhbS lower lowercase _bhcQ math _bhgJ nchar "
+"noncharactercodepoint _bhsX patsyn patternsyntax _bhwL patws patternwhitespace _bhzO qmark "
+"quotationmark _biaD radical _bibS ri regionalindicator _bicF sterm sentenceterminal _bicN sd "
+"softdotted _bilV term terminalpunctuation _bipX uideo unifiedideograph _bixJ upper uppercase "
+"_bizX vs variationselector _bjaX wspace whitespace space _bjbR xidc xidcontinue _bjcB xids "
+"xidstart _bjdO any _bjfM ascii _bjfU ";
+static const char scripts[] =
+" adlm adlam _qyO aghb caucasianalbanian _qzJ ahom _qzV arab arabic _raJ armi imperialaramaic "
+"_rhF armn armenian _rhQ avst avestan _riJ bali balinese _riV bamu bamum _rjH bass bassavah _rjX "
+"batk batak _rkJ beng bengali _rkU bhks bhaiksuki _rnI bopo bopomofo _rnZ brah brahmi _rpP brai "
+"braille _rqE bugi buginese _rqN buhd buhid _rrD cakm chakma _rrP cans canadianaboriginal _rsJ "
+"cari carian _rtB cham _rtL cher cherokee _ruB chrs chorasmian _ruS copt coptic qaac _rvC cpmn "
+"cyprominoan _rvX cprt cypriot _rwM cyrl cyrillic _rxQ deva devanagari _rzX diak divesakuru _sbS "
+"dogr dogra _scQ dsrt deseret _sdJ dupl duployan _sdT egyp egyptianhieroglyphs _seQ elba elbasan "
+"_sfB elym elymaic _sfL ethi ethiopic _sfU geor georgian _sjK glag glagolitic _skW gong "
+"gunjalagondi _smH gonm masaramgondi _snF goth gothic _soF gran grantha _soP grek greek _srK gujr"
+" gujarati _svQ guru gurmukhi _sxK hang hangul _szI hani han _tcI hano hanunoo _tiR hatr hatran "
+"_tjD hebr hebrew _tjQ hira hiragana _tkU hluw anatolianhieroglyphs _tnE hmng pahawhhmong _tnO "
+"hmnp nyiakengpuachuehmong _toG hung oldhungarian _toW ital olditalic _tpL java javanese _tpX "
+"kali kayahli _tqQ kana katakana _trH kawi _tuO khar kharoshthi _tvD khmr khmer _twB khoj khojki "
+"_twS kits khitansmallscript _txN knda kannada _tyB kthi kaithi _uaF lana taitham _ubA laoo lao "
+"_ubS latn latin _ucU lepc lepcha _uiU limb limbu _ujH lina lineara _ukC linb linearb _ukW lisu "
+"_umE lyci lycian _umT lydi lydian _unD mahj mahajani _unP maka makasar _uoI mand mandaic _uoR "
+"mani manichaean _upG marc marchen _upW medf medefaidrin _uqK mend mendekikakui _uqU merc "
+"meroiticcursive _urG mero meroitichieroglyphs _urU mlym malayalam _usE modi _utP mong mongolian "
+"_uuG mroo mro _uvN mtei meeteimayek _uwB mult multani _uwQ mymr myanmar _uxL nagm nagmundari "
+"_uyJ nand nandinagari _uyT narb oldnortharabian _vaC nbat nabataean _vaM newa _vaY nkoo nko _vbK"
+" nshu nushu _vcI ogam ogham _vcW olck olchiki _vdF orkh oldturkic _vdO orya oriya _vdY osge "
+"osage _vfT osma osmanya _vgG ougr olduyghur _vgS palm palmyrene _vhL pauc paucinhau _vhV perm "
+"oldpermic _viF phag phagspa _viT phli inscriptionalpahlavi _vjJ phlp psalterpahlavi _vjU phnx "
+"phoenician _vkL plrd miao _vkX prti inscriptionalparthian _vlM rjng rejang _vlX rohg "
+"hanifirohingya _vmJ runr runic _vnJ samr samaritan _vnU sarb oldsoutharabian _voF saur "
+"saurashtra _voP sgnw signwriting _vpB shaw shavian _vpP shrd sharada _vpZ sidd siddham _vqX sind"
+" khudawadi _vrK sinh sinhala _vsF sogd sogdian _vtT sogo oldsogdian _vuH sora sorasompeng _vuR "
+"soyo soyombo _vvC sund sundanese _vvM sylo sylotinagri _vvY syrc syriac _vwP tagb tagbanwa _vyB "
+"takr takri _vyR tale taile _vzM talu newtailue _waB taml tamil _waR tang tangut _wdL tavt "
+"taiviet _weG telu telugu _weS tfng tifinagh _wgL tglg tagalog _wgY thaa thaana _whM thai _wiN "
+"tibt tibetan _wiZ tirh tirhuta _wjX tnsa tangsa _wkY toto _wlK ugar ugaritic _wlU vaii vai _wmG "
+"vith vithkuqi _wmQ wara warangciti _wnN wcho wancho _wnZ xpeo oldpersian _woL xsux cuneiform "
+"_woX yezi yezidi _wpR yiii yi _wqQ zanb zanabazarsquare _wrU zinh inherited qaai _wsE zyyy "
+"common _wyP zzzz unknown _xxN ";
 static const char range_data[] =
 "ccUAbGdRbHNBbbMCGEHBBBUBpHBbMCbYCDBcDIbBEGRWBhKBbWCcHCdXOcHCbXCPBbCCBBLFbFJcWBgFBICCCWBHBBDECJCC"
 "CEIBECBFCZCDBGECCWBHBCBCBCCBBFECCDDBHEBBHRKDBJBDBWBHBCBFCKBDBDCBPECMHHBDBICCCWBHBCBFCJCCCDHDECBF"

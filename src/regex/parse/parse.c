@@ -169,14 +169,6 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
                            TKS_NOTHING);
 }
 
-static tks_expr any_char(const tks_pattern_scan *scan) {
-    if (scan->flags & TKS_REGEX_DOT_ALL)
-        return TKS_ANY_CHAR;
-    return scan->flags & TKS_REGEX_LARK
-               ? tks_expr_chars(scan->exprs, &(tks_char_range){'\n', '\n'}, 1, true)
-               : tks_expr_line_break(scan->exprs, true);
-}
-
 static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
     tks_exprs *exprs = scan->exprs;
     int mark = tks_scan_peek(scan, 0);
@@ -189,7 +181,11 @@ static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
         return parse_escape(scan);
     case '.':
         scan->at++;
-        return any_char(scan);
+        if (scan->flags & TKS_REGEX_DOT_ALL)
+            return TKS_ANY_CHAR;
+        return scan->flags & TKS_REGEX_LARK
+                   ? tks_expr_chars(exprs, &(tks_char_range){'\n', '\n'}, 1, true)
+                   : tks_expr_line_break(exprs, true);
     case '^':
     case '$':
         scan->at++;

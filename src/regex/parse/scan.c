@@ -3,12 +3,13 @@
 #include "regex/parse/scan.h"
 
 #include "base/utf8.h"
-#include "regex/expr/unicode.h"
 
 /* In place of a code point: the escape stood for a set, and has added it to the class. */
 #define A_SET TKS_UNBOUNDED
 
 static const tks_char_range line_breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
+
+static const char shorthand_letters[] = "dswDSW";
 
 /* \d, \s and \w in ECMA-262, Python and Rust. Python's `re` goes by str.isdecimal, isspace and
  * isalnum, and Rust's regex by UTS #18. */
@@ -20,11 +21,16 @@ static const char *const shorthands[3][3] = {
 
 tks_expr tks_expr_shorthand(tks_exprs *exprs, uint32_t letter, unsigned flags) {
     size_t dialect = !(flags & TKS_REGEX_LARK) ? 0 : flags & TKS_REGEX_RUST ? 2 : 1;
-    size_t which = letter == 'd' ? 0 : letter == 's' ? 1 : 2;
+    size_t which = (size_t)(strchr(shorthand_letters, (int)letter) - shorthand_letters);
     tks_expr *known = &exprs->shorthands[dialect][which];
-    if (!*known)
+    if (!*known && letter < 'a') { /* a capital stands for all other characters */
+        tks_charset others =
+            tks_expr_ranges(exprs, tks_expr_shorthand(exprs, letter | 0x20, flags));
+        *known = tks_expr_chars(exprs, others.items, others.count, true);
+    } else if (!*known) {
         *known = tks_scan_class(
             &(tks_pattern_scan){.exprs = exprs, .text = tks_bytes_of(shorthands[dialect][which])});
+    }
     return *known;
 }
 
@@ -90,20 +96,15 @@ static uint32_t take_property(tks_pattern_scan *scan, bool outside, size_t start
     return A_SET;
 }
 
-/* A capital stands for all other characters. */
-static uint32_t add_shorthand(tks_pattern_scan *scan, uint32_t letter) {
-    tks_expr set = tks_expr_shorthand(scan->exprs, letter | 0x20, scan->flags);
-    tks_charset_add_all(scan->exprs->scope, &scan->caseless, tks_expr_ranges(scan->exprs, set),
-                        letter < 'a');
-    return A_SET;
-}
-
 /* After the backslash at `start`. */
 static uint32_t take_escape(tks_pattern_scan *scan, size_t start, bool in_class) {
     if (tks_scan_peek(scan, 0) < 0)
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "the pattern ends in a backslash");
-    if (tks_scan_sees(scan, 0, "dDsSwW"))
-        return add_shorthand(scan, take_code_point(scan));
+    if (tks_scan_sees(scan, 0, shorthand_letters)) {
+        tks_expr set = tks_expr_shorthand(scan->exprs, take_code_point(scan), scan->flags);
+        tks_charset_add_all(scan->exprs->scope, &scan->caseless, tks_expr_ranges(scan->exprs, set));
+        return A_SET;
+    }
     if (!in_class && (tks_scan_sees(scan, 0, "123456789") ||
                       (tks_scan_sees(scan, 0, "kg") && tks_scan_sees(scan, 1, "<{'"))))
         TKS_SCAN_FAIL(scan, TKS_ERROR_UNSUPPORTED, start, "a back-reference is not supported");
@@ -136,14 +137,14 @@ static tks_expr finish_set(tks_pattern_scan *scan, bool outside) {
     tks_scope *scope = scan->exprs->scope;
     if (scan->flags & TKS_REGEX_IGNORE_CASE)
         tks_unicode_add_cases(scope, &scan->members);
-    tks_charset_add_all(scope, &scan->members, scan->caseless, false);
+    tks_charset_add_all(scope, &scan->members, scan->caseless);
     tks_expr set = tks_expr_chars(scan->exprs, scan->members.items, scan->members.count, outside);
     scan->members.count = scan->caseless.count = 0;
     return set;
 }
 
 tks_expr tks_scan_chars(tks_pattern_scan *scan) {
-    if (tks_scan_peek(scan, 0) == '\\' && tks_scan_sees(scan, 1, "dsw")) {
+    if (tks_scan_peek(scan, 0) == '\\' && tks_scan_sees(scan, 1, shorthand_letters)) {
         scan->at++;
         return tks_expr_shorthand(scan->exprs, take_code_point(scan), scan->flags);
     }
@@ -238,16 +239,12 @@ static void take_range(tks_pattern_scan *scan) {
     }
 }
 
-/* Whether a class's first ']' is a member, as in Python's [^]]. ECMA-262 would end the class there,
- * and with the u flag would then refuse the next ']', so no valid pattern changes meaning. */
-static bool starts_with_bracket(const tks_pattern_scan *scan) {
-    return tks_scan_peek(scan, 0) == ']' && (scan->flags & TKS_REGEX_LARK || stray_bracket(scan));
-}
-
 tks_expr tks_scan_class(tks_pattern_scan *scan) {
     size_t start = scan->at++;
     bool outside = tks_scan_take(scan, '^');
-    if (starts_with_bracket(scan))
+    /* A first ']' is a member, as in Python's [^]]. ECMA-262 would end the class there, and with
+     * the u flag would then refuse the next ']', so no valid pattern changes meaning. */
+    if (tks_scan_peek(scan, 0) == ']' && (scan->flags & TKS_REGEX_LARK || stray_bracket(scan)))
         take_range(scan);
     while (!tks_scan_take(scan, ']')) {
         if (tks_scan_peek(scan, 0) < 0)

@@ -3,7 +3,7 @@
 #include "base/bits.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "regex/expr/unicode.h"
+#include "regex/expr/charset.h"
 #include "vocab/builder.h"
 
 enum { BLOCK_RANKS = 64 * TKS_RANK_BLOCK_WORDS };
