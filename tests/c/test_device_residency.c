@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "shim.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <toksieve/debug.h>
@@ -133,6 +134,34 @@ static void many_tools_are_resident_too(void **state) {
         write_request(&request, formats[i], settings[0], 128);
         follow_replies(&request, &request, 1);
     }
+}
+
+/* A key with no mark before it takes nearly all of the walk's heap. With less, the mask would be
+ * made by reading every token, in 160,000 basic blocks. This runs first, for a fixed vocabulary. */
+static void a_bare_key_has_room_for_its_walk(void **state) {
+    (void)state;
+    static source request;
+    if (strcmp(backend.name, "shim32") != 0 || !tks_shim_32_lanes.counts_steps)
+        skip();
+    write_request(&request, "function_gemma", settings[0], TOOLS);
+    tks_vocab *bytes = rig_vocab(258, TKS_LEADING_SPACE_KEEP);
+    tks_grammar *grammar = compile(bytes, TKS_GRAMMAR_TOOLS, &request);
+    tks_text_list *texts;
+    rig_ok(tks_grammar_examples(grammar, NULL, 3, 1, 500, &texts, &error));
+    tks_grammar_free(grammar);
+    tks_vocab *vocab = follower_vocab(texts->items, texts->count, 1000, 0, TKS_LEADING_SPACE_KEEP);
+    grammar = compile(vocab, TKS_GRAMMAR_TOOLS, &request);
+    follower f = follower_open(vocab, 1 << 20);
+    for (size_t i = 0; i < texts->count; i++) {
+        assert_true(follower_start(&f, grammar));
+        follower_read(&f, grammar, texts->items[i], (tks_bytes){request.text, request.length});
+    }
+    assert_in_range(figures_percentile(f.steps, 100), 1, 90000);
+    follower_close(&f);
+    tks_grammar_free(grammar);
+    tks_vocab_free(vocab);
+    tks_vocab_free(bytes);
+    tks_examples_free(texts);
 }
 
 /* JSON would escape these newlines. The second item can only repeat the first, or costs more. */
@@ -265,6 +294,7 @@ static void what_is_resident_runs_however_ambiguous(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bare_key_has_room_for_its_walk),
         cmocka_unit_test(tool_calls_in_every_format_are_resident_and_follow_the_cpu),
         cmocka_unit_test(many_tools_are_resident_too),
         cmocka_unit_test(raw_items_differ_from_earlier_ones_by_their_own_bytes),

@@ -166,9 +166,10 @@ def go_on(sampler):
             "dry_breaker_ids": [9, 3],
         },
         {"mirostat_tau": 3, "logit_bias": {7: 12}, "logprobs": "filtered", "top_logprobs": 3},
+        {"mirostat_tau": 1e-6},  # which rounds to 0 in fixed point
         {"banned_ids": range(100), "eos_ids": [200], "min_tokens": 20, "backend": "scalar"},
     ],
-    ids=["plain", "penalties", "mirostat", "bans"],
+    ids=["plain", "penalties", "mirostat", "tiny tau", "bans"],
 )
 def test_a_sampler_goes_on_where_it_was(worker, settings):
     sampler = ts.Sampler(**settings)
