@@ -3,6 +3,7 @@
 #include "decode/batch.h"
 
 #include "base/array.h"
+#include "match/matcher.h"
 #include "sample/view.h"
 
 /* Keeps every count of rows and positions far from overflow. */
@@ -24,7 +25,7 @@ tks_status tks_batch_new(const tks_batch_options *options, tks_batch **batch, tk
         status = tks_check_threads(own.threads, error);
     if (status)
         return status;
-    tks_batch *made = tks_calloc(1, sizeof *made + own.threads * sizeof(tks_worker));
+    tks_batch *made = tks_calloc(1, sizeof *made + own.threads * sizeof(tks_workspace));
     if (!made)
         return tks_report_no_memory(error);
     made->options = own;
@@ -40,10 +41,8 @@ void tks_batch_free(tks_batch *batch) {
     if (!batch)
         return;
     tks_pool_free(batch->pool);
-    for (uint32_t i = 0; i < batch->options.threads; i++) {
-        tks_workspace_release(&batch->workers[i].work);
-        tks_free(batch->workers[i].mask);
-    }
+    for (uint32_t i = 0; i < batch->options.threads; i++)
+        tks_workspace_release(&batch->workspaces[i]);
     tks_free(batch->rows);
     tks_free((void *)batch->seen);
     tks_free(batch);
@@ -54,21 +53,21 @@ const tks_error *tks_batch_error(const tks_batch *batch, size_t row) {
     return failed ? &batch->rows[row].error : NULL;
 }
 
-tks_status tks_batch_reserve_masks(tks_batch *batch, size_t words, tks_error *error) {
-    for (uint32_t i = 0; i < batch->options.threads; i++) {
-        tks_worker *worker = &batch->workers[i];
-        if (!tks_grow_array(&worker->mask, &worker->mask_capacity, words, sizeof *worker->mask))
-            return tks_report_no_memory(error);
-    }
-    return TKS_OK;
+tks_status tks_fill_row_mask(tks_workspace *work, tks_matcher *matcher, tks_row *row,
+                             tks_error *error) {
+    row->mask_words = tks_mask_words(matcher->grammar->vocab->width);
+    if (!tks_grow_array(&work->mask, &work->mask_capacity, row->mask_words, sizeof *work->mask))
+        return tks_report_no_memory(error);
+    row->mask = work->mask;
+    return tks_matcher_fill(matcher, work->mask, row->mask_words, NULL, error);
 }
 
 void tks_batch_spread(tks_batch *batch, size_t count, tks_pool_task *task, void *context) {
     tks_pool_run(batch->pool, count, task, context);
     for (uint32_t i = 1; i < batch->options.threads; i++)
-        tks_workspace_grow_to(&batch->workers[0].work, &batch->workers[i].work);
+        tks_workspace_grow_to(&batch->workspaces[0], &batch->workspaces[i]);
     for (uint32_t i = 1; i < batch->options.threads; i++)
-        tks_workspace_grow_to(&batch->workers[i].work, &batch->workers[0].work);
+        tks_workspace_grow_to(&batch->workspaces[i], &batch->workspaces[0]);
 }
 
 tks_row tks_logit_row(const tks_logit_rows *logits, size_t index) {
@@ -78,11 +77,12 @@ tks_row tks_logit_row(const tks_logit_rows *logits, size_t index) {
 }
 
 tks_status tks_check_width(const tks_matcher *matcher, size_t width, tks_error *error) {
-    if (matcher && tks_matcher_width(matcher) != width)
+    size_t wanted = matcher ? matcher->grammar->vocab->width : width;
+    if (width != wanted)
         return tks_report(error, TKS_ERROR_ARGUMENT,
                           "logits: the width is %zu, but the grammar's vocabulary has width %zu "
                           "(for padded logits, give the vocabulary its `width`)",
-                          width, tks_matcher_width(matcher));
+                          width, wanted);
     return TKS_OK;
 }
 
@@ -185,8 +185,23 @@ static void lay_out_row(tks_batch_call *call, size_t index) {
                          all->draft_parents ? all->draft_parents + first : NULL, (int32_t)count};
 }
 
-tks_status tks_batch_open(tks_batch_call *call, const tks_sequences *sequences,
-                          const tks_results *results, tks_error *error) {
+static void run_row(void *context, size_t index, uint32_t thread) {
+    const tks_batch_call *call = context;
+    tks_batch_row *row = &call->batch->rows[index];
+    row->work = &call->batch->workspaces[thread];
+    row->status = call->task(call, row);
+    row->finished |= tks_matcher_is_terminated(row->matcher);
+    if (row->status)
+        tks_error_wrap(&row->error, "row %zu", index);
+    call->results.statuses[index] = row->status;
+    if (call->results.counts)
+        call->results.counts[index] = row->committed;
+    if (call->results.finished)
+        call->results.finished[index] = row->finished;
+}
+
+tks_status tks_batch_run(tks_batch_call *call, const tks_sequences *sequences,
+                         const tks_results *results, tks_error *error) {
     tks_batch *batch = call->batch;
     if (!batch)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
@@ -211,28 +226,12 @@ tks_status tks_batch_open(tks_batch_call *call, const tks_sequences *sequences,
             return tks_report(error, TKS_ERROR_ARGUMENT, "row %zu: %s", index,
                               batch->rows[index].error.message);
     }
-    return TKS_OK;
-}
-
-static void run_row(void *context, size_t index, uint32_t thread) {
-    const tks_batch_call *call = context;
-    tks_batch_row *row = &call->batch->rows[index];
-    row->worker = &call->batch->workers[thread];
-    row->status = call->task(call, row);
-    row->finished |= tks_matcher_is_terminated(row->matcher);
-    if (row->status)
-        tks_error_wrap(&row->error, "row %zu", index);
-    call->results.statuses[index] = row->status;
-    if (call->results.counts)
-        call->results.counts[index] = row->committed;
-    if (call->results.finished)
-        call->results.finished[index] = row->finished;
-}
-
-void tks_batch_run(tks_batch_call *call) {
-    size_t count = call->sequences.count;
-    call->batch->row_count = (uint32_t)count;
+    status = call->check(call, error);
+    if (status)
+        return status;
+    batch->row_count = (uint32_t)count;
     if (count > 1)
-        refuse_repeats(call->batch, 4 * count);
-    tks_batch_spread(call->batch, count, run_row, call);
+        refuse_repeats(batch, 4 * count);
+    tks_batch_spread(batch, count, run_row, call);
+    return TKS_OK;
 }

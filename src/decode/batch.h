@@ -30,20 +30,13 @@ tks_status tks_drafts_check(const tks_drafts *drafts, size_t id_count, tks_error
 /* `name` is the field that holds the count. */
 tks_status tks_check_draft_count(const char *name, size_t count, tks_error *error);
 
-/* What one thread works in. */
-typedef struct tks_worker {
-    tks_workspace work;
-    uint32_t *mask;
-    uint32_t mask_capacity;
-} tks_worker;
-
 typedef struct tks_batch_row {
     size_t index;
     tks_matcher *matcher;
     tks_sampler *sampler;
     tks_drafts drafts;
     size_t first_position, position_count; /* in the logits and the masks */
-    tks_worker *worker;
+    tks_workspace *work;
 
     tks_status status;
     uint32_t committed;
@@ -57,39 +50,36 @@ struct tks_batch {
     tks_batch_row *rows;
     const void **seen; /* a hash set, to find a handle that is in two rows */
     uint32_t row_count, row_capacity, seen_capacity;
-    tks_worker workers[];
+    tks_workspace workspaces[]; /* one to a thread */
 };
 
 typedef struct tks_batch_call tks_batch_call;
 
-/* Runs for every row, even one whose status already holds an error, and returns its status. */
-typedef tks_status tks_row_task(const tks_batch_call *call, tks_batch_row *row);
-
 /* The caller's arguments. Each task reads those that its call has. */
 struct tks_batch_call {
     tks_batch *batch;
-    tks_row_task *task;
+    tks_status (*check)(const tks_batch_call *call, tks_error *error); /* what only this call has */
+    /* Runs for every row, even one whose status already holds an error, and returns its status. */
+    tks_status (*task)(const tks_batch_call *call, tks_batch_row *row);
     const tks_logit_rows *logits;
     const tks_mask_rows *masks; /* NULL for a step that fills its own */
     uint32_t *masks_out;
     const int32_t *tokens;
     size_t mask_words, max_tokens;
 
-    /* Set by tks_batch_open. */
+    /* Set by tks_batch_run. */
     tks_sequences sequences;
     tks_results results;
     size_t position_count;
 };
 
-/* Reads and checks what all calls share, and lays out the batch's rows. */
-tks_status tks_batch_open(tks_batch_call *call, const tks_sequences *sequences,
-                          const tks_results *results, tks_error *error);
+/* Checks a call, runs its task on the rows, and writes each one's status, count and `finished`. */
+tks_status tks_batch_run(tks_batch_call *call, const tks_sequences *sequences,
+                         const tks_results *results, tks_error *error);
 
-/* Runs the task over the rows, and writes each one's status, count and `finished`. */
-void tks_batch_run(tks_batch_call *call);
-
-/* Gives each thread a mask of `words` words. */
-tks_status tks_batch_reserve_masks(tks_batch *batch, size_t words, tks_error *error);
+/* Fills the workspace's mask from a matcher, and makes it the row's. */
+tks_status tks_fill_row_mask(tks_workspace *work, tks_matcher *matcher, tks_row *row,
+                             tks_error *error);
 
 /* Runs a job on the batch's threads. Each workspace then grows to the largest, so that later steps
  * do not allocate, whichever threads take part. */
@@ -97,11 +87,6 @@ void tks_batch_spread(tks_batch *batch, size_t count, tks_pool_task *task, void 
 
 /* A row of the logits, without a mask. */
 tks_row tks_logit_row(const tks_logit_rows *logits, size_t index);
-
-/* 0 for a row without a matcher. */
-static inline size_t tks_matcher_width(const tks_matcher *matcher) {
-    return matcher ? tks_vocab_width(tks_grammar_vocab(tks_matcher_grammar(matcher))) : 0;
-}
 
 /* Logits are for a grammar only if they have its vocabulary's width. `matcher` may be NULL. */
 tks_status tks_check_width(const tks_matcher *matcher, size_t width, tks_error *error);

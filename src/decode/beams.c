@@ -169,21 +169,16 @@ typedef struct scoring {
 static void make_offer(void *context, size_t beam, uint32_t thread) {
     const scoring *job = context;
     const tks_beams *b = job->beams;
-    tks_worker *worker = &job->batch->workers[thread];
+    tks_workspace *work = &job->batch->workspaces[thread];
     tks_matcher *matcher = b->now.matchers[beam];
     tks_row row = tks_logit_row(job->logits, beam);
     offer *own = &b->offers[beam];
-    own->status = TKS_OK;
     own->count = b->offer_size;
     own->taken = 0;
-    if (matcher) {
-        row.mask = worker->mask;
-        row.mask_words = tks_mask_words(row.width);
-        own->status = tks_matcher_fill(matcher, worker->mask, row.mask_words, NULL, &own->error);
-    }
+    own->status = matcher ? tks_fill_row_mask(work, matcher, &row, &own->error) : TKS_OK;
     if (!own->status)
-        own->status = tks_best_tokens(&worker->work, &row, b->options.renormalize, own->tokens,
-                                      &own->count, &own->error);
+        own->status = tks_best_tokens(work, &row, b->options.renormalize, own->tokens, &own->count,
+                                      &own->error);
     if (!own->status && own->count == 0)
         own->status = tks_report(&own->error, TKS_ERROR_NO_CHOICE,
                                  "nothing can be chosen: each logit is masked, NaN or -inf");
@@ -277,21 +272,17 @@ static void commit_step(tks_beams *b, int32_t *tokens, int32_t *parents) {
     }
 }
 
-static tks_status prepare_step(const scoring *job, tks_error *error) {
-    tks_beams *b = job->beams;
-    const tks_logit_rows *logits = job->logits;
+static tks_status prepare_step(tks_beams *b, const tks_logit_rows *logits, tks_error *error) {
     if (logits->rows < b->now.live_count)
         return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but %u beams are live",
                           logits->rows, b->now.live_count);
     tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
     if (!status)
         status = tks_check_width(b->now.matchers[0], logits->width, error);
-    if (status)
-        return status;
     size_t links = ((size_t)b->length + 1) * b->options.beams;
-    if (!tks_grow_array(&b->links, &b->link_capacity, links, sizeof *b->links))
+    if (!status && !tks_grow_array(&b->links, &b->link_capacity, links, sizeof *b->links))
         return tks_report_no_memory(error);
-    return tks_batch_reserve_masks(job->batch, tks_mask_words(logits->width), error);
+    return status;
 }
 
 tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_rows *logits,
@@ -302,7 +293,7 @@ tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_ro
     if (beams->now.live_count == 0)
         return TKS_OK;
     scoring job = {beams, batch ? batch : beams->own_batch, logits};
-    tks_status status = prepare_step(&job, error);
+    tks_status status = prepare_step(beams, logits, error);
     if (status)
         return status;
     tks_batch_spread(job.batch, beams->now.live_count, make_offer, &job);

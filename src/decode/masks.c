@@ -105,16 +105,16 @@ static tks_status fill_row(const tks_batch_call *call, tks_batch_row *row) {
     return status;
 }
 
+static tks_status check_fill(const tks_batch_call *call, tks_error *error) {
+    if (!call->masks_out && call->sequences.count)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "masks is NULL");
+    return TKS_OK;
+}
+
 tks_status tks_batch_fill(tks_batch *batch, const tks_sequences *sequences, uint32_t *masks,
                           size_t words, const tks_results *results, tks_error *error) {
-    tks_batch_call call = {batch, fill_row, .masks_out = masks, .mask_words = words};
-    tks_status status = tks_batch_open(&call, sequences, results, error);
-    if (status)
-        return status;
-    if (!masks && call.sequences.count)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "masks is NULL");
-    tks_batch_run(&call);
-    return TKS_OK;
+    tks_batch_call call = {batch, check_fill, fill_row, .masks_out = masks, .mask_words = words};
+    return tks_batch_run(&call, sequences, results, error);
 }
 
 static void apply_row(void *context, size_t index, uint32_t thread) {

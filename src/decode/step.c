@@ -26,16 +26,11 @@ static tks_status advance(tks_batch_row *row, int32_t token) {
     return TKS_OK;
 }
 
-static tks_status fill_own_mask(tks_batch_row *row) {
-    size_t words = tks_mask_words(tks_matcher_width(row->matcher));
-    return tks_matcher_fill(row->matcher, row->worker->mask, words, NULL, &row->error);
-}
-
 /* If a token from the caller fails because the row is at a dead end or a limit, reports that. */
 static tks_status find_cause(tks_batch_row *row, tks_status status) {
     if (!row->matcher || (status != TKS_ERROR_REFUSED && status != TKS_ERROR_NO_CHOICE))
         return status;
-    tks_status cause = fill_own_mask(row);
+    tks_status cause = tks_fill_row_mask(row->work, row->matcher, &(tks_row){0}, &row->error);
     return cause ? cause : status;
 }
 
@@ -109,14 +104,12 @@ static tks_status draw(const tks_batch_call *call, tks_batch_row *row, int32_t p
     if (masks) {
         request.row.mask =
             masks->data + ((ptrdiff_t)row->first_position + position) * masks->stride;
+        request.row.mask_words = tks_mask_words(request.row.width);
     } else if (row->matcher) {
-        request.row.mask = row->worker->mask;
-        status = fill_own_mask(row);
+        status = tks_fill_row_mask(row->work, row->matcher, &request.row, &row->error);
     }
-    request.row.mask_words = tks_mask_words(request.row.width);
     if (!status)
-        status =
-            tks_sampler_choose(row->sampler, &row->worker->work, &request, choice, &row->error);
+        status = tks_sampler_choose(row->sampler, row->work, &request, choice, &row->error);
     if (!status)
         status = advance(row, choice->token);
     if (!status)
@@ -173,21 +166,14 @@ static tks_status check_step(const tks_batch_call *call, tks_error *error) {
     if (call->masks && (!call->masks->data || call->masks->words < tks_mask_words(logits->width)))
         return tks_report(error, TKS_ERROR_ARGUMENT, "masks needs %zu words a row for %zu logits",
                           tks_mask_words(logits->width), logits->width);
-    tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
-    return status ? status
-                  : tks_batch_reserve_masks(call->batch, tks_mask_words(logits->width), error);
+    return tks_check_logits(logits->data, logits->dtype, logits->width, error);
 }
 
 tks_status tks_batch_step(tks_batch *batch, const tks_sequences *sequences,
                           const tks_logit_rows *logits, const tks_mask_rows *masks,
                           const tks_results *results, tks_error *error) {
-    tks_batch_call call = {batch, step_row, .logits = logits, .masks = masks};
-    tks_status status = tks_batch_open(&call, sequences, results, error);
-    if (!status)
-        status = check_step(&call, error);
-    if (!status)
-        tks_batch_run(&call);
-    return status;
+    tks_batch_call call = {batch, check_step, step_row, .logits = logits, .masks = masks};
+    return tks_batch_run(&call, sequences, results, error);
 }
 
 /* ---- Tokens that the engine chose ---- */
@@ -211,25 +197,15 @@ static tks_status accept_row(const tks_batch_call *call, tks_batch_row *row) {
     return row->status;
 }
 
-static size_t widest_mask(const tks_batch_call *call) {
-    size_t widest = 0;
-    for (size_t i = 0; i < call->sequences.count; i++) {
-        size_t width = tks_matcher_width(call->batch->rows[i].matcher);
-        widest = width > widest ? width : widest;
-    }
-    return tks_mask_words(widest);
+static tks_status check_accept(const tks_batch_call *call, tks_error *error) {
+    if (!call->tokens && call->max_tokens && call->sequences.count)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "tokens is NULL");
+    return TKS_OK;
 }
 
 tks_status tks_batch_accept(tks_batch *batch, const tks_sequences *sequences, const int32_t *tokens,
                             size_t max_tokens, const tks_results *results, tks_error *error) {
-    tks_batch_call call = {batch, accept_row, .tokens = tokens, .max_tokens = max_tokens};
-    tks_status status = tks_batch_open(&call, sequences, results, error);
-    if (status)
-        return status;
-    if (!tokens && max_tokens && call.sequences.count)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "tokens is NULL");
-    status = tks_batch_reserve_masks(batch, widest_mask(&call), error);
-    if (!status)
-        tks_batch_run(&call);
-    return status;
+    tks_batch_call call = {batch, check_accept, accept_row, .tokens = tokens,
+                           .max_tokens = max_tokens};
+    return tks_batch_run(&call, sequences, results, error);
 }

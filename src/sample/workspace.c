@@ -8,6 +8,7 @@ void tks_workspace_release(tks_workspace *work) {
     tks_free(work->memory);
     tks_free(work->counts);
     tks_free(work->matches);
+    tks_free(work->mask);
 }
 
 #define CACHE_LINE 64
@@ -72,4 +73,6 @@ void tks_workspace_grow_to(tks_workspace *work, const tks_workspace *model) {
         (void)tks_workspace_fresh_counts(work, 0);
     (void)tks_grow_within(&work->matches, &work->match_capacity, model->match_capacity, 0,
                           sizeof *work->matches);
+    (void)tks_grow_within(&work->mask, &work->mask_capacity, model->mask_capacity, 0,
+                          sizeof *work->mask);
 }

@@ -20,11 +20,12 @@ typedef struct tks_workspace {
     uint32_t *visits;              /* scratch: the groups to read again */
     uint64_t *sums;                /* scratch: their exact weights */
     float *estimates;              /* scratch: their estimated weights */
-    /* Made when a setting first needs them. */
+    /* Made when first needed. */
     uint32_t *counts;    /* one a token */
     uint32_t counts_end; /* all of them are below this */
     uint32_t *matches;   /* DRY's repeat lengths */
-    uint32_t match_capacity;
+    uint32_t *mask;      /* for a caller that fills one and samples under it */
+    uint32_t match_capacity, mask_capacity;
 } tks_workspace;
 
 void tks_workspace_release(tks_workspace *work);
