@@ -8,8 +8,6 @@
 #include "vocab/index/trie.h"
 #include <toksieve/device.h>
 
-#define TKS_GROUP_WORDS (TKS_GROUP / 32)
-
 /* ---- Vocabularies ---- */
 
 typedef struct tks_device_trie {

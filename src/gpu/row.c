@@ -65,7 +65,7 @@ static void check_sampler(tks_queue *queue, const tks_settings *settings,
         tks_queue_fail(queue, TKS_ERROR_LIMIT,
                        "logit_bias and banned_ids have %zu entries, but max_edits is %u", edits,
                        memory->max_edits);
-    if (!memory->max_edits && (settings->penalizes || options->min_tokens))
+    if (!memory->max_edits && (tks_penalizes(options) || options->min_tokens))
         tks_queue_fail(queue, TKS_ERROR_LIMIT, "%s cannot apply, as max_edits is 0",
                        options->min_tokens ? "min_tokens" : "the penalties");
 }
@@ -103,7 +103,7 @@ static tks_packed_row pack(tks_queue *queue, const tks_device_row *row,
         .min_tokens = options->min_tokens,
         .max_tokens = (uint32_t)row->max_tokens,
         .first_step = row->first_step,
-        .penalizes = settings->penalizes,
+        .penalizes = tks_penalizes(options),
         .penalty_window = options->penalty_window,
         .count_prompt = options->count_prompt,
         .bias_count = (uint32_t)(options->logit_bias_count + options->banned_count),

@@ -70,12 +70,6 @@ INLINE longs widen(int half, uints values) {
                                              : _mm256_castsi256_si128((__m256i)values));
 }
 
-INLINE longs add_reaching(longs sums, const uint64_t *weights, uints keys, uint32_t floor) {
-    __m256i flags = _mm256_permute4x64_epi64((__m256i)(keys >= floor), 0xD8);
-    return sums + (((longs)load(weights) & (longs)_mm256_unpacklo_epi32(flags, flags)) +
-                   ((longs)load(weights + 4) & (longs)_mm256_unpackhi_epi32(flags, flags)));
-}
-
 #define KERNELS tks_avx2_kernels
 #include "sample/vector_kernels.h"
 

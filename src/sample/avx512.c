@@ -70,14 +70,6 @@ INLINE longs widen(int half, uints values) {
                                              : _mm512_castsi512_si256((__m512i)values));
 }
 
-/* Comparing twice is faster than what Clang makes of splitting one mask. */
-INLINE longs add_reaching(longs sums, const uint64_t *weights, uints keys, uint32_t floor) {
-    __mmask8 first = (__mmask8)bits_at_most(splat(floor), keys);
-    __mmask8 second = (__mmask8)bits_at_most(splat(floor), swap_lanes(8, keys));
-    return sums + ((longs)_mm512_maskz_loadu_epi64(first, weights) +
-                   (longs)_mm512_maskz_loadu_epi64(second, weights + 8));
-}
-
 #define KERNELS tks_avx512_kernels
 #include "sample/vector_kernels.h"
 

@@ -52,7 +52,7 @@ static uint64_t filter(tks_job *job) {
         return 0;
 
     settings->backend->method->list_kept(job);
-    tks_list_check_top(job);
+    tks_expect_unchanged(job, tks_list_top(job) == job->top);
     if (settings->typical_p > 0)
         tks_filter_typical(job);
     if (job->xtc)

@@ -98,18 +98,13 @@ static void penalize(tks_job *job, const tks_sampler *sampler) {
 
 void tks_penalize_list(tks_job *job) {
     const tks_list list = job->list;
-    const uint32_t *entries = job->work->counts;
-    const uint32_t base = job->deferred_base;
-    uint32_t *places = job->work->places;
-    uint32_t found = 0;
     for (uint32_t i = 0; i < list.count; i++) {
-        places[found] = i;
-        found += entries[list.ids[i]] >= base;
+        uint32_t entry = job->work->counts[list.ids[i]];
+        if (entry >= job->deferred_base)
+            list.keys[i] =
+                tks_key(tks_penalize(tks_bits_of(tks_key_logit(list.keys[i])),
+                                     entry - job->deferred_base, job->settings->rules.penalties));
     }
-    for (const uint32_t *at = places; at < places + found; at++)
-        list.keys[*at] =
-            tks_key(tks_penalize(tks_bits_of(tks_key_logit(list.keys[*at])),
-                                 entries[list.ids[*at]] - base, job->settings->rules.penalties));
 }
 
 /* Sets matches[age] to how many of the latest tokens also occur just before the latest `age`. This
@@ -193,7 +188,7 @@ void tks_apply_edits(tks_job *job, const tks_sampler *sampler, bool hold_back_eo
     ban(job, options->banned_ids, options->banned_count);
     if (hold_back_eos)
         ban(job, options->eos_ids, options->eos_count);
-    if (job->settings->penalizes)
+    if (tks_penalizes(options))
         penalize(job, sampler);
     if (options->dry_multiplier != 0)
         apply_dry(job, sampler);

@@ -68,7 +68,7 @@ void tks_filter_typical(tks_job *job) {
     uint64_t goal = tks_top_p_goal(total, job->settings->typical_p);
     tks_list_keep_cut(job, ranked.keys, tks_find_cut(job, &ranked, goal, 0, 1, UINT32_MAX));
     job->whole_weight = 0;
-    job->top = tks_largest_key(job->list.keys, job->list.count);
+    job->top = tks_list_top(job);
 }
 
 /* Of the tokens whose probability reaches the threshold, keeps only the one that ranks last. */
@@ -91,7 +91,7 @@ void tks_mark_xtc(tks_job *job, uint64_t total) {
 void tks_filter_xtc(tks_job *job) {
     tks_mark_xtc(job, tks_list_weigh(job, job->settings->rules.filter_scale));
     tks_list_keep_above(job, TKS_LOWEST_KEY);
-    job->top = tks_largest_key(job->list.keys, job->list.count);
+    job->top = tks_list_top(job);
 }
 
 uint32_t tks_mirostat_floor(const tks_job *job, int32_t reach) {

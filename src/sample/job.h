@@ -68,8 +68,9 @@ void tks_penalize_list(tks_job *job);
 
 /* ---- list.c: each works on job->list ---- */
 
-/* Expects the list to have the top that the scan found, and nothing above it. */
-void tks_list_check_top(const tks_job *job);
+static inline uint32_t tks_list_top(const tks_job *job) {
+    return tks_largest_key(job->list.keys, job->list.count);
+}
 
 /* Weighs the tokens against job->top, and returns their sum. */
 uint64_t tks_list_weigh(tks_job *job, tks_scale scale);

@@ -3,14 +3,6 @@
 #include "sample/job.h"
 #include <math.h>
 
-void tks_list_check_top(const tks_job *job) {
-    const tks_list *list = &job->list;
-    uint32_t *tops = job->work->places;
-    uint32_t count =
-        job->kernels->keep_within(list->keys, list->keys, list->count, job->top, UINT32_MAX, tops);
-    tks_expect_unchanged(job, tks_largest_key(tops, count) == job->top);
-}
-
 uint64_t tks_list_weigh(tks_job *job, tks_scale scale) {
     tks_list *list = &job->list;
     return tks_kernels_for(job, job->top)
@@ -40,29 +32,21 @@ static tks_cut add_ties(const tks_job *job, const tks_list *list, uint64_t goal,
     return cut;
 }
 
-/* A key above `floor` and up to `ceiling`. The one halfway between their logits finds a usual cut
- * soonest, and the one halfway between the keys bounds the number of steps. */
-static uint32_t middle_key(uint32_t floor, uint32_t ceiling, bool by_logit) {
-    uint32_t key =
-        tks_key(tks_bits_of(tks_key_logit(floor) * 0.5F + tks_key_logit(ceiling) * 0.5F));
-    return by_logit && key > floor && key <= ceiling ? key : ceiling - (ceiling - floor) / 2;
-}
-
 tks_cut tks_find_cut(const tks_job *job, const tks_list *list, uint64_t goal, uint64_t spare,
                      uint32_t floor, uint32_t ceiling) {
     uint64_t above_ceiling = 0;
     /* Each step moves an end of the range to a key of the list, so ties take no further steps. */
-    for (int step = 0; floor < ceiling; step++) {
-        uint32_t middle = middle_key(floor, ceiling, step < 16);
+    while (floor < ceiling) {
+        uint32_t middle = ceiling - (ceiling - floor) / 2;
         tks_sides sides = job->kernels->split(list, middle);
         if (sides.weight - goal < spare)
             return (tks_cut){sides.least_reaching, TKS_UNBOUNDED, sides.weight};
-        /* Which side the cut is on is unpredictable, so this selects with masks. */
-        uint64_t is_short = -(uint64_t)(sides.weight < goal);
-        uint32_t below = sides.greatest_below < middle ? sides.greatest_below : floor;
-        floor += (sides.least_reaching - floor) & ~(uint32_t)is_short;
-        ceiling -= (ceiling - below) & (uint32_t)is_short;
-        above_ceiling += (sides.weight - above_ceiling) & is_short;
+        if (sides.weight >= goal) {
+            floor = sides.least_reaching;
+        } else {
+            ceiling = sides.greatest_below < middle ? sides.greatest_below : floor;
+            above_ceiling = sides.weight;
+        }
     }
     return add_ties(job, list, goal, (tks_cut){floor, 0, above_ceiling});
 }
@@ -94,29 +78,21 @@ static bool ranks_before(const uint32_t *keys, uint32_t a, uint32_t b) {
     return keys[a] != keys[b] ? keys[a] > keys[b] : a < b;
 }
 
-static void sift_down(const uint32_t *keys, uint32_t *heap, uint32_t count, uint32_t at) {
-    uint32_t moved = heap[at];
-    for (uint32_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
-        if (child + 1 < count && ranks_before(keys, heap[child], heap[child + 1]))
-            child++;
-        if (!ranks_before(keys, moved, heap[child]))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-}
-
-/* A heap sort, since qsort may allocate. */
+/* A Shell sort, since qsort may allocate. */
 void tks_list_rank(const tks_list *list, uint32_t *order) {
     for (uint32_t i = 0; i < list->count; i++)
         order[i] = i;
-    for (uint32_t at = list->count / 2; at-- > 0;)
-        sift_down(list->keys, order, list->count, at);
-    for (uint32_t count = list->count; count-- > 1;) {
-        uint32_t last = order[0];
-        order[0] = order[count];
-        order[count] = last;
-        sift_down(list->keys, order, count, 0);
+    uint32_t gap = 1;
+    while (gap < list->count / 9)
+        gap = 3 * gap + 1;
+    for (; gap > 0; gap /= 3) {
+        for (uint32_t i = gap; i < list->count; i++) {
+            uint32_t moved = order[i];
+            uint32_t at = i;
+            for (; at >= gap && ranks_before(list->keys, moved, order[at - gap]); at -= gap)
+                order[at] = order[at - gap];
+            order[at] = moved;
+        }
     }
 }
 

@@ -56,8 +56,7 @@ static void rank_tokens(tks_scope *scope, void *argument) {
     if (job.top == TKS_NO_KEY || wanted == 0)
         return;
     tks_list_first(&job, wanted, TKS_LOWEST_KEY);
-    tks_expect_unchanged(&job, job.top <= of.top);
-    tks_list_check_top(&job);
+    tks_expect_unchanged(&job, job.top <= of.top && tks_list_top(&job) == job.top);
     tks_list_rank(&job.list, job.work->ranks);
     uint32_t top_surprise = tks_top_surprise(of.total);
     for (uint32_t rank = 0; rank < job.list.count; rank++) {

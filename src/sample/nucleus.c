@@ -38,7 +38,7 @@ typedef struct nucleus {
     uint32_t floor;
     row_head head;
     uint64_t high_goal;
-    tks_cut cut;     /* for the low goal, or a little less */
+    tks_cut cut;     /* for the lowest goal */
     bool is_certain; /* the highest goal has that cut too */
 } nucleus;
 
@@ -56,17 +56,15 @@ static nucleus start_nucleus(tks_job *job, tks_bounds mass, uint32_t floor) {
     return search;
 }
 
-/* Brings the cut up to date with the bounds. One that is only for a draw may fall short by part of
- * what they leave open, which saves steps. False if that would take too long a list. */
+/* Brings the cut up to date with the bounds. False if that would take too long a list, where a
+ * draw can do without. */
 static bool update_cut(tks_job *job, nucleus *search, bool is_for_draw) {
     uint32_t top_p = job->settings->rules.top_p;
-    uint64_t low_goal = tks_top_p_goal(search->mass.low, top_p);
+    uint64_t goal = tks_top_p_goal(search->mass.low, top_p);
+    goal += goal == 0;
     search->high_goal = tks_top_p_goal(search->mass.high, top_p);
-    uint64_t spare = is_for_draw ? (search->high_goal - low_goal) / 2 : 0;
-    spare = spare < low_goal ? spare : 0;
-    uint64_t goal = low_goal - spare + (low_goal == 0);
     while (search->head.weight < goal && search->head.floor > search->floor) {
-        uint64_t missing = low_goal - search->head.weight;
+        uint64_t missing = goal - search->head.weight;
         uint32_t reach = longer_reach(search->head, search->mass.low, missing);
         /* Most of the missing weight is in the first part of the step. */
         uint64_t usual_weight = tks_weight((2 * search->head.reach + reach) / 3);
@@ -75,7 +73,7 @@ static bool update_cut(tks_job *job, nucleus *search, bool is_for_draw) {
         search->head = list_head(job, reach, search->floor);
     }
     if (search->cut.weight < goal)
-        search->cut = tks_find_cut(job, &job->list, goal, spare, search->head.floor, job->top);
+        search->cut = tks_find_cut(job, &job->list, goal, 0, search->head.floor, job->top);
     /* A cut that falls short has every token that reaches the floor. */
     search->is_certain = search->cut.weight >= search->high_goal || search->cut.weight < goal;
     return true;

@@ -41,13 +41,6 @@ INLINE longs widen(int half, uints values) {
                         : (uints){values[0], 0, values[1], 0});
 }
 
-INLINE longs add_reaching(longs sums, const uint64_t *weights, uints keys, uint32_t floor) {
-    ints flags = keys >= floor;
-    return sums +
-           (((longs)load(weights) & (longs)(ints){flags[0], flags[0], flags[1], flags[1]}) +
-            ((longs)load(weights + 2) & (longs)(ints){flags[2], flags[2], flags[3], flags[3]}));
-}
-
 #ifdef __wasm_simd128__
 #include <wasm_simd128.h>
 

@@ -147,6 +147,7 @@ TKS_PORTABLE uint32_t tks_distance(uint32_t key, uint32_t top, tks_scale scale) 
 /* A row is cut into groups of this many ids. The size is part of the recipe, not a tuning knob: a
  * group is weighed against its own largest logit, so that one pass can weigh a whole row. */
 #define TKS_GROUP 256U
+#define TKS_GROUP_WORDS (TKS_GROUP / 32) /* of a mask */
 
 #define TKS_LOCAL_ONE 0x800000U /* 2^23: the local weight of a group's largest logit */
 #define TKS_WEIGHT_BITS 38      /* the weight of a row's largest logit is 2^38 */

@@ -67,8 +67,8 @@ tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
 
 tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
 
-/* Makes room in the history, so that the next `count` commits or accepts cannot fail. */
-tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *error);
+/* Makes room in the history, so that the next `extra` commits or accepts cannot fail. */
+tks_status tks_sampler_reserve(tks_sampler *sampler, size_t extra, tks_error *error);
 
 /* Accepts a choice's token, with what Mirostat learned from it, and advances the step counter. */
 tks_status tks_sampler_commit(tks_sampler *sampler, const tks_choice *choice, tks_error *error);

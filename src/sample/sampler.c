@@ -65,23 +65,19 @@ static bool resize(int32_t **array, size_t capacity) {
     return resized != NULL;
 }
 
-static tks_status make_room(tks_sampler *sampler, size_t used, size_t extra, tks_error *error) {
+tks_status tks_sampler_reserve(tks_sampler *sampler, size_t extra, tks_error *error) {
     const tks_sampler_options *options = &sampler->settings.options;
-    if (extra > TKS_MAX_HISTORY - used)
+    if (extra > TKS_MAX_HISTORY - sampler->count)
         return tks_report(error, TKS_ERROR_LIMIT, "the history would pass TKS_MAX_HISTORY (%u)",
                           TKS_MAX_HISTORY);
-    if (used + extra <= sampler->capacity)
+    if (sampler->count + extra <= sampler->capacity)
         return TKS_OK;
-    size_t capacity = 2 * (used + extra) + 1024;
+    size_t capacity = 2 * (sampler->count + extra) + 1024;
     if ((tks_reads_history(options) && !resize(&sampler->tokens, capacity)) ||
         (options->mirostat_tau > 0 && !resize(&sampler->mus, capacity)))
         return tks_report_no_memory(error);
     sampler->capacity = capacity;
     return TKS_OK;
-}
-
-tks_status tks_sampler_reserve(tks_sampler *sampler, size_t count, tks_error *error) {
-    return make_room(sampler, sampler->count, count, error);
 }
 
 tks_status tks_sampler_copy(const tks_sampler *sampler, tks_sampler **copy, tks_error *error) {
@@ -90,7 +86,7 @@ tks_status tks_sampler_copy(const tks_sampler *sampler, tks_sampler **copy, tks_
     tks_sampler *made = NULL;
     tks_status status = tks_sampler_new(&sampler->settings.options, &made, error);
     if (status == TKS_OK)
-        status = make_room(made, 0, sampler->count, error);
+        status = tks_sampler_reserve(made, sampler->count, error);
     if (status != TKS_OK) {
         tks_sampler_free(made);
         return status;
@@ -204,7 +200,8 @@ tks_status tks_sampler_set_prompt(tks_sampler *sampler, const int32_t *tokens, s
                                   tks_error *error) {
     if (!sampler || (!tokens && count > 0))
         return report_null(sampler ? "prompt" : "sampler", error);
-    tks_status status = make_room(sampler, 0, count, error);
+    tks_status status =
+        tks_sampler_reserve(sampler, count > sampler->count ? count - sampler->count : 0, error);
     if (status != TKS_OK)
         return status;
     for (size_t i = 0; i < count; i++)

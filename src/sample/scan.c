@@ -96,7 +96,7 @@ void tks_lower_top(tks_job *job) {
         tks_list_best(job);
     if (job->has_top_k || job->list.count == 0)
         tks_list_first(job, job->has_top_k ? job->top_k : 1, TKS_LOWEST_KEY);
-    uint32_t top = tks_largest_key(job->list.keys, job->list.count);
+    uint32_t top = tks_list_top(job);
     if (top < job->top)
         cap_group_keys(job, top);
     job->top = top;

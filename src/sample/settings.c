@@ -159,7 +159,6 @@ void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampl
         own->dry_multiplier = 0;
 
     settings->rules = rules_of(own);
-    settings->penalizes = tks_penalizes(own);
     settings->typical_p = share_for(own->typical_p);
     settings->tau = (int32_t)((double)own->mirostat_tau * TKS_OCTAVE + 0.5);
     settings->eta = (int32_t)(own->mirostat_eta * 0x1p24 + 0.5);

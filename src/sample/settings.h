@@ -10,7 +10,6 @@ typedef struct tks_settings {
     tks_sampler_options options; /* with the seed in use, and its own lists and accelerator */
     const struct tks_backend *backend;
     tks_rules rules;
-    bool penalizes;
     uint32_t typical_p; /* a share of 2^32; 0 is off */
     int32_t tau;        /* Mirostat's target in 16.16 fixed point; 0 is off */
     int32_t eta;        /* its learning rate, in 8.24 */

@@ -66,9 +66,6 @@ INLINE uints to_integers(floats values);
  * set may add 2^31 to every result, which flips the sign of a sum of estimates and no more. */
 INLINE uints to_negative_integers(floats values);
 
-/* Adds to some lane of `sums` each of LANES weights whose key reaches `floor`. */
-INLINE longs add_reaching(longs sums, const uint64_t *weights, uints keys, uint32_t floor);
-
 /* Adds each lane's product to some lane of `sums`. */
 INLINE longs add_products(longs sums, uints a, uints b);
 

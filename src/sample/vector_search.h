@@ -147,10 +147,11 @@ KERNEL tks_sides split(const tks_list *shared, uint32_t floor) {
         uints keys = load_keys(list.keys, at, list.count);
         inverse_first = larger_ints(inverse_first, (ints)(origin - 1 - keys));
         last = larger_ints(last, (ints)(keys - origin));
+        uints reaches = -(uints)(keys >= floor); /* 1 or 0 */
+        counts += reaches;
         if (list.weights)
-            weights = add_reaching(weights, list.weights + at, keys, floor);
-        else
-            counts -= (uints)(keys >= floor);
+            weights += ((longs)load(list.weights + at) & -widen(0, reaches)) +
+                       ((longs)load(list.weights + at + LANES / 2) & -widen(1, reaches));
     }
     return (tks_sides){list.weights ? sum_of_longs(weights) : reduce(ADD, counts),
                        origin - 1 - reduce(LARGEST_INT, (uints)inverse_first),

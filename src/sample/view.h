@@ -9,8 +9,6 @@
 #include <string.h>
 #include <toksieve/toksieve.h>
 
-#define TKS_GROUP_WORDS (TKS_GROUP / 32)
-
 typedef struct tks_group {
     const void *logits;
     const uint32_t *mask; /* TKS_GROUP_WORDS words, or NULL to allow all */

@@ -91,7 +91,7 @@ typedef struct tks_prefix {
     uint64_t before, total;
 } tks_prefix;
 
-/* These three are for a block of TKS_PICK_THREADS. A barrier must come before `scratch`, which has
+/* These two are for a block of TKS_PICK_THREADS. A barrier must come before `scratch`, which has
  * a word for each warp, is used again. */
 TKS_DEVICE tks_prefix tks_block_prefix(uint64_t value, DEVICE uint64_t *scratch) {
     uint64_t before = TKS_IN_PARTS(tks_lanes_before, value);
@@ -102,14 +102,6 @@ TKS_DEVICE tks_prefix tks_block_prefix(uint64_t value, DEVICE uint64_t *scratch)
     before += tks_lanes_sum_wide(tks_lane() < tks_warp() ? sum : 0);
     tks_prefix prefix = {before, tks_lanes_sum_wide(sum)};
     return prefix;
-}
-
-TKS_DEVICE uint64_t tks_block_sum(uint64_t value, DEVICE uint64_t *scratch) {
-    value = tks_lanes_sum_wide(value);
-    if (tks_lane() == 0)
-        scratch[tks_warp()] = value;
-    tks_barrier();
-    return tks_lanes_sum_wide(tks_lane() < TKS_PICK_WARPS ? scratch[tks_lane()] : 0);
 }
 
 TKS_DEVICE uint64_t tks_block_max(uint64_t value, DEVICE uint64_t *scratch) {

@@ -19,7 +19,7 @@ typedef struct tks_block_budget {
     uint32_t refused;     /* the walk may have left out a token */
     uint32_t rules_bound; /* see tks_image_costs */
     uint32_t is_set, reads_drafts;
-    uint32_t off_path[2][TKS_BYTE_SET_WORDS / 2]; /* see budget_mask.h */
+    uint32_t off_path[2][TKS_BYTE_SET_WORDS / 2]; /* see inside.h */
 } tks_block_budget;
 
 /* Brings `forced_since` up to the row's output. Any new tokens came from its slots' masks, in

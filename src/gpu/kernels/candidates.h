@@ -29,10 +29,6 @@ TKS_DEVICE uint64_t tks_rank_from(uint32_t key) {
     return (uint64_t)key << 32;
 }
 
-TKS_DEVICE uint64_t tks_higher(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
 typedef struct tks_candidate {
     uint32_t logit, id;
 } tks_candidate;

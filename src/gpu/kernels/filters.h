@@ -74,7 +74,7 @@ TKS_DEVICE bool tks_is_wide(const THREAD tks_selection *row, tks_scale scale, ui
         sum += tks_rank_of_group(row, group) >= row->band.low ? (uint64_t)1 << COUNT_SHIFT
                : dropped ? tks_group_mass(row, group, scale) >> MASS_SHIFT
                          : 0;
-    sum = tks_block_sum(sum, shared->sums);
+    sum = tks_block_prefix(sum, shared->sums).total;
     return sum >> COUNT_SHIFT > tks_max(row->groups / 4, TKS_LIST_SIZE / TKS_GROUP) ||
            sum % ((uint64_t)1 << COUNT_SHIFT) > dropped >> MASS_SHIFT;
 }
@@ -126,9 +126,9 @@ TKS_DEVICE tks_band tks_plan_band(const THREAD tks_selection *row, const DEVICE 
     tks_band band = tks_band_from(row, plan.attempt == TKS_TRY_GUESS ? row->band.low : 0);
     if (plan.attempt != TKS_TRY_GUESS && plan.attempt != TKS_TRY_ALL)
         band = tks_estimate_band(
-            row, query, tks_higher(shared->cut, tks_rank_from(tks_weightless_key(row->top, rules))),
+            row, query, tks_max64(shared->cut, tks_rank_from(tks_weightless_key(row->top, rules))),
             tks_key_in(plan.least), (int32_t)plan.attempt - TKS_TRY_SAMPLE, shared);
-    band.low = tks_higher(band.low, plan.least);
+    band.low = tks_max64(band.low, plan.least);
     if (band.ceiling <= band.low || (plan.is_wide && plan.kind == TKS_BY_ID_AND_WEIGHT))
         band.ceiling = tks_ceiling_over(band.low);
     return band;
@@ -222,17 +222,17 @@ TKS_DEVICE uint32_t tks_draw_filtered(const DEVICE tks_call *call, THREAD tks_se
         }
         if (draws) {
             if (tks_thread() == 0)
-                shared->cut = tks_higher(shared->cut, tks_rank_from(shared->min_p_key));
+                shared->cut = tks_max64(shared->cut, tks_rank_from(shared->min_p_key));
             return tks_id_in(found);
         }
 
         /* The next query takes what is left, which the list and the sums above it mostly hold. */
         if (tks_thread() == 0)
-            shared->cut = tks_higher(shared->cut, found);
+            shared->cut = tks_max64(shared->cut, found);
         plan.kind = counts && rules->top_p ? TKS_BY_RANK_AND_WEIGHT : TKS_BY_ID_AND_WEIGHT;
         if (plan.kind == TKS_BY_ID_AND_WEIGHT)
-            found = tks_higher(found, tks_rank_from(shared->min_p_key));
-        row->band.low = plan.least = tks_higher(row->band.low, found);
+            found = tks_max64(found, tks_rank_from(shared->min_p_key));
+        row->band.low = plan.least = tks_max64(row->band.low, found);
         row->expected = counts                          ? tks_min(row->listed, rules->top_k)
                         : plan.attempt == TKS_TRY_GUESS ? 0
                                                         : row->listed;

@@ -53,8 +53,8 @@ TKS_DEVICE tks_orders tks_measure_candidates(const THREAD tks_selection *row, tk
             tks_measured_token token = {by_id ? (uint32_t)rank : rank, 1};
             if (rank < row->band.low || token.order < orders.low || token.order > orders.high)
                 continue;
-            met.low = token.order < met.low ? token.order : met.low;
-            met.high = token.order > met.high ? token.order : met.high;
+            met.low = tks_min64(met.low, token.order);
+            met.high = tks_max64(met.high, token.order);
             if (query.kind != TKS_BY_RANK_AND_COUNT)
                 token.measure = tks_weight(tks_distance(tks_key_in(rank), row->top, query.scale));
             if (to_bins) {
@@ -82,7 +82,7 @@ TKS_DEVICE uint64_t tks_goal_of(tks_query query, uint64_t total, DEVICE tks_sele
     uint64_t goal =
         tks_fraction_of(above + total, (uint32_t)(query.share >> 32), (uint32_t)query.share);
     /* A draw must pass its target, not just reach it. */
-    return tks_higher(goal + draws, above) - above;
+    return tks_max64(goal + draws, above) - above;
 }
 
 TKS_DEVICE bool tks_reaches(uint64_t before, uint64_t measure, uint64_t goal) {
@@ -104,7 +104,7 @@ TKS_DEVICE bool tks_enter_bin(THREAD tks_query *query, THREAD tks_orders *orders
     uint32_t shift = tks_bin_shift(*orders);
     uint64_t span = ((uint64_t)1 << shift) - 1;
     orders->high -= shared->found << shift;
-    orders->low = orders->high - orders->low > span ? orders->high - span : orders->low;
+    orders->low = orders->high - tks_min64(orders->high - orders->low, span);
     query->goal = shared->rest;
     return tks_reaches(0, prefix.total, goal);
 }
@@ -153,8 +153,8 @@ TKS_DEVICE uint64_t tks_find(THREAD tks_selection *row, tks_query query,
             row->band = tks_band_from(row, row->band.low);
         } else if (lists_again || !to_bins) {
             /* Ties crowd into one bin, unless the bins span only the orders that occur. */
-            orders.low = tks_higher(orders.low, ~tks_block_max(~met.low, shared->maxima));
-            orders.high = ~tks_higher(~orders.high, ~tks_block_max(met.high, shared->sums));
+            orders.low = tks_max64(orders.low, ~tks_block_max(~met.low, shared->maxima));
+            orders.high = tks_min64(orders.high, tks_block_max(met.high, shared->sums));
         }
         if (lists_again)
             row->listed = tks_list_band(row, tks_band_of(row, by_id, orders),

@@ -1,5 +1,5 @@
 /* Which of a slice's inside tokens fit a token budget, as the CPU (match/budget/slice_filter.c) and
- * a device (gpu/kernels/budget_mask.h) both decide it. Throughout, `budget` is what a token may
+ * a device (gpu/kernels/inside.h) both decide it. Throughout, `budget` is what a token may
  * leave of the cost of the lexeme's text.
  *
  * A token's cost depends on the state that it ends in, and on its length. Most tokens follow one
