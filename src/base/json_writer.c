@@ -15,11 +15,13 @@ tks_json tks_make_container(const tks_json_maker *make, tks_json_kind kind, cons
 
 void tks_text_add_escaped(tks_scope *scope, tks_text *out, tks_bytes text) {
     for (size_t at = 0; at < text.length; at++) {
+        size_t start = at;
+        while (at < text.length && !tks_needs_escape((uint8_t)text.data[at]))
+            at++;
+        tks_text_append(scope, out, text.data + start, at - start);
         uint8_t spelling[6];
-        if (tks_needs_escape((uint8_t)text.data[at]))
+        if (at < text.length)
             tks_text_append(scope, out, spelling, tks_spell_byte((uint8_t)text.data[at], spelling));
-        else
-            TKS_PUSH(scope, *out, text.data[at]);
     }
 }
 
