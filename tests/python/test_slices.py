@@ -164,6 +164,16 @@ def test_a_mask_takes_far_fewer_steps_than_there_are_tokens(large_vocab, rule, t
         assert matcher.accept_text(character)
 
 
+@pytest.mark.parametrize("rule", [{}, {"minLength": 3}, {"maxLength": 9}])
+@pytest.mark.parametrize("words", ["nest", "sat|tea|ion", "tin|sin|мир|é", "tt|on.e|a[io]+s"])
+def test_forbidden_sequences(vocab, words, rule):
+    schema = {"type": "string", "not": {"pattern": words}, **rule}
+    matcher = ts.Matcher(ts.Grammar.json_schema(vocab, schema))
+    for character in '"nesim':
+        assert matcher.accept_text(character)
+        assert allowed_tokens(matcher) == naive_tokens(matcher)
+
+
 def test_words_may_have_more_letters_than_sixteen_bits_can_number():
     letters = [chr(c) for c in range(0x80, 0x11800) if not 0xD800 <= c <= 0xDFFF]
     pieces = [bytes([byte]) for byte in range(256)] + [f"a{c}".encode() for c in letters]

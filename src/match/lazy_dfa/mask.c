@@ -63,20 +63,6 @@ static void add_words_below(walker *w, tks_rank_set set, uint32_t node) {
     w->work += (nodes[node].skip - node) / 2;
 }
 
-static bool allows_all_below(walker *w, uint32_t node, tks_lazy_state state, uint32_t kind) {
-    if (w->index->nodes[node].skip - node < MANY_WORDS ||
-        tks_lazy_cost(w->lazy, state) > w->key.limit)
-        return false;
-    uint32_t rest = w->classes->alphabets[kind].rest;
-    tks_word_summary ends = tks_summarize_words(
-        w->lazy, state, (tks_word_alphabet){rest, rest, rest}, w->key.limit, false);
-    if (ends.all != TKS_ALL_LENGTHS)
-        return false;
-    note_cost(w, ends.most_cost);
-    note_cost(w, tks_lazy_cost(w->lazy, state));
-    return true;
-}
-
 /* Walks the group's words of these lengths. Says whether it left any undecided
  * without listing them, which only a last mask must do. */
 static bool walk_words(walker *w, const tks_word_group *group, tks_lazy_state start,
@@ -84,6 +70,7 @@ static bool walk_words(walker *w, const tks_word_group *group, tks_lazy_state st
     tks_lazy *lazy = w->lazy;
     const tks_word_node *nodes = w->index->nodes;
     tks_lazy_state path[TKS_WORD_LENGTHS + 1];
+    uint32_t rest = w->classes->alphabets[group->kind].rest;
     bool unlisted = false;
     path[0] = start;
     for (uint32_t i = group[0].first_node, end = group[1].first_node; i < end; w->work++) {
@@ -99,7 +86,8 @@ static bool walk_words(walker *w, const tks_word_group *group, tks_lazy_state st
                 add_words_below(w, TKS_UNDECIDED, i);
             unlisted |= state & TKS_STATE_UNKNOWN;
             i = node.skip;
-        } else if (allows_all_below(w, i, state, group->kind)) {
+        } else if (node.skip - i >= MANY_WORDS &&
+                   tks_allows_all_endings(lazy, state, rest, w->key.limit, &w->most_cost)) {
             add_words_below(w, TKS_ALLOWED, i);
             i = node.skip;
         } else {

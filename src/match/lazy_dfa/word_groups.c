@@ -6,9 +6,12 @@
 /* A search that meets more states at one length, or in one automaton, gives up. */
 enum { WIDEST_FRONTIER = 32, LARGEST_SEARCH = 2048 };
 
-static const uint32_t *list_of(const tks_lazy *lazy, uint32_t list, uint32_t *count) {
-    *count = lazy->classes.lists[list];
-    return lazy->classes.lists + list + 1;
+typedef struct class_list {
+    uint32_t count, items[];
+} class_list;
+
+static const class_list *list_at(const tks_lazy *lazy, uint32_t offset) {
+    return (const class_list *)(lazy->classes.lists + offset);
 }
 
 static void allow(tks_word_summary *summary, tks_word_lengths lengths, uint32_t cost) {
@@ -31,13 +34,12 @@ typedef struct lexeme_search {
 
 typedef enum search_goal { REFUSAL, NEEDED_CLASS } search_goal;
 
-static bool takes_needed(const tks_lazy *lazy, const tks_dfa *dfa, uint32_t state,
-                         tks_word_alphabet alphabet) {
-    uint32_t count;
-    const uint32_t *classes = list_of(lazy, alphabet.needed, &count);
-    while (count && !tks_dfa_next(dfa, state, lazy->classes.examples[classes[count - 1]]))
-        count--;
-    return count != 0;
+static bool takes_any(const tks_lazy *lazy, const tks_dfa *dfa, uint32_t state,
+                      const class_list *classes) {
+    for (uint32_t i = 0; i < classes->count; i++)
+        if (tks_dfa_next(dfa, state, lazy->classes.examples[classes->items[i]]))
+            return true;
+    return false;
 }
 
 /* Breadth first, until a word meets the goal. */
@@ -49,13 +51,15 @@ static lexeme_search search_lexeme(tks_lazy *lazy, const tks_dfa *dfa, uint32_t 
     uint32_t found = 1;
     memset(seen, 0, seen_words * sizeof *seen);
     visits[0] = (visit){state, 0};
-    for (uint32_t at = 0, count; at < found && visits[at].length < TKS_WORD_LENGTHS; at++) {
+    for (uint32_t at = 0; at < found && visits[at].length < TKS_WORD_LENGTHS; at++) {
         visit from = visits[at];
-        const uint32_t *classes = list_of(lazy, at ? alphabet.rest : alphabet.first, &count);
+        const class_list *classes = list_at(lazy, at ? alphabet.rest : alphabet.first);
         bool stops = found > LARGEST_SEARCH ||
-                     (goal == NEEDED_CLASS && takes_needed(lazy, dfa, from.state, alphabet));
-        for (uint32_t i = 0; i < count && !stops; i++, lazy->work++) {
-            uint32_t next = tks_dfa_next(dfa, from.state, lazy->classes.examples[classes[i]]);
+                     (goal == NEEDED_CLASS &&
+                      takes_any(lazy, dfa, from.state, list_at(lazy, alphabet.needed)));
+        for (uint32_t i = 0; i < classes->count && !stops; i++, lazy->work++) {
+            uint32_t next =
+                tks_dfa_next(dfa, from.state, lazy->classes.examples[classes->items[i]]);
             stops = !next && goal == REFUSAL;
             if (next && !tks_bit_test(seen, next)) {
                 tks_bit_set(seen, next);
@@ -97,18 +101,13 @@ static void allow_inside(tks_lazy *lazy, tks_config config, tks_word_alphabet al
 static bool search_for_needed(tks_lazy *lazy, uint32_t record, uint32_t state,
                               tks_word_alphabet alphabet) {
     const tks_dfa *dfa = tks_lazy_automaton(lazy, record);
-    bool anywhere = dfa->state_count > LARGEST_SEARCH;
-    for (uint32_t i = 1; i < dfa->state_count && !anywhere; i++, lazy->work++)
-        anywhere = takes_needed(lazy, dfa, i, alphabet);
-    return anywhere &&
-           search_lexeme(lazy, dfa, state, alphabet, NEEDED_CLASS).horizon < TKS_WORD_LENGTHS;
+    return search_lexeme(lazy, dfa, state, alphabet, NEEDED_CLASS).horizon < TKS_WORD_LENGTHS;
 }
 
 /* A terminal may start at a word's first code point, or at a later one. */
 static bool any_start_reaches_needed(tks_lazy *lazy, tks_word_alphabet alphabet) {
     tks_word_alphabet later = {alphabet.rest, alphabet.rest, alphabet.needed};
-    uint32_t count;
-    const uint32_t *needed = list_of(lazy, alphabet.needed, &count);
+    const class_list *needed = list_at(lazy, alphabet.needed);
     bool reaches = false;
     for (uint32_t i = 0; i < lazy->cfg.tables->terminal_count && !reaches; i++) {
         uint32_t record = lazy->cfg.terminals[i];
@@ -118,7 +117,7 @@ static bool any_start_reaches_needed(tks_lazy *lazy, tks_word_alphabet alphabet)
                 search_for_needed(lazy, record, start, alphabet) ||
                 (later.first != alphabet.first && search_for_needed(lazy, record, start, later));
         } else { /* without a quote, JSON is all ASCII */
-            reaches = count && lazy->classes.examples[needed[0]] < 0x80;
+            reaches = needed->count && lazy->classes.examples[needed->items[0]] < 0x80;
         }
     }
     return reaches;
@@ -166,12 +165,26 @@ static tks_word_summary summarize_by_lexemes(tks_lazy *lazy, tks_lazy_state stat
 
 /* ---- Following every word through the lazy DFA, a length at a time ---- */
 
-/* The live states that the words of one length lead to. */
+/* The live states that the words of one length lead to, but for those that allow all endings. */
 typedef struct frontier {
     tks_lazy_state states[WIDEST_FRONTIER];
     uint32_t count;
-    bool some_dead, unknown; /* after a word of this length or a shorter one */
+    /* After a word of this length or a shorter one: */
+    bool some_dead, some_allowed, unknown;
+    uint32_t most_cost; /* of the states left out, and of their endings */
 } frontier;
+
+bool tks_allows_all_endings(tks_lazy *lazy, tks_lazy_state state, uint32_t rest, uint32_t limit,
+                            uint32_t *most_cost) {
+    uint32_t cost = tks_lazy_cost(lazy, state);
+    if (cost > limit)
+        return false;
+    tks_word_summary endings =
+        tks_summarize_words(lazy, state, (tks_word_alphabet){rest, rest, rest}, limit, false);
+    if (endings.all == TKS_ALL_LENGTHS)
+        *most_cost = (uint32_t)tks_max64(*most_cost, tks_max64(cost, endings.most_cost));
+    return endings.all == TKS_ALL_LENGTHS;
+}
 
 static bool contains(const frontier *f, tks_lazy_state state) {
     uint32_t count = f->count;
@@ -182,23 +195,26 @@ static bool contains(const frontier *f, tks_lazy_state state) {
 
 /* False if the lengths from here on are sure to be neither all allowed nor all refused, or if the
  * states are too many. */
-static bool advance(tks_lazy *lazy, const frontier *from, uint32_t list, uint32_t limit,
-                    frontier *next) {
-    uint32_t count;
-    const uint32_t *classes = list_of(lazy, list, &count);
-    *next = (frontier){.some_dead = from->some_dead, .unknown = from->unknown};
-    tks_lazy_spend(lazy, (uint64_t)2 * from->count * count);
+static bool advance(tks_lazy *lazy, const frontier *from, const class_list *classes, uint32_t rest,
+                    uint32_t limit, frontier *next) {
+    *next = *from;
+    next->count = 0;
+    tks_lazy_spend(lazy, (uint64_t)2 * from->count * classes->count);
     for (uint32_t i = 0; i < from->count; i++) {
-        for (uint32_t j = 0; j < count; j++) {
-            tks_lazy_state state = tks_lazy_next(lazy, from->states[i], classes[j]);
-            bool is_new = (state & TKS_STATE_LIVE) && !contains(next, state);
-            if (is_new && next->count == WIDEST_FRONTIER)
-                return false;
-            if (is_new)
-                next->states[next->count++] = state;
+        for (uint32_t j = 0; j < classes->count; j++) {
+            tks_lazy_state state = tks_lazy_next(lazy, from->states[i], classes->items[j]);
             next->unknown |= state & TKS_STATE_UNKNOWN;
-            next->some_dead |= !(state & TKS_STATE_LIVE);
-            if (next->some_dead && next->count && limit == TKS_NO_LIMIT)
+            if (!(state & TKS_STATE_LIVE))
+                next->some_dead = true;
+            else if (contains(next, state))
+                continue;
+            else if (tks_allows_all_endings(lazy, state, rest, limit, &next->most_cost))
+                next->some_allowed = true;
+            else if (next->count == WIDEST_FRONTIER)
+                return false;
+            else
+                next->states[next->count++] = state;
+            if (next->some_dead && (next->some_allowed || (next->count && limit == TKS_NO_LIMIT)))
                 return false;
         }
     }
@@ -209,10 +225,11 @@ static void follow_words(tks_lazy *lazy, tks_lazy_state state, tks_word_alphabet
                          uint32_t limit, tks_word_summary *summary) {
     frontier at = {.states = {state}, .count = 1}, next;
     for (tks_word_lengths length = 1, done = 0; length & ~done; length <<= 1, at = next) {
-        if (!advance(lazy, &at, length == 1 ? alphabet.first : alphabet.rest, limit, &next))
+        const class_list *classes = list_at(lazy, length == 1 ? alphabet.first : alphabet.rest);
+        if (!advance(lazy, &at, classes, alphabet.rest, limit, &next))
             return;
         uint32_t allowed = 0;
-        uint32_t most_cost = 0;
+        uint32_t most_cost = next.most_cost;
         bool repeats = next.count == at.count && length > 1;
         for (uint32_t i = 0; i < next.count; i++) {
             uint32_t cost = tks_lazy_cost(lazy, next.states[i]);
@@ -222,7 +239,7 @@ static void follow_words(tks_lazy *lazy, tks_lazy_state state, tks_word_alphabet
         }
         done = repeats || !next.count ? ~(length - 1) : length;
         allow(summary, !next.some_dead && allowed == next.count ? done : 0, most_cost);
-        summary->none |= !allowed ? done : 0;
+        summary->none |= !allowed && !next.some_allowed ? done : 0;
         summary->unknown |= next.unknown ? done : 0;
     }
 }

@@ -19,4 +19,9 @@ typedef struct tks_word_summary {
 tks_word_summary tks_summarize_words(tks_lazy *lazy, tks_lazy_state state,
                                      tks_word_alphabet alphabet, uint32_t limit, bool thorough);
 
+/* Whether a live state is allowed, and so is each word from it in the classes of the list `rest`,
+ * as far as is quick to tell. If so, raises `most_cost` to a bound for them. */
+bool tks_allows_all_endings(tks_lazy *lazy, tks_lazy_state state, uint32_t rest, uint32_t limit,
+                            uint32_t *most_cost);
+
 #endif

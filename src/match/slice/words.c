@@ -7,7 +7,8 @@
 
 enum {
     FEWEST_WORDS = 64, /* in a group that is worth the masks */
-    MOST_STATES = 256  /* that a search meets */
+    MOST_STATES = 256, /* that a search meets */
+    MOST_ROUTES = 128
 };
 
 #define NO_CLASS UINT32_MAX
@@ -220,14 +221,77 @@ static void exclude_unchosen(word_slicer *w) {
         w->excluded[word] = ~w->excluded[word] | not_words[word];
 }
 
-/* Excludes the words that go on with such a letter, and adds the rest to a mask, up to a length. */
-static void add_without(word_slicer *w, tks_class_test *test, uint32_t length,
-                        uint32_t *restrict mask) {
+/* Adds the words that are not excluded to a mask, up to a length. */
+static void add_rest(word_slicer *w, uint32_t length, uint32_t *restrict mask) {
     const uint32_t *within = w->slicer->vocab->index->within[length];
-    exclude(w, &w->slicer->index->by_later, test);
     for (size_t word = 0, words = w->slicer->vocab->words; word < words; word++)
         mask[word] |= within[word] & ~w->excluded[word];
     w->slicer->work += w->slicer->vocab->words;
+}
+
+/* A way from the group's start to a state, and the classes that it goes on with. */
+typedef struct route {
+    uint32_t state;
+    uint64_t classes;
+} route;
+
+/* Lists the routes that need the fewest classes, also to state 0. Returns 0 if they are too many.
+ */
+static uint32_t find_routes(word_slicer *w, route *routes) {
+    uint32_t count = 0;
+    for (; count < w->start_count; count++)
+        routes[count] = (route){w->queue[count].state, 0};
+    for (const route *at = routes; at < routes + count && count < MOST_ROUTES; at++) {
+        for (uint32_t i = 0; at->state && i < w->dfa->class_count && count < MOST_ROUTES; i++) {
+            if (w->classes[i].use == NEVER)
+                continue;
+            route next = {tks_dfa_row(w->dfa, at->state)[i], at->classes | (uint64_t)1 << i};
+            const route *known = routes;
+            while (known < routes + count && ((known->state && known->state != next.state) ||
+                                              (known->classes & ~next.classes)))
+                known++;
+            w->slicer->work += (uint64_t)(known - routes) + 1;
+            if (known == routes + count)
+                routes[count++] = next;
+        }
+    }
+    return count < MOST_ROUTES ? count : 0;
+}
+
+static bool is_class(const void *wanted, uint32_t class_id) {
+    return class_id == *(const uint32_t *)wanted;
+}
+
+/* Where a pattern forbids a few sequences, most words have one of their letters, but few have all
+ * the letters of any. Excludes those few. False if that would not pay. */
+static bool exclude_refused_routes(word_slicer *w) {
+    tks_slicer *slicer = w->slicer;
+    size_t words = slicer->vocab->words;
+    uint64_t doubtful = 0;
+    for (const letter_class *c = w->classes; c < w->classes + w->dfa->class_count; c++)
+        doubtful += c->use == SOMETIMES ? c->later : 0;
+    route routes[MOST_ROUTES];
+    uint32_t count = doubtful > words && w->dfa->class_count <= 64 ? find_routes(w, routes) : 0;
+    uint32_t *with_all = tks_reserve(slicer->scope, count ? 2 * words : 0, sizeof *with_all);
+    for (const route *at = routes; at < routes + count; at++) {
+        if (at->state) {
+            tks_note_bounds(&slicer->lengths, slicer->shortest[at->state],
+                            slicer->longest[at->state], 1, TKS_LONGEST_WORD);
+            continue;
+        }
+        memset(with_all, 0xFF, words * sizeof *with_all);
+        for (uint64_t left = at->classes; left; left &= left - 1) {
+            uint32_t *with_one = memset(with_all + words, 0, words * sizeof *with_all);
+            slicer->work +=
+                words / 2 + tks_add_postings(slicer->index, &slicer->index->by_later, w->dfa,
+                                             is_class, &(uint32_t){tks_ctz64(left)}, with_one);
+            for (size_t word = 0; word < words; word++)
+                with_all[word] &= with_one[word];
+        }
+        for (size_t word = 0; word < words; word++)
+            w->excluded[word] |= with_all[word];
+    }
+    return count;
 }
 
 static void apply_rule(word_slicer *w, group_rule rule) {
@@ -237,9 +301,14 @@ static void apply_rule(word_slicer *w, group_rule rule) {
     if (!rule.exact && !w->undecided)
         w->undecided = TKS_NEW(slicer->scope, uint32_t, slicer->vocab->words);
     exclude_unchosen(w);
-    add_without(w, is_never_taken, rule.most_length, rule.exact ? slicer->mask : w->undecided);
-    if (!rule.exact)
-        add_without(w, is_sometimes_taken, rule.sure_length, slicer->mask);
+    exclude(w, &slicer->index->by_later, is_never_taken);
+    add_rest(w, rule.most_length, rule.exact ? slicer->mask : w->undecided);
+    if (rule.exact)
+        return;
+    if (rule.sure_length < TKS_LONGEST_WORD || !tks_is_any_length(slicer->key.window) ||
+        !exclude_refused_routes(w))
+        exclude(w, &slicer->index->by_later, is_sometimes_taken);
+    add_rest(w, rule.sure_length, slicer->mask);
 }
 
 /* ---- Grouping the words ---- */
