@@ -4,7 +4,7 @@
 #include "gpu/image.h"
 
 #include "base/chars.h"
-#include "match/slice/inside.h"
+#include "match/mask_builder.h"
 #include "match/slice/slice.h"
 
 enum {
@@ -49,7 +49,7 @@ static void add_slice(packer *pack, uint32_t slot, const tks_trie *trie, uint32_
     tks_defer(pack->scope, free_slice, slice);
     size_t mask_bytes = pack->mask_words * sizeof *pack->mask;
     tks_mask_builder inside = {memset(pack->mask, 0, mask_bytes), pack->vocab->words, true, NULL};
-    tks_allow_all_inside(&inside, slice);
+    tks_mask_add_tokens(&inside, slice->inside, slice->inside_count, slice->dense);
     tks_device_slice made = {.inside = add_part(pack, pack->mask, mask_bytes),
                              .lengths = slice->lengths,
                              .has_unusual_escapes = slice->has_unusual_escapes};

@@ -43,4 +43,14 @@ static inline void tks_mask_add(tks_mask_builder *builder, const uint32_t *restr
     builder->written = true;
 }
 
+/* Allows tokens that are kept as a mask if `dense`, and else as a list of `count`. */
+static inline void tks_mask_add_tokens(tks_mask_builder *builder, const uint32_t *tokens,
+                                       uint32_t count, bool dense) {
+    if (dense)
+        tks_mask_add(builder, tokens, tokens);
+    else if (count)
+        for (uint32_t i = 0, *mask = tks_mask_bits(builder); i < count; i++)
+            tks_bit_set(mask, tokens[i]);
+}
+
 #endif

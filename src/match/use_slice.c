@@ -130,7 +130,7 @@ static bool allow_within_length(tks_mask_walk *walk, tks_mask_builder *mask, con
     key.window.most = window.most < slice->lengths.most_total ? window.most : TKS_UNBOUNDED;
     held_slice held = hold(walk, cursor, trie, &key);
     if (held.slice)
-        tks_allow_all_inside(mask, held.slice);
+        tks_mask_add_tokens(mask, held.slice->inside, held.slice->inside_count, held.slice->dense);
     release(walk, held);
     return held.slice;
 }

@@ -30,15 +30,15 @@ tks_status tks_vocab_options_read(tks_vocab_options *options, const tks_vocab_op
     return TKS_OK;
 }
 
-static size_t measure_pieces(tks_scope *scope, const tks_vocab_contents *contents) {
+static size_t measure_pieces(tks_scope *scope, const tks_bytes *pieces, size_t count) {
     size_t total = 0;
-    if (!contents->count || !contents->pieces)
+    if (!count || !pieces)
         tks_fail(scope, TKS_ERROR_ARGUMENT, "a vocabulary needs at least one token");
-    if (contents->count > TKS_MAX_TOKENS)
-        tks_fail(scope, TKS_ERROR_LIMIT, "%zu tokens are past the limit TKS_MAX_TOKENS (%u)",
-                 contents->count, TKS_MAX_TOKENS);
-    for (size_t id = 0; id < contents->count; id++) {
-        tks_bytes piece = contents->pieces[id];
+    if (count > TKS_MAX_TOKENS)
+        tks_fail(scope, TKS_ERROR_LIMIT, "%zu tokens are past the limit TKS_MAX_TOKENS (%u)", count,
+                 TKS_MAX_TOKENS);
+    for (size_t id = 0; id < count; id++) {
+        tks_bytes piece = pieces[id];
         if (piece.length && !piece.data)
             tks_fail(scope, TKS_ERROR_ARGUMENT, "token %zu has a length but no data", id);
         if (piece.length > TKS_MAX_PIECE_BYTES)
@@ -54,23 +54,16 @@ static size_t measure_pieces(tks_scope *scope, const tks_vocab_contents *content
     return total;
 }
 
-static void copy_pieces(tks_vocab_builder *builder, const tks_vocab_contents *contents) {
+static void copy_pieces(tks_vocab_builder *builder, const tks_bytes *pieces, size_t count) {
     tks_vocab *vocab = builder->vocab;
-    vocab->bytes = tks_vocab_alloc(builder, measure_pieces(builder->scope, contents) + 1, 1);
-    vocab->starts = tks_vocab_alloc(builder, contents->count + 1, sizeof *vocab->starts);
-    vocab->roles = tks_vocab_alloc(builder, contents->count, 1);
-    vocab->count = (uint32_t)contents->count;
-    uint32_t used = 0;
-    for (size_t id = 0; id < contents->count; id++) {
-        tks_bytes piece = contents->pieces[id];
-        vocab->starts[id] = used;
-        if (piece.length)
-            memcpy(vocab->bytes + used, piece.data, piece.length);
-        used += (uint32_t)piece.length;
+    vocab->bytes = tks_vocab_alloc(builder, measure_pieces(builder->scope, pieces, count) + 1, 1);
+    vocab->starts = tks_vocab_alloc(builder, count + 1, sizeof *vocab->starts);
+    vocab->count = (uint32_t)count;
+    for (size_t id = 0; id < count; id++) {
+        if (pieces[id].length)
+            memcpy(vocab->bytes + vocab->starts[id], pieces[id].data, pieces[id].length);
+        vocab->starts[id + 1] = vocab->starts[id] + (uint32_t)pieces[id].length;
     }
-    vocab->starts[contents->count] = used;
-    if (contents->roles)
-        memcpy(vocab->roles, contents->roles, contents->count);
 }
 
 static bool has_token(const tks_vocab *vocab, int32_t token) {
@@ -101,13 +94,10 @@ static void mark_eos(tks_vocab_builder *builder, const int32_t *ids, size_t coun
     }
 }
 
-static void assign_roles(tks_vocab_builder *builder, const tks_vocab_contents *contents,
-                         const tks_vocab_options *options) {
+static void assign_roles(tks_vocab_builder *builder, const tks_vocab_options *options) {
     tks_vocab *vocab = builder->vocab;
-    if (options->eos_count)
-        mark_eos(builder, options->eos_ids, options->eos_count);
-    else
-        mark_eos(builder, contents->eos_ids, contents->eos_count);
+    vocab->roles = tks_vocab_alloc(builder, vocab->count, 1);
+    mark_eos(builder, options->eos_ids, options->eos_count);
     for (size_t i = 0; i < options->control_count; i++) {
         check_id(builder, "control", options->control_ids[i]);
         vocab->roles[options->control_ids[i]] |= TKS_TOKEN_CONTROL;
@@ -118,51 +108,45 @@ static void assign_roles(tks_vocab_builder *builder, const tks_vocab_contents *c
 }
 
 typedef struct assembly {
-    const tks_vocab_contents *contents;
-    const tks_vocab_options *options;
+    const tks_bytes *pieces;
+    size_t count;
+    tks_vocab_options options;
     tks_vocab *vocab;
 } assembly;
 
 static void assemble(tks_scope *scope, void *argument) {
     const assembly *job = argument;
-    const tks_vocab_options *options = job->options;
+    const tks_vocab_options *options = &job->options;
     tks_vocab *vocab = job->vocab;
     tks_vocab_builder builder = {.scope = scope, .vocab = vocab};
-    copy_pieces(&builder, job->contents);
+    copy_pieces(&builder, job->pieces, job->count);
     vocab->width = options->width ? (uint32_t)options->width : vocab->count;
     vocab->usable = vocab->count < vocab->width ? vocab->count : vocab->width;
     vocab->words = (uint32_t)tks_mask_words(vocab->width);
-    vocab->drops_leading_space = options->leading_space == TKS_LEADING_SPACE_AUTO
-                                     ? job->contents->drops_leading_space
-                                     : options->leading_space == TKS_LEADING_SPACE_DROP;
-    assign_roles(&builder, job->contents, options);
+    vocab->drops_leading_space = options->leading_space == TKS_LEADING_SPACE_DROP;
+    assign_roles(&builder, options);
     vocab->index = tks_index_new(&builder);
     vocab->cache = tks_or_fail(scope, tks_cache_new(options->cache_bytes, NULL));
-}
-
-tks_status tks_vocab_assemble(const tks_vocab_contents *contents, const tks_vocab_options *options,
-                              tks_vocab **vocab, tks_error *error) {
-    tks_vocab *made = tks_calloc(1, sizeof *made);
-    if (!made)
-        return tks_report_no_memory(error);
-    atomic_init(&made->references, 1);
-    tks_status status =
-        tks_scope_run(UINT64_MAX, assemble, &(assembly){contents, options, made}, error);
-    if (status)
-        tks_vocab_free(made);
-    else
-        *vocab = made;
-    return status;
 }
 
 tks_status tks_vocab_new(const tks_bytes *pieces, size_t count, const tks_vocab_options *options,
                          tks_vocab **vocab, tks_error *error) {
     if (!vocab)
         return tks_report(error, TKS_ERROR_ARGUMENT, "vocab is NULL");
-    tks_vocab_options own;
-    tks_status status = tks_vocab_options_read(&own, options, error);
-    const tks_vocab_contents contents = {.pieces = pieces, .count = count};
-    return status ? status : tks_vocab_assemble(&contents, &own, vocab, error);
+    assembly job = {.pieces = pieces, .count = count};
+    tks_status status = tks_vocab_options_read(&job.options, options, error);
+    if (status)
+        return status;
+    job.vocab = tks_calloc(1, sizeof *job.vocab);
+    if (!job.vocab)
+        return tks_report_no_memory(error);
+    atomic_init(&job.vocab->references, 1);
+    status = tks_scope_run(UINT64_MAX, assemble, &job, error);
+    if (status)
+        tks_vocab_free(job.vocab);
+    else
+        *vocab = job.vocab;
+    return status;
 }
 
 tks_vocab *tks_vocab_retain(const tks_vocab *vocab) {

@@ -11,18 +11,6 @@ enum { MOST_CONFIGS_APART = 16 };
 /* Under a deep stack, up to this many undecided tokens are read one by one. */
 enum { FEW_TOKENS = 2048 };
 
-static void allow_tokens(tks_mask_builder *builder, const tks_lazy_mask *mask) {
-    const uint32_t *allowed = TKS_AFTER(uint32_t, mask);
-    if (mask->dense) {
-        builder->last_added = NULL; /* records move, so an address does not name one */
-        tks_mask_add(builder, allowed, allowed);
-    } else if (mask->allowed_words) {
-        uint32_t *bits = tks_mask_bits(builder);
-        for (uint32_t i = 0, count = mask->allowed_words; i < count; i++)
-            tks_bit_set(bits, allowed[i]);
-    }
-}
-
 typedef struct job {
     tks_mask_walk *walk;
     const tks_cursor *cursors;
@@ -70,7 +58,9 @@ static bool fill_levels(tks_lazy *lazy, const job *j, const tks_cursor *cursors,
         const tks_lazy_mask *mask = TKS_LAZY_RECORD(tks_lazy_mask, lazy, key.earlier);
         if (lazy->costs && (uint64_t)mask->most_cost + projection.omitted.cost > j->allowance)
             return false;
-        allow_tokens(&walk->mask, mask);
+        walk->mask.last_added = NULL; /* records move, so an address does not name one */
+        tks_mask_add_tokens(&walk->mask, TKS_AFTER(uint32_t, mask), mask->allowed_words,
+                            mask->dense);
         if (mask->trie)
             tks_walk_cursor_set(walk,
                                 &(tks_trie_view){.trie = lazy->tries[mask->trie - 1],

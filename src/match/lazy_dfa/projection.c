@@ -13,29 +13,28 @@ typedef struct projected {
     tks_omission omitted;
 } projected;
 
-enum { KEY_WORDS = 5, SPARE_LAYERS = 3 };
+enum { SPARE_LAYERS = 3 };
 
 /* Projected cells are remembered from mask to mask, until there are this many. So their table
  * does not grow, and a warm mask allocates nothing. */
 enum { MOST_REMEMBERED = TKS_FLAT_MAP_FIRST_RECORDS / 2 };
 
-static void write_key(const tks_projection *projection, uint32_t cell, uint32_t layers,
-                      uint32_t *key) {
-    key[0] = (uint32_t)(projection->heap_serial >> 32);
-    key[1] = (uint32_t)projection->heap_serial;
-    key[2] = projection->level << 1 | projection->keeps_costs;
-    key[3] = cell;
-    key[4] = layers;
+typedef struct cell_key {
+    uint32_t words[5];
+} cell_key;
+
+static cell_key key_of(const tks_projection *projection, uint32_t cell, uint32_t layers) {
+    return (cell_key){{(uint32_t)(projection->heap_serial >> 32), (uint32_t)projection->heap_serial,
+                       projection->level << 1 | projection->keeps_costs, cell, layers}};
 }
 
 static const projected *find(const tks_lazy *lazy, const tks_projection *projection, uint32_t cell,
                              uint32_t layers) {
     static const projected root = {0};
-    uint32_t key[KEY_WORDS];
     if (!cell)
         return &root;
-    write_key(projection, cell, layers, key);
-    uint32_t offset = tks_flat_map_find(&lazy->projections, key, KEY_WORDS);
+    cell_key key = key_of(projection, cell, layers);
+    uint32_t offset = tks_flat_map_find(&lazy->projections, key.words, TKS_WORDS_OF(key));
     return offset ? (const projected *)(lazy->projections.words + offset) : NULL;
 }
 
@@ -98,8 +97,7 @@ static void push_cell(tks_lazy *lazy, uint32_t cell, uint32_t layers) {
     lazy->word_count += 2;
 }
 
-/* Cells wait on the scratch words for those that they link to, since a stack can be of any depth.
- */
+/* A stack can be of any depth, so cells wait on the scratch words for those that they link to. */
 static projected project_continuation(tks_lazy *lazy, const tks_projection *projection,
                                       uint32_t continuation, uint32_t most_layers) {
     const projected *known = find(lazy, projection, continuation, most_layers);
@@ -130,10 +128,9 @@ static projected project_continuation(tks_lazy *lazy, const tks_projection *proj
         do
             made = copy_cell(lazy, projection, cell, layers);
         while (tks_lazy_parse_again(lazy));
-        uint32_t key[KEY_WORDS];
-        write_key(projection, cell, layers, key);
-        uint32_t offset =
-            tks_lazy_add(lazy, &lazy->projections, key, KEY_WORDS, TKS_WORDS_OF(made));
+        cell_key key = key_of(projection, cell, layers);
+        uint32_t offset = tks_lazy_add(lazy, &lazy->projections, key.words, TKS_WORDS_OF(key),
+                                       TKS_WORDS_OF(made));
         memcpy(lazy->projections.words + offset, &made, sizeof made);
         lazy->word_count -= 2;
     }

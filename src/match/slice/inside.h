@@ -6,8 +6,6 @@
 #include "machine/mask_rules.h"
 #include "match/mask_builder.h"
 
-void tks_allow_all_inside(tks_mask_builder *builder, const tks_slice *slice);
-
 /* Returns false, perhaps having allowed some, if it takes a slice for the cursor's window. */
 bool tks_allow_inside(tks_mask_builder *builder, const tks_vocab *vocab, tks_machine *m,
                       const tks_cursor *cursor, const tks_slice *slice);

@@ -45,7 +45,8 @@ int32_t tks_listing_find(const tks_listing *listing, tks_bytes piece) {
     return -1;
 }
 
-tks_vocab_contents tks_listing_contents(tks_scope *scope, const tks_listing *listing) {
+tks_bytes_vec tks_listing_pieces(tks_scope *scope, const tks_listing *listing,
+                                 tks_token_ids *control_ids) {
     uint32_t count = tks_listing_id_count(listing);
     if (!count)
         tks_fail(scope, TKS_ERROR_TOKENIZER, "the tokenizer has no tokens");
@@ -54,18 +55,16 @@ tks_vocab_contents tks_listing_contents(tks_scope *scope, const tks_listing *lis
                  "id %u leaves more ids without a token than the limit TKS_MAX_UNUSED_IDS (%u)",
                  count - 1, TKS_MAX_UNUSED_IDS);
     tks_bytes *pieces = TKS_NEW(scope, tks_bytes, count);
-    uint8_t *roles = TKS_NEW(scope, uint8_t, count);
+    bool *is_control = TKS_NEW(scope, bool, count);
     for (uint32_t i = 0; i < listing->tokens.count; i++) {
         const tks_listed_token *token = &listing->tokens.items[i];
         if (pieces[token->id].data && !token->added)
             tks_fail(scope, TKS_ERROR_TOKENIZER, "two tokens have the id %u", token->id);
         pieces[token->id] = token->piece;
-        roles[token->id] = token->control ? TKS_TOKEN_CONTROL : 0;
+        is_control[token->id] = token->control;
     }
-    return (tks_vocab_contents){.pieces = pieces,
-                                .roles = roles,
-                                .count = count,
-                                .eos_ids = listing->eos_ids.items,
-                                .eos_count = listing->eos_ids.count,
-                                .drops_leading_space = listing->drops_leading_space};
+    for (uint32_t id = 0; id < count; id++)
+        if (is_control[id])
+            TKS_PUSH(scope, *control_ids, (int32_t)id);
+    return (tks_bytes_vec){pieces, count, count};
 }

@@ -3,6 +3,7 @@
 #define TKS_VOCAB_FILES_LISTING_H
 
 #include "base/json.h"
+#include "base/text.h"
 #include "vocab/files/token_encoding.h"
 #include "vocab/vocab.h"
 
@@ -55,7 +56,8 @@ uint32_t tks_listing_id_count(const tks_listing *listing);
 /* The id of the token with this piece, or -1. */
 int32_t tks_listing_find(const tks_listing *listing, tks_bytes piece);
 
-/* Puts the tokens in the order of their ids. An unused id gets an empty piece. */
-tks_vocab_contents tks_listing_contents(tks_scope *scope, const tks_listing *listing);
+/* The pieces by id, and the ids of the control tokens. An unused id gets an empty piece. */
+tks_bytes_vec tks_listing_pieces(tks_scope *scope, const tks_listing *listing,
+                                 tks_token_ids *control_ids);
 
 #endif

@@ -91,16 +91,19 @@ static void add_omitted_tokens(tks_scope *scope, loader *self) {
 }
 
 /* Which token ends a reply depends on the model, so likely ones are only suggested. */
-static _Noreturn void fail_no_eos(tks_scope *scope, const tks_vocab_contents *contents) {
+static _Noreturn void fail_no_eos(tks_scope *scope, const tks_bytes *pieces,
+                                  tks_token_ids control_ids) {
     enum { MAX_SUGGESTIONS = 4 };
     const char *usual = "</s> <eos> <end_of_turn> <|endoftext|> <|end_of_text|> <|eot_id|> "
                         "<|im_end|> <|end|> <|return|>";
     const char *hint = "";
-    for (size_t id = 0, shown = 0; id < contents->count && shown < MAX_SUGGESTIONS; id++)
-        if (contents->roles[id] && tks_is_among(contents->pieces[id], usual))
-            hint = tks_format(scope, "%s%s %zu for %.*s", hint, shown++ ? " or" : ", perhaps", id,
-                              TKS_SHOW(contents->pieces[id]))
+    for (uint32_t i = 0, shown = 0; i < control_ids.count && shown < MAX_SUGGESTIONS; i++) {
+        int32_t id = control_ids.items[i];
+        if (tks_is_among(pieces[id], usual))
+            hint = tks_format(scope, "%s%s %d for %.*s", hint, shown++ ? " or" : ", perhaps", id,
+                              TKS_SHOW(pieces[id]))
                        .data;
+    }
     tks_fail(scope, TKS_ERROR_ARGUMENT,
              "no end-of-sequence (EOS) id is named. Load a model's folder that has a "
              "generation_config.json, or give eos_ids (--eos on the command line)%s",
@@ -108,6 +111,27 @@ static _Noreturn void fail_no_eos(tks_scope *scope, const tks_vocab_contents *co
 }
 
 /* ---- The whole ---- */
+
+/* What the caller's options leave open comes from the listing. */
+static void make_vocab(tks_scope *scope, const tks_listing *listing, tks_vocab_options options,
+                       tks_vocab **vocab) {
+    tks_token_ids control_ids = {0};
+    tks_bytes_vec pieces = tks_listing_pieces(scope, listing, &control_ids);
+    if (!options.eos_count) {
+        options.eos_ids = listing->eos_ids.items;
+        options.eos_count = listing->eos_ids.count;
+    }
+    if (!options.eos_count)
+        fail_no_eos(scope, pieces.items, control_ids);
+    for (size_t i = 0; i < options.control_count; i++)
+        TKS_PUSH(scope, control_ids, options.control_ids[i]);
+    options.control_ids = control_ids.items;
+    options.control_count = control_ids.count;
+    if (options.leading_space == TKS_LEADING_SPACE_AUTO && listing->drops_leading_space)
+        options.leading_space = TKS_LEADING_SPACE_DROP;
+    if (tks_vocab_new(pieces.items, pieces.count, &options, vocab, scope->error))
+        tks_throw(scope);
+}
 
 static void load(tks_scope *scope, void *argument) {
     loader *self = argument;
@@ -121,11 +145,7 @@ static void load(tks_scope *scope, void *argument) {
     }
     if (self->listing.omits_special_tokens)
         add_omitted_tokens(scope, self);
-    tks_vocab_contents contents = tks_listing_contents(scope, &self->listing);
-    if (!contents.eos_count && !self->options.eos_count)
-        fail_no_eos(scope, &contents);
-    if (tks_vocab_assemble(&contents, &self->options, self->vocab, scope->error))
-        tks_throw(scope);
+    make_vocab(scope, &self->listing, self->options, self->vocab);
 }
 
 /* Restates the faults of the layers below as a load's, with the file's name in front. */

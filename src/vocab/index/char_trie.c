@@ -1,7 +1,7 @@
 #include "vocab/index/char_trie.h"
 
-#include "base/bits.h"
 #include "base/order.h"
+#include "base/text.h"
 #include "vocab/builder.h"
 
 enum { SUMMARY_DEPTHS = 3, SUMMARY_NODES = 6 };
@@ -12,23 +12,26 @@ enum { PRINTABLE, ASCII, OTHER };
 typedef struct path {
     const uint32_t *labels;
     uint32_t length, token;
-    uint32_t bytes; /* that they take */
     uint32_t kind;
+    tks_bytes tail; /* what follows them */
 } path;
 
-/* The path has no labels if the token does not decode. */
-static path decode(const tks_vocab *vocab, uint32_t token, bool quoted, uint32_t *labels) {
-    tks_bytes piece = tks_piece(vocab, token);
-    path found = {labels, 0, token, 0, PRINTABLE};
-    uint32_t read = 0;
-    while (found.bytes < piece.length && read != TKS_READ_QUOTE) {
+uint32_t tks_read_labels(tks_bytes *piece, bool quoted, uint32_t *labels) {
+    uint32_t count = 0;
+    for (uint32_t read = 0; piece->length && read != TKS_READ_QUOTE; piece->length--) {
         uint32_t pending = tks_is_pending(read) ? read : 0;
-        read = tks_read(pending, (uint8_t)piece.data[found.bytes++], quoted);
+        read = tks_read(pending, (uint8_t)*piece->data++, quoted);
         if (read == TKS_READ_FAULT || (tks_is_pending(read) && !tks_pending_can_finish(read)))
-            return (path){0};
-        found.length += !pending;
-        labels[found.length - 1] = read;
+            return 0;
+        count += !pending;
+        labels[count - 1] = read;
     }
+    return count;
+}
+
+static path decode(const tks_vocab *vocab, uint32_t token, bool quoted, uint32_t *labels) {
+    path found = {.labels = labels, .token = token, .tail = tks_piece(vocab, token)};
+    found.length = tks_read_labels(&found.tail, quoted, labels);
     for (uint32_t i = 0; i < found.length && found.kind != OTHER; i++)
         found.kind = labels[i] >= 0x80 ? OTHER : labels[i] < ' ' ? ASCII : found.kind;
     return found;
@@ -122,12 +125,11 @@ static void add_tails(tks_char_trie *trie, tks_vocab_builder *builder, const pat
     tks_trie_key *keys = tks_reserve(builder->scope, count, sizeof *keys);
     uint32_t key_count = 0;
     for (const path *p = paths; p < paths + count; p++) {
-        tks_bytes piece = tks_piece(builder->vocab, p->token);
-        const uint8_t *bytes = (const uint8_t *)piece.data;
+        uint8_t lead = (uint8_t)*tks_piece(builder->vocab, p->token).data;
         if (is_closed(p))
-            keys[key_count++] = (tks_trie_key){bytes + p->bytes,
-                                               (uint32_t)piece.length - p->bytes,
-                                               {p->token, (uint16_t)(p->length - 1), bytes[0]}};
+            keys[key_count++] = (tks_trie_key){(const uint8_t *)p->tail.data,
+                                               (uint32_t)p->tail.length,
+                                               {p->token, (uint16_t)(p->length - 1), lead}};
     }
     trie->tails = tks_vocab_keep(builder, tks_trie_new(keys, key_count, ++builder->last_serial));
     trie->heads = tks_vocab_alloc(builder, key_count, sizeof *trie->heads);
@@ -151,7 +153,8 @@ static void list_escaped(tks_char_trie *trie, tks_vocab_builder *builder, const 
                          uint32_t count) {
     trie->escaped = tks_vocab_alloc(builder, count, sizeof *trie->escaped);
     for (const path *p = paths; p < paths + count; p++)
-        if (!is_closed(p) && memchr(tks_piece(builder->vocab, p->token).data, '\\', p->bytes))
+        if (!is_closed(p) &&
+            tks_bytes_contain(tks_piece(builder->vocab, p->token), TKS_LITERAL("\\")))
             trie->escaped[trie->escaped_count++] = (tks_escaped_token){p->token, p->length};
     qsort(trie->escaped, trie->escaped_count, sizeof *trie->escaped, order_escaped);
 }

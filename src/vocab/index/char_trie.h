@@ -54,6 +54,10 @@ static inline bool tks_is_cut_short(uint32_t label) {
     return tks_is_pending(label) && label < TKS_PENDING_BACKSLASH;
 }
 
+/* Writes a piece's labels, up to its end or its closing quote, and moves `piece` past them. Returns
+ * their number, which is 0 if it does not decode. */
+uint32_t tks_read_labels(tks_bytes *piece, bool quoted, uint32_t *labels);
+
 struct tks_vocab_builder;
 
 /* A trie of the text tokens in the mask `listed`, but for those that do not decode. */

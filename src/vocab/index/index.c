@@ -3,26 +3,6 @@
 #include "base/text.h"
 #include "vocab/builder.h"
 
-/* All zeros for a token that is not well formed. */
-typedef struct profile {
-    uint16_t length;
-    bool cut_short;
-} profile;
-
-static profile profile_of(tks_bytes piece) {
-    profile found = {0};
-    uint32_t pending = 0;
-    for (size_t at = 0; at < piece.length; at++) {
-        uint32_t read = tks_read(pending, (uint8_t)piece.data[at], false);
-        found.length = (uint16_t)(found.length + !pending);
-        pending = tks_is_pending(read) ? read : 0;
-        if (read == TKS_READ_FAULT || (pending && !tks_pending_can_finish(pending)))
-            return (profile){0};
-    }
-    found.cut_short = pending != 0;
-    return found;
-}
-
 /* `keys` is scratch, with room for every token. */
 static tks_trie *make_trie(tks_vocab_builder *builder, tks_trie_key *keys, bool stripped) {
     const tks_vocab *vocab = builder->vocab;
@@ -45,22 +25,11 @@ static uint32_t *new_mask(tks_vocab_builder *builder) {
     return tks_vocab_alloc(builder, builder->vocab->words, sizeof(uint32_t));
 }
 
-/* A length that no token has shares the mask of the length below. */
-static void add_length_masks(tks_index *index, tks_vocab_builder *builder,
-                             const profile *profiles) {
-    const tks_vocab *vocab = builder->vocab;
-    uint32_t **within = index->within;
-    within[0] = new_mask(builder);
-    for (uint32_t token = 0; token < vocab->count; token++) {
-        uint32_t length = profiles[token].length;
-        if (!length || length >= TKS_INDEX_LENGTHS)
-            continue;
-        if (!within[length])
-            within[length] = new_mask(builder);
-        tks_bit_set(within[length], token);
-    }
+/* Makes each length's mask take in the shorter tokens. A length that no token has shares the mask
+ * of the length below. */
+static void accumulate_lengths(uint32_t **within, uint32_t words) {
     for (uint32_t length = 1; length < TKS_INDEX_LENGTHS; length++) {
-        for (uint32_t word = 0; within[length] && word < vocab->words; word++)
+        for (uint32_t word = 0; within[length] && word < words; word++)
             within[length][word] |= within[length - 1][word];
         if (!within[length])
             within[length] = within[length - 1];
@@ -82,35 +51,54 @@ static void note_extremes(tks_index *index, tks_bytes piece) {
         index->longest_piece = (uint32_t)piece.length;
 }
 
+static void add_to_masks(tks_index *index, tks_vocab_builder *builder, uint32_t token,
+                         uint32_t *labels) {
+    tks_bytes piece = tks_piece(builder->vocab, token);
+    tks_bytes rest = piece;
+    uint32_t length = tks_read_labels(&rest, false, labels);
+    note_extremes(index, piece);
+    tks_bit_set(index->text, token);
+    if (goes_past_comma(piece))
+        tks_bit_set(index->past_comma, token);
+    if (!length)
+        return;
+    tks_bit_set(index->well_formed, token);
+    if (piece.data[0] == ' ')
+        tks_bit_set(index->space_first, token);
+    if (memchr(piece.data, '\\', piece.length))
+        tks_bit_set(index->with_backslash, token);
+    if (tks_is_pending(labels[length - 1]))
+        tks_bit_set(index->cut_short, token);
+    if (length >= TKS_INDEX_LENGTHS)
+        return;
+    if (!index->within[length])
+        index->within[length] = new_mask(builder);
+    tks_bit_set(index->within[length], token);
+}
+
 static void add_masks(tks_index *index, tks_vocab_builder *builder) {
-    const tks_vocab *vocab = builder->vocab;
-    profile *profiles = TKS_NEW(builder->scope, profile, vocab->count);
+    uint32_t *labels = tks_reserve(builder->scope, TKS_MAX_PIECE_BYTES, sizeof *labels);
     index->text = new_mask(builder);
     index->well_formed = new_mask(builder);
     index->cut_short = new_mask(builder);
     index->space_first = new_mask(builder);
     index->with_backslash = new_mask(builder);
     index->past_comma = new_mask(builder);
-    for (uint32_t token = 0; token < vocab->count; token++) {
-        if (!tks_token_is_text(vocab, token))
-            continue;
-        tks_bytes piece = tks_piece(vocab, token);
-        profiles[token] = profile_of(piece);
-        note_extremes(index, piece);
-        tks_bit_set(index->text, token);
-        if (goes_past_comma(piece))
-            tks_bit_set(index->past_comma, token);
-        if (!profiles[token].length)
-            continue;
-        tks_bit_set(index->well_formed, token);
-        if (piece.data[0] == ' ')
-            tks_bit_set(index->space_first, token);
-        if (memchr(piece.data, '\\', piece.length))
-            tks_bit_set(index->with_backslash, token);
-        if (profiles[token].cut_short)
-            tks_bit_set(index->cut_short, token);
-    }
-    add_length_masks(index, builder, profiles);
+    index->within[0] = new_mask(builder);
+    for (uint32_t token = 0; token < builder->vocab->count; token++)
+        if (tks_token_is_text(builder->vocab, token))
+            add_to_masks(index, builder, token, labels);
+    accumulate_lengths(index->within, builder->vocab->words);
+}
+
+static uint32_t *find_bytes_below(tks_vocab_builder *builder, const tks_trie *trie) {
+    const tks_trie_node *nodes = trie->nodes;
+    uint32_t *sets = tks_vocab_alloc(builder, trie->node_count, sizeof *sets);
+    for (uint32_t node = trie->node_count; node--;)
+        for (uint32_t i = nodes[node].first_child; i < nodes[node + 1].first_child; i++)
+            sets[node] |=
+                trie->labels[i] == '\\' ? UINT32_MAX : sets[i] | tks_rough_bit(trie->labels[i]);
+    return sets;
 }
 
 tks_index *tks_index_new(tks_vocab_builder *builder) {
@@ -118,7 +106,7 @@ tks_index *tks_index_new(tks_vocab_builder *builder) {
     tks_trie_key *keys = tks_reserve(builder->scope, builder->vocab->count, sizeof *keys);
     index->whole = make_trie(builder, keys, false);
     index->stripped = make_trie(builder, keys, true);
-    index->bytes_below = tks_vocab_keep(builder, tks_trie_bytes_below(index->whole));
+    index->bytes_below = find_bytes_below(builder, index->whole);
     index->slice_index = tks_slice_index_new(builder);
     index->words = tks_word_index_new(builder, index->whole, keys);
     add_masks(index, builder);

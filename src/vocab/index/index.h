@@ -19,9 +19,11 @@
 #define TKS_INDEX_LENGTHS 256U
 
 typedef struct tks_index {
-    tks_trie *whole;       /* keyed by the token's bytes */
-    tks_trie *stripped;    /* keyed by what follows the token's leading JSON whitespace */
-    uint32_t *bytes_below; /* by node of `whole`: see tks_trie_bytes_below */
+    tks_trie *whole;    /* keyed by the token's bytes */
+    tks_trie *stripped; /* keyed by what follows the token's leading JSON whitespace */
+    /* By node of `whole`, the tks_rough_bit of each byte below it. A backslash counts as all, since
+     * it may begin an escape. */
+    uint32_t *bytes_below;
     tks_word_index *words;
     tks_slice_index *slice_index;
 

@@ -155,16 +155,3 @@ tks_trie *tks_trie_select(const tks_trie *trie, const uint32_t *groups, const bo
     tks_free(nodes_from);
     return selected;
 }
-
-uint32_t *tks_trie_bytes_below(const tks_trie *trie) {
-    const tks_trie_node *nodes = trie->nodes;
-    uint32_t *sets = tks_calloc(trie->node_count, sizeof *sets);
-    for (uint32_t node = sets ? trie->node_count : 0; node-- > 0;) {
-        for (uint32_t child = nodes[node].first_child; child < nodes[node + 1].first_child;
-             child++) {
-            uint8_t byte = trie->labels[child];
-            sets[node] |= sets[child] | (byte == '\\' ? UINT32_MAX : tks_rough_bit(byte));
-        }
-    }
-    return sets;
-}

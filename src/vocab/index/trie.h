@@ -57,10 +57,6 @@ TKS_PORTABLE uint32_t tks_rough_bit(uint8_t byte) {
     return byte >= 0x80 ? 0 : 1U << (letter < 26 ? letter : byte == ' ' ? 26 : 27 + byte % 5U);
 }
 
-/* By node, the rough set of the bytes below it. A backslash counts as all, since it may begin an
- * escape. For tks_free(); NULL when memory runs out. */
-uint32_t *tks_trie_bytes_below(const tks_trie *trie);
-
 /* The child with this label, or 0. */
 TKS_PORTABLE uint32_t tks_trie_child(const tks_trie *trie, uint32_t node, uint8_t label) {
     return tks_find_label(trie->labels, trie->nodes[node].first_child,

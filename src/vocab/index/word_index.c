@@ -18,41 +18,18 @@ static const uint32_t script_ends[] = {0x370, 0x590, 0x900, 0x1E00, 0xA000};
 _Static_assert(FIRST_SCRIPT + 2 * (TKS_COUNT_OF(script_ends) + 1) == TKS_WORD_KINDS,
                "a kind for each script");
 
-/* A code point's `uses` has a bit for each part of each kind that it is in, and then these: whether
- * it has been looked up among Unicode's letters, and whether it is one. */
-#define IS_LOOKED_UP ((uint64_t)1 << 62)
-#define IS_LETTER ((uint64_t)1 << 63)
-
 typedef struct builder {
     tks_scope *scope;
     const tks_vocab *vocab;
     tks_word_index *index;
     tks_charset letters;
-    TKS_VEC(uint64_t) uses; /* by code point */
+    TKS_VEC(uint64_t) uses; /* by code point, a bit for each part of each kind that it is in */
     tks_words alphabets[TKS_WORD_KINDS][TKS_WORD_PARTS];
     uint32_t letter_count; /* in all the words */
     uint32_t group_count, node_count, bound_count;
 } builder;
 
 /* ---- Splitting a token ---- */
-
-static uint64_t *uses_of(builder *b, uint32_t code_point) {
-    if (code_point >= b->uses.count) {
-        uint32_t added = code_point + 1 - b->uses.count;
-        TKS_ROOM(b->scope, b->uses, added);
-        memset(b->uses.items + b->uses.count, 0, added * sizeof *b->uses.items);
-        b->uses.count += added;
-    }
-    return &b->uses.items[code_point];
-}
-
-static bool is_letter(builder *b, uint32_t code_point) {
-    uint64_t *uses = uses_of(b, code_point);
-    if (!(*uses & IS_LOOKED_UP) && tks_charset_has(&b->letters, code_point))
-        *uses |= IS_LETTER;
-    *uses |= IS_LOOKED_UP;
-    return *uses & IS_LETTER;
-}
 
 typedef struct word {
     uint32_t code_points[TKS_WORD_LENGTHS];
@@ -87,7 +64,7 @@ static bool is_wide_space(uint32_t c) {
 }
 
 /* `telling` gets a code point that makes the word one of its kind: see TKS_WORD_NEEDED. */
-static uint32_t kind_of(builder *b, const word *w, uint32_t *telling) {
+static uint32_t kind_of(const builder *b, const word *w, uint32_t *telling) {
     uint32_t highest = 0;
     uint32_t other = 0;
     uint32_t capitals = 0;
@@ -97,7 +74,7 @@ static uint32_t kind_of(builder *b, const word *w, uint32_t *telling) {
         if (tks_is_digit((int)c) || is_wide_space(c))
             return tks_is_digit((int)c) ? DIGITS : WITH_SPACE;
         highest = c > highest ? c : highest;
-        other = c < 0x80 || is_letter(b, c) ? other : c;
+        other = c < 0x80 || tks_charset_has(&b->letters, c) ? other : c;
         capitals += c < 'a';
         has_ascii |= c < 0x80;
     }
@@ -115,10 +92,11 @@ static uint32_t kind_of(builder *b, const word *w, uint32_t *telling) {
 
 static void note_use(builder *b, uint32_t kind, tks_word_part part, uint32_t code_point) {
     uint64_t bit = (uint64_t)1 << (kind * TKS_WORD_PARTS + part);
-    uint64_t *uses = uses_of(b, code_point);
-    if (!(*uses & bit))
+    while (b->uses.count <= code_point)
+        TKS_PUSH(b->scope, b->uses, 0);
+    if (!(b->uses.items[code_point] & bit))
         TKS_PUSH(b->scope, b->alphabets[kind][part], code_point);
-    *uses |= bit;
+    b->uses.items[code_point] |= bit;
 }
 
 /* The key is the head. Its item has the head's length in `skipped`, and the kind in `lead`. */
