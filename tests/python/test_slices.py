@@ -150,6 +150,7 @@ def large_vocab():
         ({"pattern": r"^[^\n]{1,80}(\n[^\n]{1,80}){0,20}$"}, "the ferry\\nleft"),
         ({"pattern": "^[а-я]+$"}, "паром"),
         ({"pattern": "^(?!.*ferry)"}, "the ferr"),
+        ({"pattern": "^(?!.*(?:ferry|boats|sailing|wind))"}, "the boat"),
         ({"pattern": r"^[a-z]+@[a-z]+\.[a-z]{2,}$", "maxLength": 12}, "ferry@sea.no"),
         ({"pattern": "^[a-z]{6}$"}, "ferrie"),
     ],

@@ -63,8 +63,8 @@ static void add_words_below(walker *w, tks_rank_set set, uint32_t node) {
     w->work += (nodes[node].skip - node) / 2;
 }
 
-/* Walks the group's words of these lengths. Says whether it left any undecided
- * without listing them, which only a last mask must do. */
+/* Walks the group's words of these lengths. Only a last mask lists the undecided ones; for another,
+ * this says whether there are any. */
 static bool walk_words(walker *w, const tks_word_group *group, tks_lazy_state start,
                        tks_word_lengths lengths) {
     tks_lazy *lazy = w->lazy;
@@ -174,8 +174,7 @@ static tks_lazy_state step_pending(walker *w, tks_head_place at, uint32_t *cost)
     return flags;
 }
 
-/* Whether each code point past ASCII leads where it does from `previous`, or nowhere if that is 0.
- */
+/* Whether each code point past ASCII leads where it does from `previous`; for 0, nowhere. */
 static bool steps_alike_past_ascii(const walker *w, tks_lazy_state state, tks_lazy_state previous) {
     uint32_t index = w->classes->range_classes[0];
     while (index < w->classes->count &&

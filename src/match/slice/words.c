@@ -1,127 +1,100 @@
 /* The words of a slice. They are grouped by the state that their first code point leads to. A
- * search from that state finds the letters that are taken *freely*, and those that are never taken.
- * The postings of those letters decide most of the group, and the rest are read one by one. */
+ * search from that state finds the letters that are never taken, and the *routes*: which letters a
+ * word needs to get to each state. A word that lacks a letter of each route to a refusal fits. So
+ * the letters' postings decide most of the group, and the rest are read one by one. */
 #include "match/slice/slicer.h"
 
 #include <string.h>
 
 enum {
     FEWEST_WORDS = 64, /* in a group that is worth the masks */
-    MOST_STATES = 256, /* that a search meets */
-    MOST_ROUTES = 128
+    MOST_ROUTES = 256
 };
-
-#define NO_CLASS UINT32_MAX
-
-enum { NEVER, SOMETIMES, FREELY };
 
 typedef struct letter_class {
     /* The words that have it first, and later; and the same for its code points past ASCII. */
     uint32_t first, later, wide_first, wide_later;
-    bool open;   /* the words that begin with it are still to be decided by masks */
-    bool chosen; /* they are in the group at hand */
-    uint8_t use; /* how that group's later letters take it */
+    bool open;              /* the words that begin with it are still to be decided by masks */
+    bool chosen;            /* they are in the group at hand */
+    bool taken;             /* as a later letter of that group, by some state */
+    uint32_t refused_after; /* the length of the shortest word whose state does not take it */
+    uint32_t *words_with;   /* a mask of those that have it later, once it is needed */
 } letter_class;
 
-typedef struct visit {
-    uint32_t state;
-    uint32_t length; /* of the shortest word that leads here */
-    uint32_t rarest; /* class in that word after its first code point, or NO_CLASS */
-} visit;
+typedef struct route {
+    uint32_t state, length;
+    uint64_t letters; /* after the first code point, by their places in the search's list */
+    uint16_t earlier; /* the place of the route before it that leads to the same state */
+} route;
 
 typedef struct word_slicer {
     tks_slicer *slicer;
     const tks_dfa *dfa;
     letter_class *classes;
-    uint32_t *excluded, *undecided; /* masks */
+    uint32_t *excluded, *undecided, *suspects; /* masks */
 
     /* The search. Its queue begins with the states that the chosen classes lead to. */
     uint32_t *letters; /* the classes that it follows */
-    visit *queue;
+    route *queue;
     uint32_t letter_count, count, start_count;
-    uint16_t *places; /* for each state, 1 more than its place in the queue, or 0 */
+    uint16_t *places; /* for each state, where its latest route is in the queue, from 1 */
     uint32_t horizon; /* the queue has every state that words of up to this length reach */
     bool layered;     /* all the words that lead to one state have one length */
 } word_slicer;
 
-/* A word of the group fits if it is at most `sure_length` long and goes on only with free letters.
- * It does not if it is longer than `most_length` or goes on with a letter that is never taken. */
+/* A word of the group is refused if it is longer than `most_length`, or goes on with a letter that
+ * is never taken. Up to `sure_length`, any other fits, unless it may follow a route to state 0. */
 typedef struct group_rule {
     uint32_t sure_length, most_length;
-    bool exact; /* every word is one or the other */
 } group_rule;
 
 /* ---- Finding a group's rule ---- */
 
-static void enqueue(word_slicer *w, visit next) {
-    w->queue[w->count++] = next;
-    w->places[next.state] = (uint16_t)w->count;
+static void enqueue(word_slicer *w, uint32_t state, uint32_t length, uint64_t letters) {
+    w->queue[w->count++] = (route){state, length, letters, w->places[state]};
+    w->places[state] = (uint16_t)w->count;
 }
 
 static void shorten_queue(word_slicer *w, uint32_t count) {
-    while (w->count > count)
-        w->places[w->queue[--w->count].state] = 0;
+    for (; w->count > count; w->count--)
+        w->places[w->queue[w->count - 1].state] = w->queue[w->count - 1].earlier;
 }
 
-/* Follows the letters breadth first, and marks those that some state takes as free. */
-static void explore(word_slicer *w) {
+/* A route that seems to need fewer letters only leaves more words to be read. */
+static uint64_t bit_of(uint32_t place) {
+    return place < 64 ? (uint64_t)1 << place : 0;
+}
+
+/* Whether a known route to the state needs no other letters than these. */
+static bool has_route(const word_slicer *w, uint32_t state, uint64_t letters) {
+    uint32_t place = w->places[state];
+    for (; place && (w->queue[place - 1].letters & ~letters); w->slicer->work++)
+        place = w->queue[place - 1].earlier;
+    return place;
+}
+
+/* Follows the letters breadth first. Unless it `tracks` them, each live state gets one route. */
+static void explore(word_slicer *w, bool tracks) {
     shorten_queue(w, w->start_count);
-    w->layered = true;
-    const visit *at = w->queue;
-    for (; at < w->queue + w->count && at->length < TKS_LONGEST_WORD && w->count <= MOST_STATES;
+    const route *at = w->queue;
+    for (; at < w->queue + w->count && at->length < TKS_LONGEST_WORD && w->count <= MOST_ROUTES;
          at++) {
         const uint32_t *row = tks_dfa_row(w->dfa, at->state);
-        for (uint32_t i = 0; i < w->letter_count; i++) {
-            uint32_t letter = w->letters[i];
-            uint32_t next = row[letter];
-            if (!next)
-                continue;
-            w->classes[letter].use = FREELY;
-            if (w->places[next]) {
+        for (uint32_t i = 0; at->state && i < w->letter_count; i++) {
+            letter_class *own = &w->classes[w->letters[i]];
+            uint32_t next = row[w->letters[i]];
+            uint64_t letters = at->letters | (tracks ? bit_of(i) : 0);
+            own->taken |= next != 0;
+            if (!next && at->length < own->refused_after)
+                own->refused_after = at->length;
+            if (next && w->places[next])
                 w->layered &= w->queue[w->places[next] - 1].length > at->length;
-            } else {
-                bool rarer = at->rarest == NO_CLASS ||
-                             w->classes[letter].later < w->classes[at->rarest].later;
-                enqueue(w, (visit){next, at->length + 1, rarer ? letter : at->rarest});
-            }
+            if ((next || tracks) && !has_route(w, next, letters) && !has_route(w, 0, letters))
+                enqueue(w, next, at->length + 1, letters);
         }
     }
     w->horizon = at < w->queue + w->count ? at->length : TKS_LONGEST_WORD;
     w->slicer->work += 4 * (uint64_t)w->count * (w->letter_count + 1);
-}
-
-static void keep_free_letters(word_slicer *w) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < w->letter_count; i++)
-        if (w->classes[w->letters[i]].use == FREELY)
-            w->letters[kept++] = w->letters[i];
-    w->letter_count = kept;
-}
-
-/* Avoids the first state that refuses a letter, in the way that leaves the fewest words
- * undecided: by keeping to words that end there, by giving up the letters that it refuses, or by
- * giving up one that leads to it. Says whether it gave up letters. */
-static bool avoid_refusal(word_slicer *w, group_rule *rule) {
-    for (const visit *at = w->queue; at < w->queue + w->count && at->length < rule->sure_length;
-         at++) {
-        const uint32_t *row = tks_dfa_row(w->dfa, at->state);
-        uint64_t refused = 0;
-        for (uint32_t i = 0; i < w->letter_count; i++)
-            refused += row[w->letters[i]] ? 0 : w->classes[w->letters[i]].later;
-        if (!refused)
-            continue;
-        uint64_t leading = at->rarest == NO_CLASS ? UINT64_MAX : w->classes[at->rarest].later;
-        uint64_t longer = w->slicer->index->longer_than[at->length];
-        if (longer <= refused && longer <= leading) {
-            rule->sure_length = at->length;
-            return false;
-        }
-        for (uint32_t i = 0; i < w->letter_count; i++)
-            if (leading < refused ? w->letters[i] == at->rarest : !row[w->letters[i]])
-                w->classes[w->letters[i]].use = SOMETIMES;
-        return true;
-    }
-    return false;
 }
 
 /* The longest that a word in this state can be, as the window sees it. */
@@ -139,44 +112,58 @@ static uint32_t find_most_length(const word_slicer *w) {
     return room < most ? room : most;
 }
 
-static void fit_window(const word_slicer *w, group_rule *rule) {
-    const visit *end = w->queue + w->count;
-    for (const visit *at = w->queue; at < end && at->length <= rule->sure_length; at++) {
+/* Notes the lengths of the words up to `sure` long, and returns how long one surely fits the
+ * window. */
+static uint32_t fit_window(const word_slicer *w, uint32_t sure) {
+    const route *end = w->queue + w->count;
+    for (const route *at = w->queue; at < end && at->length <= sure; at++) {
         bool fits = tks_note_if_fits(w->slicer, at->state, at->length);
-        uint32_t most = fits ? room_in(w, at->state) : at->length - 1;
-        rule->sure_length = most < rule->sure_length ? most : rule->sure_length;
+        if (at->state)
+            sure = (uint32_t)tks_min64(sure, fits ? room_in(w, at->state) : at->length - 1);
     }
-    for (const visit *at = w->queue; !w->layered && at < end && at->length <= rule->sure_length;
-         at++)
-        tks_note_bounds(&w->slicer->lengths, w->slicer->shortest[at->state],
-                        w->slicer->longest[at->state], at->length, rule->sure_length);
+    for (const route *at = w->queue; !w->layered && at < end && at->length <= sure; at++)
+        if (at->state)
+            tks_note_bounds(&w->slicer->lengths, w->slicer->shortest[at->state],
+                            w->slicer->longest[at->state], at->length, sure);
+    return sure;
 }
 
-/* Also sets each class's `use`. */
+/* Also says which classes are taken, and leaves the routes in the queue. */
 static group_rule find_rule(word_slicer *w) {
     w->letter_count = 0;
+    w->layered = true;
     for (uint32_t i = 0; i < w->dfa->class_count; i++) {
-        w->classes[i].use = NEVER;
+        w->classes[i].taken = false;
+        w->classes[i].refused_after = TKS_LONGEST_WORD;
         if (w->classes[i].later)
             w->letters[w->letter_count++] = i;
     }
-    explore(w);
+    explore(w, false);
     bool complete = w->horizon == TKS_LONGEST_WORD;
-    for (uint32_t i = 0; !complete && i < w->letter_count; i++)
-        w->classes[w->letters[i]].use = FREELY;
-    group_rule rule = {0, complete ? find_most_length(w) : TKS_LONGEST_WORD, true};
-    keep_free_letters(w);
-    for (;;) {
-        rule.sure_length = w->horizon < rule.most_length ? w->horizon : rule.most_length;
-        if (!avoid_refusal(w, &rule))
-            break;
-        rule.exact = false;
-        keep_free_letters(w);
-        explore(w);
+    uint32_t most = complete ? find_most_length(w) : TKS_LONGEST_WORD;
+    uint32_t unrefused = most; /* no word up to this length meets a refusal */
+    uint32_t kept = 0;
+    uint32_t commonest = 0;
+    for (uint32_t i = 0; i < w->letter_count; i++) {
+        letter_class *own = &w->classes[w->letters[i]];
+        own->taken |= !complete;
+        if (!own->taken)
+            continue;
+        unrefused = (uint32_t)tks_min64(unrefused, own->refused_after);
+        commonest = own->later > w->classes[w->letters[commonest]].later ? kept : commonest;
+        w->letters[kept++] = w->letters[i];
     }
-    fit_window(w, &rule);
-    rule.exact &= rule.sure_length == rule.most_length;
-    return rule;
+    w->letter_count = kept;
+    if (unrefused < most && w->slicer->index->longer_than[unrefused] > FEWEST_WORDS) {
+        explore(w, true);
+        /* A count is best left to each start apart, where it gives a `most_length`. */
+        bool is_count = w->start_count > 1 && has_route(w, 0, bit_of(commonest));
+        if (w->horizon > unrefused && !is_count)
+            unrefused = most;
+        else
+            explore(w, false);
+    }
+    return (group_rule){fit_window(w, (uint32_t)tks_min64(unrefused, w->horizon)), most};
 }
 
 /* ---- Applying it ---- */
@@ -190,11 +177,11 @@ static bool is_unchosen(const void *classes, uint32_t class_id) {
 }
 
 static bool is_never_taken(const void *classes, uint32_t class_id) {
-    return ((const letter_class *)classes)[class_id].use == NEVER;
+    return !((const letter_class *)classes)[class_id].taken;
 }
 
-static bool is_sometimes_taken(const void *classes, uint32_t class_id) {
-    return ((const letter_class *)classes)[class_id].use == SOMETIMES;
+static bool is_class(const void *wanted, uint32_t class_id) {
+    return class_id == *(const uint32_t *)wanted;
 }
 
 static void exclude(word_slicer *w, const tks_postings *postings, tks_class_test *test) {
@@ -229,85 +216,47 @@ static void add_rest(word_slicer *w, uint32_t length, uint32_t *restrict mask) {
     w->slicer->work += w->slicer->vocab->words;
 }
 
-/* A way from the group's start to a state, and the classes that it goes on with. */
-typedef struct route {
-    uint32_t state;
-    uint64_t classes;
-} route;
-
-/* Lists the routes that need the fewest classes, also to state 0. Returns 0 if they are too many.
- */
-static uint32_t find_routes(word_slicer *w, route *routes) {
-    uint32_t count = 0;
-    for (; count < w->start_count; count++)
-        routes[count] = (route){w->queue[count].state, 0};
-    for (const route *at = routes; at < routes + count && count < MOST_ROUTES; at++) {
-        for (uint32_t i = 0; at->state && i < w->dfa->class_count && count < MOST_ROUTES; i++) {
-            if (w->classes[i].use == NEVER)
-                continue;
-            route next = {tks_dfa_row(w->dfa, at->state)[i], at->classes | (uint64_t)1 << i};
-            const route *known = routes;
-            while (known < routes + count && ((known->state && known->state != next.state) ||
-                                              (known->classes & ~next.classes)))
-                known++;
-            w->slicer->work += (uint64_t)(known - routes) + 1;
-            if (known == routes + count)
-                routes[count++] = next;
-        }
-    }
-    return count < MOST_ROUTES ? count : 0;
-}
-
-static bool is_class(const void *wanted, uint32_t class_id) {
-    return class_id == *(const uint32_t *)wanted;
-}
-
-/* Where a pattern forbids a few sequences, most words have one of their letters, but few have all
- * the letters of any. Excludes those few. False if that would not pay. */
-static bool exclude_refused_routes(word_slicer *w) {
+static const uint32_t *words_with(word_slicer *w, uint32_t class_id) {
     tks_slicer *slicer = w->slicer;
-    size_t words = slicer->vocab->words;
-    uint64_t doubtful = 0;
-    for (const letter_class *c = w->classes; c < w->classes + w->dfa->class_count; c++)
-        doubtful += c->use == SOMETIMES ? c->later : 0;
-    route routes[MOST_ROUTES];
-    uint32_t count = doubtful > words && w->dfa->class_count <= 64 ? find_routes(w, routes) : 0;
-    uint32_t *with_all = tks_reserve(slicer->scope, count ? 2 * words : 0, sizeof *with_all);
-    for (const route *at = routes; at < routes + count; at++) {
-        if (at->state) {
-            tks_note_bounds(&slicer->lengths, slicer->shortest[at->state],
-                            slicer->longest[at->state], 1, TKS_LONGEST_WORD);
-            continue;
-        }
-        memset(with_all, 0xFF, words * sizeof *with_all);
-        for (uint64_t left = at->classes; left; left &= left - 1) {
-            uint32_t *with_one = memset(with_all + words, 0, words * sizeof *with_all);
-            slicer->work +=
-                words / 2 + tks_add_postings(slicer->index, &slicer->index->by_later, w->dfa,
-                                             is_class, &(uint32_t){tks_ctz64(left)}, with_one);
-            for (size_t word = 0; word < words; word++)
-                with_all[word] &= with_one[word];
-        }
-        for (size_t word = 0; word < words; word++)
-            w->excluded[word] |= with_all[word];
+    letter_class *own = &w->classes[class_id];
+    if (!own->words_with) {
+        own->words_with = TKS_NEW(slicer->scope, uint32_t, slicer->vocab->words);
+        slicer->work += tks_add_postings(slicer->index, &slicer->index->by_later, w->dfa, is_class,
+                                         &class_id, own->words_with);
     }
-    return count;
+    return own->words_with;
+}
+
+/* Excludes the words that are long enough for the route, and have all its letters. */
+static void exclude_route(word_slicer *w, const route *way) {
+    size_t words = w->slicer->vocab->words;
+    const uint32_t *shorter = w->slicer->vocab->index->within[way->length - 1];
+    uint32_t *suspects = memset(w->suspects, 0xFF, words * sizeof *suspects);
+    for (uint64_t left = way->letters; left; left &= left - 1, w->slicer->work += words / 4) {
+        const uint32_t *with_letter = words_with(w, w->letters[tks_ctz64(left)]);
+        for (size_t word = 0; word < words; word++)
+            suspects[word] &= with_letter[word];
+    }
+    for (size_t word = 0; word < words; word++)
+        w->excluded[word] |= suspects[word] & ~shorter[word];
 }
 
 static void apply_rule(word_slicer *w, group_rule rule) {
     tks_slicer *slicer = w->slicer;
     if (!w->excluded)
         w->excluded = tks_reserve(slicer->scope, slicer->vocab->words, sizeof *w->excluded);
-    if (!rule.exact && !w->undecided)
-        w->undecided = TKS_NEW(slicer->scope, uint32_t, slicer->vocab->words);
     exclude_unchosen(w);
     exclude(w, &slicer->index->by_later, is_never_taken);
-    add_rest(w, rule.most_length, rule.exact ? slicer->mask : w->undecided);
-    if (rule.exact)
-        return;
-    if (rule.sure_length < TKS_LONGEST_WORD || !tks_is_any_length(slicer->key.window) ||
-        !exclude_refused_routes(w))
-        exclude(w, &slicer->index->by_later, is_sometimes_taken);
+    if (rule.sure_length < rule.most_length || w->places[0]) {
+        if (!w->undecided) {
+            w->undecided = TKS_NEW(slicer->scope, uint32_t, slicer->vocab->words);
+            w->suspects = tks_reserve(slicer->scope, slicer->vocab->words, sizeof *w->suspects);
+        }
+        add_rest(w, rule.most_length, w->undecided);
+    }
+    for (uint32_t place = w->places[0]; place; place = w->queue[place - 1].earlier)
+        if (w->queue[place - 1].length <= rule.sure_length)
+            exclude_route(w, &w->queue[place - 1]);
     add_rest(w, rule.sure_length, slicer->mask);
 }
 
@@ -367,7 +316,7 @@ static uint32_t choose(word_slicer *w, const uint32_t *row, uint32_t state, bool
         own->chosen = own->open && (row[i] == state || w->places[row[i]] ||
                                     (with_alike && take_same_letters(w, row[i], state)));
         if (own->chosen && !w->places[row[i]])
-            enqueue(w, (visit){row[i], 1, NO_CLASS});
+            enqueue(w, row[i], 1, 0);
         words += own->chosen ? own->first : 0;
     }
     w->start_count = w->count;
@@ -405,7 +354,7 @@ const uint32_t *tks_slice_words(tks_slicer *slicer) {
                      .dfa = slicer->dfa,
                      .classes = TKS_NEW(scope, letter_class, count),
                      .letters = TKS_NEW(scope, uint32_t, count),
-                     .queue = tks_reserve(scope, MOST_STATES + count, sizeof(visit))};
+                     .queue = tks_reserve(scope, MOST_ROUTES + count, sizeof(route))};
     weigh_classes(&w);
     for (uint32_t i = 0; i < count; i++) {
         row[i] = w.classes[i].first && tks_note_if_fits(slicer, row[i], 1) ? row[i] : 0;

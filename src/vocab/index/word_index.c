@@ -287,15 +287,11 @@ tks_word_index *tks_word_index_new(tks_vocab_builder *memory, const tks_trie *wh
 
 /* ---- From ranks to a mask ---- */
 
-static void flip_tokens(uint32_t *restrict mask, const uint32_t *restrict tokens, size_t words) {
-    for (size_t i = 0; i < words; i++)
-        mask[i] ^= tokens[i];
-}
-
 /* A run of blocks that are mostly in the set is the difference of two cumulative masks. The
  * exceptions are then flipped one by one. */
-void tks_mask_of_ranks(const tks_word_index *index, const uint64_t *ranks, uint32_t *mask) {
-    uint32_t words = index->mask_words;
+void tks_mask_of_ranks(const tks_word_index *index, const uint64_t *ranks,
+                       uint32_t *restrict mask) {
+    size_t words = index->mask_words;
     bool next_is_full = false;
     memset(mask, 0, words * sizeof *mask);
     for (uint32_t block = index->block_count; block--;) {
@@ -304,8 +300,9 @@ void tks_mask_of_ranks(const tks_word_index *index, const uint64_t *ranks, uint3
         for (uint32_t i = 0; i < TKS_RANK_BLOCK_WORDS; i++)
             count += set[i] == UINT64_MAX ? 64 : set[i] ? tks_popcount64(set[i]) : 0;
         bool full = count > BLOCK_RANKS / 2;
-        if (full != next_is_full)
-            flip_tokens(mask, index->cumulative + (size_t)block * words, words);
+        const uint32_t *cumulative = index->cumulative + block * words;
+        for (size_t i = 0; full != next_is_full && i < words; i++)
+            mask[i] ^= cumulative[i];
         next_is_full = full;
         for (uint32_t i = 0; i < TKS_RANK_BLOCK_WORDS; i++) {
             for (uint64_t bits = full ? ~set[i] : set[i]; bits; bits &= bits - 1) {
