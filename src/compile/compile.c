@@ -1,12 +1,9 @@
 /* The public ways to make a grammar: checks the arguments, and picks the front end. */
+#include "compile/compile.h"
 #include "base/json_reader.h"
-#include "compile/front_ends.h"
 #include "compile/lower/network.h"
-#include "compile/options.h"
 #include "compile/schema/schema.h"
 #include "grammar/language_cache.h"
-#include "regex/regex.h"
-#include "vocab/vocab.h"
 
 enum { MAX_WHITESPACE = 65535 };
 

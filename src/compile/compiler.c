@@ -2,11 +2,10 @@
  * share, and threads that work through that list. One lock guards it all, and is never held while
  * compiling. Whoever waits for a compilation that has not begun runs it, and puts it back in the
  * queue if it is interrupted. */
-#include "base/bytes.h"
 #include "base/fork.h"
 #include "base/memory.h"
 #include "base/pool.h"
-#include "compile/options.h"
+#include "compile/compile.h"
 #include "grammar/grammar.h"
 
 enum { MILLISECONDS_BETWEEN_CHECKS = 30 };
@@ -375,12 +374,10 @@ tks_status tks_compilation_wait_unless(tks_compilation *compilation, tks_interru
     enter(c);
     bool done = await(c, compilation, interrupt);
     leave(c);
-    if (!done) {
-        *grammar = NULL;
+    *grammar = done && compilation->grammar ? tks_grammar_retain(compilation->grammar) : NULL;
+    if (!done)
         return tks_report(error, TKS_ERROR_INTERRUPTED,
                           "the wait for a compilation was interrupted");
-    }
-    *grammar = compilation->grammar ? tks_grammar_retain(compilation->grammar) : NULL;
     if (!*grammar && error)
         *error = compilation->error;
     return *grammar ? TKS_OK : compilation->error.status;

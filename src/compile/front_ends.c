@@ -1,9 +1,8 @@
-#include "compile/front_ends.h"
-
+/* Picks the front end of a grammar with rules, and says in which part of it a fault lies. */
+#include "compile/compile.h"
 #include "compile/gbnf/gbnf.h"
 #include "compile/lark/lark.h"
 #include "compile/tags/tags.h"
-#include "compile/tools/request.h"
 #include <stdlib.h>
 
 typedef struct reading {
@@ -56,7 +55,7 @@ static tks_node *read_tools(tks_tree *tree, tks_bytes source) {
     tree->options = with_documents(scope, request, tree->options);
     TKS_PUSH(scope, tree->fault_contexts, (tks_fault_context){name_tool, .argument = request});
     tks_node *root = tks_tags_read_format(tree, request->source, tks_request_tag(scope, request));
-    tree->fault_contexts.count--;
+    tks_end_part(tree);
     return root;
 }
 
@@ -77,10 +76,7 @@ tks_tree *tks_read_tree(tks_builder *builder, tks_grammar_kind kind, tks_bytes s
     tree->read_format = tks_tags_read_format_text;
     if (!tks_try(tree->scope, read_root, &(reading){tree, kind, source}))
         return tree;
-    while (tree->fault_contexts.count) {
-        const tks_fault_context *context =
-            &tree->fault_contexts.items[--tree->fault_contexts.count];
-        context->amend(tree->scope, context);
-    }
+    for (uint32_t i = tree->fault_contexts.count; i--;)
+        tree->fault_contexts.items[i].amend(tree->scope, &tree->fault_contexts.items[i]);
     tks_throw(tree->scope);
 }

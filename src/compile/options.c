@@ -1,7 +1,6 @@
-#include "compile/options.h"
-
+/* A grammar's options: their defaults, their first checks, and their copy in a compiler's key. */
 #include "base/memory.h"
-#include <string.h>
+#include "compile/compile.h"
 
 static const tks_grammar_options defaults = {.size = sizeof defaults,
                                              .max_whitespace = 64,

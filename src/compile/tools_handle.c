@@ -1,6 +1,6 @@
-#include "compile/tools_handle.h"
-
+/* The public calls on a request with tools, and the matchers that check a call's arguments. */
 #include "base/json_writer.h"
+#include "compile/compile.h"
 
 typedef struct creation {
     tks_bytes text;

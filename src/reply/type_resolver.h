@@ -7,7 +7,7 @@
 #ifndef TKS_REPLY_TYPE_RESOLVER_H
 #define TKS_REPLY_TYPE_RESOLVER_H
 
-#include "compile/tools_handle.h"
+#include "compile/compile.h"
 #include "reply/input.h"
 
 typedef struct tks_decision tks_decision;

@@ -143,12 +143,11 @@ static void index_document(tks_registry *registry, tks_schema_place document) {
             if (member->kind < TKS_JSON_ARRAY ||
                 tks_is_among(tks_json_key(member), "const enum default examples required type"))
                 continue;
-            if (member->kind == TKS_JSON_OBJECT && !holds_named_schemas(tks_json_key(member))) {
+            if (member->kind == TKS_JSON_OBJECT && !holds_named_schemas(tks_json_key(member)))
                 TKS_PUSH(scope, waiting, enter(scope, place.resource, member));
-                continue;
-            }
-            for (uint32_t j = 0; j < member->count; j++)
-                TKS_PUSH(scope, waiting, enter(scope, place.resource, &member->items[j]));
+            else
+                for (uint32_t j = 0; j < member->count; j++)
+                    TKS_PUSH(scope, waiting, enter(scope, place.resource, &member->items[j]));
         }
     }
 }
@@ -266,9 +265,8 @@ static tks_schema_place reached_from(tks_registry *registry, const tks_resource 
         if (!target || bound_to(scope, bindings, anchor))
             continue;
         tks_bindings added = {bindings, target, anchor};
-        bindings = (const tks_bindings *)(const void *)tks_map_add(scope, &registry->bindings,
-                                                                   &added, sizeof added)
-                       ->key;
+        const void *shared = tks_map_add(scope, &registry->bindings, &added, sizeof added)->key;
+        bindings = shared;
     }
     place.resource = tks_clone(scope, place.resource, 1, sizeof *place.resource);
     place.resource->bindings = bindings;

@@ -38,12 +38,10 @@ static void plan_attempt(tks_scope *scope, void *argument) {
                  c->spelling.style ? "no object that the style can write fits the schema"
                                    : "no JSON text fits the schema");
     }
-    if (c->spelling.is_raw_string) {
+    if (c->spelling.is_raw_string)
         job->terminal.raw_records = tks_lower_raw_string(c, root, &job->terminal.may_be_empty);
-        return;
-    }
-    job->terminal.may_be_empty =
-        c->spelling.style && !c->spelling.style->open[0] && tks_drop_empty_object(c, root);
+    else if (c->spelling.style && !c->spelling.style->open[0])
+        job->terminal.may_be_empty = tks_drop_empty_object(c, root);
 }
 
 static void lower_attempt(tks_scope *scope, void *argument) {

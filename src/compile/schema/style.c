@@ -2,7 +2,6 @@
 
 #include "base/json_reader.h"
 #include "base/text.h"
-#include <stddef.h>
 
 /* Each is written as a user would describe it. */
 static const struct {
@@ -134,7 +133,7 @@ static bool starts_with_punctuation(const char *marker) {
 /* What is wrong with the style, or NULL. */
 static const char *find_error(const tks_style *s) {
     bool tagged = tks_style_is_tagged(s);
-    const char *markers[] = TKS_STYLE_MARKERS(s);
+    const char *markers[] = {TKS_STYLE_MARKERS(s)};
     for (size_t i = 0; i < TKS_COUNT_OF(markers); i++)
         if (!starts_with_punctuation(markers[i]))
             return "a marker must start with ASCII punctuation other than + - . and _";
@@ -164,9 +163,7 @@ static const char *find_error(const tks_style *s) {
     return NULL;
 }
 
-static tks_style *read_description(const tks_json_source *source, const tks_json *description);
-
-static tks_style *read_built_in(const tks_json_source *source, const tks_json *name) {
+static const tks_json *built_in_named(const tks_json_source *source, const tks_json *name) {
     tks_text names = {0};
     for (size_t i = 0; i < TKS_COUNT_OF(built_in); i++) {
         tks_text_add(source->scope, &names, ", ");
@@ -177,7 +174,7 @@ static tks_style *read_built_in(const tks_json_source *source, const tks_json *n
         char *text = tks_clone(source->scope, built_in[i].description, length, 1);
         for (size_t at = 0; at < length; at++)
             text[at] = (char)(text[at] == '\'' ? '"' : text[at]);
-        return read_description(source, tks_json_parse(source->scope, (tks_bytes){text, length}));
+        return tks_json_parse(source->scope, (tks_bytes){text, length});
     }
     tks_json_fail(TKS_ERROR_UNSUPPORTED, source, name,
                   "the style \"%.*s\" is not supported: use json%.*s",
@@ -190,8 +187,8 @@ static tks_style *read_description(const tks_json_source *source, const tks_json
                                     .words = {"null", "false", "true"},
                                     .raw_excludes = none};
     const tks_json *like = tks_json_given(description, "like");
-    tks_style *style =
-        like ? read_built_in(source, like) : tks_clone(source->scope, &blank, 1, sizeof blank);
+    tks_style *style = like ? read_description(source, built_in_named(source, like))
+                            : tks_clone(source->scope, &blank, 1, sizeof blank);
     for (size_t i = 0; !like && i < TKS_COUNT_OF(text_fields); i++)
         *(const char **)((char *)style + text_fields[i].offset) = "";
     if (!strcmp(style->item_close, style->value_close))
@@ -209,10 +206,10 @@ static tks_style *read_description(const tks_json_source *source, const tks_json
 }
 
 const tks_style *tks_style_read(const tks_json_source *source, const tks_json *value) {
-    if (value->kind == TKS_JSON_OBJECT)
-        return read_description(source, value);
-    return tks_bytes_is(tks_json_string(source, value), "json") ? NULL
-                                                                : read_built_in(source, value);
+    if (tks_json_is_among(value, "json"))
+        return NULL;
+    return read_description(source,
+                            value->kind == TKS_JSON_OBJECT ? value : built_in_named(source, value));
 }
 
 tks_bytes tks_style_closer(tks_scope *scope, const tks_style *style, tks_bytes key) {

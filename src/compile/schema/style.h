@@ -72,10 +72,8 @@ static inline bool tks_style_repeats_keys(const tks_style *style) {
 
 /* All of its markers but `value_open`, to initialize an array. */
 #define TKS_STYLE_MARKERS(s)                                                                       \
-    {                                                                                              \
-        (s)->open, (s)->separator, (s)->close, (s)->key_open, (s)->key_close, (s)->value_close,    \
-            (s)->item_open, (s)->item_close, (s)->quote                                            \
-    }
+    (s)->open, (s)->separator, (s)->close, (s)->key_open, (s)->key_close, (s)->value_close,        \
+        (s)->item_open, (s)->item_close, (s)->quote
 
 /* For a byte of `key_escapes`. */
 static inline const char *tks_xml_entity(char byte) {

@@ -8,7 +8,7 @@ static const tks_style *new_style(tks_tags *tags, const tks_json *value) {
     const tks_style *style = tks_style_read(&tags->source, value);
     if (!style)
         return NULL;
-    const char *markers[] = TKS_STYLE_MARKERS(style);
+    const char *markers[] = {TKS_STYLE_MARKERS(style)};
     for (size_t i = 0; i < TKS_COUNT_OF(markers); i++)
         tks_note_marker(tags->tree, tks_bytes_of(markers[i]));
     for (unsigned type = 0; type < TKS_STYLE_TYPES; type++)

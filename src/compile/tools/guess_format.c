@@ -70,12 +70,9 @@ static const char *format_of_folder(tks_scope *scope, const char *folder) {
 
 static void run_guess(tks_scope *scope, void *argument) {
     const guess *job = argument;
-    if (!job->path)
-        *job->name = format_of_template(job->template);
-    else if (tks_path_is_folder(job->path))
-        *job->name = format_of_folder(scope, job->path);
-    else
-        *job->name = format_of_file(scope, job->path);
+    *job->name = !job->path                      ? format_of_template(job->template)
+                 : tks_path_is_folder(job->path) ? format_of_folder(scope, job->path)
+                                                 : format_of_file(scope, job->path);
     if (!*job->name)
         tks_fail(scope, TKS_ERROR_UNSUPPORTED,
                  "no chat template shows a known format of tool calls; choose one of %s",

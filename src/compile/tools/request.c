@@ -172,13 +172,12 @@ static void add_marker(tks_scope *scope, tks_tool_request *request, const char *
 
 static void gather_markers(tks_scope *scope, tks_tool_request *request) {
     const tks_tool_format *format = &request->format;
+    const char *reasoning_end = *format->reasoning_begin ? format->reasoning_end : "";
     const char *const fields[] = {
-        format->lead,          format->tail,        format->answer_begin,   format->answer_end,
-        format->preface_begin, format->preface_end, format->reasoning_begin};
+        format->lead,          format->tail,        format->answer_begin,    format->answer_end,
+        format->preface_begin, format->preface_end, format->reasoning_begin, reasoning_end};
     for (size_t i = 0; i < TKS_COUNT_OF(fields); i++)
         add_marker(scope, request, fields[i]);
-    if (*format->reasoning_begin)
-        add_marker(scope, request, format->reasoning_end);
     for (const char *const *marker = format->markers; *marker; marker++)
         add_marker(scope, request, *marker);
     request->reasoning_end = tks_trim_end(tks_bytes_of(format->reasoning_end));

@@ -120,14 +120,13 @@ static void check_for_bare_properties(const tks_json_source *source, const tks_t
 }
 
 /* Arguments are an object, also where the schema leaves that unsaid. */
-static const tks_json *as_arguments(const tks_json_source *source, const tks_tool *tool,
-                                    bool custom) {
+static const tks_json *as_arguments(const tks_json_source *source, const tks_tool *tool) {
     const tks_json *given = tool->schema;
     tks_json_maker make = {source->scope, given ? given->offset : tool->entry->offset};
     tks_json object = tks_member("type", tks_make_string(&make, "object"));
     tks_json closed = tks_member("additionalProperties", tks_make_flag(&make, false));
     tks_json schema;
-    if (!given && custom) {
+    if (!given && is_custom(tool->entry)) {
         tks_json string = TKS_OBJECT(&make, tks_member("type", tks_make_string(&make, "string")));
         schema = TKS_OBJECT(
             &make, object, tks_member("properties", TKS_OBJECT(&make, tks_member("input", string))),
@@ -178,6 +177,6 @@ tks_tool tks_tool_read(const tks_json_source *source, const tks_json *entry) {
         read_custom_format(source, format, &tool);
     check_for_bare_properties(source, &tool);
     if (!tool.grammar)
-        tool.schema = as_arguments(source, &tool, is_custom(entry));
+        tool.schema = as_arguments(source, &tool);
     return tool;
 }

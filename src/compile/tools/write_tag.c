@@ -87,11 +87,10 @@ static tks_json spelled(const writer *w, const char *pattern, const tks_tool *to
     return group(w, "sequence", array_of(w, parts));
 }
 
-static tks_json raw_input(const writer *w, const tks_tool *tool) {
+static tks_json raw_input(writer at_grammar, const tks_tool *tool) {
+    const writer *w = &at_grammar;
     const tks_tool_request *request = w->request;
-    writer at_grammar = *w;
     at_grammar.make.offset = tool->grammar->offset;
-    w = &at_grammar;
     tks_json input;
     if (tool->grammar_kind == TKS_GRAMMAR_LARK) {
         input = FORMAT(w, "grammar", tks_member("grammar", *tool->grammar),
@@ -108,7 +107,7 @@ static tks_json raw_input(const writer *w, const tks_tool *tool) {
 static tks_json arguments(const writer *w, const tks_tool *tool) {
     const tks_tool_request *request = w->request;
     if (tool->grammar)
-        return raw_input(w, tool);
+        return raw_input(*w, tool);
     return FORMAT(w, "json_schema", tks_member("json_schema", *tool->schema),
                   request->style ? tks_member("style", *request->style_source) : TKS_ABSENT,
                   request->any_order ? FLAG(w, "any_order", true) : TKS_ABSENT,
@@ -202,16 +201,14 @@ static tks_json free_text(const writer *w) {
 /* Text in which a trigger may stand anywhere but at the start. */
 static tks_json text_without_call(const writer *w) {
     tks_scope *scope = w->make.scope;
-    const char *lookaheads = "";
+    tks_bytes lookaheads = TKS_LITERAL("");
     for (const char *const *trigger = w->format->trigger; *trigger; trigger++)
-        lookaheads = tks_format(scope, "%s(?![ \\t\\r\\n]*%s)", lookaheads,
-                                tks_regex_quote(scope, tks_bytes_of(*trigger)))
-                         .data;
+        lookaheads = tks_format(scope, "%s(?![ \\t\\r\\n]*%s)", lookaheads.data,
+                                tks_regex_quote(scope, tks_bytes_of(*trigger)));
     for (uint32_t i = 0; i < w->request->markers.count; i++)
-        lookaheads = tks_format(scope, "%s(?![\\s\\S]*%s)", lookaheads,
-                                tks_regex_quote(scope, w->request->markers.items[i]))
-                         .data;
-    return regex(w, tks_format(scope, "%s[\\s\\S]*", lookaheads));
+        lookaheads = tks_format(scope, "%s(?![\\s\\S]*%s)", lookaheads.data,
+                                tks_regex_quote(scope, w->request->markers.items[i]));
+    return regex(w, tks_format(scope, "%s[\\s\\S]*", lookaheads.data));
 }
 
 static tks_json text_with_calls(const writer *w) {

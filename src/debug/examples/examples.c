@@ -1,5 +1,5 @@
 /* Random valid texts. A walk may fail or repeat itself, so each text gets several. */
-#include "compile/options.h"
+#include "compile/compile.h"
 #include "debug/examples/walk.h"
 #include "grammar/grammar.h"
 
@@ -104,10 +104,6 @@ static void read_source(sampling *self, tks_grammar_source source) {
     collect_literals(self, source);
 }
 
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 /* Where the grammar takes a token budget, that keeps the first attempts short. Later attempts aim
  * to finish sooner. */
 static tks_walk_plan plan_walk(sampling *self, size_t attempt) {
@@ -119,7 +115,7 @@ static tks_walk_plan plan_walk(sampling *self, size_t attempt) {
     size_t enough = fewest + ((size_t)SPARE_TOKENS << attempt / 2);
     tks_walk_plan plan = {.literals = &self->literals,
                           .max_choices = (attempt + 1) % UNLIMITED_EVERY ? MAX_CHOICES : budget,
-                          .max_tokens = closes ? smaller(budget, enough) : budget};
+                          .max_tokens = closes && enough < budget ? enough : budget};
     plan.aim = 1 + (30 + (size_t)(tks_random_bits(&self->random) % 120)) / (1 + attempt / 8);
     restart(self, &self->walk.proposer, grammar, closes ? (uint32_t)plan.max_tokens : 0);
     return plan;
@@ -127,7 +123,7 @@ static tks_walk_plan plan_walk(sampling *self, size_t attempt) {
 
 static bool is_repeat(const sampling *self, tks_bytes text) {
     size_t count = self->texts.count;
-    for (size_t i = count - smaller(count, REMEMBERED_TEXTS); i < count; i++)
+    for (size_t i = count > REMEMBERED_TEXTS ? count - REMEMBERED_TEXTS : 0; i < count; i++)
         if (tks_bytes_equal(self->texts.items[i], text))
             return true;
     return false;
@@ -174,9 +170,8 @@ static void sample(tks_scope *scope, void *argument) {
     }
     while (self->texts.count < self->count && add_text(self)) {
     }
-    examples *result = TKS_NEW(scope, examples, 1);
-    *result = (examples){tks_list_of(self->texts), tks_scope_detach(scope)};
-    self->result = result;
+    self->result = TKS_NEW(scope, examples, 1);
+    *self->result = (examples){tks_list_of(self->texts), tks_scope_detach(scope)};
 }
 
 static tks_status run(sampling *self, tks_error *error) {

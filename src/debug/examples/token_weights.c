@@ -46,10 +46,8 @@ static token_class class_of(char byte) {
     static const char *const members[] = {
         [SPACE] = " ",     [LINE_END] = "\n", [QUOTE] = "\"'`", [OPENER] = "([{",
         [CLOSER] = ")]};", [COMMA] = ",",     [SYMBOL] = "",    [RARE] = "\\"};
-    if (byte >= 'a' && byte <= 'z')
-        return LOWER;
-    if (byte >= 'A' && byte <= 'Z')
-        return UPPER;
+    if (tks_is_letter(byte))
+        return byte >= 'a' ? LOWER : UPPER;
     if (tks_is_digit(byte))
         return DIGIT;
     for (token_class each = SPACE; each <= RARE; each++)

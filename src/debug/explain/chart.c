@@ -1,8 +1,6 @@
 /* A top-down chart parser. It reads each node once from each place, so it takes any grammar. */
-#include "debug/explain/chart.h"
-
 #include "base/utf8.h"
-#include "grammar/grammar.h"
+#include "debug/explain/explainer.h"
 #include "regex/expr/assertion.h"
 
 enum { MOST_KEYWORDS = 16, LONGEST_KEYWORD = 24 };

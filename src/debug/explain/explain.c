@@ -1,6 +1,6 @@
 /* The public calls that explain a matcher's position. */
 #include "base/json_reader.h"
-#include "compile/options.h"
+#include "compile/compile.h"
 #include "debug/explain/explainer.h"
 
 /* Steps for the words, which are bounded by their own limits long before. */
@@ -64,7 +64,7 @@ static void explain(tks_scope *scope, void *argument) {
     if (self->source)
         find_place(scope, self);
     tks_search_words(explainer);
-    explanation *result = TKS_NEW(scope, explanation, 1);
+    explanation *result = self->result = TKS_NEW(scope, explanation, 1);
     result->public = (tks_explanation){.size = sizeof result->public,
                                        .expected = tks_describe_expected(explainer),
                                        .place = tks_describe_place(explainer),
@@ -74,7 +74,6 @@ static void explain(tks_scope *scope, void *argument) {
                                        .schemas = tks_list_of(explainer->schemas),
                                        .pointer = explainer->pointer};
     result->arena = tks_scope_detach(scope);
-    self->result = result;
 }
 
 tks_status tks_matcher_explain(const tks_matcher *matcher, const tks_grammar_source *source,

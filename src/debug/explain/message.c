@@ -19,18 +19,14 @@ static void add_escaped(tks_scope *scope, tks_text *out, tks_bytes text) {
     }
 }
 
-static const char *finished(tks_scope *scope, tks_text *text) {
-    tks_text_append(scope, text, "", 1);
-    return text->items;
-}
-
 /* A JSON string has quotes of its own. */
 static tks_bytes quoted(tks_scope *scope, tks_bytes word) {
     bool is_string = word.length > 1 && word.data[0] == '"' && word.data[word.length - 1] == '"';
     const char *quote = is_string ? "" : tks_bytes_is(word, "'") ? "\"" : "'";
     tks_text out = {0};
+    tks_text_add(scope, &out, quote);
     add_escaped(scope, &out, word);
-    return tks_format(scope, "%s%s%s", quote, finished(scope, &out), quote);
+    return tks_join_texts(scope, tks_text_bytes(out), tks_bytes_of(quote));
 }
 
 static tks_bytes quoted_byte(tks_scope *scope, size_t byte) {
@@ -111,7 +107,7 @@ const char *tks_describe_expected(const tks_explainer *explainer) {
         return "a token that the grammar names";
     tks_text out = {0};
     add_alternatives(scope, &out, items);
-    return finished(scope, &out);
+    return tks_copy_text(scope, tks_text_bytes(out)).data;
 }
 
 const char *tks_describe_place(const tks_explainer *explainer) {
@@ -134,5 +130,5 @@ const char *tks_describe_place(const tks_explainer *explainer) {
         tks_text_add(scope, &out, ", for the value at ");
         add_escaped(scope, &out, explainer->pointer);
     }
-    return finished(scope, &out);
+    return tks_copy_text(scope, tks_text_bytes(out)).data;
 }

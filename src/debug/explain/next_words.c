@@ -41,15 +41,12 @@ void tks_offer_rest(tks_explainer *explainer, size_t begun, tks_bytes rest) {
 
 /* ---- What the program names ---- */
 
-typedef struct cursor_list {
-    const tks_cursor *items;
-    uint32_t count;
-} cursor_list;
+typedef TKS_VEC(const tks_cursor) cursor_list;
 
 static cursor_list cursors_of(tks_scope *scope, const tks_matcher *matcher) {
     tks_position now = tks_matcher_now(matcher);
-    return (cursor_list){
-        tks_clone(scope, matcher->cursors + now.first, now.count, sizeof(tks_cursor)), now.count};
+    tks_cursor *copy = tks_clone(scope, matcher->cursors + now.first, now.count, sizeof *copy);
+    return (cursor_list){copy, now.count, now.count};
 }
 
 void tks_add_description(tks_explainer *explainer, const char *description) {

@@ -1,8 +1,7 @@
 /* The rules that are open at the end of a text, and the literals and terminals that they expect. */
 #include "base/order.h"
-#include "compile/front_ends.h"
+#include "compile/compile.h"
 #include "compile/schema/schema.h"
-#include "debug/explain/chart.h"
 #include "debug/explain/explainer.h"
 #include "match/matcher.h"
 

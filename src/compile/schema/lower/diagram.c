@@ -1,15 +1,6 @@
 /* Writing an object's diagram into the program. Classes that have no value are left out. */
-#include "compile/schema/plan/diagram.h"
 #include "compile/schema/lower/lower.h"
 #include "machine/keys.h"
-
-tks_plan *tks_first_class(const tks_object_plan *object, const tks_planned_key *key) {
-    const tks_planned_level *level = &object->diagram->levels.items[key->level - 1];
-    for (uint32_t i = 0; i < level->classes.count; i++)
-        if (level->classes.items[i]->has_value)
-            return level->classes.items[i];
-    return NULL;
-}
 
 static tks_level_record write_level(tks_lowerer *l, const tks_planned_level *level, tks_bytes key,
                                     bool styled) {

@@ -40,16 +40,11 @@ uint32_t tks_value_for(tks_lowerer *l, tks_plan *plan, tks_value_role role) {
     return plan->records[role];
 }
 
-static int compare_spellings(const void *a, const void *b) {
-    return tks_bytes_compare(((const tks_table_entry *)a)->text,
-                             ((const tks_table_entry *)b)->text);
-}
-
 uint32_t tks_write_table(tks_lowerer *l) {
     tks_table_entry *items = l->literals.items;
     size_t bytes = 0;
     tks_spend(l->scope, 16 * (uint64_t)l->literals.count);
-    uint32_t count = tks_sort_distinct(items, l->literals.count, sizeof *items, compare_spellings);
+    uint32_t count = tks_sort_distinct(items, l->literals.count, sizeof *items, tks_compare_texts);
     for (uint32_t i = 0; i < count; i++)
         bytes += items[i].text.length + 1;
     size_t head_words = 1 + count * sizeof(tks_literal) / 4;
@@ -80,6 +75,15 @@ static uint32_t write_key_lexeme(tks_lowerer *l, tks_planned_rule rule, uint32_t
     return tks_builder_add_lexeme(l->builder, rule.keys, record);
 }
 
+/* For a key with a level, the value that its literal names: the first class that has one. */
+static tks_plan *first_class(const tks_object_plan *object, const tks_planned_key *key) {
+    const tks_planned_level *level = &object->diagram->levels.items[key->level - 1];
+    for (uint32_t i = 0; i < level->classes.count; i++)
+        if (level->classes.items[i]->has_value)
+            return level->classes.items[i];
+    return NULL;
+}
+
 static void write_keys(tks_lowerer *l, const tks_object_plan *object, tks_object_record *record) {
     record->next_required = tks_builder_reserve(l->builder, object->key_count + (size_t)1);
     uint32_t undecided = 0; /* the first rank whose next required key is not known yet */
@@ -88,7 +92,7 @@ static void write_keys(tks_lowerer *l, const tks_object_plan *object, tks_object
         const tks_planned_key *key = &object->keys[i];
         if (styled && !tks_can_write_key(l->ctx, key->name, TKS_LEVEL_ARGUMENTS))
             continue; /* nor can an undeclared key spell it */
-        tks_plan *value = key->level ? tks_first_class(object, key) : key->value;
+        tks_plan *value = key->level ? first_class(object, key) : key->value;
         tks_literal literal = {.value = tks_member_for(l, value, key->name, styled)};
         if (literal.value) {
             literal.flags =

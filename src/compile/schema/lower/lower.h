@@ -20,7 +20,7 @@ typedef struct tks_value_draft {
 
 /* A literal and its text, on the way into a table. */
 typedef struct tks_table_entry {
-    tks_bytes text;
+    tks_bytes text; /* first, for tks_compare_texts */
     tks_literal literal;
     uint32_t level; /* see tks_planned_key */
 } tks_table_entry;
@@ -81,12 +81,7 @@ static inline uint32_t tks_lexeme_flags(tks_value_role role) {
                                        : 0U;
 }
 
-/* ---- diagram.c ---- */
-
-/* For a key with a level, the value that its literal names: the first class that has one. */
-tks_plan *tks_first_class(const tks_object_plan *object, const tks_planned_key *key);
-
-/* For an object whose table has just been written from `entries`. */
+/* diagram.c: for an object whose table has just been written from `entries`. */
 uint32_t tks_write_diagram(tks_lowerer *l, const tks_object_plan *plan,
                            const tks_object_record *object, const tks_table_entry *entries);
 

@@ -7,10 +7,6 @@
 
 enum { CLASSES_PER_STEP = 6 };
 
-static uint64_t capped(uint64_t count) {
-    return count < COUNT_CAP ? count : COUNT_CAP;
-}
-
 uint32_t tks_count_texts(tks_scope *scope, tks_language language) {
     const tks_dfa *dfa = language.dfa;
     uint32_t last = tks_least(language.max_length, tks_dfa_longest(dfa, dfa->start));
@@ -33,7 +29,8 @@ uint32_t tks_count_texts(tks_scope *scope, tks_language language) {
                 total += ways[state];
             for (uint32_t group = 0; ways[state] && group < dfa->class_count; group++) {
                 uint32_t target = tks_dfa_row(dfa, state)[group];
-                next[target] = capped(next[target] + ways[state] * class_sizes[group]);
+                uint64_t sum = next[target] + ways[state] * class_sizes[group];
+                next[target] = sum < COUNT_CAP ? sum : COUNT_CAP;
             }
         }
         memcpy(ways, next, dfa->state_count * sizeof *ways);

@@ -1,12 +1,7 @@
 /* Counting a plan's values, to know whether an array can have enough items that all differ. */
-#include "compile/schema/plan/diagram.h"
+#include "compile/schema/plan/plan.h"
 
 static const tks_count one = {1, false};
-
-/* For sets that may overlap. */
-static tks_count larger_of(tks_count a, tks_count b) {
-    return (tks_count){tks_most(a.count, b.count), a.inexact || b.inexact || (a.count && b.count)};
-}
 
 static bool are_disjoint(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *a,
                          const tks_any_shape *b) {
@@ -35,7 +30,8 @@ static void add_shape(tks_schema_ctx *c, union_count *u, const tks_any_shape *sh
     while (own.count != TKS_UNBOUNDED && i < u->shapes.count &&
            are_disjoint(c, u->type, u->shapes.items[i], shape))
         i++;
-    u->total = i == u->shapes.count ? tks_count_add(u->total, own) : larger_of(u->total, own);
+    tks_count if_overlapping = {tks_most(u->total.count, own.count), true};
+    u->total = i == u->shapes.count ? tks_count_add(u->total, own) : if_overlapping;
     TKS_PUSH(c->scope, u->shapes, shape);
 }
 

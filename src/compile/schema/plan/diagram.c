@@ -1,8 +1,6 @@
 /* Making a diagram, from the top down. A node stands for the alternatives that still hold, so
  * conditions that are met, or not begun, make no difference to a level's width. */
-#include "compile/schema/plan/diagram.h"
-
-#include "base/bits.h"
+#include "compile/schema/plan/plan.h"
 
 typedef struct planning {
     tks_schema_ctx *ctx;

@@ -4,7 +4,7 @@
  * A requirement (see tks_key_requirement) is met by a declared key, which then becomes required, or
  * by an *extra key*: an undeclared one that the object must have. Each way to meet them all is a
  * *variant*, and gets a plan of its own. */
-#include "compile/schema/plan/diagram.h"
+#include "compile/schema/plan/plan.h"
 
 enum {
     SPARE_KEYS = 64,        /* beyond those that an object needs, if all its keys must differ */

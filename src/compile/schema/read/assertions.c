@@ -232,13 +232,11 @@ static unsigned type_named(const tks_keywords *k, const tks_json *name) {
                  {"number", 1U << TKS_JSON_NUMBER},
                  {"boolean", 1U << TKS_JSON_FALSE | 1U << TKS_JSON_TRUE},
                  {"null", 1U << TKS_JSON_NULL}};
-    tks_expect_kind(k, name, TKS_JSON_STRING);
+    tks_bytes text = tks_json_string(TKS_AT_KEYWORD(k->ctx), name);
     for (size_t i = 0; i < TKS_COUNT_OF(table); i++)
-        if (name->count && name->text[0] == table[i].name[0] &&
-            tks_bytes_is(tks_json_text(name), table[i].name))
+        if (text.length && text.data[0] == table[i].name[0] && tks_bytes_is(text, table[i].name))
             return table[i].types;
-    tks_fail(k->ctx->scope, TKS_ERROR_SYNTAX, "\"%.*s\" is not a type",
-             TKS_SHOW(tks_json_text(name)));
+    tks_fail(k->ctx->scope, TKS_ERROR_SYNTAX, "\"%.*s\" is not a type", TKS_SHOW(text));
 }
 
 static unsigned read_types(const tks_keywords *k) {

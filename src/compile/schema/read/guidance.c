@@ -40,10 +40,9 @@ static tks_expr pattern_or(const guidance *g, const char *name, const char *abse
 /* The length of the shortest text, or TKS_UNBOUNDED if there is none. */
 static uint32_t shortest(const guidance *g, tks_expr expr) {
     tks_language language = tks_expr_language(g->exprs, expr, g->ctx->options->max_states);
-    const tks_dfa *dfa = language.dfa;
-    return !tks_language_is_empty(language)
-               ? tks_most(language.min_length, tks_dfa_shortest(dfa, dfa->start))
-               : TKS_UNBOUNDED;
+    if (tks_language_is_empty(language))
+        return TKS_UNBOUNDED;
+    return tks_most(language.min_length, tks_dfa_shortest(language.dfa, language.dfa->start));
 }
 
 /* Whether `allowed` has the text, alone or with up to `spaces` more of JSON's whitespace. */

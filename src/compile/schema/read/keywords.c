@@ -39,11 +39,9 @@ static void list_unenforced(tks_schema_ctx *c, tks_schema_place place, const tks
     }
 }
 
-void tks_keywords_scan(tks_keywords *k, tks_schema_ctx *c, tks_schema_place place) {
+tks_keywords tks_keywords_scan(tks_schema_ctx *c, tks_schema_place place) {
     tks_draft draft = place.resource->draft;
-    k->ctx = c;
-    k->place = place;
-    k->present = k->dropped = 0;
+    tks_keywords k = {.ctx = c, .place = place};
     if (draft == TKS_DRAFT_ANCIENT) {
         c->site =
             (tks_error_site){tks_json_get(place.resource->root, "$schema"), place.resource->source};
@@ -60,11 +58,12 @@ void tks_keywords_scan(tks_keywords *k, tks_schema_ctx *c, tks_schema_place plac
         bool is_flag = member->kind == TKS_JSON_TRUE || member->kind == TKS_JSON_FALSE;
         if (keyword == TKS_KW_COUNT || (keyword == TKS_KW_REQUIRED && is_flag))
             continue;
-        *(tks_is_dropped(c, member) ? &k->dropped : &k->present) |= (uint64_t)1 << keyword;
-        k->member[keyword] = i;
+        *(tks_is_dropped(c, member) ? &k.dropped : &k.present) |= (uint64_t)1 << keyword;
+        k.member[keyword] = i;
     }
-    if ((k->present | k->dropped) >> TKS_KW_REF & 1 && (draft & TKS_DRAFTS_TO_7))
-        k->present &= (uint64_t)1 << TKS_KW_REF;
+    if ((k.present | k.dropped) >> TKS_KW_REF & 1 && (draft & TKS_DRAFTS_TO_7))
+        k.present &= (uint64_t)1 << TKS_KW_REF;
+    return k;
 }
 
 void tks_fail_after_drop(const tks_keywords *k) {
@@ -73,9 +72,7 @@ void tks_fail_after_drop(const tks_keywords *k) {
 
 const tks_json *tks_take_kind(const tks_keywords *k, tks_keyword keyword, tks_json_kind kind) {
     const tks_json *value = tks_take(k, keyword);
-    if (value)
-        tks_expect_kind(k, value, kind);
-    return value;
+    return value ? tks_json_expect(TKS_AT_KEYWORD(k->ctx), value, kind) : NULL;
 }
 
 tks_formula *tks_subschema(const tks_keywords *k, const tks_json *schema, bool in_place) {

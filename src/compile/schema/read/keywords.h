@@ -80,7 +80,7 @@ static inline bool tks_is_dropped(const tks_schema_ctx *c, const tks_json *keywo
 /* ---- keywords.c ---- */
 
 /* Leaves out the keywords that the draft does not have, and those that `lenient` dropped. */
-void tks_keywords_scan(tks_keywords *k, tks_schema_ctx *c, tks_schema_place place);
+tks_keywords tks_keywords_scan(tks_schema_ctx *c, tks_schema_place place);
 
 static inline bool tks_has(const tks_keywords *k, tks_keyword keyword) {
     return k->present >> keyword & 1;

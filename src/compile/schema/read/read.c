@@ -12,8 +12,22 @@ static tks_set *in_place(const tks_keywords *k, const tks_json *schema) {
     return schema ? tks_expand(k->ctx, tks_subschema(k, schema, true)) : k->ctx->any->set;
 }
 
+/* For a schema that applies only on some condition, so that no key of it is always required. */
 static tks_set *on_condition(const tks_keywords *k, const tks_json *schema) {
-    return tks_set_conditional(k->ctx, in_place(k, schema));
+    tks_schema_ctx *c = k->ctx;
+    tks_set *set = in_place(k, schema);
+    tks_shapes objects = set->of[TKS_JSON_OBJECT];
+    if (c->options->key_order != TKS_KEY_ORDER_REQUIRED || set == c->any->set)
+        return set;
+    tks_shapes *out = tks_set_clear(c, &set, TKS_JSON_OBJECT);
+    for (uint32_t i = 0; i < objects.count; i++) {
+        tks_any_shape shape = *objects.items[i];
+        TKS_UNSHARE(c, shape.object.properties, 0);
+        for (uint32_t j = 0; j < shape.object.properties.count; j++)
+            shape.object.properties.items[j].always_required = false;
+        tks_shapes_add_new(c, out, &shape);
+    }
+    return set;
 }
 
 static tks_set **read_branches(const tks_keywords *k, const tks_json *list) {
@@ -248,8 +262,7 @@ tks_set *tks_read_schema(tks_schema_ctx *c, tks_schema_place place, bool annotat
         tks_fail(c->scope, TKS_ERROR_SYNTAX, "expected a schema, but found %s",
                  tks_json_kind_name(place.json->kind));
     }
-    tks_keywords k;
-    tks_keywords_scan(&k, c, place);
+    tks_keywords k = tks_keywords_scan(c, place);
     bool reads_annotations =
         tks_has_any(&k, TKS_KW_UNEVALUATED_ITEMS, TKS_KW_UNEVALUATED_PROPERTIES);
     k.annotated = annotated || reads_annotations;

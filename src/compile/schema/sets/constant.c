@@ -3,7 +3,7 @@
 #include "base/order.h"
 #include "compile/schema/sets/model.h"
 
-static int compare_literals(const void *a, const void *b) {
+int tks_compare_texts(const void *a, const void *b) {
     return tks_bytes_compare(*(const tks_bytes *)a, *(const tks_bytes *)b);
 }
 
@@ -11,7 +11,7 @@ void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, b
     for (uint32_t i = 0; i < literals.count; i++)
         tks_spend(c->scope, 16 + literals.items[i].length / 8);
     literals.count =
-        tks_sort_distinct(literals.items, literals.count, sizeof(tks_bytes), compare_literals);
+        tks_sort_distinct(literals.items, literals.count, sizeof(tks_bytes), tks_compare_texts);
     if (literals.count)
         tks_shapes_add_new(c, out,
                            &(tks_any_shape){.literals = literals, .number.integer = integer});
@@ -24,7 +24,7 @@ bool tks_shape_contains(tks_schema_ctx *c, tks_json_kind type, const tks_any_sha
                                        : tks_texts_contain(c, shape->string.subset, literal);
     tks_spend(c->scope, 4 + literal.length / 8);
     return bsearch(&literal, shape->literals.items, shape->literals.count, sizeof literal,
-                   compare_literals);
+                   tks_compare_texts);
 }
 
 void tks_lists_filter(tks_schema_ctx *c, tks_json_kind type, const tks_any_shape *list,

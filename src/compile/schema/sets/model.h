@@ -341,9 +341,6 @@ tks_object_shape tks_object_with(tks_schema_ctx *c, tks_object_shape object, tks
 void tks_object_set_rule(tks_schema_ctx *c, tks_object_shape *object, tks_text_set keys,
                          tks_key_info info);
 
-/* The same set, for a schema that applies only on some condition: no key is always required. */
-tks_set *tks_set_conditional(tks_schema_ctx *c, tks_set *set);
-
 /* Whether the property's name is among those that could meet the requirement. */
 bool tks_name_can_meet(tks_schema_ctx *c, const tks_key_requirement *requirement,
                        const tks_property *property);
@@ -365,6 +362,7 @@ tks_object_shape tks_object_limit_uncovered(tks_schema_ctx *c, tks_object_shape 
 /* ---- constant.c ---- */
 
 tks_set *tks_set_of_constants(tks_schema_ctx *c, const tks_json *values, uint32_t count);
+int tks_compare_texts(const void *a, const void *b); /* of two tks_bytes, for sorting */
 
 /* Sorts the literals in place, and adds them as a list if there are any. */
 void tks_lists_add(tks_schema_ctx *c, tks_shapes *out, tks_bytes_vec literals, bool integer);

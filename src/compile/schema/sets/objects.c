@@ -80,21 +80,6 @@ void tks_objects_add(tks_schema_ctx *c, tks_shapes *out, tks_object_shape shape)
         tks_shapes_add_new(c, out, &(tks_any_shape){.object = shape});
 }
 
-tks_set *tks_set_conditional(tks_schema_ctx *c, tks_set *set) {
-    tks_shapes objects = set->of[TKS_JSON_OBJECT];
-    if (c->options->key_order != TKS_KEY_ORDER_REQUIRED || set == c->any->set)
-        return set;
-    tks_shapes *out = tks_set_clear(c, &set, TKS_JSON_OBJECT);
-    for (uint32_t i = 0; i < objects.count; i++) {
-        tks_any_shape shape = *objects.items[i];
-        TKS_UNSHARE(c, shape.object.properties, 0);
-        for (uint32_t j = 0; j < shape.object.properties.count; j++)
-            shape.object.properties.items[j].always_required = false;
-        tks_shapes_add_new(c, out, &shape);
-    }
-    return set;
-}
-
 bool tks_name_can_meet(tks_schema_ctx *c, const tks_key_requirement *requirement,
                        const tks_property *property) {
     return !tks_object_find(c, requirement->excluded, property) &&
