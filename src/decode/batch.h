@@ -4,6 +4,7 @@
 #define TKS_DECODE_BATCH_H
 
 #include "base/pool.h"
+#include "decode/beam_score.h"
 #include "sample/sample.h"
 
 /* One row's drafts, as a chain or a tree. A node is a draft's index, or TKS_DRAFT_ROOT. */
@@ -90,5 +91,16 @@ tks_row tks_logit_row(const tks_logit_rows *logits, size_t index);
 
 /* Logits are for a grammar only if they have its vocabulary's width. `matcher` may be NULL. */
 tks_status tks_check_width(const tks_matcher *matcher, size_t width, tks_error *error);
+
+/* ---- beams.c: what a search on a device shares with it ---- */
+
+/* Checks the caller's options, and fills in max_tokens and eos_ids, which stay borrowed. `vocab` is
+ * the grammar's, or NULL without one. `max_tokens` stands in for 0, unless it is 0 too. */
+tks_status tks_beam_options_read(tks_beam_options *own, const tks_beam_options *given,
+                                 const tks_vocab *vocab, uint32_t max_tokens, tks_error *error);
+
+/* `links` has the live beams of every step. */
+tks_beam tks_beam_trace(const tks_beam_options *options, const tks_beam_link *links,
+                        tks_hypothesis found, int32_t *tokens, size_t capacity);
 
 #endif

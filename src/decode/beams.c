@@ -1,7 +1,5 @@
 /* Beam search over any grammar, in the order and the arithmetic of beam_score.h. A step builds the
  * next generation beside the current one, so a step that fails changes nothing. */
-#include "decode/beams.h"
-
 #include "base/array.h"
 #include "decode/batch.h"
 #include "match/matcher.h"
@@ -272,19 +270,6 @@ static void commit_step(tks_beams *b, int32_t *tokens, int32_t *parents) {
     }
 }
 
-static tks_status prepare_step(tks_beams *b, const tks_logit_rows *logits, tks_error *error) {
-    if (logits->rows < b->now.live_count)
-        return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but %u beams are live",
-                          logits->rows, b->now.live_count);
-    tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
-    if (!status)
-        status = tks_check_width(b->now.matchers[0], logits->width, error);
-    size_t links = ((size_t)b->length + 1) * b->options.beams;
-    if (!status && !tks_grow_array(&b->links, &b->link_capacity, links, sizeof *b->links))
-        return tks_report_no_memory(error);
-    return status;
-}
-
 tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_rows *logits,
                           int32_t *tokens, int32_t *parents, tks_error *error) {
     if (!beams || !logits || !tokens || !parents)
@@ -292,10 +277,18 @@ tks_status tks_beams_step(tks_beams *beams, tks_batch *batch, const tks_logit_ro
                           "beams, logits, tokens and parents must not be NULL");
     if (beams->now.live_count == 0)
         return TKS_OK;
-    scoring job = {beams, batch ? batch : beams->own_batch, logits};
-    tks_status status = prepare_step(beams, logits, error);
+    if (logits->rows < beams->now.live_count)
+        return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but %u beams are live",
+                          logits->rows, beams->now.live_count);
+    tks_status status = tks_check_logits(logits->data, logits->dtype, logits->width, error);
+    if (!status)
+        status = tks_check_width(beams->now.matchers[0], logits->width, error);
     if (status)
         return status;
+    size_t links = ((size_t)beams->length + 1) * beams->options.beams;
+    if (!tks_grow_array(&beams->links, &beams->link_capacity, links, sizeof *beams->links))
+        return tks_report_no_memory(error);
+    scoring job = {beams, batch ? batch : beams->own_batch, logits};
     tks_batch_spread(job.batch, beams->now.live_count, make_offer, &job);
     status = check_offers(beams, error);
     if (!status)

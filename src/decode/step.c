@@ -128,25 +128,23 @@ static int32_t find_draft(const tks_drafts *drafts, int32_t node, int32_t token)
 }
 
 static tks_status decode(const tks_batch_call *call, tks_batch_row *row) {
-    for (int32_t node = TKS_DRAFT_ROOT; node < row->drafts.count && !is_over(row);) {
+    tks_status status = check_row(call, row);
+    for (int32_t node = TKS_DRAFT_ROOT; !status && node < row->drafts.count && !is_over(row);) {
         tks_choice choice = {0};
-        tks_status status = draw(call, row, node + 1, &choice);
+        status = draw(call, row, node + 1, &choice);
         /* A dead end past the first position is the next step's error. */
         if (status)
             return status == TKS_ERROR_DEAD_END && node != TKS_DRAFT_ROOT ? TKS_OK : status;
         write_result(call, row, row->committed - 1, node + 1, &choice);
         node = find_draft(&row->drafts, node, choice.token);
     }
-    return TKS_OK;
+    return status;
 }
 
 static tks_status step_row(const tks_batch_call *call, tks_batch_row *row) {
     tks_status status = row->status;
-    if (!status && (row->matcher || row->sampler) && !is_over(row)) {
-        status = check_row(call, row);
-        if (!status)
-            status = decode(call, row);
-    }
+    if (!status && (row->matcher || row->sampler) && !is_over(row))
+        status = decode(call, row);
     tks_choice padding = {.token = call->batch->options.pad_id, .logprob = NAN};
     for (size_t index = row->committed; index <= call->sequences.max_drafts; index++)
         write_result(call, row, index, -1, &padding);

@@ -2,7 +2,7 @@
 #include "gpu/batch.h"
 
 #include "base/memory.h"
-#include "decode/beams.h"
+#include "decode/batch.h"
 #include "grammar/grammar.h"
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * The device computes 256 cases, and the host compares them with sample/recipe.h. */
 #include "gpu/driver.h"
 
-#include "sample/settings.h"
+#include "sample/sample.h"
 
 /* A number whose size is near 2^exponent, with a random sign and digits. */
 static uint32_t random_float(uint32_t bits, int exponent) {

@@ -42,14 +42,10 @@ static uint32_t moves_that_lose(const tks_object_record *object, uint32_t move, 
     return moves | moves_between(base, move + 1, floating);
 }
 
-/* If a level's key has come, or no longer can as later ones have, its nodes have one way on each.
- * Then this gives them the values of the nodes there, and returns true. */
-static bool follow_settled_level(const uint32_t *program, const tks_frame *frame, uint32_t index,
-                                 uint32_t *values) {
-    const tks_object_record *object = TKS_RECORD(tks_object_record, program, frame->record);
-    const tks_level_record *level =
-        TKS_AFTER(tks_level_record, tks_diagram_of(program, object)) + index;
-    uint32_t taken = tks_classes_of(object, frame)[index];
+/* If a level's key has come, with the class `taken`, or no longer can as later ones have, its nodes
+ * have one way on each. Then this gives them the values of the nodes there, and returns true. */
+static bool follow_settled_level(const uint32_t *program, const tks_frame *frame,
+                                 const tks_level_record *level, uint32_t taken, uint32_t *values) {
     if (!taken && level->move >= TKS_MOVE_DECLARED + frame->next_rank)
         return false;
     const uint32_t *edge = program + level->edges + taken;
@@ -73,7 +69,7 @@ uint64_t tks_diagram_cost(tks_machine *m, const tks_frame *frame) {
         const tks_literal *key = tks_table_literals(program, object->keys) + level->key;
         uint32_t *own = scratch + level->first_node;
         uint32_t width = level->class_count + 1;
-        if (follow_settled_level(program, frame, i, scratch))
+        if (follow_settled_level(program, frame, level, tks_classes_of(object, frame)[i], scratch))
             continue;
         for (uint32_t edge = 0; edge < width; edge++) {
             const uint32_t *targets = program + level->edges + edge;
@@ -101,7 +97,7 @@ static void find_paths(const uint32_t *program, const tks_frame *frame, uint32_t
         const uint32_t *edges = program + level->edges;
         uint32_t *own = paths + level->first_node;
         uint32_t width = level->class_count + 1;
-        if (follow_settled_level(program, frame, i, paths))
+        if (follow_settled_level(program, frame, level, tks_classes_of(object, frame)[i], paths))
             continue;
         uint32_t if_absent = ~moves_between(base, level->move, level->move + 1);
         uint32_t if_present = ~moves_that_lose(object, level->move, base);

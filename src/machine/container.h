@@ -5,7 +5,6 @@
 #include "machine/frame_cost.h"
 #include "machine/identity.h"
 
-/* The cursor before a mark. */
 TKS_PORTABLE tks_cursor tks_mark_cursor(const THREAD tks_machine *m, uint32_t frame,
                                         uint32_t record) {
     const DEVICE tks_mark_record *mark = tks_mark_at(m, record);

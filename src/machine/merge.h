@@ -49,10 +49,6 @@ TKS_PORTABLE bool tks_agree_except_length(const DEVICE tks_cursor *a, const DEVI
            a->high == b->high && a->matched == b->matched && a->spacing == b->spacing;
 }
 
-TKS_PORTABLE bool tks_registers_agree(const DEVICE tks_cursor *a, const DEVICE tks_cursor *b) {
-    return a->length == b->length && tks_agree_except_length(a, b);
-}
-
 /* Makes `kept` stand for `other` too, if it can. Cursors that are about to read one value for
  * different frames become one, which returns to all those frames after the value. */
 TKS_GPU_OUT_OF_LINE bool tks_absorb(THREAD tks_machine *m, DEVICE tks_cursor *kept,

@@ -154,10 +154,8 @@ TKS_PORTABLE void tks_step_token(THREAD tks_machine *m, const THREAD tks_cursor 
     } else if (cursor->mode == TKS_MODE_TOKENS) {
         const DEVICE tks_tokens_record *set =
             TKS_RECORD(tks_tokens_record, m->program, cursor->record);
-        const DEVICE uint32_t *id = TKS_AFTER(uint32_t, set); /* the last that is at most `token` */
-        for (uint32_t count = set->count; count > 1; count -= count / 2)
-            id += id[count / 2] <= token ? count / 2 : 0;
-        bool listed = set->count && *id == token;
+        const DEVICE uint32_t *ids = TKS_AFTER(uint32_t, set);
+        bool listed = set->count && ids[tks_last_at_most(ids, set->count, token)] == token;
         if (set->outside ? is_text && !listed : listed)
             tks_emit_at(m, TKS_MODE_END, 0, cursor->frame, 0);
     }

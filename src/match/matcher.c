@@ -4,8 +4,7 @@
 #include "base/array.h"
 #include "grammar/features.h"
 #include "match/budget/budget.h"
-#include "match/stop_ids.h"
-#include "match/unique/exhausted.h"
+#include "match/unique/search.h"
 
 enum { FIRST_HISTORY = 16, LEAST_GARBAGE_WORDS = 192, LEAST_PARSER_GARBAGE_WORDS = 2048 };
 

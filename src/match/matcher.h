@@ -1,7 +1,7 @@
 /* A matcher: a reader, and a history of positions. To learn how a mask is made, read fill.c, walk.c
  * and use_slice.c, in that order.
  *
- * The functions here are what the decoding layer needs beyond the public calls. */
+ * The functions here are what other files need of it beyond the public calls. */
 #ifndef TKS_MATCH_MATCHER_H
 #define TKS_MATCH_MATCHER_H
 
@@ -21,5 +21,15 @@ tks_status tks_matcher_assign(tks_matcher *matcher, const tks_matcher *model, tk
 
 /* The bytes that describe the current position. With max_rollback 0, that is without history. */
 size_t tks_matcher_state_bytes(const tks_matcher *matcher);
+
+/* ---- stop_ids.c ---- */
+
+/* Checks the ids in the matcher's options, and replaces them with a sorted copy of its own. */
+tks_status tks_stop_ids_adopt(tks_matcher *matcher, tks_error *error);
+
+/* Refuses stop ids that a token budget may have counted on to go on with the text. */
+tks_status tks_stop_ids_check_budget(const tks_matcher *matcher, tks_error *error);
+
+bool tks_is_stop_id(const tks_matcher *matcher, uint32_t token);
 
 #endif

@@ -56,8 +56,13 @@ bool tks_reader_init(tks_reader *reader, const tks_grammar *grammar) {
                     .drop_repeats = tks_drop_repeats,
                     .work_left = &reader->work_left},
         .grammar = grammar};
-    if (grammar->rules && !tks_parsing_init(reader))
-        return false;
+    if (grammar->rules) {
+        reader->parsing = tks_earley_new(tks_cfg_at(grammar->program, grammar->rules),
+                                         &reader->machine.heap, grammar->limits.earley_items);
+        if (!reader->parsing)
+            return false;
+        reader->cells = tks_earley_cells(reader->parsing);
+    }
     size_t scale = grammar->rules ? 4 : 1;
     return tks_reader_grow_stack(reader, FIRST_STACK * scale) &&
            tks_reader_grow_heap(reader, FIRST_HEAP_WORDS * scale);

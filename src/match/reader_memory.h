@@ -28,13 +28,12 @@ typedef struct tks_reader {
     uint32_t *words;     /* its scratch space for continuations or frames, and for configs */
     tks_config *configs;
     uint32_t word_capacity, config_capacity;
-    struct tks_exhausted_entry *exhausted; /* see unique/exhausted.h; NULL until it is needed */
+    struct tks_exhausted_entry *exhausted; /* see unique/search.h; NULL until it is needed */
     tks_status status;
-    tks_error *error;    /* the current call's */
-    uint32_t heap_mark;  /* where the heap stood when the call began */
-    uint32_t collect_at; /* the size of heap at which to look for garbage */
-    uint64_t
-        heap_serial; /* unique while the cells below heap_mark stay put; 0 until it is needed */
+    tks_error *error;     /* the current call's */
+    uint32_t heap_mark;   /* where the heap stood when the call began */
+    uint32_t collect_at;  /* the size of heap at which to look for garbage */
+    uint64_t heap_serial; /* unique while the cells below heap_mark stay put; 0 until needed */
 } tks_reader;
 
 /* Begins a call, with an empty stack. */

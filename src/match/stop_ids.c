@@ -1,8 +1,8 @@
-#include "match/stop_ids.h"
-
+/* A matcher's stop_ids: tokens at which its engine stops, whatever the grammar says. */
 #include "base/array.h"
 #include "base/order.h"
 #include "match/cost_tables/cost_tables.h"
+#include "match/matcher.h"
 
 tks_status tks_stop_ids_adopt(tks_matcher *m, tks_error *error) {
     const int32_t *given = m->options.stop_ids;
@@ -30,20 +30,19 @@ bool tks_is_stop_id(const tks_matcher *m, uint32_t token) {
     return bsearch(&token, m->stops, m->options.stop_count, sizeof token, tks_compare_u32) != NULL;
 }
 
-/* The token that a terminal needs, if each that it could take is a stop. Else TKS_UNBOUNDED. */
-static uint32_t needed_stop(const tks_matcher *m, uint32_t record) {
-    const tks_tokens_record *set = TKS_RECORD(tks_tokens_record, m->grammar->program, record);
-    if (set->kind != TKS_RECORD_TOKENS || set->outside)
-        return TKS_UNBOUNDED;
-    for (uint32_t i = 0; i < set->count; i++)
-        if (!tks_is_stop_id(m, TKS_AFTER(uint32_t, set)[i]))
-            return TKS_UNBOUNDED;
-    return *TKS_AFTER(uint32_t, set);
-}
-
 static _Noreturn void refuse(tks_scope *scope, uint32_t token, const char *reason) {
     tks_fail(scope, TKS_ERROR_UNSUPPORTED, "stop_ids: max_tokens cannot be kept with token %u, %s",
              token, reason);
+}
+
+/* For a terminal after which more must follow: fails if each token that it could take is a stop. */
+static void refuse_needed_stop(tks_scope *scope, const tks_matcher *m, uint32_t record) {
+    const tks_tokens_record *set = TKS_RECORD(tks_tokens_record, m->grammar->program, record);
+    bool all_stop = set->kind == TKS_RECORD_TOKENS && !set->outside;
+    for (uint32_t i = 0; all_stop && i < set->count; i++)
+        all_stop = tks_is_stop_id(m, TKS_AFTER(uint32_t, set)[i]);
+    if (all_stop)
+        refuse(scope, *TKS_AFTER(uint32_t, set), "which the grammar names where more must follow");
 }
 
 /* Visits each state twice at most: where the text may end with the state's rule, and where not. */
@@ -60,11 +59,8 @@ static void check_rules(tks_scope *scope, void *argument) {
             tks_cfg_move move = cfg->moves[i];
             bool goes_on = place % 2 || tks_rule_costs_of(m->costs)->to_end[move.target] ||
                            cfg->states[move.target].need;
-            uint32_t stop = i < state->calls && goes_on
-                                ? needed_stop(m, cfg->terminals[move.symbol])
-                                : TKS_UNBOUNDED;
-            if (stop != TKS_UNBOUNDED)
-                refuse(scope, stop, "which the grammar names where more must follow");
+            if (i < state->calls && goes_on)
+                refuse_needed_stop(scope, m, cfg->terminals[move.symbol]);
             if (i >= state->calls && i < state->jumps)
                 TKS_PUSH(scope, waiting, 2 * cfg->goals[move.symbol].start + goes_on);
             TKS_PUSH(scope, waiting, 2 * move.target + place % 2);

@@ -1,7 +1,6 @@
-#include "sample/backend.h"
-
-#include "base/error.h"
-#include "sample/accelerator.h"
+/* Choosing a back end, and opening an accelerator. */
+#include "base/bytes.h"
+#include "sample/job.h"
 #include <stdio.h>
 
 /* "auto" takes the last that it may. */
@@ -23,41 +22,33 @@ static const tks_backend backends[] = {
 const tks_backend tks_webgpu_backend = {"webgpu", NULL, NULL, &tks_search_method,
                                         &tks_portable_kernels};
 
-#define BACKEND_COUNT (sizeof backends / sizeof *backends)
-
 static bool runs_here(const tks_backend *backend) {
     return !backend->runs_here || backend->runs_here();
 }
 
 const char *tks_backend_name(size_t index) {
-    for (size_t i = 0; i < BACKEND_COUNT; i++)
+    for (size_t i = 0; i < TKS_COUNT_OF(backends); i++)
         if (runs_here(&backends[i]) && index-- == 0)
             return backends[i].name;
     return NULL;
 }
 
 const tks_backend *tks_backend_auto(void) {
-    const tks_backend *backend = &backends[BACKEND_COUNT - 1];
+    const tks_backend *backend = &backends[TKS_COUNT_OF(backends) - 1];
     while (!runs_here(backend) || (backend->is_best && !backend->is_best()))
         backend--;
     return backend;
 }
 
 tks_status tks_backend_find(const char *name, const tks_backend **backend, tks_error *error) {
-    if (!name || strcmp(name, "auto") == 0) {
-        *backend = tks_backend_auto();
-        return TKS_OK;
-    }
-    for (size_t i = 0; i < BACKEND_COUNT; i++) {
-        if (strcmp(name, backends[i].name) == 0 && runs_here(&backends[i])) {
-            *backend = &backends[i];
-            return TKS_OK;
-        }
-    }
-    if (strcmp(name, tks_webgpu_backend.name) == 0) {
+    *backend = !name || strcmp(name, "auto") == 0 ? tks_backend_auto() : NULL;
+    if (name && strcmp(name, tks_webgpu_backend.name) == 0)
         *backend = &tks_webgpu_backend;
+    for (size_t i = 0; !*backend && i < TKS_COUNT_OF(backends); i++)
+        if (strcmp(name, backends[i].name) == 0 && runs_here(&backends[i]))
+            *backend = &backends[i];
+    if (*backend)
         return TKS_OK;
-    }
     char choices[128] = "auto";
     for (size_t i = 0; tks_backend_name(i); i++) {
         size_t used = strlen(choices);

@@ -236,13 +236,16 @@ uint32_t tks_draw_from_row(tks_job *job, tks_random random) {
     return job->groups.ids[found.at] * TKS_GROUP + index;
 }
 
-/* The token that a landing falls on for sure, or TKS_UNBOUNDED. */
-static uint32_t landing_token(tks_job *job, tks_scale scale, uint32_t floor, uint32_t ties_end,
-                              landing found) {
+/* The token that the draw falls on for sure, or TKS_UNBOUNDED. */
+static uint32_t landing_token(tks_job *job, const tks_bounds *bounds, uint32_t floor,
+                              uint32_t ties_end, tks_random random) {
+    landing found;
+    if (!find_landing(job, bounds, random, &found))
+        return TKS_UNBOUNDED;
     tks_list *list = &job->list;
     list->count = 0;
     job->kernels->gather(&job->view, &job->groups.ids[found.at], 1, floor, TKS_UNBOUNDED, list);
-    tks_list_weigh(job, scale);
+    tks_list_weigh(job, bounds->scale);
     uint64_t sum = 0;
     for (uint32_t i = 0; i < list->count; i++) {
         sum += list->keys[i] > floor || list->ids[i] < ties_end ? list->weights[i] : 0;
@@ -255,12 +258,8 @@ static uint32_t landing_token(tks_job *job, tks_scale scale, uint32_t floor, uin
 uint32_t tks_draw_from_bounds(tks_job *job, tks_bounds *bounds, uint32_t floor, uint32_t ties_end,
                               tks_random random) {
     tks_tighten(job, bounds, first_tolerance(bounds));
-    for (;; tks_tighten_further(job, bounds)) {
-        landing found;
-        uint32_t token = find_landing(job, bounds, random, &found)
-                             ? landing_token(job, bounds->scale, floor, ties_end, found)
-                             : TKS_UNBOUNDED;
-        if (token != TKS_UNBOUNDED)
-            return token;
-    }
+    uint32_t token;
+    while ((token = landing_token(job, bounds, floor, ties_end, random)) == TKS_UNBOUNDED)
+        tks_tighten_further(job, bounds);
+    return token;
 }

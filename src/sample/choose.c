@@ -1,5 +1,4 @@
 /* One step, from a row and what came before it to a token: the order of the stages. */
-#include "sample/accelerator.h"
 #include "sample/search.h"
 #include <math.h>
 

@@ -73,8 +73,7 @@ static void penalize(tks_job *job, const tks_sampler *sampler) {
         job->deferred_base = base;
         return;
     }
-    /* Whether a token is a repeat is unpredictable, so the others are first listed with no branch.
-     */
+    /* Repeats are unpredictable, so the distinct tokens are first listed with no branch. */
     const uint32_t width = job->view.width;
     uint32_t *entries = job->work->counts;
     uint32_t *tokens = job->work->ranks;

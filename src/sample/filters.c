@@ -65,7 +65,7 @@ void tks_filter_typical(tks_job *job) {
         job->whole_weight ? job->mean_distance : mean_distance(&ranked, ranked.keys, total);
     for (uint32_t i = 0; i < ranked.count; i++)
         ranked.keys[i] = ~(uint32_t)abs((int32_t)ranked.keys[i] - mean);
-    uint64_t goal = tks_top_p_goal(total, job->settings->typical_p);
+    uint64_t goal = tks_share_of(total, job->settings->typical_p);
     tks_list_keep_cut(job, ranked.keys, tks_find_cut(job, &ranked, goal, 0, 1, UINT32_MAX));
     job->whole_weight = 0;
     job->top = tks_list_top(job);

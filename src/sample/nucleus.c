@@ -60,9 +60,9 @@ static nucleus start_nucleus(tks_job *job, tks_bounds mass, uint32_t floor) {
  * draw can do without. */
 static bool update_cut(tks_job *job, nucleus *search, bool is_for_draw) {
     uint32_t top_p = job->settings->rules.top_p;
-    uint64_t goal = tks_top_p_goal(search->mass.low, top_p);
+    uint64_t goal = tks_share_of(search->mass.low, top_p);
     goal += goal == 0;
-    search->high_goal = tks_top_p_goal(search->mass.high, top_p);
+    search->high_goal = tks_share_of(search->mass.high, top_p);
     while (search->head.weight < goal && search->head.floor > search->floor) {
         uint64_t missing = goal - search->head.weight;
         uint32_t reach = longer_reach(search->head, search->mass.low, missing);
@@ -81,11 +81,8 @@ static bool update_cut(tks_job *job, nucleus *search, bool is_for_draw) {
 
 void tks_list_nucleus(tks_job *job, uint32_t floor) {
     nucleus search = start_nucleus(job, bound_mass(job), floor);
-    update_cut(job, &search, false);
-    while (!search.is_certain) {
+    while (update_cut(job, &search, false) && !search.is_certain)
         tks_tighten_further(job, &search.mass);
-        update_cut(job, &search, false);
-    }
     tks_list_keep_cut(job, job->list.keys, search.cut);
 }
 
@@ -113,7 +110,7 @@ static uint32_t certain_token(const tks_job *job, const nucleus *search, tks_ran
 uint32_t tks_draw_from_nucleus(tks_job *job, uint32_t floor, tks_random random) {
     tks_bounds mass = bound_mass(job);
     /* The row is flat if most of many groups have a token that is nearly as likely as the best. */
-    uint64_t share = tks_top_p_goal(mass.tops, job->settings->rules.top_p);
+    uint64_t share = tks_share_of(mass.tops, job->settings->rules.top_p);
     if (floor == TKS_LOWEST_KEY && job->groups.count >= 64 &&
         share / job->groups.count > tks_weight(0) / 12)
         return tks_draw_from_wide_nucleus(job, &mass, random);
@@ -151,7 +148,7 @@ static void find_mean_distance(tks_job *job, tks_scale scale) {
 void tks_list_for_typical(tks_job *job) {
     tks_scale scale = job->settings->rules.filter_scale;
     find_mean_distance(job, scale);
-    uint64_t goal = tks_top_p_goal(job->whole_weight, job->settings->typical_p);
+    uint64_t goal = tks_share_of(job->whole_weight, job->settings->typical_p);
     uint32_t mean = (uint32_t)job->mean_distance;
     for (uint32_t reach = job->whole_weight ? mean + 4 * TKS_OCTAVE : TKS_WEIGHTLESS;;) {
         row_head head = list_head(job, reach, TKS_LOWEST_KEY);

@@ -12,16 +12,6 @@ INLINE floats load_bf16(const uint16_t *codes) {
     return (floats)(shorts){0, low[0], 0, low[1], 0, low[2], 0, low[3]};
 }
 
-/* All ones in each lane of a part whose bit is clear. */
-INLINE ints forbidden_lanes(uint32_t word, int part);
-
-INLINE uints choose(size_t size, const uint32_t *word, int part, uints allowed, uints forbidden) {
-    if (size == 4)
-        return blend(forbidden_lanes(*word, part), forbidden, allowed);
-    shorts bits = {1, 2, 4, 8, 16, 32, 64, 128};
-    return blend((ints)((bits & (uint16_t)(*word >> part * 8)) == 0), forbidden, allowed);
-}
-
 INLINE uint32_t store_chosen(uint32_t *to, uints values, uint32_t bits) {
     uint32_t count = 0;
     for (int lane = 0; lane < LANES; lane++) {
@@ -44,7 +34,7 @@ INLINE longs widen(int half, uints values) {
 #ifdef __wasm_simd128__
 #include <wasm_simd128.h>
 
-/* A look-up leaves the vector units to the logits. */
+/* All ones in each lane whose bit is clear. A look-up leaves the vector units to the logits. */
 INLINE ints forbidden_lanes(uint32_t word, int part) {
 #define CLEAR(bits)                                                                                \
     { (bits) % 2 - 1, (bits) / 2 % 2 - 1, (bits) / 4 % 2 - 1, (bits) / 8 - 1 }
@@ -123,6 +113,13 @@ INLINE floats larger(floats next, floats best) {
 
 #endif
 
+INLINE uints choose(size_t size, const uint32_t *word, int part, uints allowed, uints forbidden) {
+    if (size == 4)
+        return blend(forbidden_lanes(*word, part), forbidden, allowed);
+    shorts bits = {1, 2, 4, 8, 16, 32, 64, 128};
+    return blend((ints)((bits & (uint16_t)(*word >> part * 8)) == 0), forbidden, allowed);
+}
+
 #ifdef __aarch64__
 #include <arm_neon.h>
 
@@ -171,8 +168,7 @@ INLINE uints low_weight_bits(uints mantissas, uints octaves) {
     return vshlq_u32(mantissas, 7 - (ints)vminq_u32(octaves, splat(39)));
 }
 
-/* In 16-bit lanes: slopes * rests >> 16, plus a coefficient. The instruction doubles the product.
- */
+/* slopes * rests >> 16, plus a coefficient. The instruction doubles the product. */
 INLINE signed_shorts horner_step(signed_shorts slopes, signed_shorts rests, int16_t coefficient) {
     return (vqdmulhq_s16(slopes, rests) >> 1) + coefficient;
 }

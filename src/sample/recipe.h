@@ -21,8 +21,7 @@ typedef union tks_float_bits {
 } tks_float_bits;
 
 TKS_PORTABLE float tks_float_of(uint32_t bits) {
-    tks_float_bits both;
-    both.bits = bits;
+    tks_float_bits both = {bits};
     return both.value;
 }
 
@@ -241,14 +240,10 @@ TKS_PORTABLE uint32_t tks_top_k(uint32_t top_k, uint32_t width) {
     return top_k < width ? top_k : 0;
 }
 
-/* `share` 2^32nds of `total`, rounded down. */
+/* `share` 2^32nds of `total`, rounded down. Top-p keeps a token if the weights of those that rank
+ * before it add up to less than its share of all. */
 TKS_PORTABLE uint64_t tks_share_of(uint64_t total, uint32_t share) {
     return (total >> 32) * share + ((total & 0xFFFFFFFFU) * share >> 32);
-}
-
-/* Top-p keeps a token if the weights of those that rank before it add up to less than this. */
-TKS_PORTABLE uint64_t tks_top_p_goal(uint64_t total, uint32_t top_p) {
-    return tks_share_of(total, top_p);
 }
 
 /* ---- Random numbers: Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) ---- */

@@ -3,9 +3,10 @@
 #ifndef TKS_SAMPLE_SAMPLE_H
 #define TKS_SAMPLE_SAMPLE_H
 
-#include "sample/settings.h"
+#include "base/scope.h"
 #include "sample/softmax.h"
 #include "sample/workspace.h"
+#include <stdatomic.h>
 
 /* Checks that `data` can hold rows of this dtype and width. */
 tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error);
@@ -16,6 +17,32 @@ tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *
 
 /* The bits of the dtype's nearest value. */
 uint32_t tks_encode_logit(float value, tks_dtype dtype);
+
+/* A sampler's options, checked and turned into the recipe's forms. */
+typedef struct tks_settings {
+    tks_sampler_options options; /* with the seed in use, and its own lists and accelerator */
+    const struct tks_backend *backend;
+    tks_rules rules;
+    uint32_t typical_p; /* a share of 2^32; 0 is off */
+    int32_t tau;        /* Mirostat's target in 16.16 fixed point; 0 is off */
+    int32_t eta;        /* its learning rate, in 8.24 */
+} tks_settings;
+
+/* Starts from the caller's options in `settings`. The lists go to the arena, with DRY's breakers
+ * sorted. Even after a fault, the caller frees the options' accelerator. */
+void tks_settings_init(tks_scope *scope, tks_settings *settings);
+
+/* For a temperature above 0. */
+tks_scale tks_scale_of(float temperature);
+
+static inline bool tks_penalizes(const tks_sampler_options *options) {
+    return options->repetition_penalty != 1 || options->frequency_penalty != 0 ||
+           options->presence_penalty != 0;
+}
+
+static inline bool tks_reads_history(const tks_sampler_options *options) {
+    return tks_penalizes(options) || options->dry_multiplier != 0;
+}
 
 typedef struct tks_choice {
     int32_t token;
@@ -66,6 +93,20 @@ tks_status tks_sampler_choose(const tks_sampler *sampler, tks_workspace *work,
                               const tks_request *request, tks_choice *choice, tks_error *error);
 
 tks_status tks_report_no_choice(const tks_row *row, tks_error *error);
+
+/* The way from a sampler to a device: the start of a struct of src/gpu/webgpu, which implements it.
+ * Threads may share it. */
+struct tks_accelerator {
+    atomic_size_t references;
+    /* Refuses by name the settings that the device lacks. */
+    tks_status (*check)(const tks_sampler *sampler, tks_error *error);
+    /* tks_sampler_choose, on the device. */
+    tks_status (*choose)(tks_accelerator *accelerator, const tks_sampler *sampler,
+                         const tks_request *request, tks_choice *choice, tks_error *error);
+    void (*destroy)(tks_accelerator *accelerator);
+};
+
+tks_status tks_webgpu_accelerator(const char *library, tks_accelerator **opened, tks_error *error);
 
 /* Makes room in the history, so that the next `extra` commits or accepts cannot fail. */
 tks_status tks_sampler_reserve(tks_sampler *sampler, size_t extra, tks_error *error);

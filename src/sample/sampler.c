@@ -1,6 +1,5 @@
 /* The sampler handle: settings, history, the step counter and the latest result. */
 #include "base/memory.h"
-#include "sample/accelerator.h"
 #include "sample/sample.h"
 #include <math.h>
 #include <string.h>
@@ -14,16 +13,10 @@ static tks_status report_null(const char *name, tks_error *error) {
     return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL", name);
 }
 
-typedef struct creation {
-    const tks_sampler_options *given;
-    tks_sampler *sampler;
-} creation;
-
 static void create(tks_scope *scope, void *argument) {
-    const creation *call = argument;
-    tks_sampler *sampler = call->sampler;
+    tks_sampler *sampler = argument;
     const tks_sampler_options *options = &sampler->settings.options;
-    tks_settings_init(scope, &sampler->settings, call->given);
+    tks_settings_init(scope, &sampler->settings);
     if (options->accelerator && options->accelerator->check(sampler, scope->error))
         tks_throw(scope);
     if (options->top_logprobs > 0)
@@ -39,7 +32,10 @@ tks_status tks_sampler_new(const tks_sampler_options *options, tks_sampler **sam
     tks_sampler *made = tks_calloc(1, sizeof *made);
     if (!made)
         return tks_report_no_memory(error);
-    tks_status status = tks_scope_run(UINT64_MAX, create, &(creation){options, made}, error);
+    tks_sampler_options_init(&made->settings.options, sizeof *options);
+    tks_status status = tks_options_read(&made->settings.options, sizeof *options, options, error);
+    if (status == TKS_OK)
+        status = tks_scope_run(UINT64_MAX, create, made, error);
     if (status == TKS_OK)
         *sampler = made;
     else

@@ -87,7 +87,7 @@ static uint32_t top_p_count(const tks_job *job, const uint32_t *order, uint32_t 
     else
         total = weigh_row(job, rules->filter_scale, job->work->masses);
 
-    uint64_t goal = tks_top_p_goal(total, rules->top_p);
+    uint64_t goal = tks_share_of(total, rules->top_p);
     uint32_t kept = 0;
     for (uint64_t sum = 0; kept < count && sum < goal; kept++)
         sum += tks_weight(filter_distance(job, order[kept]));

@@ -41,13 +41,6 @@ static bool list_by_sigma_bounds(tks_job *job) {
     return count_reaching(job, sure_floor) == job->list.count;
 }
 
-static void list_within_sigmas(tks_job *job) {
-    if (job->top != TKS_INFINITE_KEY && list_by_sigma_bounds(job))
-        return;
-    tks_list_from(job, TKS_LOWEST_KEY);
-    tks_filter_top_n_sigma(job);
-}
-
 /* ---- XTC ---- */
 
 static uint64_t xtc_threshold(const tks_job *job, uint64_t total) {
@@ -153,22 +146,28 @@ static uint32_t min_p_floor(const tks_job *job) {
     return tks_lowest_key_within(job->top, rules->filter_scale, rules->max_distance);
 }
 
-/* For when none of top-n-sigma, top-k, top-p and min-p is on. */
-static void list_for_later_filters(tks_job *job) {
-    bool is_finite = job->top != TKS_INFINITE_KEY;
-    if (is_finite && job->settings->typical_p > 0)
+/* For when neither top-n-sigma nor top-k is on. */
+static void list_for_later_filters(tks_job *job, uint32_t floor) {
+    const tks_rules *rules = &job->settings->rules;
+    bool is_whole_and_finite = rules->max_distance == TKS_UNBOUNDED && job->top != TKS_INFINITE_KEY;
+    if (rules->top_p > 0)
+        tks_list_nucleus(job, floor);
+    else if (is_whole_and_finite && job->settings->typical_p > 0)
         tks_list_for_typical(job);
-    else if (is_finite && !job->xtc)
+    else if (is_whole_and_finite && !job->xtc)
         list_for_mirostat(job);
     else
-        tks_list_from(job, TKS_LOWEST_KEY);
+        tks_list_from(job, floor);
 }
 
 static void list_kept(tks_job *job) {
     const tks_rules *rules = &job->settings->rules;
     uint32_t floor = min_p_floor(job);
     if (job->settings->options.top_n_sigma > 0) {
-        list_within_sigmas(job);
+        if (job->top == TKS_INFINITE_KEY || !list_by_sigma_bounds(job)) {
+            tks_list_from(job, TKS_LOWEST_KEY);
+            tks_filter_top_n_sigma(job);
+        }
         if (job->top_k > 0)
             tks_list_keep_best(job, job->top_k, TKS_LOWEST_KEY);
     } else if (job->top_k > 0) {
@@ -176,17 +175,12 @@ static void list_kept(tks_job *job) {
         if (!job->has_top_k)
             tks_list_first(job, job->top_k, rules->top_p > 0 ? TKS_LOWEST_KEY : floor);
     } else {
-        if (rules->top_p > 0)
-            tks_list_nucleus(job, floor);
-        else if (rules->max_distance != TKS_UNBOUNDED)
-            tks_list_from(job, floor);
-        else
-            list_for_later_filters(job);
+        list_for_later_filters(job, floor);
         return;
     }
     if (rules->top_p > 0) {
         uint64_t total = tks_list_weigh(job, rules->filter_scale);
-        uint64_t goal = tks_top_p_goal(total, rules->top_p) + (total == 0);
+        uint64_t goal = tks_share_of(total, rules->top_p) + (total == 0);
         tks_list_keep_cut(job, job->list.keys,
                           tks_find_cut(job, &job->list, goal, 0, TKS_LOWEST_KEY, job->top));
     }

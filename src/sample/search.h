@@ -35,8 +35,7 @@ static inline void tks_list_from(tks_job *job, uint32_t floor) {
 /* Lists the token that ranks first. */
 void tks_list_best(tks_job *job);
 
-/* Lists the `count` tokens that rank first of those that reach `floor`, or all if they are fewer.
- */
+/* Lists the `count` tokens that rank first of those that reach `floor`, or all if fewer. */
 void tks_list_first(tks_job *job, uint32_t count, uint32_t floor);
 
 /* ---- bounds.c ---- */

@@ -1,9 +1,8 @@
-#include "sample/settings.h"
-
+/* Making a sampler's settings. Only IEEE 754's exactly rounded operations are used, so every
+ * machine derives the same numbers. */
 #include "base/order.h"
 #include "base/os.h"
-#include "sample/accelerator.h"
-#include "sample/backend.h"
+#include "sample/job.h"
 #include <float.h>
 #include <math.h>
 
@@ -138,11 +137,8 @@ static tks_accelerator *share_or_open(tks_scope *scope, tks_accelerator *acceler
     return accelerator;
 }
 
-void tks_settings_init(tks_scope *scope, tks_settings *settings, const tks_sampler_options *given) {
+void tks_settings_init(tks_scope *scope, tks_settings *settings) {
     tks_sampler_options *own = &settings->options;
-    *own = defaults;
-    if (tks_options_read(own, sizeof *own, given, scope->error))
-        tks_throw(scope);
     tks_accelerator *shared = own->accelerator;
     own->accelerator = NULL;
     check_numbers(scope, own);

@@ -262,8 +262,7 @@ KERNEL tks_moments sum_moments(const tks_view *shared, const uint32_t *groups, u
         tks_group group = tks_view_group(&view, groups[at]);
         lane_moments own = SPECIALIZE(moments_of, group, splat_float(center));
         uint32_t finite[TKS_GROUP_WORDS];
-        if (bits_at_most(splat(TKS_PLUS_INFINITY), (uints)own.squares) !=
-            0) { /* it met NaN or -inf */
+        if (bits_at_most(splat(TKS_PLUS_INFINITY), (uints)own.squares)) { /* it met NaN or -inf */
             write_hits(shared, groups + at, 1, TKS_LOWEST_KEY, TKS_UNBOUNDED, finite);
             group.mask = finite;
             own = BY_DTYPE(moments_of, group, finite, splat_float(center));

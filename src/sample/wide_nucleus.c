@@ -86,7 +86,7 @@ uint32_t tks_draw_from_wide_nucleus(tks_job *job, tks_bounds *mass, tks_random r
     const tks_list *list = &job->list;
     const tks_scale scale = mass->scale;
     tks_tighten(job, mass, 0);
-    uint64_t goal = tks_top_p_goal(mass->low, job->settings->rules.top_p);
+    uint64_t goal = tks_share_of(mass->low, job->settings->rules.top_p);
     tks_expect_unchanged(job, goal > 0);
     cut_guess guess = guess_cut(job, scale, mass->low - goal);
     tks_bounds kept = tks_bound_sum(job, TKS_SUM_WEIGHTS, scale, guess.distance);

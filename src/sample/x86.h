@@ -43,8 +43,7 @@ INLINE uints shift_right(uints values, uints counts) {
     return (uints)X86(srlv_epi32)((X86_BITS)values, (X86_BITS)counts);
 }
 
-/* Each of the two shifts gives the low bits for some octaves, and a subset of them for the others.
- */
+/* Each of the two shifts gives the low bits for some octaves, and a subset for the others. */
 INLINE uints low_weight_bits(uints mantissas, uints octaves) {
     return shift_right(mantissas << 15, octaves + 8) | shift_right(mantissas, octaves - 7);
 }

@@ -1,7 +1,7 @@
 /* Every back end against the scalar one, on seeded rows of every shape, and masks applied by every
  * back end's kernel against the definition. */
 #include "random_rows.h"
-#include "sample/backend.h"
+#include "sample/job.h"
 #include "sample/sample.h"
 #include <math.h>
 #include <setjmp.h>

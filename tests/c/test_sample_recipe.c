@@ -1,6 +1,6 @@
 /* The sampling recipe: its arithmetic against libm and published answers, and the tokens that
  * seeds must keep for ever. */
-#include "sample/settings.h"
+#include "sample/sample.h"
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>

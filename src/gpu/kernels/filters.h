@@ -96,7 +96,7 @@ TKS_DEVICE tks_filter_plan tks_plan_filters(THREAD tks_selection *row,
     } else if (rules->top_p) {
         uint64_t total = tks_weigh_groups(row, scale, shared).prefix.total;
         plan.kind = TKS_BY_RANK_AND_WEIGHT;
-        plan.goal = tks_top_p_goal(total, rules->top_p);
+        plan.goal = tks_share_of(total, rules->top_p);
         dropped = total - plan.goal;
         least = plan.goal <= tks_weight(0) ? row->top : least;
         uint32_t bits = tks_bit_length(dropped);
@@ -146,7 +146,7 @@ TKS_DEVICE void tks_plan_retry(THREAD tks_filter_plan *plan, bool is_above,
     else
         plan->attempt = TKS_TRY_ALL;
     if (plan->kind == TKS_BY_RANK_AND_WEIGHT && !plan->goal && plan->attempt == TKS_TRY_SAMPLE) {
-        plan->goal = tks_top_p_goal(shared->total, rules->top_p);
+        plan->goal = tks_share_of(shared->total, rules->top_p);
         if (tks_thread() == 0)
             shared->dropped = shared->total - plan->goal;
     }

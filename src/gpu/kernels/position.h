@@ -86,7 +86,8 @@ TKS_DEVICE bool tks_is_unmoved(const THREAD tks_machine *m, uint32_t flags) {
     bool same = head->flags == flags && head->count == m->count;
     for (uint32_t i = 0; same && i < m->count; i++) {
         const DEVICE tks_cursor *before = &tks_cursors_of(m->heap.words)[i];
-        same = before->frame == m->cursors[i].frame && tks_registers_agree(before, &m->cursors[i]);
+        same = before->frame == m->cursors[i].frame && before->length == m->cursors[i].length &&
+               tks_agree_except_length(before, &m->cursors[i]);
     }
     return same;
 }

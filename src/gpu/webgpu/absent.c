@@ -1,6 +1,6 @@
 /* Stands in for this folder in a build that found no webgpu.h. */
 #include "base/error.h"
-#include "sample/accelerator.h"
+#include "sample/sample.h"
 
 tks_status tks_webgpu_accelerator(const char *library, tks_accelerator **opened, tks_error *error) {
     (void)library, (void)opened;

@@ -1,7 +1,5 @@
 /* The sampler's back end "webgpu": uploads one row, runs a batch's step on it, and reads the token
  * back. Samplers take turns, so that they share one device and one batch. */
-#include "sample/accelerator.h"
-
 #include "base/fork.h"
 #include "base/memory.h"
 #include "gpu/webgpu/native.h"

@@ -172,8 +172,7 @@ TKS_PORTABLE bool tks_key_fits(THREAD tks_machine *m, THREAD uint32_t *top,
 
 /* ---- Values ---- */
 
-/* For a cursor before a value: what is left of the colon or comma there, and its fixed whitespace.
- */
+/* For a cursor before a value: what is left of the colon or comma, and its fixed whitespace. */
 TKS_PORTABLE uint32_t tks_punctuation_cost(const THREAD tks_machine *m,
                                            const THREAD tks_cursor *cursor) {
     if (cursor->mode == TKS_MODE_VALUE)
@@ -291,28 +290,5 @@ TKS_PORTABLE bool tks_cursor_fits(THREAD tks_machine *m, tks_cursor cursor, int6
     m->heap.used = heap_used;
     return fits;
 }
-
-#ifndef TKS_NO_HOST_FEATURES
-/* The least budget that is `enough`, found by doubling and then halving. Infinite if `most`, which
- * is 1 less than a power of two, is not. */
-static inline uint64_t tks_least_budget(bool (*enough)(void *context, uint64_t budget),
-                                        void *context, uint64_t most) {
-    uint64_t low = 0;
-    uint64_t high = 0;
-    for (; !enough(context, high); high = 2 * high + 1) {
-        if (high >= most)
-            return TKS_INFINITE_COST;
-        low = high + 1;
-    }
-    while (low < high) {
-        uint64_t middle = (low + high) / 2;
-        if (enough(context, middle))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return high;
-}
-#endif
 
 #endif

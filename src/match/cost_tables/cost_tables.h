@@ -21,4 +21,25 @@ static inline const tks_rule_costs *tks_rule_costs_of(const tks_costs *costs) {
     return costs ? (const tks_rule_costs *)(costs + 1) : NULL;
 }
 
+/* The least budget that is `enough`, found by doubling and then halving. Infinite if `most`, which
+ * is 1 less than a power of two, is not. */
+static inline uint64_t tks_least_budget(bool (*enough)(void *context, uint64_t budget),
+                                        void *context, uint64_t most) {
+    uint64_t low = 0;
+    uint64_t high = 0;
+    for (; !enough(context, high); high = 2 * high + 1) {
+        if (high >= most)
+            return TKS_INFINITE_COST;
+        low = high + 1;
+    }
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (enough(context, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return high;
+}
+
 #endif

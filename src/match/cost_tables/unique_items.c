@@ -1,6 +1,7 @@
 /* What it costs to write an item that an array needs, and that must differ from the earlier ones,
  * where the items are compared values. The matcher's own search finds the items. */
 #include "match/cost_tables/builder.h"
+#include "match/cost_tables/cost_tables.h"
 #include "match/reader.h"
 #include "match/unique/search.h"
 
@@ -15,8 +16,7 @@ typedef struct job {
     tks_found_items found;
 } job;
 
-/* The cursor before the item, in an array that needs no other. Its frame is 0 if the heap is full.
- */
+/* The cursor before the item, in an array that needs no other. A full heap gives it no frame. */
 static tks_cursor before_item(tks_machine *m, const job *j) {
     const tks_array_record *array = TKS_RECORD(tks_array_record, m->program, j->array);
     uint32_t root = tks_frame_new(m, TKS_BARE_FRAME_WORDS, 0, TKS_FRAME_ROOT);
@@ -59,12 +59,10 @@ static uint64_t needed_item_cost(const tks_cost_builder *b, uint32_t array, uint
     uint64_t cost = wanted ? tks_terminal_cost(b->costs, value) : 0;
     if (!wanted || cost == TKS_INFINITE_COST)
         return cost;
-    job j = {b->scope,
-             b->reader,
-             array,
-             value,
-             cost + TKS_COSTS(tks_container_costs, b->costs, array)->close,
-             {tks_reserve(b->scope, 2 * (size_t)wanted, sizeof(uint64_t)), 0, wanted}};
+    uint64_t cheapest = cost + TKS_COSTS(tks_container_costs, b->costs, array)->close;
+    tks_found_items found = {tks_reserve(b->scope, 2 * (size_t)wanted, sizeof(uint64_t)), 0,
+                             wanted};
+    job j = {b->scope, b->reader, array, value, cheapest, found};
     return cost + tks_least_budget(has_enough_items, &j, MOST_EXTRA_COST);
 }
 

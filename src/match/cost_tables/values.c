@@ -264,9 +264,8 @@ static uint32_t required_cost(const tks_cost_builder *b, const tks_object_record
     return tks_capped_cost(total);
 }
 
-/* Lists the cost of each of an array's states. Only ways with the fewest
- * items count, so that no maximum stands in the way. */
-static void list_states(const tks_cost_builder *b, uint32_t record) {
+/* Only the ways with the fewest items count, so that no maximum stands in the way. */
+static void list_array_state_costs(const tks_cost_builder *b, uint32_t record) {
     const tks_array_record *array = TKS_RECORD(tks_array_record, b->program, record);
     const tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     uint32_t *costs = b->lists.items + own->states;
@@ -288,8 +287,7 @@ static void list_states(const tks_cost_builder *b, uint32_t record) {
     }
 }
 
-/* The members or items that an empty container needs, each with a comma, as a matcher prices them.
- */
+/* The members or items that an empty container needs, each with a comma, priced as a frame. */
 static uint64_t contents_cost(const tks_cost_builder *b, uint32_t record) {
     tks_machine *m = b->m;
     m->heap.used = 1;
@@ -298,7 +296,7 @@ static uint64_t contents_cost(const tks_cost_builder *b, uint32_t record) {
     if (tks_frame_is_object(m, frame))
         own->required = required_cost(b, tks_object_of(m, frame));
     else if (tks_array_of(m, frame)->states)
-        list_states(b, record);
+        list_array_state_costs(b, record);
     *m->work_left = 0;
     uint64_t cost = own->required + tks_frame_cost(m, frame);
     tks_spend(b->scope, (uint64_t) - *m->work_left);

@@ -40,13 +40,10 @@ static void add(tks_cell_table *table, uint32_t cell, uint32_t hash) {
 uint32_t tks_cell_table_share(tks_cell_table *table, tks_heap *heap, uint32_t cell) {
     const uint32_t *words = heap->words + cell;
     uint32_t hash = hash_of(words);
-    uint32_t size = tks_cell_size(words[0]);
+    size_t bytes = tks_cell_size(words[0]) * sizeof *words;
     for (uint32_t at = table->count ? table->buckets[hash & (table->capacity - 1)] : 0; at;) {
         const tks_shared_cell *entry = &table->entries[at - 1];
-        uint32_t same = 0;
-        while (entry->hash == hash && same < size && heap->words[entry->cell + same] == words[same])
-            same++;
-        if (same == size) {
+        if (entry->hash == hash && memcmp(heap->words + entry->cell, words, bytes) == 0) {
             heap->used = cell;
             return entry->cell;
         }

@@ -15,12 +15,6 @@ enum {
     MOST_COUNTS = 512 /* between checks */
 };
 
-void tks_cells_release(tks_cells *cells) {
-    tks_free(cells->table.entries);
-    tks_free(cells->stack.items);
-    tks_free(cells->ways.known);
-}
-
 bool tks_cells_grow(tks_cells *cells, tks_item_list *list) {
     if (tks_grow_array(&list->items, &list->capacity, list->count + (size_t)FIRST_CAPACITY,
                        sizeof *list->items))
@@ -185,8 +179,7 @@ static void sort_by_call(const tks_cells *cells, tks_item *items, uint32_t count
 }
 
 /* Joins the sorted items of one state, and returns where those that are left begin. A newer call is
- * the likelier to cover others, so each item is tried with the newest few and with its neighbours.
- */
+ * the likelier to cover others, so each item is tried with the newest few and its neighbours. */
 static uint32_t join_items(tks_cells *cells, uint32_t first, uint32_t end) {
     uint32_t state = tks_item_state(cells->stack.items[first]);
     uint32_t kept = end - 1;

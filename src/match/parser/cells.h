@@ -36,8 +36,7 @@ static inline uint32_t tks_cell_height(const uint32_t *cell) {
     return cell[tks_cell_size(cell[0]) - 2] >> TKS_SYMBOL_BITS;
 }
 
-/* The tokens that surely finish the text after a continuation or a call. 0 without a token budget.
- */
+/* The tokens that surely finish the text after a continuation or a call. 0 without a budget. */
 static inline uint32_t tks_cell_cost(const uint32_t *cell) {
     return cell[tks_cell_size(cell[0]) - 1];
 }
@@ -104,8 +103,6 @@ typedef struct tks_cells {
     tks_cell_table table;
     tks_way_finder ways;
 } tks_cells;
-
-void tks_cells_release(tks_cells *cells);
 
 /* Reports any fault since the last check, and adds the work since then to *work. */
 tks_status tks_cells_check(tks_cells *cells, uint64_t *work, tks_error *error);

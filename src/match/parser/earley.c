@@ -62,7 +62,9 @@ tks_cells *tks_earley_cells(tks_earley *earley) {
 void tks_earley_free(tks_earley *earley) {
     if (!earley)
         return;
-    tks_cells_release(&earley->cells);
+    tks_free(earley->cells.table.entries);
+    tks_free(earley->cells.stack.items);
+    tks_free(earley->cells.ways.known);
     tks_free(earley->items.items);
     tks_flat_map_release(&earley->others);
     tks_free(earley->scans.symbols.items);
@@ -238,11 +240,10 @@ static void close_items(tks_earley *earley) {
             end_rule(earley, state->ends - 1, call);
         } else if (state->ends) {
             earley->prediction.complete = true;
+        } else if (state->room && state->loop) {
+            close_in_loop(earley, value);
         } else if (state->room) {
-            if (state->loop)
-                close_in_loop(earley, value);
-            else
-                close_counted(earley, value);
+            close_counted(earley, value);
         } else {
             file_moves(earley, state, call);
             follow_jumps(earley, state, call);

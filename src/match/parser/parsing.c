@@ -3,14 +3,6 @@
 #include "base/array.h"
 #include "machine/read.h"
 
-bool tks_parsing_init(tks_reader *reader) {
-    const tks_grammar *grammar = reader->grammar;
-    reader->parsing = tks_earley_new(tks_cfg_at(grammar->program, grammar->rules),
-                                     &reader->machine.heap, grammar->limits.earley_items);
-    reader->cells = reader->parsing ? tks_earley_cells(reader->parsing) : NULL;
-    return reader->parsing != NULL;
-}
-
 /* Passes the parser's faults and work on to the reader. */
 static bool check(tks_reader *reader) {
     uint64_t work = 0;

@@ -4,9 +4,6 @@
 
 #include "match/reader_memory.h"
 
-/* Gives the reader its parser. False when memory runs out. */
-bool tks_parsing_init(tks_reader *reader);
-
 /* Pushes the cursor that stands before any text. */
 void tks_parsing_start(tks_reader *reader);
 

@@ -1,6 +1,6 @@
-#include "match/unique/exhausted.h"
-
+/* A matcher's cache of exhausted places: see search.h. */
 #include "base/memory.h"
+#include "match/unique/search.h"
 
 /* A bucket has two entries: the one that took the most steps, and the latest. */
 enum { BUCKETS = 2048, FEWEST_ITEMS = 16 };

@@ -1,6 +1,5 @@
 /* Masks in a lexeme that must differ from earlier texts. A slice knows nothing of those, so it
- * allows too much. Few tokens follow such a text, so these find them and take back the wrong ones.
- */
+ * allows too much. Few tokens follow such a text, so these take back the wrong ones. */
 #ifndef TKS_MATCH_UNIQUE_MASKS_H
 #define TKS_MATCH_UNIQUE_MASKS_H
 

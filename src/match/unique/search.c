@@ -1,7 +1,6 @@
 #include "match/unique/search.h"
 
 #include "machine/cost/fits.h"
-#include "match/unique/exhausted.h"
 
 enum { REMEMBERED_VISITS = 256, VISITS_BEFORE_REMEMBERING = 16, STEPS_WORTH_AN_ENTRY = 8 };
 
