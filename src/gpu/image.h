@@ -3,6 +3,7 @@
 #ifndef TKS_GPU_IMAGE_H
 #define TKS_GPU_IMAGE_H
 
+#include "base/flat_map.h"
 #include "base/map.h"
 #include "gpu/layout.h"
 #include "grammar/grammar.h"
@@ -39,5 +40,19 @@ uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
  * those of the grammar's image, before its lexemes name packs. */
 void tks_check_position_size(tks_scope *scope, const tks_grammar *grammar, const uint32_t *program,
                              uint32_t start);
+
+/* A batch's signatures (see signatures.c). All zeros is empty. */
+typedef struct tks_signatures {
+    tks_flat_map known; /* from a description to its signature */
+    uint32_t last;
+    uint32_t key_starts[TKS_BYTE_SET_WORDS]; /* bytes of keys that a token reaches from outside */
+    uint32_t most_brackets;                  /* in one token */
+} tks_signatures;
+
+void tks_signatures_init(tks_signatures *signatures, const tks_vocab *vocab);
+
+/* Fills the table of an image's program. `serial` names the grammar, and `packs` each automaton. */
+void tks_find_signatures(tks_scope *scope, tks_signatures *signatures, const uint32_t *program,
+                         uint32_t values, uint32_t serial, const uint32_t *packs, uint32_t *table);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/pool.h"
 #include "gpu/batch.h"
-#include "gpu/signatures.h"
+#include "gpu/image.h"
 
 typedef struct tks_kernel_batch {
     tks_device_batch base;

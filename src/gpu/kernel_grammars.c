@@ -1,9 +1,7 @@
-/* Making and uploading images (see layout.h). Grammars with an automaton in common share its pack.
- */
+/* Making and uploading images (see layout.h). Grammars with the same automaton share its pack. */
 #include "gpu/kernel_batch.h"
 
 #include "base/memory.h"
-#include "gpu/image.h"
 #include "match/cost_tables/cost_tables.h"
 
 typedef struct tks_cached_pack {

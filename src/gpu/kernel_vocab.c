@@ -1,18 +1,17 @@
 /* Uploading a vocabulary, as one run of words that a tks_device_vocab points into. */
 #include "gpu/kernel_batch.h"
 
-#include "gpu/image.h"
-
-static tks_token_head head_of(const tks_vocab *vocab, uint32_t token) {
-    if (token >= vocab->count)
-        return (tks_token_head){0};
-    tks_bytes piece = tks_piece(vocab, token);
-    tks_token_head head = {0, vocab->starts[token], (uint16_t)piece.length,
-                           (vocab->roles[token] & TKS_TOKEN_TEXT) != 0,
-                           (vocab->roles[token] & TKS_TOKEN_EOS) != 0};
-    for (size_t at = 0; at < piece.length && at < TKS_HEAD_BYTES; at++)
-        head.bytes |= (uint64_t)(uint8_t)piece.data[at] << 8 * at;
-    return head;
+/* For every id below the width. Those past the last token are all zeros. */
+static void append_heads(tks_scope *scope, tks_words *words, const tks_vocab *vocab) {
+    tks_token_head *heads = TKS_NEW(scope, tks_token_head, vocab->width);
+    for (uint32_t token = 0; token < vocab->count && token < vocab->width; token++) {
+        tks_bytes piece = tks_piece(vocab, token);
+        heads[token] = (tks_token_head){0, vocab->starts[token], (uint16_t)piece.length,
+                                        (vocab->roles[token] & TKS_TOKEN_TEXT) != 0,
+                                        (vocab->roles[token] & TKS_TOKEN_EOS) != 0};
+        memcpy(&heads[token].bytes, piece.data, (size_t)tks_min64(piece.length, TKS_HEAD_BYTES));
+    }
+    tks_image_append(scope, words, heads, vocab->width * sizeof *heads);
 }
 
 static uint32_t append_masks(tks_scope *scope, tks_words *words, const tks_vocab *vocab,
@@ -59,11 +58,7 @@ static void upload_vocab(tks_scope *scope, void *argument) {
     const tks_vocab *vocab = own->base.vocab;
     const tks_trie *tries[TKS_TRIE_COUNT] = {vocab->index->whole, vocab->index->stripped};
     tks_words words = {0};
-    tks_image_append(scope, &words, NULL, vocab->width * sizeof(tks_token_head));
-    for (uint32_t token = 0; token < vocab->width; token++) {
-        tks_token_head head = head_of(vocab, token);
-        memcpy(words.items + token * (sizeof head / 4), &head, sizeof head);
-    }
+    append_heads(scope, &words, vocab);
     uint32_t nodes[TKS_TRIE_COUNT], items[TKS_TRIE_COUNT], labels[TKS_TRIE_COUNT];
     for (uint32_t which = 0; which < TKS_TRIE_COUNT; which++) {
         const tks_trie *trie = tries[which];

@@ -91,7 +91,7 @@ typedef struct tks_program_head {
     uint32_t start;  /* the one terminal, or with rules, the first continuation */
     uint32_t has_rules, names_tokens, styled;
     uint32_t markers, marker_count; /* see tks_machine */
-    uint32_t signatures;            /* the offset of its table of those (see signatures.h), or 0 */
+    uint32_t signatures;            /* the offset of its table of those (see signatures.c), or 0 */
 } tks_program_head;
 
 /* A grammar's cost tables in its image. The words of `of` and `lists` follow. */

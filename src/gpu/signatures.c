@@ -1,6 +1,11 @@
-#include "gpu/signatures.h"
+/* Signatures let positions that differ, even in their grammars, share a cached mask.
+ *
+ * In most vocabularies, no token reaches from a value into the letters of the next key. So the mask
+ * in a value does not depend on its object's keys, only on whether the object may close or go on.
+ * A record's *signature* numbers all that one token can tell of it, and is the same throughout a
+ * batch. */
+#include "gpu/image.h"
 
-#include "base/map.h"
 #include "machine/container.h"
 #include "vocab/vocab.h"
 

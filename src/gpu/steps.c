@@ -3,10 +3,6 @@
 #include "gpu/batch.h"
 
 static void take_logits(tks_queue *queue, tks_call *call, const tks_logit_rows *logits) {
-    if (!logits) {
-        tks_queue_fail(queue, TKS_ERROR_ARGUMENT, "logits is NULL");
-        return;
-    }
     call->logits = *logits;
     if (logits->width != call->memory.width)
         tks_queue_fail(queue, TKS_ERROR_ARGUMENT,
@@ -54,8 +50,10 @@ tks_status tks_device_run(tks_device_batch *batch, tks_call_kind kind, tks_step_
     if (rows > batch->rows)
         tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "%zu rows were given, but the batch has %u",
                        rows, batch->rows);
-    if (tks_call_samples(kind) || kind == TKS_CALL_BEAMS_STEP)
+    if (given.logits)
         take_logits(&queue, &call, given.logits);
+    else if (tks_call_samples(kind) || kind == TKS_CALL_BEAMS_STEP)
+        tks_queue_fail(&queue, TKS_ERROR_ARGUMENT, "logits is NULL");
     if (given.masks)
         take_masks(batch, &queue, &call, given.masks);
     if (has_drafts && slots == 1)

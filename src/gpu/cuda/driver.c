@@ -79,7 +79,6 @@ typedef struct work_tracker {
 
 typedef struct cuda_device {
     tks_device base;
-    void *library;
     FUNCTIONS(MEMBER)
     CUdevice handle;
     CUcontext context;
@@ -387,12 +386,12 @@ static void load_driver(cuda_device *cuda, tks_queue *queue) {
                        "with -DTKS_CUDA=ON, or for Python, with TKS_CUDA=ON pip install .");
         return;
     }
-    cuda->library = tks_dl_open("libcuda.so.1");
-    if (!cuda->library)
+    void *library = tks_dl_open("libcuda.so.1");
+    if (!library)
         tks_queue_fail(queue, TKS_ERROR_BACKEND,
                        "CUDA: libcuda.so.1 did not load: install NVIDIA's driver");
     for (size_t i = 0; !queue->status && i < sizeof symbols / sizeof *symbols; i++) {
-        void *function = tks_dl_symbol(cuda->library, symbols[i].name);
+        void *function = tks_dl_symbol(library, symbols[i].name);
         memcpy((char *)cuda + symbols[i].offset, (void *)&function, sizeof function);
         if (!function)
             tks_queue_fail(queue, TKS_ERROR_BACKEND,

@@ -6,7 +6,6 @@
 #include "gpu/kernels/cache.h"
 #include "gpu/kernels/fill.h"
 #include "gpu/kernels/read_in_place.h"
-#include "gpu/kernels/signature_key.h"
 
 #define TKS_SHARED_IMAGE_WORDS 6144U
 

@@ -98,10 +98,8 @@ TKS_DEVICE uint32_t tks_longest_kept_text(const THREAD tks_machine *m) {
     const DEVICE tks_position_head *head = tks_head_of(m->heap.words);
     const DEVICE tks_cursor *cursors = tks_cursors_of(m->heap.words);
     uint32_t longest = 0;
-    for (uint32_t cell = TKS_HEAD_WORDS; cell < head->cursors;) {
-        longest = tks_max(longest, tks_cell_size(m->heap.words[cell]));
-        cell += tks_cell_size(m->heap.words[cell]);
-    }
+    for (uint32_t at = TKS_HEAD_WORDS; at < head->cursors; at += tks_cell_size(m->heap.words[at]))
+        longest = tks_max(longest, tks_cell_size(m->heap.words[at]));
     for (uint32_t i = 0; i < head->count; i++)
         if (cursors[i].prefix)
             longest = tks_max(longest, tks_prefix_at(m, cursors[i].prefix)->length);

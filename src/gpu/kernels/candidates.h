@@ -90,8 +90,7 @@ typedef struct tks_selection {
     uint32_t expected; /* a guess at how many of those are still in the band */
 } tks_selection;
 
-/* The lowest ceiling above a rank. It never parts the ties of one lane, which keeps reading cheap.
- */
+/* The lowest ceiling above a rank. It never parts one lane's ties, which keeps reading cheap. */
 TKS_DEVICE uint64_t tks_ceiling_over(uint64_t rank) {
     return (rank | (TKS_PER_LANE - 1)) + 1;
 }
@@ -269,8 +268,7 @@ TKS_DEVICE uint64_t tks_weigh_chosen(const THREAD tks_selection *row,
     return tks_lanes_sum_wide(sum);
 }
 
-/* Adds a warp's logits that lie above the band to all that the filters and the draw need of them.
- */
+/* Adds a warp's logits above the band to the sums that the filters and the draw need. */
 TKS_DEVICE void tks_sum_above(const THREAD tks_selection *row, const DEVICE tks_rules *rules,
                               const THREAD tks_lane_logits *logits, uint32_t first, uint32_t above,
                               DEVICE tks_histogram *sums) {
@@ -321,8 +319,7 @@ TKS_DEVICE uint32_t tks_list_band(const THREAD tks_selection *row, tks_band band
         uint32_t own = base + tks_lane() * TKS_PICK_WARPS;
         uint64_t groups = tks_lanes_ballot(
             own < range.end && tks_rank(row->view.summaries[own].top, own * TKS_GROUP) >= band.low);
-        /* Past two groups, it pays for each lane to read just what it needs. Sums take whole warps.
-         */
+        /* Past two groups, it pays for a lane to read only what it needs. Sums take whole warps. */
         uint64_t later = groups & (groups - 1);
         if (later & (later - 1) && row->view.lane_tops && !sums)
             groups = tks_lanes_groups(&row->view, base, groups, tks_key_in(band.low));

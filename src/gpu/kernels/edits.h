@@ -9,11 +9,6 @@
 /* A token's word: these flags, and its count for the frequency and presence penalties. */
 enum { TKS_EDIT_BIASED = 1, TKS_EDIT_EOS = 2, TKS_EDIT_IN_PROMPT = 4, TKS_EDIT_COUNT = 8 };
 
-/* Whether min_tokens holds EOS back at a slot. */
-TKS_DEVICE bool tks_holds_eos(const DEVICE tks_row_record *row, uint32_t draft) {
-    return row->length - row->settings.prompt_length + draft < row->settings.min_tokens;
-}
-
 TKS_DEVICE DEVICE uint32_t *tks_slot_edits(const DEVICE tks_device_memory *memory, size_t slot) {
     return memory->edits + slot * memory->width;
 }
@@ -74,8 +69,7 @@ TKS_DEVICE void tks_update_edits(const DEVICE tks_call *call, tks_slot_ref slot,
 }
 
 /* Keeps the slot's words for its next step, less the drafts, which may yet be refused. A row that
- * takes no token may still be getting its prompt. For one thread, once the logits have been read.
- */
+ * takes no token may still be getting its prompt. For one thread, once the logits are read. */
 TKS_DEVICE void tks_keep_edits(const DEVICE tks_call *call, tks_slot_ref slot, bool takes_token) {
     const DEVICE tks_device_memory *memory = &call->memory;
     const DEVICE tks_row_record *row = &memory->rows[slot.row];
@@ -89,13 +83,8 @@ TKS_DEVICE void tks_keep_edits(const DEVICE tks_call *call, tks_slot_ref slot, b
 TKS_DEVICE uint32_t tks_add_biases(uint32_t logit, const DEVICE tks_logit_bias *biases,
                                    uint32_t count, int32_t token) {
     uint32_t low = 0;
-    for (uint32_t high = count; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        if (biases[middle].token < token)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    for (uint32_t span = count; span > 1; span -= span / 2) /* finds the token's first bias */
+        low += biases[low + span / 2 - 1].token < token ? span / 2 : 0;
     for (; low < count && biases[low].token == token; low++)
         logit = tks_add_bias(logit, biases[low].bias);
     return logit;

@@ -1,6 +1,5 @@
 /* Estimating from a sample of a row where a filter's cut lies, after Floyd and Rivest. A bad
- * estimate costs time, but never changes a token. Every block that reads a row makes the same one.
- */
+ * estimate costs time, but never changes a token. All of a row's blocks make the same one. */
 #ifndef TKS_GPU_KERNELS_ESTIMATE_H
 #define TKS_GPU_KERNELS_ESTIMATE_H
 

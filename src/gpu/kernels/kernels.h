@@ -23,7 +23,6 @@
 
 #include "gpu/kernels/advance.h"
 #include "gpu/kernels/beams.h"
-#include "gpu/kernels/host_masks.h"
 #include "gpu/kernels/masks.h"
 #include "gpu/kernels/pick.h"
 

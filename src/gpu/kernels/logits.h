@@ -21,7 +21,7 @@ typedef struct tks_device_view {
     /* For the edits: */
     const DEVICE tks_device_memory *memory;
     tks_slot_ref slot;
-    bool holds_eos;
+    bool holds_eos; /* min_tokens holds EOS back */
 } tks_device_view;
 
 /* A lane's share of a group, as it lies in memory. */
@@ -68,7 +68,8 @@ TKS_DEVICE void tks_view_settings(THREAD tks_device_view *view) {
     const DEVICE tks_row_record *row = &memory->rows[view->slot.row];
     if (tks_has_filters(&row->settings.rules))
         view->lane_tops = memory->lane_tops + view->slot.index * memory->groups * TKS_LANES;
-    view->holds_eos = tks_holds_eos(row, view->slot.draft);
+    uint32_t output = row->length - row->settings.prompt_length + view->slot.draft;
+    view->holds_eos = output < row->settings.min_tokens;
     if (row->settings.penalizes | row->settings.bias_count | view->holds_eos)
         view->edited = tks_slot_edited(memory, view->slot.index);
 }

@@ -8,8 +8,7 @@
 #include "gpu/kernels/logprobs.h"
 #endif
 
-/* Summarizes the EOS ids' groups again without holding those back, as nothing else can be chosen.
- */
+/* Summarizes the EOS ids' groups again without holding those back, as nothing else is left. */
 TKS_DEVICE void tks_release_eos(THREAD tks_device_view *view,
                                 const DEVICE tks_row_settings *settings) {
     view->holds_eos = false;

@@ -5,7 +5,7 @@
 #include "gpu/kernel_list.h"
 #include "gpu/selftest_case.h"
 
-/* The kernels of every back end, then the two of services.h. */
+/* The kernels of every back end, then two that kernels.metal adds for its host layer. */
 #define TKS_METAL_KERNELS(X)                                                                       \
     TKS_KERNELS(X)                                                                                 \
     X(copy, tks_copy_call, uint32_t, TKS_THREADS, 1)                                               \

@@ -91,8 +91,7 @@ static bool make_room(tks_queue *queue, void *items, uint32_t *capacity, size_t 
     return !queue->status;
 }
 
-/* The index of the state that serves a command queue, or else one that is idle, or else a new one.
- */
+/* The index of the state that serves a command queue, or else an idle one, or else a new one. */
 static uint32_t queue_state_for(tks_queue *queue, tks_object command_queue) {
     tks_metal *gpu = tks_metal_of(queue);
     uint32_t idle = gpu->queue_states.count;

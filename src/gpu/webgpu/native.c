@@ -190,17 +190,6 @@ void tks_wgpu_begin(tks_queue *queue) {
     queue->stream = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
 }
 
-/* Errors are caught before the submission, at which wgpu-native would end the process. */
-static void submit(tks_queue *queue) {
-    const native_device *gpu = native_of(queue);
-    begin_catching(gpu);
-    WGPUCommandBuffer commands = gpu->api.CommandEncoderFinish(queue->stream, NULL);
-    end_catching(queue);
-    if (!queue->status)
-        gpu->api.QueueSubmit(gpu->queue, 1, &commands);
-    gpu->api.CommandBufferRelease(commands);
-}
-
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *queue, void *done) {
     if (status != WGPUMapAsyncStatus_Success)
         tks_queue_fail(queue, TKS_ERROR_BACKEND, "WebGPU gave no result: %.*s",
@@ -222,16 +211,22 @@ static void read_mapped(tks_queue *queue, WGPUBuffer buffer, void *to, size_t by
 }
 
 void tks_wgpu_submit_and_read(tks_queue *queue, void *buffer, void *to, size_t bytes) {
-    const tks_webgpu_functions *api = &native_of(queue)->api;
+    const native_device *gpu = native_of(queue);
     WGPUBuffer mappable = new_buffer(queue, "the results", bytes, WGPUBufferUsage_MapRead);
     if (mappable) {
-        api->CommandEncoderCopyBufferToBuffer(queue->stream, buffer, 0, mappable, 0, bytes);
-        submit(queue);
+        gpu->api.CommandEncoderCopyBufferToBuffer(queue->stream, buffer, 0, mappable, 0, bytes);
+        /* Errors are caught before the submission, at which wgpu-native would end the process. */
+        begin_catching(gpu);
+        WGPUCommandBuffer commands = gpu->api.CommandEncoderFinish(queue->stream, NULL);
+        end_catching(queue);
+        if (!queue->status)
+            gpu->api.QueueSubmit(gpu->queue, 1, &commands);
+        gpu->api.CommandBufferRelease(commands);
     }
     if (!queue->status)
         read_mapped(queue, mappable, to, bytes);
     tks_wgpu_buffer_release(queue, mappable);
-    api->CommandEncoderRelease(queue->stream);
+    gpu->api.CommandEncoderRelease(queue->stream);
 }
 
 /* ---- Opening and closing ---- */

@@ -4,8 +4,6 @@
 #include "base/dl.h"
 #include <string.h>
 
-#define SYSTEM_LIBRARY TKS_DL_FILE("wgpu_native")
-
 /* Earlier releases lay webgpu.h's structs out differently. */
 enum { OLDEST_RELEASE = 29 };
 
@@ -34,11 +32,10 @@ static void look_up(loaded_library *loaded, const char *name, void *function) {
 #define LOOK_UP(name) look_up(loaded, "wgpu" #name, &loaded->name);
 #define LOOK_UP_IN_API(name) look_up(loaded, "wgpu" #name, &loaded->api.name);
 
-/* The library stays loaded, since its threads may outlive a device. */
 static tks_status load(loaded_library *loaded, const char *path, tks_error *error) {
     loaded->handle = tks_dl_open(path ? path : TKS_WGPU_LIBRARY);
     if (!loaded->handle && !path)
-        loaded->handle = tks_dl_open(SYSTEM_LIBRARY);
+        loaded->handle = tks_dl_open(TKS_DL_FILE("wgpu_native"));
     if (!loaded->handle)
         return tks_report(error, TKS_ERROR_BACKEND, "backend \"webgpu\": %.400s" ADVICE,
                           tks_dl_error());

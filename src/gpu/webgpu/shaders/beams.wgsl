@@ -57,8 +57,7 @@ fn score_of(cost: Wide, token_count: u32) -> Score {
     let logarithm = wide_log2(cost);
     let base = Wide(logarithm << 24u, (logarithm >> 8u) | SIGN_BIT);
     let penalty = wide_product(wide_log2(wide(token_count)), u32(abs(exponent)));
-    let penalized =
-        select(wide_subtract(base, penalty), wide_add(base, penalty), exponent < 0);
+    let penalized = select(wide_subtract(base, penalty), wide_add(base, penalty), exponent < 0);
     return Score(select(penalized, Wide(), all(cost == Wide())), cost);
 }
 
@@ -131,27 +130,22 @@ struct Candidate {
     cost: Wide,
 }
 
-struct Counts {
-    live: u32,
-    ended: u32,
-}
-
 var<workgroup> head_costs: array<Wide, MAX_BEAMS>; // of each parent's best offer that is left
 var<workgroup> taken: array<u32, MAX_BEAMS>;
 var<workgroup> winners: array<u32, 2u * MAX_BEAMS>; // a tournament of the parents
 var<workgroup> going_on: array<Candidate, MAX_BEAMS>;
 var<workgroup> ended: array<Candidate, MAX_BEAMS>;
 var<workgroup> ended_penalized: array<Wide, MAX_BEAMS>;
-var<workgroup> counts: Counts;
+var<workgroup> live_count: u32;
+var<workgroup> ended_count: u32;
 
 fn next_offer_at(parent: u32) -> u32 {
     return parent * call.slot_words + call.key_part + 2u * taken[parent];
 }
 
 fn update_head(parent: u32) {
-    let left = taken[parent] < state[parent * call.slot_words + OFFER_COUNT];
     head_costs[parent] = SPENT;
-    if left {
+    if taken[parent] < state[parent * call.slot_words + OFFER_COUNT] {
         let surprise = state[next_offer_at(parent) + 1u];
         head_costs[parent] = wide_add(load_hypothesis(parent).score.cost, wide(surprise));
     }
@@ -164,23 +158,24 @@ fn update_winner(node: u32) {
 }
 
 fn take_candidates(parents: u32) {
-    counts = Counts();
+    live_count = 0u;
+    ended_count = 0u;
     if parents == 0u {
         return;
     }
     for (var node = parents; node > 1u; node--) {
         update_winner(node - 1u);
     }
-    for (var rank = 0u; counts.live < call.beams && any(head_costs[winners[1]] != SPENT); rank++) {
+    for (var rank = 0u; live_count < call.beams && any(head_costs[winners[1]] != SPENT); rank++) {
         let parent = winners[1];
         let token = state[next_offer_at(parent)];
         let best = Candidate(token & ~ENDS, parent, head_costs[parent]);
         if token < ENDS {
-            going_on[counts.live] = best;
-            counts.live++;
+            going_on[live_count] = best;
+            live_count++;
         } else if rank < call.beams {
-            ended[counts.ended] = best;
-            counts.ended++;
+            ended[ended_count] = best;
+            ended_count++;
         }
         taken[parent]++;
         update_head(parent);
@@ -199,11 +194,11 @@ fn ended_score(index: u32) -> Score {
 fn keep_finished(lane: u32, finished: u32, token_count: u32) {
     let old = load_hypothesis(call.beams + min(lane, call.n_best - 1u));
     var old_place = lane;
-    for (var index = 0u; lane < finished && index < counts.ended; index++) {
+    for (var index = 0u; lane < finished && index < ended_count; index++) {
         old_place += u32(beats(ended_score(index), old.score));
     }
     var new_place = lane;
-    for (var index = 0u; lane < counts.ended && index < finished; index++) {
+    for (var index = 0u; lane < ended_count && index < finished; index++) {
         let other = load_hypothesis(call.beams + index).score;
         new_place += u32(!beats(ended_score(lane), other));
     }
@@ -211,7 +206,7 @@ fn keep_finished(lane: u32, finished: u32, token_count: u32) {
     if lane < finished && old_place < call.n_best {
         store_hypothesis(call.beams + old_place, old);
     }
-    if lane < counts.ended && new_place < call.n_best {
+    if lane < ended_count && new_place < call.n_best {
         let beam = ended[lane];
         store_hypothesis(call.beams + new_place,
                          Hypothesis(beam.token, beam.parent, token_count, ended_score(lane)));
@@ -224,20 +219,20 @@ fn is_worth_going_on(finished: u32, token_count: u32) -> bool {
     let best_count = select(token_count + 1u, call.max_tokens, favours_length);
     let best_possible = score_of(going_on[0].cost, best_count);
     let last = load_hypothesis(call.beams + call.n_best - 1u).score;
-    return counts.live > 0u && token_count < call.max_tokens &&
+    return live_count > 0u && token_count < call.max_tokens &&
            (finished < call.n_best || (call.early_stopping == 0u && beats(best_possible, last)));
 }
 
 fn end_step(finished: u32, token_count: u32) {
     // A beam that cannot go on just drops out, unless that leaves the search with nothing.
-    if counts.live == 0u && finished == 0u {
+    if live_count == 0u && finished == 0u {
         set_record(SEARCH_STATUS, state[OUTCOME]);
         return;
     }
     let goes_on = is_worth_going_on(finished, token_count);
     set_record(SEARCH_STATUS, bitcast<u32>(select(FINISHED, RUNNING, goes_on)));
     set_record(SEARCH_LENGTH, token_count);
-    set_record(LIVE_COUNT, select(0u, counts.live, goes_on));
+    set_record(LIVE_COUNT, select(0u, live_count, goes_on));
     set_record(FINISHED_COUNT, finished);
 }
 
@@ -257,12 +252,12 @@ fn merge(@builtin(local_invocation_index) lane: u32) {
         take_candidates(parents);
     }
     workgroupBarrier();
-    if lane < counts.ended {
+    if lane < ended_count {
         ended_penalized[lane] = score_of(ended[lane].cost, token_count).penalized;
     }
     workgroupBarrier();
     keep_finished(lane, finished, token_count);
-    if lane < counts.live {
+    if lane < live_count {
         let beam = going_on[lane];
         let links = HYPOTHESES + (call.beams + call.n_best) * HYPOTHESIS_WORDS;
         let link = links + 2u * ((token_count - 1u) * call.beams + lane);
@@ -271,7 +266,7 @@ fn merge(@builtin(local_invocation_index) lane: u32) {
         set_record_pair(link, vec2u(beam.token, beam.parent));
     }
     if lane == 0u && running {
-        end_step(min(finished + counts.ended, call.n_best), token_count);
+        end_step(min(finished + ended_count, call.n_best), token_count);
     }
 }
 

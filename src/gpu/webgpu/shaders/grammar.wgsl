@@ -72,9 +72,7 @@ fn is_live(dfa_state: u32, count: u32) -> bool {
 fn range_of(code_point: u32) -> u32 {
     var low = 0u;
     for (var count = lexeme.range_count; count > 1u; count -= count / 2u) {
-        if tables[lexeme.range_firsts + low + count / 2u] <= code_point {
-            low += count / 2u;
-        }
+        low += select(0u, count / 2u, tables[lexeme.range_firsts + low + count / 2u] <= code_point);
     }
     return low;
 }
@@ -129,10 +127,8 @@ fn can_finish(cursor: Cursor, allowance: u32) -> bool {
     let bytes = (cursor.pending >> 24u) & 15u;
     var span = pending_span(cursor.pending);
     for (var range = range_of(span.x); span.x <= span.y; range++) {
-        var last = span.y;
-        if range + 1u < lexeme.range_count {
-            last = min(last, tables[lexeme.range_firsts + range + 1u] - 1u);
-        }
+        let next_first = tables[lexeme.range_firsts + range + 1u];
+        let last = select(span.y, min(span.y, next_first - 1u), range + 1u < lexeme.range_count);
         let reached = next_state(cursor.state, range_class(range));
         if is_live(reached, cursor.count + 1u) &&
            (allowance == UNBOUNDED ||

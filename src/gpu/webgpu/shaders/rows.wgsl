@@ -140,10 +140,8 @@ fn follow_draft(@builtin(workgroup_id) place: vec3u) {
     let followed = field(DRAFTS_FOLLOWED);
     set_field(DRAFTS_FOLLOWED, (followed + 1u) % (call.slots - 1u));
     let index = place.y * (call.slots - 1u) + followed;
-    var draft = masks[call.masks_at + index];
-    if call.has_input != 0u {
-        draft = input[call.input_at + index];
-    }
+    let draft =
+        select(masks[call.masks_at + index], input[call.input_at + index], call.has_input != 0u);
     open_row(place.y * call.slots + followed);
     let before_at = row.at;
     move_to_slot(place.y, followed + 1u);
@@ -194,10 +192,8 @@ fn accept(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) 
     survey_mask(lane);
     var fault = select(RUNNING, ERROR_DEAD_END, is_at_dead_end());
     if lane == 0u && wants_token() {
-        var token = tokens[token_index(row.next)];
-        if call.has_input != 0u {
-            token = input[call.input_at + row.index];
-        }
+        let stored = tokens[token_index(row.next)];
+        let token = select(stored, input[call.input_at + row.index], call.has_input != 0u);
         if fault == RUNNING && token >= call.width {
             fault = ERROR_ARGUMENT;
         } else if fault == RUNNING && !grammar_allows(token) {

@@ -160,11 +160,8 @@ fn least_key() -> u32 {
     if call.beams > 0u || !is_filtered() {
         return LOWEST_KEY;
     }
-    var scale = softmax.draw_scale;
-    if softmax.filter_scale.factor < scale.factor {
-        scale = softmax.filter_scale;
-    }
-    return key_beyond(WEIGHT_BITS + 1u, scale);
+    let is_flatter = softmax.filter_scale.factor < softmax.draw_scale.factor;
+    return key_beyond(WEIGHT_BITS + 1u, scale_field(select(DRAW_SCALE, FILTER_SCALE, is_flatter)));
 }
 
 // Where the groups' tops alone fall short of top-p's goal, it guesses that the edge lies above the
@@ -217,7 +214,7 @@ fn first_goal(total: Wide) -> Wide {
     return select(target_of(total, random), within_group, search.stage == DRAW_LOCAL);
 }
 
-// Narrows the range to the bin in which the sum passes the goal, and returns that bin's sum.
+// Narrows the range to the bin in which the sum passes the goal, and returns by how much it does.
 fn enter_bin() -> Wide {
     var goal = search.goal;
     var block = 0u;
@@ -232,7 +229,7 @@ fn enter_bin() -> Wide {
     search.goal = goal;
     search.low += bin << shift;
     search.high = search.low + min(search.high - search.low, (1u << shift) - 1u);
-    return bin_sums[bin];
+    return wide_subtract(bin_sums[bin], goal);
 }
 
 // Drops the keys below the range.
@@ -288,29 +285,22 @@ fn end_round() {
         search.has_goal = 1u;
     }
     // Only a cut can fall short of its goal, and it then drops nothing.
-    var cut = !wide_less(search.goal, total);
+    let falls_short = !wide_less(search.goal, total);
     let is_plain_top_p = search.stage == CUT_TOP_P && top_k() == 0u;
-    if cut && is_plain_top_p && search.edge_key > search.least_key {
+    if falls_short && is_plain_top_p && search.edge_key > search.least_key {
         search.edge_key = search.least_key; // the guess was too high
         begin_order(TOKEN_KEYS);
-        return;
-    }
-    if cut && search.order == GROUP_KEYS {
+    } else if falls_short && search.order == GROUP_KEYS {
         if is_plain_top_p {
             guess_edge();
         }
         begin_order(TOKEN_KEYS);
-        return;
-    }
-    if !cut {
-        let sum = enter_bin();
-        if search.stage < DRAW_KEPT {
-            cut = narrow_cut(wide_subtract(sum, search.goal));
-        } else {
-            narrow_draw();
-        }
-    }
-    if cut {
+    } else if falls_short {
+        begin_stage(search.stage + 1u);
+    } else if search.stage >= DRAW_KEPT {
+        enter_bin();
+        narrow_draw();
+    } else if narrow_cut(enter_bin()) {
         begin_stage(search.stage + 1u);
     }
 }
