@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #ifdef __CUDACC__
-#define TKS_NO_HOST_FEATURES /* the parser, compared items and diagrams: see grammar/features.h */
+#define TKS_NO_HOST_FEATURES /* the parser, compared items and diagrams: see grammar/program.h */
 #define TKS_PORTABLE static inline __device__
 #define TKS_OUT_OF_LINE static __noinline__ __device__
 #elif defined(TKS_PORTABLE) /* the WebAssembly build shares one copy of each: see make/js.mk */

@@ -10,7 +10,7 @@
 #include "base/scope.h"
 #include "gpu/kernel_list.h"
 #include "gpu/selftest_case.h"
-#include "grammar/features.h"
+#include "grammar/program.h"
 #include <stdatomic.h>
 
 /* A stream of a device, and the first fault of the calls made on it. After a fault, further calls

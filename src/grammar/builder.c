@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/order.h"
 #include "grammar/grammar.h"
-#include <stdlib.h>
 
 /* Offsets in bytes must fit a word. */
 #define MAX_PROGRAM_WORDS (1U << 29)

@@ -5,7 +5,6 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "grammar/features.h"
 #include "grammar/program.h"
 #include "regex/language.h"
 

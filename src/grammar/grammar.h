@@ -28,7 +28,7 @@ struct tks_grammar {
     uint32_t rules;  /* the Earley parser's tables, or 0 */
     uint32_t values; /* a list of the value records, which ends in 0 */
     uint32_t marker_tokens, marker_token_count; /* the control tokens that marks may spell */
-    uint32_t features;                          /* see features.h */
+    uint32_t features;                          /* see program.h */
     tks_matcher_limits limits;
     atomic_size_t slice_bytes; /* of its lazy DFAs, and that its matchers gave to its automata */
     size_t bytes;              /* of this block */
@@ -38,5 +38,9 @@ struct tks_grammar {
 
 /* Takes a reference, which tks_grammar_free gives back. */
 tks_grammar *tks_grammar_retain(const tks_grammar *grammar);
+
+/* TKS_ERROR_UNSUPPORTED, with the feature's name, if the grammar has one outside `supported`. */
+tks_status tks_grammar_check_features(const tks_grammar *grammar, uint32_t supported,
+                                      tks_error *error);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include "base/memory.h"
 #include "regex/automata/derive.h"
-#include "regex/automata/split.h"
-#include "regex/format.h"
 #include "vocab/vocab.h"
 
 static void retain(void *entry) {

@@ -88,8 +88,7 @@ typedef struct tks_way_finder {
 } tks_way_finder;
 
 /* The cost of one way from a place out of its loop, or TKS_NO_WAY_OUT. That way need not be the
- * cheapest, but from any place along it the rest of it is found, so a token budget can rely on it.
- */
+ * cheapest, but from any place on it the rest of it is found, so a token budget can rely on it. */
 uint64_t tks_way_out(tks_way_finder *finder, const tks_loop *loop, uint32_t place, uint64_t value);
 
 #define TKS_LOOP_TOO_HARD                                                                          \

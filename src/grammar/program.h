@@ -26,6 +26,24 @@ enum {
     TKS_RECORD_MARK
 };
 
+/* What a program needs of the code that runs it. The builder notes these as it writes records,
+ * and each GPU back end lists those that it has, so a new one stays on the CPU until then. */
+enum {
+    TKS_FEATURE_RULES = 1 << 0,
+    TKS_FEATURE_JSON = 1 << 1,
+    TKS_FEATURE_LEXEMES = 1 << 2,
+    TKS_FEATURE_DISTINCT = 1 << 3,
+    TKS_FEATURE_TOKEN_SETS = 1 << 4,
+    TKS_FEATURE_TOKEN_LIMIT = 1 << 5,
+    TKS_FEATURE_STACK_MACHINE = 1 << 6,
+    TKS_FEATURE_SPLIT_STRINGS = 1 << 7,
+    TKS_FEATURE_STYLES = 1 << 8,
+    TKS_FEATURE_COMPARED_ITEMS = 1 << 9,
+    TKS_FEATURE_DIAGRAMS = 1 << 10,
+    TKS_FEATURE_TOKEN_CUTS = 1 << 11, /* a limit in tokens, on a text that cannot end anywhere */
+    TKS_FEATURE_PARAMETERS = 1 << 12
+};
+
 /* A JSON value: one of some literals, lexemes, objects and arrays. The offsets of the last three
  * follow the record. */
 typedef struct tks_value_record {

@@ -2,7 +2,6 @@
 #include "match/matcher.h"
 
 #include "base/array.h"
-#include "grammar/features.h"
 #include "match/budget/budget.h"
 #include "match/unique/search.h"
 

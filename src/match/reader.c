@@ -1,7 +1,6 @@
 #include "match/reader.h"
 
 #include "base/memory.h"
-#include "grammar/features.h"
 #include "match/parser/parsing.h"
 #include "match/unique/search.h"
 

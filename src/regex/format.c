@@ -2,8 +2,6 @@
  *
  * To add one, give it a line in `formats` below. Nothing else in the library lists them.
  * docs/internals/changing.md has an example, and names the tests. */
-#include "regex/format.h"
-
 #include "base/bytes.h"
 #include "regex/regex.h"
 

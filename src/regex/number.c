@@ -2,7 +2,6 @@
  * so far compare with each bound, and which digits would complete a multiple of each divisor. */
 #include "regex/number.h"
 
-#include "regex/automata/table.h"
 #include "regex/regex.h"
 
 enum { CLASS_OTHER, CLASS_MINUS, CLASS_POINT, CLASS_ZERO, CLASS_COUNT = CLASS_ZERO + 10 };

@@ -93,4 +93,28 @@ tks_language tks_expr_language(tks_exprs *exprs, tks_expr expr, uint32_t max_sta
 bool tks_expr_try_language(tks_exprs *exprs, tks_expr expr, uint32_t max_states,
                            tks_language *language);
 
+/* ---- automata/split.c ---- */
+
+/* The parts of a concatenation, a choice or a repeat that is too large for one automaton. Only an
+ * expression with a long range of counts, such as {1,200}, has any. */
+tks_words tks_expr_split(tks_exprs *exprs, tks_expr expr);
+
+/* The expression's language, unless it takes too many states and tks_expr_split has parts for it.
+ * If it takes too many and has none, this fails as tks_expr_language does. */
+bool tks_expr_whole_language(tks_exprs *exprs, tks_expr expr, tks_language *language);
+
+/* ---- format.c: JSON Schema's string formats ---- */
+
+typedef enum tks_format_support {
+    TKS_FORMAT_UNKNOWN, /* not in the specification, so an annotation */
+    TKS_FORMAT_EXACT,
+    TKS_FORMAT_SUBSET /* leaves out exotic values, so its complement would let valid ones in */
+} tks_format_support;
+
+tks_format_support tks_format_support_of(tks_bytes name);
+
+/* Valid values only, of a format that is not unknown. With `superset`, every valid value and
+ * perhaps some invalid ones: what a `not` must keep out. */
+tks_language tks_format_language(tks_scope *scope, tks_bytes name, bool superset);
+
 #endif

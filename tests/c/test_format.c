@@ -1,7 +1,7 @@
 /* Each format's valid, left-out and invalid values. */
 #include "regex_support.h"
 
-#include "regex/format.h"
+#include "regex/regex.h"
 
 #define TEN "abcdefghij"
 #define LABEL_63 TEN TEN TEN TEN TEN TEN "abc"

@@ -1,7 +1,7 @@
 /* The rewrite for context.h: making the *variant* of a node for a visit and some of its exits.
  * Equal variants are one node, and the exits of a part stay together where the same variant follows
  * them. So the grammar splits only where a context makes a difference. */
-#include "base/order.h"
+#include "base/bits.h"
 #include "compile/context/visits.h"
 #include "compile/tree/rewrites.h"
 

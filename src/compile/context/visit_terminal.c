@@ -187,16 +187,14 @@ static void drop_lookaround(tks_visitor *visitor, const tks_node *node) {
 static bool fits_record(tks_visitor *visitor, const tks_node *node, tks_regex_context context) {
     const uint32_t *program = visitor->tree->builder->words.items;
     const tks_value_record *value = TKS_RECORD(tks_value_record, program, node->record);
+    tks_regex_context from = {.ahead = context.ahead, .allowed = TKS_ANY_TEXT};
     bool fits = false;
     bool fails = false;
     bool unknown = !node->record || value->kind != TKS_RECORD_VALUE;
     for (uint32_t byte = 0; byte < 0x80 && !unknown; byte++) {
         if (!tks_bit_test(value->first_bytes, byte))
             continue;
-        tks_expr ahead =
-            after_char(visitor,
-                       (tks_regex_context){.ahead = context.ahead, .allowed = TKS_ANY_TEXT}, byte)
-                .ahead;
+        tks_expr ahead = after_char(visitor, from, byte).ahead;
         fits |= ahead == TKS_ANY_TEXT;
         fails |= ahead == TKS_NOTHING;
         unknown = fits == fails || (ahead != TKS_ANY_TEXT && ahead != TKS_NOTHING);

@@ -61,11 +61,8 @@ static void sort_ignorable(tks_lark *lark, tks_node *node, size_t offset, ignora
 
 /* The runs that are no longer than max_ignored. */
 static tks_expr within_limit(tks_tree *tree, tks_expr runs) {
-    tks_exprs *exprs = tree->exprs;
-    uint32_t most = tree->options->max_ignored;
-    if (most == TKS_UNBOUNDED)
-        return runs;
-    return tks_expr_and(exprs, runs, tks_expr_repeat(exprs, TKS_ANY_CHAR, 0, most));
+    tks_expr lengths = tks_expr_repeat(tree->exprs, TKS_ANY_CHAR, 0, tree->options->max_ignored);
+    return tks_expr_and(tree->exprs, runs, lengths);
 }
 
 static tks_node *gap_node(tks_tree *tree, tks_expr runs) {
@@ -163,9 +160,8 @@ static tks_node *without_stop(tks_tree *tree, const tks_node *texts, tks_bytes s
 static tks_node *with_attributes(tks_lark *lark, const tks_lark_use *use, tks_node *texts) {
     tks_tree *tree = lark->scanner.tree;
     tks_node *node = within_tokens(tree, use, texts);
-    bool is_lazy = use->attributes.lazy && texts->is[TKS_REGULAR] && node->is[TKS_FINISHES] &&
-                   !node->is[TKS_NULLABLE];
-    if (!is_lazy)
+    if (!use->attributes.lazy || !texts->is[TKS_REGULAR] || !node->is[TKS_FINISHES] ||
+        node->is[TKS_NULLABLE])
         return node;
     tks_node *lazy = lazy_node(lark, use, texts, node);
     if (!lazy->stop_text.length || use->attributes.max_tokens == TKS_UNBOUNDED)

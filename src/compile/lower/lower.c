@@ -406,8 +406,7 @@ static void lower_counted(lowering *job, tks_node *child, uint32_t min, uint32_t
     jump(job, counted, to);
 }
 
-/* Whether a text of `inner` can be all of a text of `outer`, by the structure of the rules alone.
- */
+/* Whether a text of `inner` can be all of a text of `outer`, by the rules' structure alone. */
 static bool may_derive_alone(lowering *job, tks_node *outer, const tks_node *inner) {
     tks_node_set found = {0};
     tks_node_set_add(job->scope, &found, outer);

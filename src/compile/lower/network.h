@@ -33,8 +33,7 @@ static inline uint32_t tks_rule_end(const tks_cfg_goal *rule) {
  * terminal matches the empty text, and every rule that is left can finish. */
 uint32_t tks_lower_tree(tks_tree *tree);
 
-/* Two of its stages: making the network, and finding how terminals start and what follows them. */
+/* Its first stage. */
 tks_network tks_network_of(tks_tree *tree);
-void tks_write_terminals(tks_network *network, tks_cfg_tables *tables);
 
 #endif

@@ -11,11 +11,6 @@ static void expect_value(tks_scanner *scanner) {
     tks_skip_space(scanner, false);
 }
 
-/* Captures name parts of the text, and leave the language alone. */
-static bool is_capture(tks_bytes name) {
-    return tks_bytes_is(name, "stop_capture") || tks_bytes_start_with(name, TKS_LITERAL("capture"));
-}
-
 static void read_attribute(tks_scanner *scanner, tks_attributes *attributes,
                            tks_node_reader *read_suffix) {
     size_t start = scanner->at;
@@ -25,7 +20,8 @@ static void read_attribute(tks_scanner *scanner, tks_attributes *attributes,
     if (!name.length)
         tks_fail_expected(scanner, "an attribute");
     tks_skip_space(scanner, false);
-    if (is_capture(name)) {
+    /* Captures name parts of the text, and leave the language alone. */
+    if (tks_bytes_is(name, "stop_capture") || tks_bytes_start_with(name, TKS_LITERAL("capture"))) {
         if (tks_peek(scanner, 0) != '=')
             return;
         expect_value(scanner);
@@ -129,12 +125,6 @@ void tks_definition_attach(tks_scanner *scanner, tks_definition *definition) {
     tks_end_part(tree);
 }
 
-/* A Lark terminal with lookarounds is judged where it is used, with its parts joined. */
-static bool may_finish(const tks_definition *definition) {
-    const tks_node *rule = definition->rule;
-    return rule->is[TKS_FINISHES] || (rule->is[TKS_REGULAR] && rule->traits.needs_context);
-}
-
 /* Follows what cannot finish down from a rule, to the last named rule that is itself at fault. */
 static const tks_definition *rule_at_fault(tks_scanner *scanner, const tks_definition *innermost) {
     uint32_t count = scanner->tree->nodes.count;
@@ -155,9 +145,8 @@ static const tks_definition *rule_at_fault(tks_scanner *scanner, const tks_defin
     return innermost;
 }
 
-/* By node, whether it cannot finish because of a terminal with no text, or of a parameter. That may
- * be meant, as when a grammar is generated, and only draws a warning. Endless recursion never is.
- */
+/* By node, whether a terminal with no text, or a parameter, keeps it from finishing. That may be
+ * meant, as in a generated grammar, and only draws a warning. Endless recursion never is. */
 static const uint32_t *find_excused(tks_tree *tree) {
     tks_graph upward = tks_graph_new(tree->scope, tree->nodes.count);
     uint32_t *excused = TKS_NEW(tree->scope, uint32_t, tree->nodes.count);
@@ -194,10 +183,12 @@ tks_definition *tks_check_definitions(tks_scanner *scanner, const char *root) {
     const uint32_t *excused = NULL;
     for (uint32_t i = 0; i < scanner->definitions.count; i++) {
         const tks_definition *definition = scanner->definitions.items[i];
-        if (may_finish(definition))
+        const tks_node *rule = definition->rule;
+        /* A Lark terminal with lookarounds is judged where it is used, with its parts joined. */
+        if (rule->is[TKS_FINISHES] || (rule->is[TKS_REGULAR] && rule->traits.needs_context))
             continue;
         excused = excused ? excused : find_excused(scanner->tree);
-        if (definition == start || !excused[definition->rule->number])
+        if (definition == start || !excused[rule->number])
             tks_fail_no_text(scanner, rule_at_fault(scanner, definition));
         tks_warn(scanner, definition->offset, "no text fits '%.*s'", TKS_SHOW(definition->name));
     }

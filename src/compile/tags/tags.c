@@ -9,6 +9,17 @@
 #include "compile/tree/dispatch.h"
 #include "compile/tree/tokens.h"
 
+/* What the readers of one source share. Every fault names its JSON Pointer. */
+typedef struct tks_tags {
+    tks_tree *tree;
+    tks_scope *scope;
+    tks_json_source source;
+    /* What ends the nearest enclosing tag. Free text and free tokens stop there. */
+    tks_bytes_vec end_texts;
+    tks_words end_tokens;
+    tks_map styles, patterns; /* each is read once, however many tags have it */
+} tks_tags;
+
 typedef tks_node *format_reader(tks_tags *tags, const tks_json *format);
 
 static format_reader read_format;
@@ -145,21 +156,99 @@ static tks_node *read_grammar(tks_tags *tags, const tks_json *format) {
     return node;
 }
 
-/* ---- Simple formats ---- */
+/* ---- Formats that hold a JSON Schema, in any style ---- */
 
-static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
-    return tks_node_spelled(tags->tree, string_field(tags, format, "value"));
+static const tks_style *new_style(tks_tags *tags, const tks_json *value) {
+    const tks_style *style = tks_style_read(&tags->source, value);
+    if (!style)
+        return NULL;
+    const char *markers[] = {TKS_STYLE_MARKERS(style)};
+    for (size_t i = 0; i < TKS_COUNT_OF(markers); i++)
+        tks_note_marker(tags->tree, tks_bytes_of(markers[i]));
+    for (unsigned type = 0; type < TKS_STYLE_TYPES; type++)
+        tks_note_marker(tags->tree, tks_bytes_of(style->value_open[type]));
+    return style;
+}
+
+static const tks_style *style_of(tks_tags *tags, const tks_json *value) {
+    if (value->kind != TKS_JSON_STRING || !value->count)
+        return new_style(tags, value);
+    tks_map_entry *known = tks_map_add(tags->scope, &tags->styles, value->text, value->count);
+    if (!known->pointer)
+        known->pointer = (void *)new_style(tags, value);
+    return known->pointer;
+}
+
+static tks_grammar_options options_of(tks_tags *tags, const tks_json *format) {
+    tks_grammar_options options = *tags->tree->options;
+    if (tks_json_flag(&tags->source, format, "any_order", false))
+        options.key_order = TKS_KEY_ORDER_ANY;
+    const tks_json *order = tks_json_given(format, "key_order");
+    if (order)
+        options.key_order = tks_key_order_read(&tags->source, order);
+    const tks_json *whitespace = tks_json_given(format, "max_whitespace_cnt");
+    if (whitespace)
+        options.max_whitespace = tks_json_count(&tags->source, whitespace);
+    if (whitespace && options.max_whitespace > UINT16_MAX)
+        tks_json_fail(TKS_ERROR_LIMIT, &tags->source, whitespace,
+                      "\"max_whitespace_cnt\" is past the limit on whitespace (%d)", UINT16_MAX);
+    return options;
+}
+
+/* What may follow the last member in a style that has no brackets. */
+static tks_node *trailing_space(tks_tree *tree, const tks_grammar_options *options) {
+    static const tks_char_range spaces[] = {{'\t', '\n'}, {'\r', '\r'}, {' ', ' '}};
+    uint32_t most =
+        options->item_separator || !options->max_whitespace ? 1 : options->max_whitespace;
+    tks_expr space = tks_expr_chars(tree->exprs, spaces, TKS_COUNT_OF(spaces), false);
+    return tks_lone_pattern(tree, tks_expr_repeat(tree->exprs, space, 0, most));
+}
+
+static tks_node *raw_string_node(tks_tree *tree, tks_schema_terminal terminal) {
+    tks_nodes choices = {0};
+    TKS_PUSH(tree->scope, choices, terminal.may_be_empty ? tree->empty : tree->nothing);
+    for (uint32_t i = 0; i < terminal.raw_records.count; i++)
+        TKS_PUSH(tree->scope, choices,
+                 tks_node_record(tree, TKS_NODE_RECORD, terminal.raw_records.items[i]));
+    return tks_node_choice(tree, choices);
+}
+
+/* `style` is NULL for JSON. */
+static tks_node *schema_node(tks_tags *tags, const tks_json *format, const tks_json *style) {
+    tks_bytes_vec excludes = with_excludes(tags, (tks_bytes_vec){0}, format, false);
+    tks_tree *tree = tags->tree;
+    const tks_json *closed = tks_json_given(format, "closed");
+    if (closed && !tks_bytes_is(tks_json_string(&tags->source, closed), "declared"))
+        TKS_MALFORMED(&tags->source, closed, "\"closed\" must be \"declared\"");
+    bool raw = tks_json_is_among(style, "raw");
+    tks_spelling spelling = {style && !raw ? style_of(tags, style) : NULL, excludes.items,
+                             excludes.count, closed != NULL, raw};
+    tks_grammar_options options = options_of(tags, format);
+    tks_schema_terminal terminal = tks_schema_add_spelled(
+        tree->builder, &tags->source, tks_json_field(&tags->source, format, "json_schema"),
+        &options, spelling);
+    if (raw)
+        return raw_string_node(tree, terminal);
+    tks_node *node = tks_node_record(tree, TKS_NODE_RECORD, terminal.record);
+    if (!spelling.style || spelling.style->open[0])
+        return node;
+    return tks_node_then(tree, tks_node_repeat(tree, node, !terminal.may_be_empty, 1),
+                         trailing_space(tree, &options));
 }
 
 static tks_node *read_json_schema(tks_tags *tags, const tks_json *format) {
-    return tks_tags_read_schema(tags, format, tks_json_given(format, "style"),
-                                with_excludes(tags, (tks_bytes_vec){0}, format, false));
+    return schema_node(tags, format, tks_json_given(format, "style"));
 }
 
 static tks_node *read_qwen_parameters(tks_tags *tags, const tks_json *format) {
     static const tks_json style = {.text = "qwen_xml", .count = 8, .kind = TKS_JSON_STRING};
-    return tks_tags_read_schema(tags, format, &style,
-                                with_excludes(tags, (tks_bytes_vec){0}, format, false));
+    return schema_node(tags, format, &style);
+}
+
+/* ---- Simple formats ---- */
+
+static tks_node *read_const_string(tks_tags *tags, const tks_json *format) {
+    return tks_node_spelled(tags->tree, string_field(tags, format, "value"));
 }
 
 static tks_node *read_any_text(tks_tags *tags, const tks_json *format) {
@@ -196,23 +285,21 @@ static tks_node *read_any_tokens(tks_tags *tags, const tks_json *format) {
 
 /* ---- Formats of formats ---- */
 
-static tks_nodes read_each(tks_tags *tags, const tks_json *list, format_reader *read) {
+static tks_nodes read_each(tks_tags *tags, const tks_json *format, const char *key,
+                           format_reader *read) {
+    const tks_json *list = list_field(tags, format, key);
     tks_nodes nodes = {0};
     for (uint32_t i = 0; i < list->count; i++)
         TKS_PUSH(tags->scope, nodes, read(tags, &list->items[i]));
     return nodes;
 }
 
-static tks_nodes read_elements(tks_tags *tags, const tks_json *format) {
-    return read_each(tags, list_field(tags, format, "elements"), read_format);
-}
-
 static tks_node *read_sequence(tks_tags *tags, const tks_json *format) {
-    return tks_node_sequence(tags->tree, read_elements(tags, format));
+    return tks_node_sequence(tags->tree, read_each(tags, format, "elements", read_format));
 }
 
 static tks_node *read_or(tks_tags *tags, const tks_json *format) {
-    return tks_node_choice(tags->tree, read_elements(tags, format));
+    return tks_node_choice(tags->tree, read_each(tags, format, "elements", read_format));
 }
 
 static tks_node *repeat_content(tks_tags *tags, const tks_json *format, uint32_t min,
@@ -307,8 +394,7 @@ static tks_node *shared_choice(tks_tags *tags, tks_nodes nodes) {
 
 static tks_node *read_tags_with_separator(tks_tags *tags, const tks_json *format) {
     tks_tree *tree = tags->tree;
-    tks_node *tag =
-        shared_choice(tags, read_each(tags, list_field(tags, format, "tags"), read_tag));
+    tks_node *tag = shared_choice(tags, read_each(tags, format, "tags", read_tag));
     tks_node *separator = tks_node_spelled(tree, string_field(tags, format, "separator"));
     uint32_t more =
         tks_json_flag(&tags->source, format, "stop_after_first", false) ? 0 : TKS_UNBOUNDED;
@@ -391,7 +477,8 @@ static tks_node *read_token_triggered_tags(tks_tags *tags, const tks_json *forma
             TKS_MALFORMED(&tags->source, begin, "token %u is not one of the trigger tokens", token);
     }
     tks_trigger_set dispatch = {.by_token = true, .stop_tokens = stops};
-    TKS_PUSH(tags->scope, dispatch.branches, shared_choice(tags, read_each(tags, list, read_tag)));
+    TKS_PUSH(tags->scope, dispatch.branches,
+             shared_choice(tags, read_each(tags, format, "tags", read_tag)));
     return dispatch_to_tags(tags, format, &dispatch);
 }
 
@@ -477,11 +564,10 @@ static format_reader *reader_of(tks_tags *tags, const tks_json *format) {
         tks_json_given(tks_json_expect(&tags->source, format, TKS_JSON_OBJECT), "type");
     if (!type && has_token_rules(format))
         return read_token_dispatch;
-    for (size_t i = 0; i < TKS_COUNT_OF(formats); i++) {
+    for (size_t i = 0; i < TKS_COUNT_OF(formats); i++)
         if (type ? tks_bytes_is(tks_json_string(&tags->source, type), formats[i].type)
                  : formats[i].field && tks_json_get(format, formats[i].field))
             return formats[i].read;
-    }
     if (type)
         TKS_MALFORMED(&tags->source, type, "there is no format type \"%.*s\"",
                       TKS_SHOW(tks_json_text(type)));

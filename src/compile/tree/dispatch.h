@@ -18,8 +18,7 @@ tks_node *tks_texts_with_controls(tks_tree *tree, tks_node *free_text, const tks
  * the same again. It may end in free text. Each branch starts with its own trigger. */
 typedef struct tks_trigger_set {
     bool by_token, loops;
-    tks_bytes_vec
-        stops; /* if it is not by token: a trigger for each branch, then the excluded texts */
+    tks_bytes_vec stops;   /* if not by token: a trigger for each branch, then the excluded texts */
     tks_words stop_tokens; /* if it is: the triggers and the excluded tokens */
     tks_nodes branches;
 } tks_trigger_set;

@@ -4,8 +4,7 @@
 #include "base/order.h"
 #include "base/utf8.h"
 
-/* Texts first, by their bytes. Ties go to the older node, so that the order never rests on qsort.
- */
+/* Texts first, by their bytes. Ties go to the older node, so the order never rests on qsort. */
 static int compare_heads(const void *left, const void *right) {
     const tks_nodes *lists[] = {left, right};
     const tks_node *a = lists[0]->items[0];
@@ -61,12 +60,11 @@ tks_nodes tks_factor_prefixes(tks_tree *tree, tks_nodes *alternatives, uint32_t 
             if (alternatives[end].items[0] != head &&
                 !shared_length(head, alternatives[end].items[0]))
                 break;
-        if (end - first >= TKS_FACTOR_MIN) {
+        if (end - first >= TKS_FACTOR_MIN)
             TKS_PUSH(tree->scope, result, merged(tree, alternatives + first, end - first));
-            continue;
-        }
-        for (uint32_t i = first; i < end; i++)
-            TKS_PUSH(tree->scope, result, tks_node_sequence(tree, alternatives[i]));
+        else
+            for (uint32_t i = first; i < end; i++)
+                TKS_PUSH(tree->scope, result, tks_node_sequence(tree, alternatives[i]));
     }
     return result;
 }

@@ -242,11 +242,9 @@ static tks_node *spelled_expr(tks_tree *tree, tks_expr expr) {
         return copy ? tks_node_repeat(tree, copy, node.b, node.c) : NULL;
     }
     tks_nodes nodes = {0};
-    tks_words parts = {0};
-    for (uint32_t i = 0; node.kind == TKS_EXPR_OR && i < node.b; i++) {
-        TKS_PUSH(tree->scope, parts, tks_list_item(tree->exprs, expr, i));
+    tks_words parts = node.kind == TKS_EXPR_OR ? tks_expr_parts(tree->exprs, expr) : (tks_words){0};
+    for (uint32_t i = 0; i < parts.count; i++)
         TKS_PUSH(tree->scope, nodes, spelled_expr(tree, parts.items[i]));
-    }
     return parent_if_spelled(tree, TKS_NODE_CHOICE, nodes, &parts);
 }
 

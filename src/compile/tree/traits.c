@@ -88,13 +88,13 @@ tks_node_traits tks_traits_of_language(const tks_language *language) {
     tks_node_traits traits = {
         .size = dfa->state_count > 3 ? dfa->state_count - 2 : 1,
         .starts_word = takes_words(dfa, dfa->start),
+        .starts_name = takes_names(dfa, dfa->start),
         .starts_line = tks_dfa_next(dfa, dfa->start, '\n') || tks_dfa_next(dfa, dfa->start, '\r'),
         .blank = tks_dfa_next(dfa, dfa->start, ' ') && takes_only_blanks(dfa)};
     traits.ends_blank = traits.blank;
     traits.size = length > traits.size ? capped(length) : traits.size;
     for (uint32_t state = 1; state < dfa->state_count && !traits.loops; state++)
         traits.loops = takes_words(dfa, state) && tks_dfa_longest(dfa, state) > 2;
-    traits.starts_name = takes_names(dfa, dfa->start);
     for (uint32_t state = 1; state < dfa->state_count && !traits.ends_name; state++)
         traits.ends_name = tks_dfa_accepts(dfa, state) && takes_names(dfa, state);
     traits.alone = length > SHORT_LENGTH && traits.loops;

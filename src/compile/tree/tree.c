@@ -1,6 +1,5 @@
 #include "compile/tree/tree.h"
 
-#include "regex/automata/split.h"
 #include "regex/parse/fragment.h"
 
 /* ---- Expressions and their languages ---- */
@@ -44,18 +43,14 @@ bool tks_has_no_text(tks_tree *tree, tks_expr expr, uint32_t max_states) {
 
 tks_expr tks_expr_of_parts(tks_tree *tree, const tks_node *node, const tks_expr *parts) {
     tks_exprs *exprs = tree->exprs;
-    switch (node->kind) {
-    case TKS_NODE_CHOICE:
+    if (node->kind == TKS_NODE_CHOICE)
         return tks_expr_or(exprs, parts, node->count);
-    case TKS_NODE_REPEAT:
+    if (node->kind == TKS_NODE_REPEAT)
         return tks_expr_repeat(exprs, parts[0], node->min, node->max);
-    case TKS_NODE_COMPLEMENT:
+    if (node->kind == TKS_NODE_COMPLEMENT)
         return tks_expr_not(exprs, parts[0]);
-    case TKS_NODE_SHORTEST:
+    if (node->kind == TKS_NODE_SHORTEST)
         return tks_except(tree, parts[0], tks_starting_with(tree, parts[0], 1));
-    default:
-        break;
-    }
     tks_expr expr = parts[node->count - 1];
     for (uint32_t i = node->count - 1; i-- > 0;)
         expr = node->kind == TKS_NODE_INTERSECTION ? tks_expr_and(exprs, parts[i], expr)
@@ -108,9 +103,8 @@ static void become_counted_text(tks_tree *tree, tks_node *node) {
     node->awaited[TKS_REGULAR] = 1;
 }
 
-/* Sets each fact for which the node waits on no more children, and counts it down in the node's
- * parents, which join `changed`. A node turns regular last, so its other facts are final by then.
- */
+/* Sets each fact for which the node awaits no more children, and counts it down in its parents,
+ * which join `changed`. A node turns regular last, so its other facts are final by then. */
 static void propagate_facts(tks_tree *tree, tks_node *node, tks_nodes *changed) {
     if (!node->is[TKS_REGULAR] && !node->awaited[TKS_REGULAR] && !tks_node_is_leaf(node)) {
         if (node->kind == TKS_NODE_TOKEN_LIMIT)
@@ -128,18 +122,6 @@ static void propagate_facts(tks_tree *tree, tks_node *node, tks_nodes *changed) 
             uint32_t *awaited = &parent->node->awaited[fact];
             if (*awaited && !--*awaited)
                 TKS_PUSH(tree->scope, *changed, parent->node);
-        }
-    }
-}
-
-static void count_child_facts(tks_tree *tree, tks_node *node) {
-    for (uint32_t i = 0; i < node->count; i++) {
-        tks_node *child = node->children[i];
-        for (int fact = 0; fact < TKS_FACT_COUNT; fact++)
-            node->awaited[fact] -= child->is[fact] && node->awaited[fact];
-        if (!child->is[TKS_REGULAR]) {
-            struct tks_parent link = {child->parents, node};
-            child->parents = tks_clone(tree->scope, &link, 1, sizeof link);
         }
     }
 }
@@ -162,7 +144,14 @@ static tks_node *with_children(tks_tree *tree, tks_node *node, tks_node *const *
     node->children = tks_clone(tree->scope, children, count, sizeof(tks_node *));
     node->count = (uint32_t)count;
     node->awaited[TKS_REGULAR] += node->count;
-    count_child_facts(tree, node);
+    for (size_t i = 0; i < count; i++) {
+        for (int fact = 0; fact < TKS_FACT_COUNT; fact++)
+            node->awaited[fact] -= children[i]->is[fact] && node->awaited[fact];
+        if (!children[i]->is[TKS_REGULAR]) {
+            struct tks_parent link = {children[i]->parents, node};
+            children[i]->parents = tks_clone(tree->scope, &link, 1, sizeof link);
+        }
+    }
     propagate_facts(tree, node, &changed);
     while (changed.count)
         propagate_facts(tree, changed.items[--changed.count], &changed);
@@ -185,10 +174,7 @@ static tks_node *with_expr(tks_node *node, tks_expr expr) {
 
 tks_tree *tks_tree_new(tks_builder *builder, const tks_grammar_options *options) {
     tks_tree *tree = TKS_NEW(builder->scope, tks_tree, 1);
-    tree->scope = builder->scope;
-    tree->builder = builder;
-    tree->options = options;
-    tree->exprs = tks_exprs_new(tree->scope);
+    *tree = (tks_tree){builder->scope, builder, options, .exprs = tks_exprs_new(builder->scope)};
     tree->empty = with_children(tree, new_node(tree, TKS_NODE_SEQUENCE, 0), NULL, 0);
     tree->nothing = with_children(tree, new_node(tree, TKS_NODE_CHOICE, 1), NULL, 0);
     with_expr(tree->empty, TKS_EMPTY_TEXT);
@@ -244,15 +230,16 @@ tks_node *tks_node_regex(tks_tree *tree, tks_expr expr) {
 }
 
 tks_node *tks_node_split(tks_tree *tree, tks_expr expr) {
-    tks_split split = tks_expr_split(tree->exprs, expr);
-    tks_node **parts = tks_reserve(tree->scope, split.parts.count, sizeof(tks_node *));
+    tks_expr_node whole = *tks_expr_at(tree->exprs, expr);
+    tks_words parts = tks_expr_split(tree->exprs, expr);
+    tks_nodes nodes = {0};
     tks_check_stack(tree->scope);
-    for (uint32_t i = 0; i < split.parts.count; i++)
-        parts[i] = tks_node_regex(tree, split.parts.items[i]);
-    if (split.kind == TKS_SPLIT_REPEAT)
-        return tks_node_repeat(tree, parts[0], split.min, split.max);
-    return tks_node_of(tree, split.kind == TKS_SPLIT_CHOICE ? TKS_NODE_CHOICE : TKS_NODE_SEQUENCE,
-                       parts, split.parts.count);
+    for (uint32_t i = 0; i < parts.count; i++)
+        TKS_PUSH(tree->scope, nodes, tks_node_regex(tree, parts.items[i]));
+    if (whole.kind == TKS_EXPR_REPEAT)
+        return tks_node_repeat(tree, nodes.items[0], whole.min, whole.max);
+    return whole.kind == TKS_EXPR_OR ? tks_node_choice(tree, nodes)
+                                     : tks_node_sequence(tree, nodes);
 }
 
 tks_node *tks_node_record(tks_tree *tree, tks_node_kind kind, uint32_t record) {

@@ -55,7 +55,7 @@ tks_node *tks_node_pattern(tks_tree *tree, tks_expr expr);
 /* A pattern, or else what tks_node_split makes of an expression that is too large for one. */
 tks_node *tks_node_regex(tks_tree *tree, tks_expr expr);
 
-/* A node over the expression's parts, of which it has some: see regex/automata/split.h. */
+/* A node over the expression's parts, of which it has some: see tks_expr_split. */
 tks_node *tks_node_split(tks_tree *tree, tks_expr expr);
 
 /* A terminal that is in the program already, or no text at all if `record` is 0. */

@@ -1,6 +1,5 @@
 /* The costs of JSON values and their parts. Texts come first. A container's cost depends on those
  * of its values, which may hold it again, so these are then lowered until none changes. */
-#include "grammar/features.h"
 #include "match/cost_tables/builder.h"
 
 _Static_assert(sizeof(tks_container_costs) <= sizeof(tks_array_record) &&

@@ -5,7 +5,6 @@
  * *Wide* means past ASCII. There, a set such as Unicode's \w makes over a thousand spans, and a
  * grammar's automata share a few such sets. So that part is cut and grouped once, and each of its
  * classes then counts as one span. */
-#include "base/order.h"
 #include "base/utf8.h"
 #include "regex/automata/derive.h"
 

@@ -12,7 +12,7 @@ enum { SHORT_TAIL = 4 };
 typedef struct count_folder {
     tks_exprs *exprs;
     uint32_t shortest, longest; /* of the whole expression */
-    bool needs_min, needs_max;
+    tks_language *language;     /* gets the bounds */
 } count_folder;
 
 /* The lengths of the text around a part: all of it, and the most that follows. */
@@ -40,8 +40,10 @@ static tks_expr fold_repeat(count_folder *self, tks_expr expr, margin around) {
     bool drops_min = min && body->longest == 1 && around.most + min <= self->shortest;
     if ((bounded ? max : min) - (drops_min ? 0 : min) < TKS_LONG_COUNT)
         return expr;
-    self->needs_min |= drops_min;
-    self->needs_max |= bounded;
+    if (drops_min && self->shortest > self->language->min_length)
+        self->language->min_length = self->shortest;
+    if (bounded && self->longest < self->language->max_length)
+        self->language->max_length = self->longest;
     return tks_expr_repeat(self->exprs, node.body, drops_min ? 0 : min, TKS_UNBOUNDED);
 }
 
@@ -105,13 +107,8 @@ static tks_expr fold(count_folder *self, tks_expr expr, margin around, unsigned 
 /* Folds an expression that matches the whole text, and narrows the language's bounds to match. */
 static tks_expr fold_whole(tks_exprs *exprs, tks_expr expr, tks_language *language) {
     const tks_expr_node *node = tks_expr_at(exprs, expr);
-    count_folder self = {.exprs = exprs, .shortest = node->shortest, .longest = node->longest};
-    tks_expr folded = fold(&self, expr, (margin){0}, 0);
-    if (self.needs_min && self.shortest > language->min_length)
-        language->min_length = self.shortest;
-    if (self.needs_max && self.longest < language->max_length)
-        language->max_length = self.longest;
-    return folded;
+    count_folder self = {exprs, node->shortest, node->longest, language};
+    return fold(&self, expr, (margin){0}, 0);
 }
 
 tks_language tks_expr_language(tks_exprs *exprs, tks_expr expr, uint32_t max_states) {

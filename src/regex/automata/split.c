@@ -1,5 +1,7 @@
-#include "regex/automata/split.h"
-
+/* Splitting an expression that is too large for one automaton.
+ *
+ * An automaton for `.{0,500}ferry.{0,500}` must know both counts at once, so its states are their
+ * product. Cut after "ferry", each part has a few states, and its count is kept beside them. */
 #include "regex/expr/store.h"
 
 enum {
@@ -60,17 +62,13 @@ static tks_words cut_sequence(tks_exprs *exprs, tks_expr expr) {
     return parts;
 }
 
-tks_split tks_expr_split(tks_exprs *exprs, tks_expr expr) {
+tks_words tks_expr_split(tks_exprs *exprs, tks_expr expr) {
     tks_expr_node node = *tks_expr_at(exprs, expr);
     if (!has_long_range(exprs, node.kind == TKS_EXPR_REPEAT ? node.body : expr))
-        return (tks_split){0};
-    if (node.kind == TKS_EXPR_CONCAT)
-        return (tks_split){.kind = TKS_SPLIT_SEQUENCE, .parts = cut_sequence(exprs, expr)};
-    if (node.kind == TKS_EXPR_OR)
-        return (tks_split){.kind = TKS_SPLIT_CHOICE, .parts = tks_expr_parts(exprs, expr)};
-    if (node.kind == TKS_EXPR_REPEAT)
-        return (tks_split){TKS_SPLIT_REPEAT, tks_expr_parts(exprs, expr), node.min, node.max};
-    return (tks_split){0};
+        return (tks_words){0};
+    if (node.kind == TKS_EXPR_OR || node.kind == TKS_EXPR_REPEAT)
+        return tks_expr_parts(exprs, expr);
+    return node.kind == TKS_EXPR_CONCAT ? cut_sequence(exprs, expr) : (tks_words){0};
 }
 
 /* Whether a text of the first automaton may go on with a character that begins the second. */
@@ -120,31 +118,30 @@ static bool multiplies_counts(tks_exprs *exprs, const tks_words *parts) {
 }
 
 /* The same guess at any depth. A repeat is judged by its first few iterations. */
-static bool is_likely_large(tks_exprs *exprs, const tks_split *split) {
+static bool is_likely_large(tks_exprs *exprs, tks_expr expr, tks_words parts) {
+    tks_expr_node node = *tks_expr_at(exprs, expr);
     tks_check_stack(exprs->scope);
-    if (split->kind == TKS_SPLIT_SEQUENCE && multiplies_counts(exprs, &split->parts))
+    if (node.kind == TKS_EXPR_CONCAT && multiplies_counts(exprs, &parts))
         return true;
-    if (split->kind == TKS_SPLIT_REPEAT && split->max != TKS_UNBOUNDED) {
+    if (node.kind == TKS_EXPR_REPEAT && parts.count && node.max != TKS_UNBOUNDED) {
         tks_words iterations = {0};
-        while (iterations.count < split->max && iterations.count < JUDGED_ITERATIONS)
-            TKS_PUSH(exprs->scope, iterations, split->parts.items[0]);
+        while (iterations.count < node.max && iterations.count < JUDGED_ITERATIONS)
+            TKS_PUSH(exprs->scope, iterations, node.body);
         if (multiplies_counts(exprs, &iterations))
             return true;
     }
-    for (uint32_t i = 0; i < split->parts.count; i++) {
-        tks_split inner = tks_expr_split(exprs, split->parts.items[i]);
-        if (is_likely_large(exprs, &inner))
+    for (uint32_t i = 0; i < parts.count; i++)
+        if (is_likely_large(exprs, parts.items[i], tks_expr_split(exprs, parts.items[i])))
             return true;
-    }
     return false;
 }
 
 bool tks_expr_whole_language(tks_exprs *exprs, tks_expr expr, tks_language *language) {
-    tks_split split = tks_expr_split(exprs, expr);
-    if (!split.parts.count) {
+    tks_words parts = tks_expr_split(exprs, expr);
+    if (!parts.count) {
         *language = tks_expr_language(exprs, expr, TKS_ANY_STATES);
         return true;
     }
-    uint32_t max_states = is_likely_large(exprs, &split) ? QUICK_STATES : TKS_ANY_STATES;
+    uint32_t max_states = is_likely_large(exprs, expr, parts) ? QUICK_STATES : TKS_ANY_STATES;
     return tks_expr_try_language(exprs, expr, max_states, language);
 }

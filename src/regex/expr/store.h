@@ -121,8 +121,7 @@ tks_expr tks_expr_pop_sequence(tks_exprs *exprs, uint32_t base, tks_expr tail);
 /* Pushes the factors of a concatenation, however it nests, from left to right. */
 void tks_expr_push_factors(tks_exprs *exprs, tks_expr expr);
 
-/* A list in the arena: a concatenation's factors, the items of an OR or an AND, or else the body.
- */
+/* A list in the arena: the factors of a CONCAT, the items of an OR or an AND, or else the body. */
 tks_words tks_expr_parts(tks_exprs *exprs, tks_expr expr);
 
 /* A concatenation that nests to the right only, if `tail` does. */

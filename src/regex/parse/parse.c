@@ -169,6 +169,11 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
                            TKS_NOTHING);
 }
 
+static tks_expr line_break(tks_exprs *exprs, bool outside) {
+    static const tks_char_range breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
+    return tks_expr_chars(exprs, breaks, TKS_COUNT_OF(breaks), outside);
+}
+
 static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
     tks_exprs *exprs = scan->exprs;
     int mark = tks_scan_peek(scan, 0);
@@ -185,12 +190,12 @@ static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
             return TKS_ANY_CHAR;
         return scan->flags & TKS_REGEX_LARK
                    ? tks_expr_chars(exprs, &(tks_char_range){'\n', '\n'}, 1, true)
-                   : tks_expr_line_break(exprs, true);
+                   : line_break(exprs, true);
     case '^':
     case '$':
         scan->at++;
         return tks_assert_edge(exprs, mark == '^' ? TKS_EXPR_BEHIND : TKS_EXPR_AHEAD,
-                               scan->flags & TKS_REGEX_MULTILINE ? tks_expr_line_break(exprs, false)
+                               scan->flags & TKS_REGEX_MULTILINE ? line_break(exprs, false)
                                                                  : TKS_NOTHING);
     default:
         return tks_scan_chars(scan);

@@ -7,8 +7,6 @@
 /* In place of a code point: the escape stood for a set, and has added it to the class. */
 #define A_SET TKS_UNBOUNDED
 
-static const tks_char_range line_breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
-
 static const char shorthand_letters[] = "dswDSW";
 
 /* \d, \s and \w in ECMA-262, Python and Rust. Python's `re` goes by str.isdecimal, isspace and
@@ -32,10 +30,6 @@ tks_expr tks_expr_shorthand(tks_exprs *exprs, uint32_t letter, unsigned flags) {
             &(tks_pattern_scan){.exprs = exprs, .text = tks_bytes_of(shorthands[dialect][which])});
     }
     return *known;
-}
-
-tks_expr tks_expr_line_break(tks_exprs *exprs, bool outside) {
-    return tks_expr_chars(exprs, line_breaks, TKS_COUNT_OF(line_breaks), outside);
 }
 
 bool tks_scan_sees(const tks_pattern_scan *scan, size_t ahead, const char *bytes) {

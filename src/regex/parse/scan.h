@@ -46,6 +46,5 @@ tks_expr tks_scan_class(tks_pattern_scan *scan);
 
 /* `\d`, `\s`, `\w` or a capital of those, in the dialect that the flags name. */
 tks_expr tks_expr_shorthand(tks_exprs *exprs, uint32_t letter, unsigned flags);
-tks_expr tks_expr_line_break(tks_exprs *exprs, bool outside);
 
 #endif

@@ -1,19 +1,20 @@
 /* Planning a string: a lexeme, or a chain of them if its pattern is too large for one. */
 #include "compile/schema/plan/plan.h"
-#include "regex/automata/split.h"
+#include "regex/expr/store.h"
 
 /* A mask's walk goes one call deeper for each part that a token passes. */
 enum { MAX_PARTS = 16 };
 
 /* False unless the expression is a plain sequence of a few parts that each fit an automaton. */
 static bool add_parts(tks_scope *scope, tks_exprs *exprs, tks_expr expr, tks_string_plan *string) {
-    tks_split split = tks_expr_split(exprs, expr);
-    if (split.kind == TKS_SPLIT_CHOICE || split.min != split.max)
+    tks_expr_node node = *tks_expr_at(exprs, expr);
+    tks_words parts = tks_expr_split(exprs, expr);
+    bool repeats = node.kind == TKS_EXPR_REPEAT;
+    if (node.kind == TKS_EXPR_OR || (repeats && node.min != node.max))
         return false;
     tks_check_stack(scope);
-    for (uint32_t i = 0; i < (split.kind == TKS_SPLIT_REPEAT ? split.max : split.parts.count);
-         i++) {
-        tks_expr part = split.parts.items[i % split.parts.count];
+    for (uint32_t i = 0; i < (repeats ? node.max : parts.count); i++) {
+        tks_expr part = repeats ? node.body : parts.items[i];
         tks_language language;
         if (tks_expr_whole_language(exprs, part, &language))
             TKS_PUSH(scope, string->parts, language);

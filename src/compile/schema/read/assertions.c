@@ -1,6 +1,6 @@
 /* The keywords that constrain the values of one type, and `type` itself. */
 #include "compile/schema/read/keywords.h"
-#include "regex/format.h"
+#include "regex/regex.h"
 
 static bool take_flag(const tks_keywords *k, tks_keyword keyword) {
     const tks_json *value = tks_take_kind(k, keyword, TKS_JSON_TRUE);
