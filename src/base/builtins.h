@@ -31,7 +31,7 @@
 #define tks_add_overflows(a, b, sum) __builtin_add_overflow(a, b, sum)
 #define tks_mul_overflows(a, b, product) __builtin_mul_overflow(a, b, product)
 
-#if defined(__wasm__) || defined(_WIN32)
+#if defined(__linux__) || defined(__wasm__) || defined(_WIN32) /* TSan follows only these */
 #define TKS_SETJMP(buffer) setjmp(buffer)
 #define TKS_LONGJMP(buffer) longjmp(buffer, 1)
 #else /* These forms leave the signal mask alone, which saves a system call on macOS. */
