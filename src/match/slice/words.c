@@ -8,7 +8,8 @@
 
 enum {
     FEWEST_WORDS = 64, /* in a group that is worth the masks */
-    MOST_ROUTES = 256
+    MOST_ROUTES = 256,
+    SHORT_ROUTE = 3
 };
 
 typedef struct letter_class {
@@ -23,7 +24,7 @@ typedef struct letter_class {
 
 typedef struct route {
     uint32_t state, length;
-    uint64_t letters; /* after the first code point, by their places in the search's list */
+    uint64_t letters; /* after the first code point; only the search's first 64 have bits */
     uint16_t earlier; /* the place of the route before it that leads to the same state */
 } route;
 
@@ -60,11 +61,6 @@ static void shorten_queue(word_slicer *w, uint32_t count) {
         w->places[w->queue[w->count - 1].state] = w->queue[w->count - 1].earlier;
 }
 
-/* A route that seems to need fewer letters only leaves more words to be read. */
-static uint64_t bit_of(uint32_t place) {
-    return place < 64 ? (uint64_t)1 << place : 0;
-}
-
 /* Whether a known route to the state needs no other letters than these. */
 static bool has_route(const word_slicer *w, uint32_t state, uint64_t letters) {
     uint32_t place = w->places[state];
@@ -83,7 +79,7 @@ static void explore(word_slicer *w, bool tracks) {
         for (uint32_t i = 0; at->state && i < w->letter_count; i++) {
             letter_class *own = &w->classes[w->letters[i]];
             uint32_t next = row[w->letters[i]];
-            uint64_t letters = at->letters | (tracks ? bit_of(i) : 0);
+            uint64_t letters = at->letters | (tracks && i < 64 ? (uint64_t)1 << i : 0);
             own->taken |= next != 0;
             if (!next && at->length < own->refused_after)
                 own->refused_after = at->length;
@@ -128,6 +124,22 @@ static uint32_t fit_window(const word_slicer *w, uint32_t sure) {
     return sure;
 }
 
+/* Whether a start refuses some run of the commonest letter. Taken apart from the other starts, it
+ * is then likely to have a `most_length` that decides all. */
+static bool is_counted(const word_slicer *w) {
+    uint32_t commonest = w->letters[0];
+    for (uint32_t i = 1; i < w->letter_count; i++)
+        if (w->classes[w->letters[i]].later > w->classes[commonest].later)
+            commonest = w->letters[i];
+    uint32_t state = 1;
+    for (uint32_t i = 0; state && i < w->start_count; i++) {
+        state = w->queue[i].state;
+        for (uint32_t length = 1; length < TKS_LONGEST_WORD; length++)
+            state = tks_dfa_row(w->dfa, state)[commonest];
+    }
+    return !state;
+}
+
 /* Also says which classes are taken, and leaves the routes in the queue. */
 static group_rule find_rule(word_slicer *w) {
     w->letter_count = 0;
@@ -143,22 +155,19 @@ static group_rule find_rule(word_slicer *w) {
     uint32_t most = complete ? find_most_length(w) : TKS_LONGEST_WORD;
     uint32_t unrefused = most; /* no word up to this length meets a refusal */
     uint32_t kept = 0;
-    uint32_t commonest = 0;
     for (uint32_t i = 0; i < w->letter_count; i++) {
         letter_class *own = &w->classes[w->letters[i]];
         own->taken |= !complete;
         if (!own->taken)
             continue;
         unrefused = (uint32_t)tks_min64(unrefused, own->refused_after);
-        commonest = own->later > w->classes[w->letters[commonest]].later ? kept : commonest;
         w->letters[kept++] = w->letters[i];
     }
     w->letter_count = kept;
-    if (unrefused < most && w->slicer->index->longer_than[unrefused] > FEWEST_WORDS) {
+    if (unrefused < most && w->slicer->index->longer_than[unrefused] > FEWEST_WORDS &&
+        (w->start_count == 1 || !is_counted(w))) {
         explore(w, true);
-        /* A count is best left to each start apart, where it gives a `most_length`. */
-        bool is_count = w->start_count > 1 && has_route(w, 0, bit_of(commonest));
-        if (w->horizon > unrefused && !is_count)
+        if (w->horizon > unrefused)
             unrefused = most;
         else
             explore(w, false);
@@ -254,9 +263,16 @@ static void apply_rule(word_slicer *w, group_rule rule) {
         }
         add_rest(w, rule.most_length, w->undecided);
     }
-    for (uint32_t place = w->places[0]; place; place = w->queue[place - 1].earlier)
-        if (w->queue[place - 1].length <= rule.sure_length)
-            exclude_route(w, &w->queue[place - 1]);
+    /* Letters that are soon refused by themselves are quicker to exclude together. */
+    for (uint32_t place = w->places[0]; place; place = w->queue[place - 1].earlier) {
+        const route *way = &w->queue[place - 1];
+        if (way->length <= SHORT_ROUTE && tks_popcount64(way->letters) == 1)
+            w->classes[w->letters[tks_ctz64(way->letters)]].taken = false;
+        else if (way->length <= rule.sure_length)
+            exclude_route(w, way);
+    }
+    if (w->places[0])
+        exclude(w, &slicer->index->by_later, is_never_taken);
     add_rest(w, rule.sure_length, slicer->mask);
 }
 
