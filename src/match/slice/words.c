@@ -124,18 +124,21 @@ static uint32_t fit_window(const word_slicer *w, uint32_t sure) {
     return sure;
 }
 
-/* Whether a start refuses some run of the commonest letter. Taken apart from the other starts, it
- * is then likely to have a `most_length` that decides all. */
+/* Whether a start refuses some run of a common letter. Apart from the other starts, it leaves far
+ * fewer words to read. */
 static bool is_counted(const word_slicer *w) {
-    uint32_t commonest = w->letters[0];
-    for (uint32_t i = 1; i < w->letter_count; i++)
-        if (w->classes[w->letters[i]].later > w->classes[commonest].later)
-            commonest = w->letters[i];
+    uint64_t most = 0;
+    for (uint32_t i = 0; i < w->letter_count; i++)
+        most = tks_max64(most, w->classes[w->letters[i]].later);
+    uint64_t common = tks_min64(most, w->slicer->index->longer_than[0] / 2);
     uint32_t state = 1;
-    for (uint32_t i = 0; state && i < w->start_count; i++) {
-        state = w->queue[i].state;
-        for (uint32_t length = 1; length < TKS_LONGEST_WORD; length++)
-            state = tks_dfa_row(w->dfa, state)[commonest];
+    for (const uint32_t *letter = w->letters; letter < w->letters + w->letter_count; letter++) {
+        for (uint32_t i = 0; state && w->classes[*letter].later >= common && i < w->start_count;
+             i++) {
+            state = w->queue[i].state;
+            for (uint32_t length = 1; length < TKS_LONGEST_WORD; length++)
+                state = tks_dfa_row(w->dfa, state)[*letter];
+        }
     }
     return !state;
 }
@@ -236,9 +239,18 @@ static const uint32_t *words_with(word_slicer *w, uint32_t class_id) {
     return own->words_with;
 }
 
-/* Excludes the words that are long enough for the route, and have all its letters. */
+/* Excludes the words that are long enough for the route, and have all its letters. If one letter
+ * alone says nearly as much, it only counts that as not taken, to be excluded with others. */
 static void exclude_route(word_slicer *w, const route *way) {
     size_t words = w->slicer->vocab->words;
+    for (uint64_t left = way->letters; left; left &= left - 1) {
+        letter_class *own = &w->classes[w->letters[tks_ctz64(left)]];
+        if (own->later < words / 4 ||
+            (way->length <= SHORT_ROUTE && tks_popcount64(way->letters) == 1)) {
+            own->taken = false;
+            return;
+        }
+    }
     const uint32_t *shorter = w->slicer->vocab->index->within[way->length - 1];
     uint32_t *suspects = memset(w->suspects, 0xFF, words * sizeof *suspects);
     for (uint64_t left = way->letters; left; left &= left - 1, w->slicer->work += words / 4) {
@@ -263,14 +275,9 @@ static void apply_rule(word_slicer *w, group_rule rule) {
         }
         add_rest(w, rule.most_length, w->undecided);
     }
-    /* Letters that are soon refused by themselves are quicker to exclude together. */
-    for (uint32_t place = w->places[0]; place; place = w->queue[place - 1].earlier) {
-        const route *way = &w->queue[place - 1];
-        if (way->length <= SHORT_ROUTE && tks_popcount64(way->letters) == 1)
-            w->classes[w->letters[tks_ctz64(way->letters)]].taken = false;
-        else if (way->length <= rule.sure_length)
-            exclude_route(w, way);
-    }
+    for (uint32_t place = w->places[0]; place; place = w->queue[place - 1].earlier)
+        if (w->queue[place - 1].length <= rule.sure_length)
+            exclude_route(w, &w->queue[place - 1]);
     if (w->places[0])
         exclude(w, &slicer->index->by_later, is_never_taken);
     add_rest(w, rule.sure_length, slicer->mask);
@@ -374,7 +381,9 @@ const uint32_t *tks_slice_words(tks_slicer *slicer) {
     weigh_classes(&w);
     for (uint32_t i = 0; i < count; i++) {
         row[i] = w.classes[i].first && tks_note_if_fits(slicer, row[i], 1) ? row[i] : 0;
-        w.classes[i].open = row[i] && takes_many_letters(&w, row[i]);
+        /* A walk is long too if thousands of characters may come first. */
+        w.classes[i].open = row[i] && (w.classes[i].wide_first >= slicer->vocab->words ||
+                                       takes_many_letters(&w, row[i]));
     }
     decide_groups(&w, row);
     if (w.undecided)
