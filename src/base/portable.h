@@ -44,4 +44,20 @@
 
 #define TKS_UNBOUNDED 0xFFFFFFFFU
 
+TKS_PORTABLE uint32_t tks_min(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+TKS_PORTABLE uint32_t tks_max(uint32_t a, uint32_t b) {
+    return a > b ? a : b;
+}
+
+TKS_PORTABLE uint64_t tks_min64(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+TKS_PORTABLE uint64_t tks_max64(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
 #endif

@@ -278,7 +278,7 @@ static void step_lexemes(bounder *b, readings lexemes) {
         next.count = 0;
         for (uint32_t i = 0; i < lexemes.count; i++) {
             reading moved = lexemes.items[i];
-            last = (uint32_t)tks_min64(last, tks_last_alike(dfa_of(b, moved), code_point));
+            last = tks_min(last, tks_last_alike(dfa_of(b, moved), code_point));
             if ((moved.state = tks_dfa_next(dfa_of(b, moved), moved.state, code_point)))
                 TKS_PUSH(b->scope, next, moved);
         }

@@ -88,14 +88,6 @@ enum {
     TKS_LONGEST_CODE_POINT = 12 /* a surrogate pair, escaped */
 };
 
-TKS_PORTABLE uint64_t tks_min64(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-TKS_PORTABLE uint64_t tks_max64(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
 TKS_PORTABLE uint32_t tks_capped_cost(uint64_t cost) {
     return (uint32_t)tks_min64(cost, TKS_INFINITE_COST);
 }

@@ -1,7 +1,5 @@
 /* Putting a slice to use in a walk: its inside tokens go into the mask at once, and its tails are
  * walked with the cursor after the lexeme. tks_use_slice, at the end, is the outline. */
-#include "match/budget/slice_filter.h"
-#include "match/slice/inside.h"
 #include "match/slice/slice.h"
 #include "match/unique/masks.h"
 #include "match/unique/search.h"

@@ -32,7 +32,7 @@ static inline bool tks_walk_affords(const tks_mask_walk *walk, const tks_cursor 
     return !walk->costs || tks_budget_allows_cursor(walk->matcher, cursor);
 }
 
-/* The same for a slice's inside tokens, which have no cursors. If not all, budget/slice_filter.h
+/* The same for a slice's inside tokens, which have no cursors. If not all, budget/slice_filter.c
  * finds which. */
 static inline bool tks_affords_all_inside(const tks_mask_walk *walk, const tks_cursor *cursor) {
     return !walk->costs || tks_all_inside_fit(walk->machine, cursor, TKS_LONGEST_CODE_POINT,
@@ -76,5 +76,11 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
 /* In lazy_dfa/fill.c: allows the tokens that start in the cursors' plain lexemes, or in those that
  * follow their ends. */
 void tks_fill_from_lazy_dfa(tks_mask_walk *walk, const tks_cursor *cursors, uint32_t count);
+
+/* In budget/slice_filter.c: allows those that fit a budget of the tokens `inside`, which stay in
+ * the cursor's lexeme below `node`. Unless all of them fit, the trie is that of whole tokens.
+ * Overwrites `inside`, which is TKS_SCRATCH_INSIDE. */
+void tks_allow_inside_that_fit(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
+                               const tks_cursor *cursor, int64_t budget, uint32_t *inside);
 
 #endif

@@ -59,8 +59,7 @@ static void find_infos(tks_visitor *visitor, tks_node *root) {
             (tks_node_info){.has_constraint = true,
                             .looks_behind = reach > 0,
                             .lazy = lazy ? leaf->expr : TKS_NOTHING};
-        if (reach > visitor->lookbehind_reach)
-            visitor->lookbehind_reach = reach;
+        visitor->lookbehind_reach = tks_max(visitor->lookbehind_reach, reach);
         if (!lazy)
             lookarounds = tks_expr_make(exprs, TKS_EXPR_PAIR, leaf->expr, lookarounds, 0);
     }

@@ -21,14 +21,6 @@ TKS_DEVICE uint32_t tks_warp(void) {
     return tks_thread() / TKS_LANES;
 }
 
-TKS_DEVICE uint32_t tks_min(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
-}
-
-TKS_DEVICE uint32_t tks_max(uint32_t a, uint32_t b) {
-    return a > b ? a : b;
-}
-
 TKS_DEVICE void tks_allow(DEVICE uint32_t *mask, uint32_t token) {
     tks_atomic_or(&mask[token >> 5], 1U << (token & 31));
 }

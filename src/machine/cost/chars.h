@@ -97,7 +97,7 @@ TKS_GPU_OUT_OF_LINE bool tks_next_run(const THREAD tks_machine *m, const DEVICE 
         if (span.first > span.last)
             return false;
     }
-    span.last = (uint32_t)tks_min64(tks_last_alike(dfa, span.first), span.last);
+    span.last = tks_min(tks_last_alike(dfa, span.first), span.last);
     run->left[0].first = span.last + 1;
     run->state = tks_dfa_next(dfa, cursor->state, span.first);
     if (costs) {

@@ -66,8 +66,8 @@ static void update_longest_prefix(tks_matcher *matcher, tks_position now) {
     const tks_cursor *cursors = matcher->cursors + now.first;
     for (uint32_t i = 0; i < now.count; i++)
         if (cursors[i].prefix)
-            matcher->longest_prefix = (uint32_t)tks_max64(
-                matcher->longest_prefix, tks_prefix_at(m, cursors[i].prefix)->length);
+            matcher->longest_prefix =
+                tks_max(matcher->longest_prefix, tks_prefix_at(m, cursors[i].prefix)->length);
 }
 
 bool tks_budget_is_ample(tks_matcher *matcher) {

@@ -1,6 +1,7 @@
 /* See machine/cost/inside.h. Here the tokens that may follow a path are the words of
  * vocab/index/slice_index.h, whose index by letter finds those that leave it. */
-#include "match/budget/slice_filter.h"
+/* Which of a slice's inside tokens leave a cost that fits a token budget. */
+#include "match/walk.h"
 
 #include "base/bytes.h"
 #include "match/unique/masks.h"

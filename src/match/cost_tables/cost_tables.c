@@ -40,7 +40,7 @@ static void set_depth_costs(tks_cost_builder *b, const tks_stack_record *table) 
         }
     }
     for (int64_t depth = 0; depth < depths; depth++)
-        b->costs->max_at_depth = (uint32_t)tks_max64(b->costs->max_at_depth, by_depth[depth]);
+        b->costs->max_at_depth = tks_max(b->costs->max_at_depth, by_depth[depth]);
 }
 
 static void find_byte_tokens(const tks_cost_builder *b) {

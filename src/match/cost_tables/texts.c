@@ -178,10 +178,9 @@ static tks_state_costs *make_state_costs(tks_scope *scope, state_table *t, size_
     for (uint32_t i = 0; i + 1 < dfa->state_count; i++) {
         set_state_cost(t, order[i]);
         tks_state_cost own = t->of[order[i]];
-        costs->max_tokens = (uint32_t)tks_max64(costs->max_tokens, own.tokens);
-        costs->max_tokens_if_padded =
-            (uint32_t)tks_max64(costs->max_tokens_if_padded, own.tokens_if_padded);
-        costs->min_padding = (uint32_t)tks_min64(costs->min_padding, own.padding);
+        costs->max_tokens = tks_max(costs->max_tokens, own.tokens);
+        costs->max_tokens_if_padded = tks_max(costs->max_tokens_if_padded, own.tokens_if_padded);
+        costs->min_padding = tks_min(costs->min_padding, own.padding);
     }
     return costs;
 }

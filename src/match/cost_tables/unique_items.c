@@ -93,7 +93,7 @@ bool tks_lower_needed_items(tks_cost_builder *b) {
         uint32_t costliest = 0;
         for (uint32_t slot = 0; slot <= array->prefix_count; slot++) {
             changed |= tks_lower_cost(&costs[slot], needed_item_cost(b, record, slot));
-            costliest = (uint32_t)tks_max64(costliest, costs[slot]);
+            costliest = tks_max(costliest, costs[slot]);
         }
         own->item = costliest;
     }

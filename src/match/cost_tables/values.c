@@ -51,7 +51,7 @@ static void set_lexeme(tks_cost_builder *b, uint32_t record, uint64_t taken) {
 /* Raises *most to cover the latest list, which starts at `list`. */
 static void cover_list(const tks_cost_builder *b, uint32_t list, uint32_t *most) {
     for (; list < b->lists.count; list++)
-        *most = (uint32_t)tks_max64(*most, b->lists.items[list]);
+        *most = tks_max(*most, b->lists.items[list]);
 }
 
 static void note_suffixes(const tks_cost_builder *b, uint32_t table, const tks_literal *literal,

@@ -8,7 +8,7 @@
  *   projection.h   copies the matcher's configurations, without the far end of their stacks
  *   states.h       states and transitions
  *   mask.h         one walk of the vocabulary from a state
- *   word_groups.h  decides thousands of words of that walk at once
+ *   word_groups.c  decides thousands of words of that walk at once
  *
  * This file has the DFA's memory. One matcher at a time uses a DFA, so nothing here locks. A fault
  * jumps out to tks_lazy_run, and the DFA is then thrown away. */
@@ -42,10 +42,7 @@ enum {
 };
 
 /* The tags of configs whose length is only a stand-in for a lower one. */
-enum {
-    TKS_LENGTH_FAR_FROM_MAX = 1,
-    TKS_LENGTH_FAR_FROM_MIN,
-};
+enum { TKS_LENGTH_FAR_FROM_MAX = 1, TKS_LENGTH_FAR_FROM_MIN };
 
 /* For a mask's limit on the cost after a token. */
 #define TKS_NO_LIMIT UINT32_MAX

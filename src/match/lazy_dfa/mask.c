@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/bytes.h"
 #include "machine/cost/chars.h"
-#include "match/lazy_dfa/word_groups.h"
 
 enum {
     MANY_WORDS = 24,  /* in a group or a subtree, these are worth a summary */
@@ -39,15 +38,11 @@ static inline bool wants(walker *w, uint32_t first, uint32_t end) {
     return w->wanted->first < end;
 }
 
-static inline void note_cost(walker *w, uint32_t cost) {
-    w->most_cost = cost > w->most_cost ? cost : w->most_cost;
-}
-
 /* For a token that leads to a live state. */
 static inline void add_token(walker *w, uint32_t rank, tks_lazy_state state, uint32_t cost) {
     if (cost <= w->key.limit) {
         tks_add_rank(&w->found, TKS_ALLOWED, rank);
-        note_cost(w, cost);
+        w->most_cost = tks_max(w->most_cost, cost);
     } else if (state & TKS_STATE_UNKNOWN) {
         tks_add_rank(&w->found, TKS_UNDECIDED, rank);
     }
@@ -134,7 +129,7 @@ TKS_NOINLINE static void add_group(walker *w, const tks_word_group *group, tks_l
     w->work += WORK_PER_GROUP;
     if (group->lengths & summary.all) {
         add_lengths(w, TKS_ALLOWED, group, summary.all);
-        note_cost(w, summary.most_cost);
+        w->most_cost = tks_max(w->most_cost, summary.most_cost);
     }
     if (left && walk_words(w, group, state, left))
         undecided |= left;
@@ -147,8 +142,8 @@ TKS_NOINLINE static void add_group(walker *w, const tks_word_group *group, tks_l
 /* Whether the vocabulary can finish the begun character as one that is in both span and range. */
 static bool is_spellable(const walker *w, uint32_t pending, tks_span span, uint32_t range) {
     const uint32_t *firsts = w->classes->range_firsts + range;
-    span.first = (uint32_t)tks_max64(span.first, firsts[0]);
-    span.last = (uint32_t)tks_min64(span.last, firsts[1] - 1);
+    span.first = tks_max(span.first, firsts[0]);
+    span.last = tks_min(span.last, firsts[1] - 1);
     return tks_spells_every_ending(w->lazy->costs) ||
            tks_first_spellable(w->lazy->costs, pending, span) <= span.last;
 }
@@ -201,7 +196,7 @@ static uint32_t copy_from_previous(walker *w, uint32_t first) {
     if (end > first) {
         tks_copy_ranks(&w->found, &w->lazy->latest.found,
                        (tks_rank_range){heads[first].rank, heads[end].rank});
-        note_cost(w, w->lazy->latest.most_cost);
+        w->most_cost = tks_max(w->most_cost, w->lazy->latest.most_cost);
     }
     return end;
 }

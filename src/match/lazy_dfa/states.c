@@ -21,10 +21,10 @@ tks_config_list tks_lazy_configs(const tks_lazy *lazy, tks_lazy_state state) {
 }
 
 static uint32_t least_cost(const tks_lazy *lazy, const tks_config *configs, uint32_t count) {
-    uint64_t least = TKS_INFINITE_COST;
+    uint32_t least = TKS_INFINITE_COST;
     for (uint32_t i = 0; i < count; i++)
-        least = tks_min64(least, tks_lazy_config_cost(lazy, configs[i]));
-    return (uint32_t)least;
+        least = tks_min(least, tks_lazy_config_cost(lazy, configs[i]));
+    return least;
 }
 
 tks_lazy_state tks_lazy_intern(tks_lazy *lazy, uint32_t flags) {

@@ -1,4 +1,4 @@
-#include "match/lazy_dfa/word_groups.h"
+#include "match/lazy_dfa/mask.h"
 
 #include "base/bits.h"
 #include "machine/reach.h"
@@ -15,8 +15,8 @@ static const class_list *list_at(const tks_lazy *lazy, uint32_t offset) {
 }
 
 static void allow(tks_word_summary *summary, tks_word_lengths lengths, uint32_t cost) {
-    if ((lengths & ~summary->all) && cost > summary->most_cost)
-        summary->most_cost = cost;
+    if (lengths & ~summary->all)
+        summary->most_cost = tks_max(summary->most_cost, cost);
     summary->all |= lengths;
 }
 
@@ -92,8 +92,7 @@ static void allow_inside(tks_lazy *lazy, tks_config config, tks_word_alphabet al
             break;
         }
         most_cost = cost > most_cost ? cost : most_cost;
-        sure = (uint32_t)tks_min64(sure, lexeme->max_length - config.length -
-                                             tks_dfa_shortest(dfa, at->state));
+        sure = tks_min(sure, lexeme->max_length - config.length - tks_dfa_shortest(dfa, at->state));
     }
     allow(summary, (tks_word_lengths)(((uint64_t)1 << sure) - 1), most_cost);
 }
@@ -182,7 +181,7 @@ bool tks_allows_all_endings(tks_lazy *lazy, tks_lazy_state state, uint32_t rest,
     tks_word_summary endings =
         tks_summarize_words(lazy, state, (tks_word_alphabet){rest, rest, rest}, limit, false);
     if (endings.all == TKS_ALL_LENGTHS)
-        *most_cost = (uint32_t)tks_max64(*most_cost, tks_max64(cost, endings.most_cost));
+        *most_cost = tks_max(*most_cost, tks_max(cost, endings.most_cost));
     return endings.all == TKS_ALL_LENGTHS;
 }
 

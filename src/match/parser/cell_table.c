@@ -69,8 +69,7 @@ static uint32_t newest_of(tks_known_union known) {
 
 void tks_cell_table_add_union(tks_cell_table *table, tks_known_union known) {
     table->unions[union_slot(known.older, known.newer)] = known;
-    if (newest_of(known) > table->newest_in_unions)
-        table->newest_in_unions = newest_of(known);
+    table->newest_in_unions = tks_max(table->newest_in_unions, newest_of(known));
 }
 
 static void forget_entries(tks_cell_table *table, uint32_t first) {

@@ -1,4 +1,4 @@
-#include "match/slice/inside.h"
+#include "match/slice/slice.h"
 
 /* With more tokens to read one by one, a slice for the window is quicker. */
 enum { MOST_UNDECIDED = 160, SCAN_WORDS = 16 };

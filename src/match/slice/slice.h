@@ -3,6 +3,8 @@
 #define TKS_MATCH_SLICE_SLICE_H
 
 #include "grammar/automaton.h"
+#include "machine/mask_rules.h"
+#include "match/mask_builder.h"
 
 /* For tks_slice_free. NULL when memory runs out. */
 tks_slice *tks_slice_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,
@@ -19,5 +21,10 @@ typedef struct tks_crossing {
 } tks_crossing;
 
 enum { TKS_CROSSING_WORDS = sizeof(tks_crossing) / sizeof(uint32_t) };
+
+/* Allows a slice's inside tokens, as far as the lexeme's length bounds let them through. Returns
+ * false, perhaps having allowed some, if it takes a slice for the cursor's window. */
+bool tks_allow_inside(tks_mask_builder *builder, const tks_vocab *vocab, tks_machine *m,
+                      const tks_cursor *cursor, const tks_slice *slice);
 
 #endif

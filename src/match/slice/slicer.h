@@ -26,13 +26,9 @@ typedef struct tks_slicer {
  * and allow `longest`. To note too much makes a slice slower to use, but never wrong. */
 static inline void tks_note_bounds(tks_slice_lengths *lengths, uint32_t shortest, uint32_t longest,
                                    uint32_t least, uint32_t most) {
-    uint64_t total = (uint64_t)least + longest;
-    if (shortest > lengths->most_shortest)
-        lengths->most_shortest = shortest;
-    if (most + shortest > lengths->most_total)
-        lengths->most_total = most + shortest;
-    if (total < lengths->least_total)
-        lengths->least_total = (uint32_t)total;
+    lengths->most_shortest = tks_max(lengths->most_shortest, shortest);
+    lengths->most_total = tks_max(lengths->most_total, most + shortest);
+    lengths->least_total = (uint32_t)tks_min64(lengths->least_total, (uint64_t)least + longest);
 }
 
 /* Whether a text that is in `state` after `length` code points can finish within the window. If so,

@@ -96,15 +96,14 @@ static void explore(word_slicer *w, bool tracks) {
 /* The longest that a word in this state can be, as the window sees it. */
 static uint32_t room_in(const word_slicer *w, uint32_t state) {
     uint32_t most = w->slicer->key.window.most;
-    uint32_t shortest = w->slicer->shortest[state];
-    return most > shortest ? most - shortest : 0;
+    return most - tks_min(most, w->slicer->shortest[state]);
 }
 
 static uint32_t find_most_length(const word_slicer *w) {
     uint32_t most = w->layered ? w->queue[w->count - 1].length : TKS_LONGEST_WORD;
     uint32_t room = 0;
     for (uint32_t i = 0; i < w->count && room < most; i++)
-        room = (uint32_t)tks_max64(room, room_in(w, w->queue[i].state));
+        room = tks_max(room, room_in(w, w->queue[i].state));
     return room < most ? room : most;
 }
 
@@ -115,7 +114,7 @@ static uint32_t fit_window(const word_slicer *w, uint32_t sure) {
     for (const route *at = w->queue; at < end && at->length <= sure; at++) {
         bool fits = tks_note_if_fits(w->slicer, at->state, at->length);
         if (at->state)
-            sure = (uint32_t)tks_min64(sure, fits ? room_in(w, at->state) : at->length - 1);
+            sure = tks_min(sure, fits ? room_in(w, at->state) : at->length - 1);
     }
     for (const route *at = w->queue; !w->layered && at < end && at->length <= sure; at++)
         if (at->state)
@@ -127,10 +126,10 @@ static uint32_t fit_window(const word_slicer *w, uint32_t sure) {
 /* Whether a start refuses some run of a common letter. Apart from the other starts, it leaves far
  * fewer words to read. */
 static bool is_counted(const word_slicer *w) {
-    uint64_t most = 0;
+    uint32_t most = 0;
     for (uint32_t i = 0; i < w->letter_count; i++)
-        most = tks_max64(most, w->classes[w->letters[i]].later);
-    uint64_t common = tks_min64(most, w->slicer->index->longer_than[0] / 2);
+        most = tks_max(most, w->classes[w->letters[i]].later);
+    uint32_t common = tks_min(most, w->slicer->index->longer_than[0] / 2);
     uint32_t state = 1;
     for (const uint32_t *letter = w->letters; letter < w->letters + w->letter_count; letter++) {
         for (uint32_t i = 0; state && w->classes[*letter].later >= common && i < w->start_count;
@@ -163,7 +162,7 @@ static group_rule find_rule(word_slicer *w) {
         own->taken |= !complete;
         if (!own->taken)
             continue;
-        unrefused = (uint32_t)tks_min64(unrefused, own->refused_after);
+        unrefused = tks_min(unrefused, own->refused_after);
         w->letters[kept++] = w->letters[i];
     }
     w->letter_count = kept;
@@ -175,7 +174,7 @@ static group_rule find_rule(word_slicer *w) {
         else
             explore(w, false);
     }
-    return (group_rule){fit_window(w, (uint32_t)tks_min64(unrefused, w->horizon)), most};
+    return (group_rule){fit_window(w, tks_min(unrefused, w->horizon)), most};
 }
 
 /* ---- Applying it ---- */

@@ -32,8 +32,7 @@ void tks_listing_add(tks_scope *scope, tks_listing *listing, uint32_t id, tks_by
 uint32_t tks_listing_id_count(const tks_listing *listing) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < listing->tokens.count; i++)
-        if (listing->tokens.items[i].id >= count)
-            count = listing->tokens.items[i].id + 1;
+        count = tks_max(count, listing->tokens.items[i].id + 1);
     return count;
 }
 

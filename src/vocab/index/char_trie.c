@@ -104,8 +104,7 @@ static bool summarize(const tks_char_trie *trie, uint32_t top, uint32_t first, u
 
 static void add_summaries(tks_char_trie *trie, tks_vocab_builder *builder, uint32_t token_count,
                           uint32_t no_token) {
-    size_t most = (size_t)trie->node_count * SUMMARY_DEPTHS / SUMMARY_NODES;
-    most = most < UINT16_MAX ? most : UINT16_MAX;
+    uint32_t most = tks_min(trie->node_count * SUMMARY_DEPTHS / SUMMARY_NODES, UINT16_MAX);
     trie->summaries = tks_vocab_alloc(builder, most, sizeof *trie->summaries);
     trie->tokens = tks_vocab_alloc(builder, token_count, sizeof *trie->tokens);
     uint16_t count = 0;

@@ -45,10 +45,8 @@ static void note_extremes(tks_index *index, tks_bytes piece) {
     uint32_t brackets = 0;
     for (size_t at = 0; at < piece.length; at++)
         brackets += piece.data[at] == '{' || piece.data[at] == '[';
-    if (brackets > index->most_brackets)
-        index->most_brackets = brackets;
-    if (piece.length > index->longest_piece)
-        index->longest_piece = (uint32_t)piece.length;
+    index->most_brackets = tks_max(index->most_brackets, brackets);
+    index->longest_piece = tks_max(index->longest_piece, (uint32_t)piece.length);
 }
 
 static void add_to_masks(tks_index *index, tks_vocab_builder *builder, uint32_t token,

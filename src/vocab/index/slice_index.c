@@ -102,7 +102,7 @@ static void add_blocks(const tks_slice_index *index, tks_vocab_builder *builder,
     }
     add_block(index, builder, postings, 0x80, index->letter_count);
     uint32_t part = (starts[index->letter_count] - starts[0x80]) / WIDE_BLOCKS + 1;
-    part = part > mask_price(index) ? part : mask_price(index);
+    part = tks_max(part, mask_price(index));
     for (uint32_t first = 0x80, end = first + 1; end <= index->letter_count; end++) {
         if (starts[end] - starts[first] >= part) {
             add_block(index, builder, postings, first, end);

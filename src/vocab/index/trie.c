@@ -81,8 +81,7 @@ static tks_trie *pack(const draft *d, uint64_t serial) {
                        .serial = serial,
                        .bytes = bytes};
     for (uint32_t i = d->nodes[1].first_item; i < d->item_count; i++)
-        if (d->items[i].skipped > trie->most_skipped)
-            trie->most_skipped = d->items[i].skipped;
+        trie->most_skipped = tks_max(trie->most_skipped, d->items[i].skipped);
     return trie;
 }
 

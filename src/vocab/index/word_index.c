@@ -114,8 +114,7 @@ static tks_trie_key split_token(builder *b, uint32_t token) {
     for (uint32_t i = 0; i < w.length; i++)
         note_use(b, kind, i ? TKS_WORD_REST : TKS_WORD_FIRST, w.code_points[i]);
     b->letter_count += w.length;
-    if (head > b->index->longest_head)
-        b->index->longest_head = head;
+    b->index->longest_head = tks_max(b->index->longest_head, head);
     return (tks_trie_key){(const uint8_t *)piece.data, head, {token, head, (uint16_t)kind}};
 }
 

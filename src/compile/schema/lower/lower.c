@@ -154,7 +154,7 @@ uint32_t tks_write_array(tks_lowerer *l, const tks_array_plan *array, tks_contai
         const tks_planned_slot *slot = &array->slots[i];
         TKS_PUSH(l->scope, slots, tks_item_for(l, slot->miss, role, marks.first));
         TKS_PUSH(l->scope, slots, tks_item_for(l, slot->hit, TKS_ROLE_NESTED, marks.first));
-        TKS_PUSH(l->scope, needed, tks_least(array->needed, tks_count_of(slot->miss).count));
+        TKS_PUSH(l->scope, needed, tks_min(array->needed, tks_count_of(slot->miss).count));
     }
     record.marks = marks;
     record.comma_pad = marks.first ? 0 : l->comma_pad;

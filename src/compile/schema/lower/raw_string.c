@@ -11,7 +11,7 @@ tks_words tks_lower_raw_string(tks_schema_ctx *c, const tks_plan *root, bool *ma
             literals.count ? tks_cached_texts(c->builder, literals.items, literals.count)->language
                            : tks_exact_language(c, shape->string.subset);
         *may_be_empty |= tks_language_contains(language, TKS_LITERAL(""));
-        language.min_length = tks_most(language.min_length, 1);
+        language.min_length = tks_max(language.min_length, 1);
         uint32_t record = tks_builder_add_text(c->builder, language, true);
         if (record)
             TKS_PUSH(c->scope, records, record);

@@ -14,7 +14,7 @@ static const tks_mark_record *mark_at(const tks_lowerer *l, uint32_t record) {
 
 /* Templates put a line break between tags, whatever JSON's whitespace is limited to. */
 static uint32_t spacing_of_marks(const tks_lowerer *l) {
-    return tks_most(l->spacing, tks_style_is_tagged(l->style));
+    return tks_max(l->spacing, tks_style_is_tagged(l->style));
 }
 
 static uint32_t write_mark(tks_lowerer *l, uint32_t flags, tks_bytes text, successors next) {

@@ -13,7 +13,7 @@ static bool limit_to_distinct_scalars(tks_schema_ctx *c, tks_array_shape *shape)
     tks_count values = tks_count_scalars(c, items);
     if (values.inexact && values.count != TKS_UNBOUNDED)
         return false;
-    shape->max = tks_least(shape->max, values.count);
+    shape->max = tks_min(shape->max, values.count);
     return true;
 }
 
@@ -22,7 +22,7 @@ static void simplify_contains(tks_schema_ctx *c, tks_array_shape *shape) {
     const tks_array_shape given = *shape;
     uint32_t prefix_count = 0;
     for (uint32_t i = 0; i < given.contains.count; i++)
-        prefix_count = tks_most(prefix_count, given.contains.items[i].from);
+        prefix_count = tks_max(prefix_count, given.contains.items[i].from);
     tks_array_unshare(c, shape, prefix_count);
     shape->contains.count = shape->contains.capacity = 0;
     for (uint32_t at = 0; at < given.contains.count; at++) {
@@ -74,7 +74,7 @@ void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *give
     if (shape.contains.count)
         simplify_contains(c, &shape);
     if (shape.items[shape.prefix_count] == c->none)
-        shape.max = tks_least(shape.max, shape.prefix_count);
+        shape.max = tks_min(shape.max, shape.prefix_count);
     bool unique = shape.unique.keyword && shape.max > 1;
     array.distinct = unique && limit_to_distinct_scalars(c, &shape);
     bool compares = unique && !array.distinct;
@@ -88,7 +88,7 @@ void tks_plan_array(tks_schema_ctx *c, tks_plan *plan, const tks_any_shape *give
                                       .prefix_count = shape.prefix_count,
                                       .min_count = shape.min,
                                       .max_count = shape.max};
-    c->most_needed = tks_most(c->most_needed, array.needed);
+    c->most_needed = tks_max(c->most_needed, array.needed);
     c->compares |= compares;
     if (shape.contains.count > 1 || (array.needed && (shape.prefix_count || shape.contains.count)))
         tks_plan_array_states(c, &array, shape);

@@ -58,9 +58,9 @@ static bool count_item(const tks_array_shape *shape, const tks_planned_slot *cla
                        uint32_t *counters) {
     uint32_t place = counters[0];
     if (!class->available || place >= shape->max ||
-        !class->fits[tks_least(place, shape->prefix_count)])
+        !class->fits[tks_min(place, shape->prefix_count)])
         return false;
-    counters[0] += place < tks_most(shape->prefix_count, shape->min);
+    counters[0] += place < tks_max(shape->prefix_count, shape->min);
     for (uint32_t i = 0; i < shape->contains.count; i++) {
         const tks_contains *contains = &shape->contains.items[i];
         uint32_t *hits = &counters[1 + i];

@@ -9,7 +9,7 @@ enum { CLASSES_PER_STEP = 6 };
 
 uint32_t tks_count_texts(tks_scope *scope, tks_language language) {
     const tks_dfa *dfa = language.dfa;
-    uint32_t last = tks_least(language.max_length, tks_dfa_longest(dfa, dfa->start));
+    uint32_t last = tks_min(language.max_length, tks_dfa_longest(dfa, dfa->start));
     if (last == TKS_UNBOUNDED)
         return TKS_UNBOUNDED;
     uint64_t *class_sizes = TKS_NEW(scope, uint64_t, dfa->class_count);

@@ -30,7 +30,7 @@ static void add_shape(tks_schema_ctx *c, union_count *u, const tks_any_shape *sh
     while (own.count != TKS_UNBOUNDED && i < u->shapes.count &&
            are_disjoint(c, u->type, u->shapes.items[i], shape))
         i++;
-    tks_count if_overlapping = {tks_most(u->total.count, own.count), true};
+    tks_count if_overlapping = {tks_max(u->total.count, own.count), true};
     u->total = i == u->shapes.count ? tks_count_add(u->total, own) : if_overlapping;
     TKS_PUSH(c->scope, u->shapes, shape);
 }
@@ -88,7 +88,7 @@ tks_count tks_count_scalars(tks_schema_ctx *c, const tks_set *set) {
 static tks_count count_declared(tks_scope *scope, const tks_object_plan *object) {
     /* By their number, up to one that stands for all the larger ones. */
     uint32_t last = object->max < object->key_count ? object->max + 1 : object->min;
-    last = object->diagram ? 0 : tks_least(last, object->key_count);
+    last = object->diagram ? 0 : tks_min(last, object->key_count);
     tks_count *ways = TKS_NEW(scope, tks_count, last + (size_t)1);
     tks_count total = {0};
     ways[0] = one;
@@ -97,7 +97,7 @@ static tks_count count_declared(tks_scope *scope, const tks_object_plan *object)
         const tks_planned_key *key = &object->keys[at];
         for (uint32_t keys = key->level ? 0 : last + 1; keys--;) {
             tks_count with = tks_count_multiply(ways[keys], tks_count_of(key->value));
-            tks_count *more = &ways[tks_least(keys + 1, last)];
+            tks_count *more = &ways[tks_min(keys + 1, last)];
             if (key->required)
                 ways[keys] = (tks_count){0};
             *more = tks_count_add(*more, with);
@@ -114,7 +114,7 @@ static tks_count count_objects(tks_schema_ctx *c, tks_object_plan *object) {
     uint32_t required = object->extras.count + object->required_count;
     uint32_t available = object->extras.count ? object->extras.items[0].available : 0;
     bool has_room = object->diagram ? object->max > object->key_count : object->max > required;
-    available = tks_most(available, has_room ? tks_available_keys(object) : 0);
+    available = tks_max(available, has_room ? tks_available_keys(object) : 0);
     if (available)
         return (tks_count){
             available == TKS_UNBOUNDED ? available : available - object->min - object->extras.count,
@@ -144,7 +144,7 @@ static tks_count count_by_first_item(const tks_array_plan *array) {
         if (is_endless && grows && !record->prefix_count)
             return (tks_count){TKS_UNBOUNDED, false};
         if (record->max_count && is_free)
-            most = tks_most(most, tks_count_of(first).count);
+            most = tks_max(most, tks_count_of(first).count);
         return (tks_count){most, true};
     }
     const uint32_t *rows = array->states.items;
@@ -156,7 +156,7 @@ static tks_count count_by_first_item(const tks_array_plan *array) {
         if (is_endless && target == i / width)
             return (tks_count){TKS_UNBOUNDED, false};
         if (i < width && rows[1 + target * width] < record->max_count)
-            most = tks_most(most, tks_count_of(array->slots[i - 1].miss).count);
+            most = tks_max(most, tks_count_of(array->slots[i - 1].miss).count);
     }
     return (tks_count){most, true};
 }
@@ -175,8 +175,8 @@ static tks_count count_arrays(tks_scope *scope, const tks_array_plan *array, uin
             total = tks_count_add(total, ways);
         if (length == record->max_count)
             break;
-        tks_count items = tks_count_of(array->slots[tks_least(length, record->prefix_count)].miss);
-        items.count -= differs ? tks_least(length, items.count) : 0;
+        tks_count items = tks_count_of(array->slots[tks_min(length, record->prefix_count)].miss);
+        items.count -= differs ? tks_min(length, items.count) : 0;
         total.inexact |= items.inexact;
         ways = tks_count_multiply(ways, items);
     }
@@ -203,7 +203,7 @@ bool tks_count_values(tks_schema_ctx *c, tks_plan *plan) {
     }
     tks_count total = tks_count_add(plan->scalars, tks_count_add(objects.total, arrays.total));
     tks_count before = plan->values;
-    plan->values = (tks_count){tks_most(before.count, tks_least(total.count, enough)),
+    plan->values = (tks_count){tks_max(before.count, tks_min(total.count, enough)),
                                total.inexact || before.inexact};
     return plan->values.count != before.count || plan->values.inexact != before.inexact;
 }

@@ -147,7 +147,7 @@ static uint32_t node_for(building *b, uint32_t *node, uint32_t levels_left) {
         return TKS_NODE_DEAD;
     if (!levels_left)
         return TKS_NODE_END;
-    node[MOST] = tks_least(node[MOST], levels_left);
+    node[MOST] = tks_min(node[MOST], levels_left);
     tks_map_entry *entry = tks_map_add(b->ctx->scope, &b->known, node, b->bytes);
     if (!entry->number) {
         entry->number = TKS_FIRST_NODE + b->nodes.count;
@@ -254,7 +254,7 @@ static void build(tks_schema_ctx *c, tks_object_plan *object) {
     building b = {
         .ctx = c, .diagram = diagram, .bytes = (BITS + alternatives / 32 + (size_t)1) * 4};
     uint32_t *root = memset(tks_reserve(c->scope, 1, b.bytes), 0xFF, b.bytes);
-    uint32_t most = tks_least(counts.most, level_count);
+    uint32_t most = tks_min(counts.most, level_count);
     for (uint32_t room = counts.has_others ? 0 : most; room <= most; room++) {
         root[LEAST] = counts.least;
         root[MOST] = room;
@@ -289,6 +289,6 @@ tks_count tks_count_paths(tks_schema_ctx *c, tks_object_plan *object) {
         }
     }
     /* Of the undeclared keys, only the extra ones have to take room. */
-    uint32_t room = diagram->counts.most - tks_least(object->extras.count, diagram->counts.most);
-    return paths[diagram->roots.items[tks_least(room, diagram->roots.count - 1)]];
+    uint32_t room = diagram->counts.most - tks_min(object->extras.count, diagram->counts.most);
+    return paths[diagram->roots.items[tks_min(room, diagram->roots.count - 1)]];
 }

@@ -316,9 +316,9 @@ void tks_drop_impossible_objects(tks_schema_ctx *c, tks_plan *plan) {
         /* With no more keys than this, some new key is always left, and one for each extra key. */
         uint32_t most = object->flags & TKS_OBJECT_DISTINCT ? tks_available_keys(object) : 0;
         for (uint32_t i = 0; i < object->extras.count; i++)
-            most = tks_least(most, object->extras.items[i].available);
+            most = tks_min(most, object->extras.items[i].available);
         if (most)
-            object->max = tks_least(object->max, most);
+            object->max = tks_min(object->max, most);
         if (tks_object_has_value(c, object))
             plan->objects.items[kept++] = *object;
     }

@@ -110,7 +110,7 @@ static inline uint32_t tks_available_keys(const tks_object_plan *object) {
     uint32_t most = 0;
     for (uint32_t i = 0; i < object->rules.count; i++)
         if (object->rules.items[i].value->has_value)
-            most = tks_most(most, object->rules.items[i].available);
+            most = tks_max(most, object->rules.items[i].available);
     return most;
 }
 
@@ -232,7 +232,7 @@ tks_count tks_count_scalars(tks_schema_ctx *c, const tks_set *set);
 bool tks_count_values(tks_schema_ctx *c, tks_plan *plan);
 
 static inline tks_count tks_count_of(const tks_plan *plan) {
-    return tks_has_value(plan) ? (tks_count){tks_most(plan->values.count, 1), plan->values.inexact}
+    return tks_has_value(plan) ? (tks_count){tks_max(plan->values.count, 1), plan->values.inexact}
                                : (tks_count){0, false};
 }
 

@@ -39,8 +39,8 @@ static bool keeps_bounds(const tks_string_plan *string) {
     uint64_t longest = 0;
     for (uint32_t i = 0; i < string->parts.count; i++) {
         tks_language part = string->parts.items[i];
-        shortest += tks_most(part.min_length, tks_dfa_shortest(part.dfa, part.dfa->start));
-        longest += tks_least(part.max_length, tks_dfa_longest(part.dfa, part.dfa->start));
+        shortest += tks_max(part.min_length, tks_dfa_shortest(part.dfa, part.dfa->start));
+        longest += tks_min(part.max_length, tks_dfa_longest(part.dfa, part.dfa->start));
     }
     return shortest >= string->texts.min &&
            (string->texts.max == TKS_UNBOUNDED || longest <= string->texts.max);

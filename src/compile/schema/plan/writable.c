@@ -140,7 +140,7 @@ static tks_text_set undeclared_raw_keys(tks_schema_ctx *c) {
 tks_text_set tks_writable_keys(tks_schema_ctx *c, tks_text_set keys, tks_syntax_level level) {
     if (has_styled_objects(c, level)) {
         if (tks_style_repeats_keys(c->spelling.style))
-            keys.max = tks_least(keys.max, TKS_LONGEST_REPEATED_KEY);
+            keys.max = tks_min(keys.max, TKS_LONGEST_REPEATED_KEY);
         keys = tks_texts_intersect(c, keys, undeclared_raw_keys(c));
     }
     return c->spelling.exclude_count ? without(c, keys, ban_for(c, false)) : keys;

@@ -42,7 +42,7 @@ static uint32_t shortest(const guidance *g, tks_expr expr) {
     tks_language language = tks_expr_language(g->exprs, expr, g->ctx->options->max_states);
     if (tks_language_is_empty(language))
         return TKS_UNBOUNDED;
-    return tks_most(language.min_length, tks_dfa_shortest(language.dfa, language.dfa->start));
+    return tks_max(language.min_length, tks_dfa_shortest(language.dfa, language.dfa->start));
 }
 
 /* Whether `allowed` has the text, alone or with up to `spaces` more of JSON's whitespace. */
@@ -78,7 +78,7 @@ static void narrow_whitespace(const guidance *g, tks_grammar_options *options) {
     tks_exprs *exprs = g->exprs;
     tks_expr forbidden = tks_expr_and(exprs, tks_expr_repeat(exprs, g->space, 0, TKS_UNBOUNDED),
                                       tks_expr_not(exprs, g->whitespace));
-    uint32_t longest_run = tks_least(options->max_whitespace, shortest(g, forbidden) - 1);
+    uint32_t longest_run = tks_min(options->max_whitespace, shortest(g, forbidden) - 1);
     if (!options->item_separator && longest_run &&
         allows(g, pattern_or(g, "item_separator", ","), ",", 0) &&
         allows(g, pattern_or(g, "key_separator", ":"), ":", 0)) {

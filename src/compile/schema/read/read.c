@@ -80,7 +80,7 @@ static tks_set *apply_one_of(const tks_keywords *k, tks_set *set, const tks_json
         alone[i] = merged(k, set, branches[i]);
     for (uint32_t size = 1; size < list->count; size *= 2) {
         for (uint32_t right = size; right < list->count; right += 2 * size) {
-            uint32_t right_size = tks_least(size, list->count - right);
+            uint32_t right_size = tks_min(size, list->count - right);
             subtract_from_each(c, alone + right - size, size, branches + right, right_size);
             subtract_from_each(c, alone + right, right_size, branches + right - size, size);
         }

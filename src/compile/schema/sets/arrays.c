@@ -3,14 +3,14 @@
 
 void tks_arrays_add(tks_schema_ctx *c, tks_shapes *out, tks_array_shape shape) {
     if (shape.repeats.keyword)
-        shape.min = tks_most(shape.min, 2);
+        shape.min = tks_max(shape.min, 2);
     for (uint32_t i = 0; i < shape.contains.count; i++) {
         const tks_contains *contains = &shape.contains.items[i];
         uint64_t needed = (uint64_t)contains->from + contains->min;
         if (contains->min > contains->max || (contains->min && needed >= TKS_UNBOUNDED))
             return;
         if (contains->min)
-            shape.min = tks_most(shape.min, (uint32_t)needed);
+            shape.min = tks_max(shape.min, (uint32_t)needed);
     }
     if (shape.min <= shape.max && !(shape.unique.keyword && shape.repeats.keyword))
         tks_shapes_add_new(c, out, &(tks_any_shape){.array = shape});
@@ -18,7 +18,7 @@ void tks_arrays_add(tks_schema_ctx *c, tks_shapes *out, tks_array_shape shape) {
 
 void tks_array_unshare(tks_schema_ctx *c, tks_array_shape *array, uint32_t prefix_count) {
     const tks_array_shape shared = *array;
-    array->prefix_count = tks_most(prefix_count, shared.prefix_count);
+    array->prefix_count = tks_max(prefix_count, shared.prefix_count);
     array->items = tks_reserve(c->scope, array->prefix_count + (size_t)1, sizeof(tks_formula *));
     for (uint32_t i = 0; i <= array->prefix_count; i++)
         array->items[i] = tks_array_item(&shared, i);
@@ -33,7 +33,7 @@ static uint32_t longest(tks_schema_ctx *c, const tks_array_shape *array, uint32_
 }
 
 static bool can_hit(tks_schema_ctx *c, const tks_array_shape *array, const tks_contains *contains) {
-    uint32_t last = tks_most(array->prefix_count, contains->from);
+    uint32_t last = tks_max(array->prefix_count, contains->from);
     for (uint32_t i = contains->from; i <= last && i < array->max; i++)
         if (tks_may_overlap(c, tks_array_item(array, i), contains->value))
             return true;
@@ -56,8 +56,8 @@ static void add_contains(tks_schema_ctx *c, tks_array_shape *array, tks_contains
             array->contains.items[count++] = old;
             continue;
         }
-        added.min = tks_most(added.min, old.min);
-        added.max = tks_least(added.max, old.max);
+        added.min = tks_max(added.min, old.min);
+        added.max = tks_min(added.max, old.max);
         added.evaluates |= old.evaluates;
     }
     array->contains.items[count] = added;
@@ -68,9 +68,9 @@ tks_array_shape tks_array_intersection(tks_schema_ctx *c, tks_array_shape a, tks
     tks_array_unshare(c, &a, b.prefix_count);
     for (uint32_t i = 0; i <= a.prefix_count; i++)
         a.items[i] = tks_formula_and(c, a.items[i], tks_array_item(&b, i));
-    a.min = tks_most(a.min, b.min);
-    a.max = tks_least(a.max, b.max);
-    a.evaluated = tks_most(a.evaluated, b.evaluated);
+    a.min = tks_max(a.min, b.min);
+    a.max = tks_min(a.max, b.max);
+    a.evaluated = tks_max(a.evaluated, b.evaluated);
     a.unique = a.unique.keyword ? a.unique : b.unique;
     a.repeats = a.repeats.keyword ? a.repeats : b.repeats;
     for (uint32_t i = 0; i < b.contains.count; i++)
@@ -98,7 +98,7 @@ static void add_wrong_items(tks_schema_ctx *c, const tks_array_shape *a, const t
         tks_array_shape piece = *a;
         tks_array_unshare(c, &piece, i + 1);
         piece.items[i] = tks_formula_without(c, piece.items[i], b->items[i]);
-        piece.min = tks_most(piece.min, i + 1);
+        piece.min = tks_max(piece.min, i + 1);
         add_piece(c, out, piece);
     }
     tks_formula *wrong = tks_formula_not(c, b->items[b->prefix_count]);

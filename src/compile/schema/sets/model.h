@@ -189,14 +189,6 @@ struct tks_schema_ctx {
 #define TKS_FAIL_AT_KEYWORD(c, keyword, ...)                                                       \
     ((c)->site = (keyword), tks_fail((c)->scope, __VA_ARGS__))
 
-static inline uint32_t tks_least(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
-}
-
-static inline uint32_t tks_most(uint32_t a, uint32_t b) {
-    return a > b ? a : b;
-}
-
 static inline void *tks_copy_with_room(tks_scope *scope, const void *items, size_t count,
                                        size_t capacity, size_t size) {
     void *copy = tks_reserve(scope, capacity, size);
@@ -309,7 +301,7 @@ bool tks_array_known_empty(tks_schema_ctx *c, const tks_array_shape *array);
 void tks_array_unshare(tks_schema_ctx *c, tks_array_shape *array, uint32_t prefix_count);
 
 static inline tks_formula *tks_array_item(const tks_array_shape *array, uint32_t index) {
-    return array->items[tks_least(index, array->prefix_count)];
+    return array->items[tks_min(index, array->prefix_count)];
 }
 
 /* ---- objects.c ---- */

@@ -76,7 +76,7 @@ void tks_objects_add(tks_schema_ctx *c, tks_shapes *out, tks_object_shape shape)
             return;
         required += property->required;
     }
-    if (tks_most(shape.min, required) <= shape.max)
+    if (tks_max(shape.min, required) <= shape.max)
         tks_shapes_add_new(c, out, &(tks_any_shape){.object = shape});
 }
 
@@ -173,8 +173,8 @@ tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_sha
     TKS_UNSHARE(c, both.conditions, b->conditions.count);
     for (uint32_t i = 0; i < b->conditions.count; i++)
         TKS_PUSH(c->scope, both.conditions, b->conditions.items[i]);
-    both.min = tks_most(a->min, b->min);
-    both.max = tks_least(a->max, b->max);
+    both.min = tks_max(a->min, b->min);
+    both.max = tks_min(a->max, b->max);
     both.min_site = a->min >= b->min ? a->min_site : b->min_site;
     both.partial = a->partial.keyword ? a->partial : b->partial;
     return both;

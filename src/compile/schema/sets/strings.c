@@ -65,8 +65,8 @@ bool tks_texts_contain(tks_schema_ctx *c, tks_text_set texts, tks_bytes text) {
 }
 
 tks_text_set tks_texts_intersect(tks_schema_ctx *c, tks_text_set a, tks_text_set b) {
-    tks_text_set both = {a.cached ? a.cached : b.cached, tks_most(a.min, b.min),
-                         tks_least(a.max, b.max)};
+    tks_text_set both = {a.cached ? a.cached : b.cached, tks_max(a.min, b.min),
+                         tks_min(a.max, b.max)};
     if (both.min > both.max)
         return TKS_NO_TEXTS;
     if (a.cached && b.cached && a.cached != b.cached)
