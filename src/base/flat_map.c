@@ -1,7 +1,7 @@
 #include "base/flat_map.h"
 
-#include "base/array.h"
 #include "base/bytes.h"
+#include "base/memory.h"
 
 enum { FIRST_WORDS = 16 * TKS_FLAT_MAP_FIRST_RECORDS, GROWTH = 12, LARGE_WORDS = 1 << 21 };
 

@@ -1,5 +1,4 @@
-/* A directed graph in a scope's arena, for finding a least fixed point: what reaches each vertex.
- */
+/* A directed graph in a scope's arena, for a least fixed point: what reaches each vertex. */
 #ifndef TKS_BASE_GRAPH_H
 #define TKS_BASE_GRAPH_H
 

@@ -6,11 +6,36 @@
 #define TKS_BASE_MEMORY_H
 
 #include "base/builtins.h"
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 __attribute__((malloc)) void *tks_malloc(size_t bytes);
 __attribute__((malloc)) void *tks_calloc(size_t count, size_t size);
 void *tks_realloc(void *memory, size_t bytes);
 void tks_free(void *memory);
+
+/* Makes room for `needed` items in the array whose pointer is at `place`, and keeps spare room
+ * within `most` items. When memory runs out it returns false, and the array stays as it was. */
+static inline bool tks_grow_within(void *place, uint32_t *capacity, size_t needed, size_t most,
+                                   size_t size) {
+    if (needed <= *capacity)
+        return true;
+    void *array;
+    memcpy(&array, place, sizeof array);
+    size_t wanted = 2 * (size_t)*capacity < most ? 2 * (size_t)*capacity : most;
+    wanted = needed > wanted ? needed : wanted;
+    array = wanted <= UINT32_MAX ? tks_realloc(array, wanted * size) : NULL;
+    if (!array)
+        return false;
+    memcpy(place, &array, sizeof array);
+    *capacity = (uint32_t)wanted;
+    return true;
+}
+
+static inline bool tks_grow_array(void *place, uint32_t *capacity, size_t needed, size_t size) {
+    return tks_grow_within(place, capacity, needed, UINT32_MAX, size);
+}
 
 #endif

@@ -60,4 +60,8 @@ TKS_PORTABLE uint64_t tks_max64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+TKS_PORTABLE uint32_t tks_saturate(uint64_t count) {
+    return (uint32_t)tks_min64(count, TKS_UNBOUNDED);
+}
+
 #endif

@@ -2,7 +2,7 @@
  * threads. */
 #include "decode/batch.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "match/matcher.h"
 #include "sample/view.h"
 

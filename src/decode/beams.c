@@ -1,6 +1,6 @@
 /* Beam search over any grammar, in the order and the arithmetic of beam_score.h. A step builds the
  * next generation beside the current one, so a step that fails changes nothing. */
-#include "base/array.h"
+#include "base/memory.h"
 #include "decode/batch.h"
 #include "match/matcher.h"
 #include <math.h>

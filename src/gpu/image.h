@@ -4,7 +4,6 @@
 #define TKS_GPU_IMAGE_H
 
 #include "base/flat_map.h"
-#include "base/map.h"
 #include "gpu/layout.h"
 #include "grammar/grammar.h"
 

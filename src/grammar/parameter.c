@@ -74,7 +74,7 @@ static uint64_t find_way(tks_way_finder *finder, const tks_loop *loop, uint32_t 
                 continue;
             seen |= (uint64_t)1 << step->next;
             cost = with_item(finder, step, costs[at]);
-            costs[count] = cost < UINT32_MAX ? (uint32_t)cost : UINT32_MAX;
+            costs[count] = tks_saturate(cost);
             places[count++] = (uint8_t)step->next;
         }
     }

@@ -1,7 +1,7 @@
 /* Making and copying a matcher, accepting tokens, and the history that rollback returns to. */
 #include "match/matcher.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "match/budget/budget.h"
 #include "match/unique/search.h"
 

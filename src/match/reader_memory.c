@@ -1,6 +1,6 @@
 #include "match/reader_memory.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include <inttypes.h>
 
 enum { GROWTH = 4 };

@@ -8,7 +8,7 @@
 
 #include "grammar/grammar.h"
 #include "machine/hint.h"
-#include "match/parser/configs.h"
+#include "match/parser/earley.h"
 #include <string.h>
 
 /* What a walk keeps beside each cursor on the stack. */

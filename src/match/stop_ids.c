@@ -1,5 +1,5 @@
 /* A matcher's stop_ids: tokens at which its engine stops, whatever the grammar says. */
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/order.h"
 #include "match/cost_tables/cost_tables.h"
 #include "match/matcher.h"

@@ -1,5 +1,5 @@
 /* The public calls of a parser: it gathers pieces into whole characters, and shows the results. */
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/utf8.h"
 #include "reply/reply.h"
 

@@ -1,5 +1,5 @@
 /* The settings that change single logits: bias, bans, penalties and DRY. */
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/order.h"
 #include "sample/job.h"
 #include <float.h>

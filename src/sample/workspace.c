@@ -1,7 +1,7 @@
 /* The arrays are sized for the worst row, but a usual one touches only their first pages. */
 #include "sample/workspace.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "sample/kernels.h"
 
 void tks_workspace_release(tks_workspace *work) {

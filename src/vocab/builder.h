@@ -3,7 +3,7 @@
 #ifndef TKS_VOCAB_BUILDER_H
 #define TKS_VOCAB_BUILDER_H
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/scope.h"
 #include "vocab/tokens.h"
 

@@ -1,7 +1,7 @@
 /* The mock's Objective-C runtime, with strings and errors. */
 #include "mock_objects.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include <stdio.h>
 
 mock_settings mock;

@@ -10,22 +10,18 @@ static tks_status report_absence(tks_error *error) {
 }
 
 tks_status tks_metal_open(void *mtl_device, tks_device **device, tks_error *error) {
-    (void)mtl_device;
-    (void)device;
+    (void)mtl_device, (void)device;
     return report_absence(error);
 }
 
 tks_status tks_metal_attach(tks_device *device, void *mtl_buffer, void **address,
                             tks_error *error) {
-    (void)device;
-    (void)mtl_buffer;
-    (void)address;
+    (void)device, (void)mtl_buffer, (void)address;
     return report_absence(error);
 }
 
 tks_status tks_metal_detach(tks_device *device, void *mtl_buffer, tks_error *error) {
-    (void)device;
-    (void)mtl_buffer;
+    (void)device, (void)mtl_buffer;
     return report_absence(error);
 }
 

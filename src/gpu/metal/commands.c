@@ -2,7 +2,7 @@
  * status of those before it, so the library needs no completion handler. */
 #include "gpu/metal/gpu.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include <stdio.h>
 #include <toksieve/metal.h>
 

@@ -5,7 +5,7 @@
  * outcome never depends on what was cached. */
 #include "match/lazy_dfa/lazy_dfa.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "match/reader.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Masks for grammars with rules. This folder runs for each token.
  *
  * Running the parser for each of 128,000 tokens would be far too slow. So a grammar keeps a *lazy
- * DFA*, as regex engines do: its states are sets of configurations (parser/configs.h), and states
+ * DFA*, as regex engines do: its states are sets of configurations (parser/earley.h), and states
  * and transitions are made when a walk of the vocabulary first needs them. A state's mask is kept.
  *
  *   fill.c         the steps below, with more of the stack each time, until every token is decided
@@ -19,7 +19,7 @@
 #include "match/cost_tables/cost_tables.h"
 #include "match/lazy_dfa/classes.h"
 #include "match/lazy_dfa/rank_sets.h"
-#include "match/parser/configs.h"
+#include "match/parser/earley.h"
 #include <string.h>
 
 /* The first word of a record's key. */

@@ -1,7 +1,7 @@
 #include "match/lazy_dfa/mask.h"
 
-#include "base/array.h"
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "machine/cost/chars.h"
 
 enum {

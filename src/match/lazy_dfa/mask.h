@@ -32,9 +32,8 @@ uint32_t tks_lazy_mask_for(tks_lazy *lazy, const tks_mask_key *key);
 
 /* ---- word_groups.c ---- */
 
-/* Deciding all the words of a kind (vocab/index/word_index.h) at once, from a state of a lazy DFA.
- *
- * A word is *allowed* if it leads to a live state that costs at most `limit`. */
+/* A word is *allowed* if it leads to a live state that costs at most `limit`. */
+
 #define TKS_ALL_LENGTHS UINT32_MAX
 
 /* Words of a length that is in neither `all` nor `none` must be walked. */

@@ -1,6 +1,6 @@
 #include "match/lazy_dfa/states.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "machine/reach.h"
 #include "match/lazy_dfa/projection.h"
 

@@ -1,3 +1,4 @@
+/* Deciding all the words of a kind (vocab/index/word_index.h) at once, from a state. */
 #include "match/lazy_dfa/mask.h"
 
 #include "base/bits.h"

@@ -1,6 +1,6 @@
 #include "match/parser/cells.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/order.h"
 
 enum {

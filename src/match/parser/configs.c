@@ -1,4 +1,5 @@
-#include "match/parser/configs.h"
+/* Merging configurations, which keeps an ambiguous text from needing more and more. */
+#include "match/parser/earley.h"
 
 #include "base/order.h"
 

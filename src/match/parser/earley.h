@@ -6,7 +6,7 @@
  *
  *   cells.h       continuations, and the calls that they return to, in the matcher's heap
  *   cell_table.h  keeps one copy of equal cells
- *   configs.h     merges the cursors of an ambiguous text
+ *   configs.c     merges the cursors of an ambiguous text
  *   parsing.h     joins the parser to the matcher's cursors
  *   rule_costs.h  what a token budget needs */
 #ifndef TKS_MATCH_PARSER_EARLEY_H
@@ -44,5 +44,23 @@ typedef struct tks_prediction {
  * `start` among their tks_starts. The result does not depend on where the place is. */
 tks_prediction tks_earley_advance(tks_earley *earley, const uint32_t *continuations, uint32_t count,
                                   uint32_t start);
+
+/* ---- configs.c ---- */
+
+/* A *configuration* is one way to read the text under rules: a place in a plain lexeme, and the
+ * continuation for what follows it. It is all that a *plain cursor* holds, without the frame.
+ * It has no padding, and unused fields are 0. */
+typedef struct tks_config {
+    uint32_t record; /* 0 once its terminal is over */
+    uint32_t state;
+    uint32_t tag;            /* for its user to set; different tags never merge */
+    uint32_t length, tokens; /* the code points and tokens so far, where the lexeme limits them */
+    uint32_t continuation;
+} tks_config;
+
+/* Sorts the configs, unites the continuations of those at one place, and drops each one that
+ * another with more room left can stand for. Returns how many are left. */
+uint32_t tks_merge_configs(tks_cells *cells, const uint32_t *program, tks_config *configs,
+                           uint32_t count);
 
 #endif

@@ -1,6 +1,6 @@
 #include "match/parser/parsing.h"
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "machine/read.h"
 
 /* Passes the parser's faults and work on to the reader. */

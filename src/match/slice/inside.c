@@ -1,3 +1,4 @@
+/* A slice's inside tokens under the lexeme's length bounds. */
 #include "match/slice/slice.h"
 
 /* With more tokens to read one by one, a slice for the window is quicker. */

@@ -283,7 +283,7 @@ static void make(tks_scope *scope, void *argument) {
     make_tails(draft, heads, slice);
     if (slice->tails)
         note_leads(slicer, slice);
-    slice->work = (uint32_t)tks_min64(slicer->work / WORK_PER_STEP + 1, UINT32_MAX);
+    slice->work = tks_saturate(slicer->work / WORK_PER_STEP + 1);
 }
 
 tks_slice *tks_slice_new(const tks_vocab *vocab, const tks_dfa *dfa, const tks_trie *trie,

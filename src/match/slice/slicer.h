@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "grammar/automaton.h"
-#include "grammar/costs.h"
 
 /* Of one case. With fewer, as with hexadecimal digits, a walk over the trie is short. */
 enum { TKS_MANY_LETTERS = 10 };

@@ -12,10 +12,6 @@ static uint32_t capped_shortest(uint64_t length) {
     return length < TKS_UNBOUNDED ? (uint32_t)length : TKS_UNBOUNDED - 1;
 }
 
-static uint32_t capped_longest(uint64_t length) {
-    return length < TKS_UNBOUNDED ? (uint32_t)length : TKS_UNBOUNDED;
-}
-
 static uint8_t with_nullable(unsigned flags, bool nullable) {
     return (uint8_t)((flags & ~(unsigned)TKS_EXPR_NULLABLE) | (nullable ? TKS_EXPR_NULLABLE : 0));
 }
@@ -53,7 +49,7 @@ static void describe(const tks_exprs *exprs, tks_expr_node *node) {
         node->flags = with_nullable(inner->flags | right->flags,
                                     inner->flags & right->flags & TKS_EXPR_NULLABLE);
         node->shortest = capped_shortest((uint64_t)inner->shortest + right->shortest);
-        node->longest = capped_longest((uint64_t)inner->longest + right->longest);
+        node->longest = tks_saturate((uint64_t)inner->longest + right->longest);
         node->shape = shape_of_pair(inner, right);
         break;
     }
@@ -62,7 +58,7 @@ static void describe(const tks_exprs *exprs, tks_expr_node *node) {
         if ((node->max == TKS_UNBOUNDED ? node->min : node->max) >= TKS_LONG_COUNT)
             node->flags |= TKS_EXPR_HAS_COUNT;
         node->shortest = capped_shortest((uint64_t)inner->shortest * node->min);
-        node->longest = capped_longest((uint64_t)inner->longest * node->max);
+        node->longest = tks_saturate((uint64_t)inner->longest * node->max);
         node->shape = inner->hash | 1;
         break;
     case TKS_EXPR_NOT:
@@ -418,7 +414,7 @@ tks_expr tks_expr_repeat(tks_exprs *exprs, tks_expr expr, uint32_t min, uint32_t
         min = 0;
     if (node->kind == TKS_EXPR_REPEAT && repeats_merge(node, min, max))
         return tks_expr_make(exprs, TKS_EXPR_REPEAT, node->body, min * node->min,
-                             capped_longest((uint64_t)max * node->max));
+                             tks_saturate((uint64_t)max * node->max));
     return tks_expr_make(exprs, TKS_EXPR_REPEAT, expr, min, max);
 }
 

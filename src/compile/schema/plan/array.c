@@ -45,7 +45,7 @@ static uint32_t most_needed(const tks_array_shape *shape) {
         if (hits && shape->prefix_count + hits > most)
             most = shape->prefix_count + hits;
     }
-    return (uint32_t)(most < TKS_UNBOUNDED ? most : TKS_UNBOUNDED);
+    return tks_saturate(most);
 }
 
 /* For an array with at most one `contains`. */

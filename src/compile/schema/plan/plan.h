@@ -237,7 +237,7 @@ static inline tks_count tks_count_of(const tks_plan *plan) {
 }
 
 static inline tks_count tks_count_capped(uint64_t count, bool inexact) {
-    return (tks_count){count < TKS_UNBOUNDED ? (uint32_t)count : TKS_UNBOUNDED, count && inexact};
+    return (tks_count){tks_saturate(count), count && inexact};
 }
 
 static inline tks_count tks_count_add(tks_count a, tks_count b) {
