@@ -37,7 +37,7 @@ ASAN := $(SANITIZED) -DTKS_PYTHON=ON -DTKS_SANITIZE=address,undefined
 ARM_CC := aarch64-linux-gnu-gcc -std=gnu11 -O3 -ffp-contract=off -Wall -Wextra -Wconversion \
 	-Werror $(addprefix -I$(CURDIR)/,include src tests/bare)
 
-.PHONY: help build demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
+.PHONY: help build build-tests demo test test-wheel sanitize sanitize-python sanitize-threads lint format clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,8 +57,10 @@ demo: $(DEMO_VENV)/.toksieve ## Have a small model write JSON (MODEL=name PROMPT
 	@$(DEMO_VENV)/bin/python demo/extract.py $${DEMO_MODEL:+"--model=$$DEMO_MODEL"} \
 		$${DEMO_PROMPT:+"--prompt=$$DEMO_PROMPT"} $${DEMO_SCHEMA:+"--schema=$$DEMO_SCHEMA"}
 
-test: $(VENV)/.test ## Run the C and Python tests
+build-tests: $(VENV)/.test ## Build the tests and the Python package in build/test
 	$(call build,test,$(EVERYTHING))
+
+test: build-tests ## Run the C and Python tests
 	$(call ctest,test)
 	$(call pytest,test) $(SPREAD)
 

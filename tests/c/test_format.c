@@ -7,6 +7,7 @@
 #define LABEL_63 TEN TEN TEN TEN TEN TEN "abc"
 #define NAME_253 LABEL_63 "." LABEL_63 "." LABEL_63 "." TEN TEN TEN TEN TEN TEN "a"
 
+/* Each value ends in a semicolon. */
 static const struct {
     const char *name, *valid;
     const char *left_out; /* NULL for an exact format */

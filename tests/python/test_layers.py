@@ -124,3 +124,17 @@ def test_the_binding_and_the_examples_need_only_the_public_headers():
     ]
     assert users
     assert [path for path in users if any(SOURCE in i.parents for i in includes_of(path))] == []
+
+
+def test_comments_name_only_files_that_exist():
+    folders = ("src", "include", "tests", "js")
+    known = [path.as_posix() for name in folders for path in files_in(ROOT / name)]
+    known += ["/windows.h"]
+    missing = [
+        f"{path.relative_to(ROOT)} names {name}"
+        for path in files_in(SOURCE)
+        for comment in re.findall(r"/\*.*?\*/", path.read_text(), re.DOTALL)
+        for name in re.findall(r"\w[\w/]*\.[ch]\b", comment)
+        if not any(file.endswith(f"/{name}") for file in known)
+    ]
+    assert missing == []

@@ -170,6 +170,8 @@ def test_whatever_the_grammar_allows_parses_to_valid_calls(marker_vocab, form, c
             assert streamed(tools, bytewise(text)) == reply, text
 
 
+# Each format's opener and closer, or None if it has no reasoning. The opener is empty where the
+# prompt writes it, and only a given one is tried with reasoning="auto".
 THOUGHTS = {
     "qwen_3": ("<think>\n", "\n</think>\n\n"),
     "glm_4_7": ("", "</think>"),

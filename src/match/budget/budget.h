@@ -6,7 +6,7 @@
  * three kinds of test, from the cheapest up:
  *
  *   machine/cost/bound.h  While the budget is *ample*, no token can be refused and none is tested.
- *   slice_filter.h        The tokens that stay inside a lexeme are tested by the thousand.
+ *   slice_filter.c        The tokens that stay inside a lexeme are tested by the thousand.
  *   machine/cost/fits.h   Any other token's cursors are tested one by one. */
 #ifndef TKS_MATCH_BUDGET_BUDGET_H
 #define TKS_MATCH_BUDGET_BUDGET_H

@@ -464,7 +464,7 @@ static bool has_endless_keys(const tks_machine *m, const tks_cursor *c) {
         !tks_frame_is_object(m, frame))
         return false;
     const tks_object_record *object = tks_object_of(m, frame);
-    /* Such objects have a maximum unless some rule has endlessly many keys: see plan_object.c. */
+    /* Such objects have a maximum unless some rule has endlessly many keys: see plan/object.c. */
     return object->lexeme_count && object->max_count == TKS_UNBOUNDED;
 }
 
