@@ -112,7 +112,7 @@ TKS_PORTABLE uint32_t tks_read(uint32_t pending, uint8_t byte, bool quoted) {
     }
 }
 
-/* Empty when first > last. */
+/* A range of code points, empty when first > last. */
 typedef struct tks_span {
     uint32_t first, last;
 } tks_span;

@@ -175,7 +175,7 @@ static tks_bytes unescape(const tks_json_reader *reader, const char *at, const c
         uint32_t code_point;
         if (*at == '\\') {
             at = read_escape(reader, at, &code_point);
-            length += tks_utf8_encode(code_point, text + length);
+            length += tks_spell_utf8(code_point, (uint8_t *)text + length);
         } else {
             text[length++] = *at++;
         }

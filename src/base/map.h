@@ -26,4 +26,12 @@ tks_map_entry *tks_map_find(const tks_map *map, const void *key, size_t length);
 /* The key's entry. A new one has a copy of the key, aligned to 8 bytes, and the value 0. */
 tks_map_entry *tks_map_add(tks_scope *scope, tks_map *map, const void *key, size_t length);
 
+/* The key's number. A new key gets `fresh`. */
+static inline uint32_t tks_map_number(tks_scope *scope, tks_map *map, const void *key,
+                                      size_t length, uint32_t fresh) {
+    tks_map_entry *entry = tks_map_add(scope, map, key, length);
+    entry->number = entry->number ? entry->number : fresh + (uint64_t)1;
+    return (uint32_t)(entry->number - 1);
+}
+
 #endif

@@ -38,4 +38,17 @@ static inline bool tks_grow_array(void *place, uint32_t *capacity, size_t needed
     return tks_grow_within(place, capacity, needed, UINT32_MAX, size);
 }
 
+/* Memory that is handed out from front to back. Without `data`, it only measures. */
+typedef struct tks_region {
+    char *data;
+    size_t length;
+} tks_region;
+
+/* Returns the place of the next `length` bytes, and copies `bytes` there unless that is NULL. */
+static inline void *tks_place(tks_region *region, const void *bytes, size_t length) {
+    char *place = region->data ? region->data + region->length : NULL;
+    region->length += length;
+    return place && bytes ? memcpy(place, bytes, length) : place;
+}
+
 #endif

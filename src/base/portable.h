@@ -44,6 +44,11 @@
 
 #define TKS_UNBOUNDED 0xFFFFFFFFU
 
+/* The indexes from `first` up to but not including `end`. */
+typedef struct tks_range {
+    uint32_t first, end;
+} tks_range;
+
 TKS_PORTABLE uint32_t tks_min(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }

@@ -66,10 +66,21 @@ _Noreturn void tks_fail_no_memory(tks_scope *scope);
 _Noreturn void tks_fail_no_work(tks_scope *scope);
 TKS_COLD void tks_check_interrupt(tks_scope *scope);
 
-/* Passes on the result of an allocation outside the arena, or fails if it is NULL. */
-static inline void *tks_or_fail(tks_scope *scope, void *memory) {
-    if (!memory)
+/* Passes on the fault of a call that reported to scope->error. */
+static inline void tks_check(tks_scope *scope, tks_status status) {
+    if (status)
+        tks_throw(scope);
+}
+
+/* Fails unless an allocation outside the arena succeeded. */
+static inline void tks_check_memory(tks_scope *scope, bool succeeded) {
+    if (!succeeded)
         tks_fail_no_memory(scope);
+}
+
+/* The same for an allocation's result, which it passes on. */
+static inline void *tks_or_fail(tks_scope *scope, void *memory) {
+    tks_check_memory(scope, memory != NULL);
     return memory;
 }
 
@@ -154,6 +165,15 @@ void *tks_vec_grow(tks_scope *scope, void *items, uint32_t count, uint32_t *capa
         TKS_TYPEOF(*(vec).items) pushed_ = (__VA_ARGS__);                                          \
         TKS_ROOM(scope, vec, 1U);                                                                  \
         (vec).items[(vec).count++] = pushed_;                                                      \
+    } while (0)
+
+/* Adds the items of another vector. */
+#define TKS_PUSH_ALL(scope, vec, more)                                                             \
+    do {                                                                                           \
+        TKS_TYPEOF(more) more_ = (more);                                                           \
+        TKS_ROOM(scope, vec, more_.count);                                                         \
+        for (uint32_t index_ = 0; index_ < more_.count; index_++)                                  \
+            (vec).items[(vec).count++] = more_.items[index_];                                      \
     } while (0)
 
 void tks_text_append(tks_scope *scope, tks_text *text, const void *bytes, size_t length);

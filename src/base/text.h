@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "base/bytes.h"
 #include "base/scope.h"
+#include "base/spelling.h"
 
 typedef TKS_VEC(tks_bytes) tks_bytes_vec;
 
@@ -45,6 +46,11 @@ static inline tks_bytes tks_text_bytes(tks_text text) {
 
 static inline void tks_text_add(tks_scope *scope, tks_text *text, const char *string) {
     tks_text_append(scope, text, string, strlen(string));
+}
+
+static inline void tks_text_add_char(tks_scope *scope, tks_text *text, uint32_t code_point) {
+    uint8_t bytes[4];
+    tks_text_append(scope, text, bytes, tks_spell_utf8(code_point, bytes));
 }
 
 /* The results of these two end in NUL. */

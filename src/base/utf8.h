@@ -21,11 +21,6 @@ static inline uint32_t tks_utf8_next(tks_bytes text, size_t *at) {
     return code_point;
 }
 
-/* Returns the length written. */
-static inline size_t tks_utf8_encode(uint32_t code_point, char out[4]) {
-    return tks_spell_utf8(code_point, (uint8_t *)out);
-}
-
 /* The offset of the first malformed byte, or the length if there is none. */
 size_t tks_utf8_valid_length(tks_bytes text);
 

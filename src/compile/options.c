@@ -58,32 +58,18 @@ void tks_grammar_options_apply(tks_scope *scope, const tks_grammar_options *opti
     tks_scope_set_interrupt(scope, options->interrupt);
 }
 
-/* Without `block`, it only measures. */
-typedef struct writer {
-    char *block;
-    size_t length;
-} writer;
-
-static const char *put(writer *out, const void *data, size_t length) {
-    char *place = out->block ? out->block + out->length : NULL;
-    if (place && length)
-        memcpy(place, data, length);
-    out->length += length;
-    return place;
+static tks_bytes put_bytes(tks_region *out, tks_bytes bytes) {
+    tks_place(out, &bytes.length, sizeof bytes.length);
+    return (tks_bytes){tks_place(out, bytes.data, bytes.length), bytes.length};
 }
 
-static tks_bytes put_bytes(writer *out, tks_bytes bytes) {
-    put(out, &bytes.length, sizeof bytes.length);
-    return (tks_bytes){put(out, bytes.data, bytes.length), bytes.length};
-}
-
-static const char *put_string(writer *out, const char *text) {
+static const char *put_string(tks_region *out, const char *text) {
     const char *copy = put_bytes(out, (tks_bytes){text, text ? strlen(text) + 1 : 0}).data;
     return text ? copy : NULL;
 }
 
 /* Writes a request, and points `copy` and its `documents`, unless NULL, at what was written. */
-static void put_request(writer *out, const tks_compiler_key *given, tks_compiler_key *copy,
+static void put_request(tks_region *out, const tks_compiler_key *given, tks_compiler_key *copy,
                         tks_document *documents) {
     const tks_grammar_options *o = &given->options;
     /* Every field is listed in order, so that a new one draws a warning until it is in the key. */
@@ -100,7 +86,7 @@ static void put_request(writer *out, const tks_compiler_key *given, tks_compiler
         o->max_work,         o->max_memory,         o->max_nesting,    o->max_ref_depth,
         o->max_alternatives, o->max_states,         o->max_stacks,     o->max_earley_items,
         o->max_step_work,    o->max_matcher_memory, o->max_ignored,    o->allow_control_tokens};
-    put(out, numbers, sizeof numbers);
+    tks_place(out, numbers, sizeof numbers);
     options.item_separator = put_string(out, o->item_separator);
     options.key_separator = put_string(out, o->key_separator);
     for (size_t i = 0; i < o->document_count; i++) {
@@ -112,17 +98,17 @@ static void put_request(writer *out, const tks_compiler_key *given, tks_compiler
     copy->kind = given->kind;
     copy->source = put_bytes(out, given->source);
     copy->options = options;
-    copy->bytes = (tks_bytes){out->block, out->length};
+    copy->bytes = (tks_bytes){out->data, out->length};
 }
 
 tks_compiler_key *tks_compiler_key_new(tks_grammar_kind kind, tks_bytes source,
                                        const tks_grammar_options *options) {
     tks_compiler_key given = {.kind = kind, .source = source, .options = *options};
     tks_compiler_key measured;
-    put_request(&(writer){0}, &given, &measured, NULL);
+    put_request(&(tks_region){0}, &given, &measured, NULL);
     size_t head = sizeof given + options->document_count * sizeof(tks_document);
     tks_compiler_key *key = tks_malloc(head + measured.bytes.length);
     if (key)
-        put_request(&(writer){(char *)key + head, 0}, &given, key, key->documents);
+        put_request(&(tks_region){(char *)key + head, 0}, &given, key, key->documents);
     return key;
 }

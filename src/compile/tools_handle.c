@@ -132,9 +132,9 @@ static void compile_validator(tks_scope *scope, void *argument) {
     options.document_count = job->tools->request->document_count;
     tks_bytes source =
         tool->grammar ? tks_json_text(tool->grammar) : tks_json_write(scope, tool->schema);
-    if (tks_compiler_compile(compiler, tool->grammar ? tool->grammar_kind : TKS_GRAMMAR_JSON_SCHEMA,
-                             source.data, source.length, &options, &job->grammar, scope->error))
-        tks_throw(scope);
+    tks_check(scope, tks_compiler_compile(
+                         compiler, tool->grammar ? tool->grammar_kind : TKS_GRAMMAR_JSON_SCHEMA,
+                         source.data, source.length, &options, &job->grammar, scope->error));
 }
 
 bool tks_tools_validator(const tks_tools *tools, const tks_tool *tool, tks_matcher **matcher) {

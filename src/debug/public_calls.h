@@ -5,13 +5,7 @@
 #include "base/text.h"
 #include <toksieve/debug.h>
 
-/* For a call that reported to scope->error. */
-static inline void tks_check(tks_scope *scope, tks_status status) {
-    if (status)
-        tks_throw(scope);
-}
-
-/* The same, but a refusal is false. */
+/* As tks_check, but a refusal is false. */
 static inline bool tks_accepted(tks_scope *scope, tks_status status) {
     if (status != TKS_ERROR_REFUSED && status != TKS_ERROR_BUDGET)
         tks_check(scope, status);

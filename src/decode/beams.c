@@ -102,9 +102,9 @@ static void create(tks_scope *scope, void *argument) {
     const tks_matcher *start = call->start;
     tks_beams *b = TKS_NEW(scope, tks_beams, 1);
     tks_beam_options *options = &b->options;
-    if (tks_beam_options_read(options, call->given, start ? start->grammar->vocab : NULL,
-                              start ? start->options.max_tokens : 0, scope->error))
-        tks_throw(scope);
+    tks_check(scope,
+              tks_beam_options_read(options, call->given, start ? start->grammar->vocab : NULL,
+                                    start ? start->options.max_tokens : 0, scope->error));
     options->eos_ids = tks_clone(scope, options->eos_ids, options->eos_count, sizeof(int32_t));
     b->rules = (tks_beam_rules){options->n_best, options->max_tokens, options->early_stopping,
                                 tks_length_exponent(options->length_penalty)};

@@ -57,8 +57,8 @@ static void upload_grammar(tks_scope *scope, void *argument) {
     tks_upload *upload = argument;
     const tks_operations *operations = tks_operations_of(upload->queue);
     upload->scope = scope;
-    if (tks_grammar_check_features(upload->cached->grammar, operations->features, scope->error))
-        tks_throw(scope);
+    tks_check(scope, tks_grammar_check_features(upload->cached->grammar, operations->features,
+                                                scope->error));
     operations->upload_grammar(upload);
     upload->cached->device.kind = TKS_RESIDENT_GRAMMAR;
 }

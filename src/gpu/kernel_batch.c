@@ -1,6 +1,7 @@
 /* A batch's device memory, in the form of layout.h: one block, cut into arrays. */
 #include "gpu/kernel_batch.h"
 
+#include "base/memory.h"
 #include <string.h>
 
 enum { ARRAY_ALIGNMENT = 256, SPIN_MICROSECONDS = 100 };
@@ -20,19 +21,12 @@ static void check_memory(tks_queue *queue, const char *name, const void *memory,
                            : "is not in memory of this device");
 }
 
-/* With no block yet, it only adds up the arrays' sizes. */
-typedef struct suballocator {
-    char *block;
-    size_t bytes;
-} suballocator;
-
-static void *take(suballocator *from, size_t count, size_t size) {
-    void *array = from->block && count ? from->block + from->bytes : NULL;
-    from->bytes += (count * size + ARRAY_ALIGNMENT - 1) / ARRAY_ALIGNMENT * ARRAY_ALIGNMENT;
-    return array;
+static void *take(tks_region *from, size_t count, size_t size) {
+    size_t bytes = (count * size + ARRAY_ALIGNMENT - 1) / ARRAY_ALIGNMENT * ARRAY_ALIGNMENT;
+    return count ? tks_place(from, NULL, bytes) : NULL;
 }
 
-static void place_search(tks_device_batch *batch, suballocator *from) {
+static void place_search(tks_device_batch *batch, tks_region *from) {
     tks_device_buffers *buffers = &batch->memory.buffers;
     tks_beam_call *search = &batch->search;
     size_t beams = batch->rows;
@@ -49,7 +43,7 @@ static void place_search(tks_device_batch *batch, suballocator *from) {
 
 /* Points the batch's arrays into `block`, and returns the bytes that they take. */
 static size_t place_arrays(tks_device_batch *batch, void *block) {
-    suballocator *from = &(suballocator){block, 0};
+    tks_region *from = &(tks_region){block, 0};
     tks_device_memory *memory = &batch->memory;
     size_t rows = batch->rows;
     size_t slots = rows * memory->slots;
@@ -79,7 +73,7 @@ static size_t place_arrays(tks_device_batch *batch, void *block) {
     memory->cache = take(from, memory->cache_entries, sizeof(tks_cache_head) + mask_bytes);
     if (batch->search.offer_size)
         place_search(batch, from);
-    return from->bytes;
+    return from->length;
 }
 
 static void open_batch(tks_device_batch *batch, tks_queue *queue) {

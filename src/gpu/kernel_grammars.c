@@ -56,7 +56,7 @@ typedef struct program_copy {
     const tks_cached_grammar *cached;
     tks_words words;
     TKS_VEC(tks_pack_key) packs;
-    tks_map pack_numbers; /* from 1 */
+    tks_map pack_numbers;
 } program_copy;
 
 /* For each record of a list that is a lexeme, or an object with lexemes for undeclared keys. */
@@ -71,13 +71,11 @@ static void name_packs(program_copy *copy, const uint32_t *records, uint32_t cou
         const tks_lexeme_record *lexeme = (const tks_lexeme_record *)object;
         tks_pack_key key = {tks_slice_key_of(lexeme, copy->cached->has_costs),
                             grammar->automata[lexeme->automaton]};
-        tks_map_entry *entry = tks_map_add(copy->scope, &copy->pack_numbers, &key, sizeof key);
-        if (!entry->number) {
+        uint32_t pack =
+            tks_map_number(copy->scope, &copy->pack_numbers, &key, sizeof key, copy->packs.count);
+        if (pack == copy->packs.count)
             TKS_PUSH(copy->scope, copy->packs, key);
-            entry->number = copy->packs.count;
-        }
-        ((tks_lexeme_record *)(copy->words.items + *record))->automaton =
-            (uint32_t)entry->number - 1;
+        ((tks_lexeme_record *)(copy->words.items + *record))->automaton = pack;
     }
 }
 

@@ -113,8 +113,7 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
                                      : 0;
     uint32_t automata = builder->automata.count;
     tks_bytes_vec messages = builder->drops;
-    for (uint32_t i = 0; i < builder->warnings.count; i++)
-        TKS_PUSH(builder->scope, messages, builder->warnings.items[i]);
+    TKS_PUSH_ALL(builder->scope, messages, builder->warnings);
     size_t program_bytes = builder->words.count * sizeof(uint32_t);
     size_t bytes = sizeof(tks_grammar) + (2 * (size_t)automata + messages.count) * sizeof(void *) +
                    program_bytes;
@@ -145,17 +144,15 @@ tks_grammar *tks_builder_finish(tks_builder *builder, uint32_t root, uint32_t ru
     grammar->dfas = (const tks_dfa **)(grammar->automata + automata);
     grammar->drops = (const char **)(grammar->dfas + automata);
     grammar->warnings = grammar->drops + grammar->drop_count;
-    grammar->program = memcpy(grammar->drops + messages.count, builder->words.items, program_bytes);
+    tks_region rest = {(char *)(grammar->drops + messages.count), 0};
+    grammar->program = tks_place(&rest, builder->words.items, program_bytes);
     for (uint32_t i = 0; i < automata; i++) {
         tks_automaton_retain(grammar->automata[i] = builder->automata.items[i]);
         grammar->dfas[i] = grammar->automata[i]->dfa;
     }
-    char *text = (char *)(grammar->drops + messages.count) + program_bytes;
     for (uint32_t i = 0; i < messages.count; i++) {
-        tks_bytes message = messages.items[i];
-        grammar->drops[i] = memcpy(text, message.data, message.length);
-        text += message.length;
-        *text++ = '\0';
+        grammar->drops[i] = tks_place(&rest, messages.items[i].data, messages.items[i].length);
+        tks_place(&rest, "", 1);
     }
     return grammar;
 }

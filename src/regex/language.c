@@ -26,12 +26,10 @@ static uint32_t class_for(tks_scope *scope, class_pairs *classes, pair key) {
     uint32_t *recent = &classes->recent[(8 * key.a + key.b) % TKS_COUNT_OF(classes->recent)];
     if (classes->pairs.count && !memcmp(&key, &classes->pairs.items[*recent], sizeof key))
         return *recent;
-    tks_map_entry *entry = tks_map_add(scope, &classes->numbers, &key, sizeof key);
-    if (classes->numbers.count > classes->pairs.count) {
-        entry->number = classes->pairs.count;
+    *recent = tks_map_number(scope, &classes->numbers, &key, sizeof key, classes->pairs.count);
+    if (*recent == classes->pairs.count)
         TKS_PUSH(scope, classes->pairs, key);
-    }
-    return *recent = (uint32_t)entry->number;
+    return *recent;
 }
 
 static tks_dfa_alphabet shared_alphabet(tks_scope *scope, tks_dfa_alphabet a, tks_dfa_alphabet b,

@@ -57,7 +57,7 @@ tks_exprs *tks_exprs_new(tks_scope *scope);
 tks_expr tks_expr_text(tks_exprs *exprs, tks_bytes text, unsigned flags);
 
 /* One code point inside the ranges, which may overlap, or outside them. */
-tks_expr tks_expr_chars(tks_exprs *exprs, const tks_char_range *ranges, size_t count, bool outside);
+tks_expr tks_expr_chars(tks_exprs *exprs, const tks_span *ranges, size_t count, bool outside);
 
 tks_expr tks_expr_concat(tks_exprs *exprs, tks_expr first, tks_expr second);
 tks_expr tks_expr_or(tks_exprs *exprs, const tks_expr *choices, size_t count);

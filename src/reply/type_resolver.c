@@ -39,8 +39,7 @@ tks_matcher *tks_resolver_validator(tks_type_resolver *resolver) {
 
 bool tks_resolver_accept(const tks_type_resolver *resolver, tks_bytes text) {
     tks_status status = tks_matcher_accept_text(resolver->validator, text.data, text.length, NULL);
-    if (status == TKS_ERROR_MEMORY)
-        tks_fail_no_memory(resolver->scope);
+    tks_check_memory(resolver->scope, status != TKS_ERROR_MEMORY);
     return !status;
 }
 

@@ -27,8 +27,7 @@ static size_t window_length(const tks_sampler *sampler, uint32_t window) {
 
 static uint32_t fresh_counts(tks_job *job, uint32_t largest) {
     uint32_t base = tks_workspace_fresh_counts(job->work, largest);
-    if (base == 0)
-        tks_fail_no_memory(job->scope);
+    tks_check_memory(job->scope, base != 0);
     return base;
 }
 

@@ -31,12 +31,10 @@ static void pad_last_group(tks_view *view) {
 
 void tks_job_open(tks_job *job, const tks_row *row) {
     tks_workspace *work = job->work;
-    if (tks_check_logits(row->logits, row->dtype, row->width, job->scope->error))
-        tks_throw(job->scope);
+    tks_check(job->scope, tks_check_logits(row->logits, row->dtype, row->width, job->scope->error));
     if (row->width == 0)
         tks_fail(job->scope, TKS_ERROR_NO_CHOICE, "nothing can be chosen: the row is empty");
-    if (!tks_workspace_widen(work, (uint32_t)row->width))
-        tks_fail_no_memory(job->scope);
+    tks_check_memory(job->scope, tks_workspace_widen(work, (uint32_t)row->width));
 
     bool short_mask = row->mask && row->mask_words < (row->width + 31) / 32;
     uint32_t width = (uint32_t)(short_mask ? row->mask_words * 32 : row->width);

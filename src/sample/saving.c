@@ -18,20 +18,12 @@ typedef struct {
 
 /* ---- Saving ---- */
 
-typedef struct {
-    char *data; /* NULL to measure */
-    size_t length;
-} writer;
-
-static void put(writer *out, const void *items, size_t count, size_t size) {
-    if (!items)
-        return;
-    if (out->data)
-        memcpy(out->data + out->length, items, count * size);
-    out->length += count * size;
+static void put(tks_region *out, const void *items, size_t count, size_t size) {
+    if (items)
+        tks_place(out, items, count * size);
 }
 
-static void put_sampler(writer *out, const tks_sampler *sampler) {
+static void put_sampler(tks_region *out, const tks_sampler *sampler) {
     const tks_sampler_options *options = &sampler->settings.options;
     head first;
     memset(&first, 0, sizeof first);
@@ -59,10 +51,10 @@ static void put_sampler(writer *out, const tks_sampler *sampler) {
 }
 
 size_t tks_sampler_save(const tks_sampler *sampler, void *data, size_t capacity) {
-    writer measured = {0};
+    tks_region measured = {0};
     put_sampler(&measured, sampler);
     if (data && measured.length <= capacity)
-        put_sampler(&(writer){data, 0}, sampler);
+        put_sampler(&(tks_region){data, 0}, sampler);
     return measured.length;
 }
 

@@ -143,8 +143,7 @@ void tks_settings_init(tks_scope *scope, tks_settings *settings) {
     own->accelerator = NULL;
     check_numbers(scope, own);
     own_lists(scope, own);
-    if (tks_backend_find(own->backend, &settings->backend, scope->error))
-        tks_throw(scope);
+    tks_check(scope, tks_backend_find(own->backend, &settings->backend, scope->error));
     if (settings->backend == &tks_webgpu_backend)
         own->accelerator = share_or_open(scope, shared);
     if (!own->has_seed && !tks_system_random(&own->seed, sizeof own->seed))

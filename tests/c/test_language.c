@@ -56,7 +56,7 @@ SCOPED_TEST(equal_languages_have_equal_bytes) {
 
 SCOPED_TEST(surrogates_lead_nowhere) {
     tks_exprs *exprs = tks_exprs_new(scope);
-    const tks_char_range everything = {0, TKS_UNBOUNDED};
+    const tks_span everything = {0, TKS_UNBOUNDED};
     const tks_dfa *dfas[] = {
         tks_dfa_any(scope), tks_dfa_complement(scope, dfa_of(scope, "a")),
         tks_expr_dfa(exprs, tks_expr_not(exprs, tks_expr_text(exprs, bytes_of("a"), 0)), 9),

@@ -29,7 +29,7 @@ typedef struct superset_builder {
 
 /* A terminal's texts, or for one such as a keyword any word, which saves most of the states. */
 static tks_expr widened(tks_tree *tree, tks_node *node) {
-    static const tks_char_range word[] = {
+    static const tks_span word[] = {
         {'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}, {0x80, 0x10FFFF}};
     tks_exprs *exprs = tree->exprs;
     tks_expr texts = tks_node_expr(tree, node);

@@ -33,13 +33,11 @@ void tks_add_exits(tks_scope *scope, tks_words *into, const tks_words *more) {
 }
 
 uint32_t tks_boundary_number(tks_visitor *visitor, tks_boundary boundary) {
-    tks_map_entry *entry =
-        tks_map_add(visitor->scope, &visitor->boundary_numbers, &boundary, sizeof boundary);
-    if (!entry->number) {
+    uint32_t number = tks_map_number(visitor->scope, &visitor->boundary_numbers, &boundary,
+                                     sizeof boundary, visitor->boundaries.count);
+    if (number == visitor->boundaries.count)
         TKS_PUSH(visitor->scope, visitor->boundaries, boundary);
-        entry->number = visitor->boundaries.count;
-    }
-    return (uint32_t)entry->number - 1;
+    return number;
 }
 
 static tks_boundary entry_of(const tks_visitor *visitor, const tks_visit *visit) {
@@ -135,9 +133,7 @@ uint32_t tks_equal_entry(tks_visitor *visitor, const tks_node *node, uint32_t en
     uint32_t code_point = tks_utf8_next(first->text, &(size_t){0});
     tks_regex_context next = after_char(visitor, context_for_text(visitor, boundary), code_point);
     uint32_t key[] = {code_point, next.ahead, next.allowed};
-    tks_map_entry *known = tks_map_add(visitor->scope, &visitor->equal_entries, key, sizeof key);
-    known->number = known->number ? known->number : entry + 1;
-    return (uint32_t)known->number - 1;
+    return tks_map_number(visitor->scope, &visitor->equal_entries, key, sizeof key, entry);
 }
 
 /* A literal that repeats the stop text just before it does not ask for it a second time. */

@@ -38,12 +38,12 @@ static bool at_definition(const tks_scanner *scanner) {
 static tks_node *read_class(tks_scanner *scanner) {
     size_t start = scanner->at++;
     bool outside = tks_eat(scanner, "^");
-    TKS_VEC(tks_char_range) ranges = {0};
+    TKS_VEC(tks_span) ranges = {0};
     while (!tks_eat(scanner, "]")) {
         size_t place = scanner->at;
         if (tks_at_end(scanner))
             TKS_SYNTAX(scanner, start, "the character class is never closed");
-        tks_char_range range = {.first = tks_read_char(scanner)};
+        tks_span range = {.first = tks_read_char(scanner)};
         bool spans = tks_peek(scanner, 1) && tks_peek(scanner, 1) != ']' && tks_eat(scanner, "-");
         range.last = spans ? tks_read_char(scanner) : range.first;
         if (range.first > range.last)
@@ -154,8 +154,7 @@ static tks_node *read_dispatch_macro(tks_scanner *scanner, bool by_token) {
             tks_expect_spaced(scanner, ")");
         }
     }
-    for (uint32_t i = 0; i < excludes.count; i++)
-        TKS_PUSH(scanner->scope, parts.stops, excludes.items[i]);
+    TKS_PUSH_ALL(scanner->scope, parts.stops, excludes);
     return tks_node_dispatch(scanner->tree, &parts);
 }
 

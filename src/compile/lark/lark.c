@@ -70,7 +70,7 @@ static tks_node *read_string_or_range(tks_scanner *scanner) {
         return tks_node_caseless(scanner->tree, text);
     if (!tks_eat_spaced(scanner, ".."))
         return tks_node_source_literal(scanner->tree, text, false);
-    tks_char_range range = {.first = range_end(scanner, text, start)};
+    tks_span range = {.first = range_end(scanner, text, start)};
     range.last = range_end(scanner, tks_read_string(scanner), start);
     if (range.first > range.last)
         TKS_SYNTAX(scanner, start, "the character range runs backwards");

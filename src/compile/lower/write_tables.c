@@ -99,8 +99,7 @@ static void add_goal(tks_network *network, uint32_t rule, uint32_t *seen_by) {
         }
     }
     goal->corners = network->moves.count;
-    for (uint32_t i = 0; i < corners.count; i++)
-        TKS_PUSH(scope, network->moves, corners.items[i]);
+    TKS_PUSH_ALL(scope, network->moves, corners);
     goal->end = network->moves.count;
     tks_spend(scope, (uint64_t)8 * corners.count);
     qsort(network->moves.items + goal->corners, corners.count, sizeof *corners.items,

@@ -145,8 +145,7 @@ tks_bytes tks_read_string(tks_scanner *scanner) {
         uint32_t code_point = tks_read_char(scanner);
         if (code_point >= 0xD800 && code_point <= 0xDFFF)
             TKS_SYNTAX(scanner, place, "the escape is half of a surrogate pair");
-        char bytes[4];
-        tks_text_append(scanner->scope, &text, bytes, tks_utf8_encode(code_point, bytes));
+        tks_text_add_char(scanner->scope, &text, code_point);
     }
     return tks_text_bytes(text);
 }

@@ -67,8 +67,8 @@ static uint32_t as_token(tks_tags *tags, const tks_json *value) {
 /* These read `excludes` and `exclude_tokens`, perhaps after what ends the enclosing tag. */
 static tks_bytes_vec with_excludes(tks_tags *tags, tks_bytes_vec texts, const tks_json *object,
                                    bool with_ends) {
-    for (uint32_t i = 0; with_ends && i < tags->end_texts.count; i++)
-        TKS_PUSH(tags->scope, texts, tags->end_texts.items[i]);
+    if (with_ends)
+        TKS_PUSH_ALL(tags->scope, texts, tags->end_texts);
     const tks_json *list = tks_json_given(object, "excludes");
     for (uint32_t i = 0; list && i < tks_json_expect(&tags->source, list, TKS_JSON_ARRAY)->count;
          i++)
@@ -78,8 +78,8 @@ static tks_bytes_vec with_excludes(tks_tags *tags, tks_bytes_vec texts, const tk
 
 static tks_words excluded_tokens(tks_tags *tags, const tks_json *object, bool with_ends) {
     tks_words tokens = {0};
-    for (uint32_t i = 0; with_ends && i < tags->end_tokens.count; i++)
-        TKS_PUSH(tags->scope, tokens, tags->end_tokens.items[i]);
+    if (with_ends)
+        TKS_PUSH_ALL(tags->scope, tokens, tags->end_tokens);
     const tks_json *list = tks_json_given(object, "exclude_tokens");
     for (uint32_t i = 0; list && i < tks_json_expect(&tags->source, list, TKS_JSON_ARRAY)->count;
          i++)
@@ -197,7 +197,7 @@ static tks_grammar_options options_of(tks_tags *tags, const tks_json *format) {
 
 /* What may follow the last member in a style that has no brackets. */
 static tks_node *trailing_space(tks_tree *tree, const tks_grammar_options *options) {
-    static const tks_char_range spaces[] = {{'\t', '\n'}, {'\r', '\r'}, {' ', ' '}};
+    static const tks_span spaces[] = {{'\t', '\n'}, {'\r', '\r'}, {' ', ' '}};
     uint32_t most =
         options->item_separator || !options->max_whitespace ? 1 : options->max_whitespace;
     tks_expr space = tks_expr_chars(tree->exprs, spaces, TKS_COUNT_OF(spaces), false);

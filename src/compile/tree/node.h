@@ -145,7 +145,7 @@ static inline bool tks_node_fits(const tks_node *node, uint32_t max_size) {
 }
 
 tks_node_traits tks_traits_of_text(tks_bytes text);
-tks_node_traits tks_traits_of_chars(const tks_char_range *ranges, size_t count, bool outside);
+tks_node_traits tks_traits_of_chars(const tks_span *ranges, size_t count, bool outside);
 tks_node_traits tks_traits_of_language(const tks_language *language);
 
 /* Ignored text counts as blank, whatever it has. */

@@ -199,13 +199,12 @@ static uint32_t leading_text(tks_tree *tree, const tks_expr *factors, uint32_t c
                              tks_text *text) {
     const tks_exprs *exprs = tree->exprs;
     uint32_t taken = 0;
-    for (char bytes[4]; taken < count; taken++) {
+    for (; taken < count; taken++) {
         const tks_expr_node *node = tks_expr_at(exprs, factors[taken]);
         if (node->kind != TKS_EXPR_CHARS || node->b != 2 ||
             tks_list_item(exprs, factors[taken], 0) != tks_list_item(exprs, factors[taken], 1))
             break;
-        tks_text_append(tree->scope, text, bytes,
-                        tks_utf8_encode(tks_list_item(exprs, factors[taken], 0), bytes));
+        tks_text_add_char(tree->scope, text, tks_list_item(exprs, factors[taken], 0));
     }
     return taken;
 }
@@ -256,8 +255,8 @@ tks_node *tks_node_spelled_regex(tks_tree *tree, tks_expr expr) {
 void tks_note_marker(tks_tree *tree, tks_bytes marker) {
     for (size_t at = 0, length; at < marker.length; at += length ? length : 1) {
         control *found = leading_control(tree, tks_bytes_from(marker, at), &length);
-        for (uint32_t i = 0; found && !found->in_marker && i < found->tokens.count; i++)
-            TKS_PUSH(tree->scope, tree->builder->marker_tokens, found->tokens.items[i]);
+        if (found && !found->in_marker)
+            TKS_PUSH_ALL(tree->scope, tree->builder->marker_tokens, found->tokens);
         if (found)
             found->in_marker = true;
     }

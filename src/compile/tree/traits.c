@@ -30,20 +30,20 @@ tks_node_traits tks_traits_of_text(tks_bytes text) {
     return traits;
 }
 
-static bool in_ranges(const tks_char_range *ranges, size_t count, uint32_t code_point) {
+static bool in_ranges(const tks_span *ranges, size_t count, uint32_t code_point) {
     for (size_t i = 0; i < count; i++)
         if (ranges[i].first <= code_point && code_point <= ranges[i].last)
             return true;
     return false;
 }
 
-static bool has_all(const tks_char_range *ranges, size_t count, bool outside, const char *letters) {
+static bool has_all(const tks_span *ranges, size_t count, bool outside, const char *letters) {
     while (*letters && in_ranges(ranges, count, (uint32_t)*letters) != outside)
         letters++;
     return !*letters;
 }
 
-tks_node_traits tks_traits_of_chars(const tks_char_range *ranges, size_t count, bool outside) {
+tks_node_traits tks_traits_of_chars(const tks_span *ranges, size_t count, bool outside) {
     tks_node_traits traits = {.size = 1,
                               .starts_word = has_all(ranges, count, outside, sample_letters),
                               .blank = !outside};

@@ -207,7 +207,7 @@ tks_node *tks_node_caseless(tks_tree *tree, tks_bytes text) {
     return with_expr(node, tks_expr_text(tree->exprs, text, TKS_REGEX_IGNORE_CASE));
 }
 
-tks_node *tks_node_chars(tks_tree *tree, const tks_char_range *ranges, size_t count, bool outside) {
+tks_node *tks_node_chars(tks_tree *tree, const tks_span *ranges, size_t count, bool outside) {
     tks_expr expr = tks_expr_chars(tree->exprs, ranges, count, outside);
     tks_node_traits traits = tks_traits_of_chars(ranges, count, outside);
     bool surely_has_text = traits.starts_word || (!outside && count && ranges[0].first < 0xD800);

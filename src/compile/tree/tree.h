@@ -49,7 +49,7 @@ void tks_tree_drop(tks_tree *tree);
 /* `text` must outlive the tree. */
 tks_node *tks_node_text(tks_tree *tree, tks_bytes text);
 tks_node *tks_node_caseless(tks_tree *tree, tks_bytes text);
-tks_node *tks_node_chars(tks_tree *tree, const tks_char_range *ranges, size_t count, bool outside);
+tks_node *tks_node_chars(tks_tree *tree, const tks_span *ranges, size_t count, bool outside);
 tks_node *tks_node_pattern(tks_tree *tree, tks_expr expr);
 
 /* A pattern, or else what tks_node_split makes of an expression that is too large for one. */

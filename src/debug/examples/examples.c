@@ -48,8 +48,7 @@ static void restart(sampling *self, tks_matcher **matcher, const tks_grammar *gr
 
 /* For a call that the walks can do without, unless it is memory that ran out. */
 static bool worked(sampling *self, tks_status status) {
-    if (status == TKS_ERROR_MEMORY)
-        tks_fail_no_memory(self->scope);
+    tks_check_memory(self->scope, status != TKS_ERROR_MEMORY);
     return !status;
 }
 

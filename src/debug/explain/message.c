@@ -95,10 +95,8 @@ const char *tks_describe_expected(const tks_explainer *explainer) {
         TKS_PUSH(scope, items, quoted(scope, explainer->words.items[i]));
     if (explainer->words.count > MOST_SHOWN)
         TKS_PUSH(scope, items, TKS_LITERAL("further words"));
-    for (uint32_t i = 0; i < explainer->names.count; i++)
-        TKS_PUSH(scope, items, explainer->names.items[i]);
-    for (uint32_t i = 0; i < explainer->descriptions.count; i++)
-        TKS_PUSH(scope, items, explainer->descriptions.items[i]);
+    TKS_PUSH_ALL(scope, items, explainer->names);
+    TKS_PUSH_ALL(scope, items, explainer->descriptions);
     list_other_bytes(explainer, &items);
     if (tks_matcher_is_complete(explainer->matcher) ||
         tks_matcher_is_terminated(explainer->matcher))

@@ -220,10 +220,6 @@ TKS_DEVICE uint64_t tks_rank_for_count(const THREAD tks_selection *row, uint32_t
 
 /* ---- Listing ---- */
 
-typedef struct tks_group_range {
-    uint32_t first, end;
-} tks_group_range;
-
 /* Lists this lane's logits that have a bit in `chosen`, and says whether they fit. */
 TKS_DEVICE bool tks_list_logits(const THREAD tks_lane_logits *logits, uint32_t first,
                                 uint32_t chosen, DEVICE tks_candidate_list *list) {
@@ -306,9 +302,8 @@ TKS_DEVICE uint64_t tks_lanes_groups(const THREAD tks_device_view *view, uint32_
 /* Lists a band's tokens in some groups, and maybe some ties just below it. Returns the count, or
  * some number above TKS_LIST_SIZE. With `rules`, it also sums the tokens above the band. A barrier
  * must have come since the last call. */
-TKS_DEVICE uint32_t tks_list_band(const THREAD tks_selection *row, tks_band band,
-                                  tks_group_range range, const DEVICE tks_rules *rules,
-                                  DEVICE tks_candidate_list *list) {
+TKS_DEVICE uint32_t tks_list_band(const THREAD tks_selection *row, tks_band band, tks_range range,
+                                  const DEVICE tks_rules *rules, DEVICE tks_candidate_list *list) {
     bool sums = rules && !tks_reaches_top(row, band);
     TKS_PARALLEL_FOR(bin, rules ? TKS_BINS + 2 : 0, TKS_PICK_THREADS)
         tks_set_bin(&list->above, bin, 0);

@@ -163,7 +163,7 @@ TKS_DEVICE bool tks_list_candidates(const DEVICE tks_call *call, THREAD tks_sele
                                     DEVICE tks_select_memory *shared) {
     uint32_t each = (row->groups - 1) / blocks + 1;
     uint32_t first = blocks > 1 ? tks_block_x() * each : 0;
-    tks_group_range range = {first, tks_min(first + each, row->groups)};
+    tks_range range = {first, tks_min(first + each, row->groups)};
     tks_list_band(row, row->band, range, rules, &shared->list);
     if (blocks > 1 && !tks_join_lists(call, shared))
         return false;

@@ -10,8 +10,8 @@
 #include "gpu/kernels/candidates.h"
 
 /* The groups that hold the tokens with these orders. */
-TKS_DEVICE tks_group_range tks_groups_of(const THREAD tks_selection *row, tks_orders orders) {
-    tks_group_range range = {0, row->groups};
+TKS_DEVICE tks_range tks_groups_of(const THREAD tks_selection *row, tks_orders orders) {
+    tks_range range = {0, row->groups};
     if (tks_key_in(orders.low) == tks_key_in(orders.high)) {
         range.first = tks_id_in(orders.high) / TKS_GROUP;
         range.end = tks_min(row->groups, tks_id_in(orders.low) / TKS_GROUP + 1);
@@ -34,7 +34,7 @@ TKS_DEVICE tks_orders tks_measure_candidates(const THREAD tks_selection *row, tk
     bool in_parts = row->listed > TKS_LIST_SIZE;
     uint32_t shift = tks_bin_shift(orders);
     tks_orders met = {orders.high, orders.low};
-    tks_group_range range = tks_groups_of(row, orders);
+    tks_range range = tks_groups_of(row, orders);
     bool adds_above = by_id && !tks_reaches_top(row, row->band);
     tks_set_bin(&shared->bins, tks_thread(),
                 adds_above ? tks_bin(&shared->list.above, tks_thread()) : 0);
@@ -42,8 +42,7 @@ TKS_DEVICE tks_orders tks_measure_candidates(const THREAD tks_selection *row, tk
         shared->few_count = 0;
     tks_barrier();
     do {
-        tks_group_range part = {range.first,
-                                tks_min(range.end, range.first + TKS_LIST_SIZE / TKS_GROUP)};
+        tks_range part = {range.first, tks_min(range.end, range.first + TKS_LIST_SIZE / TKS_GROUP)};
         range.first = part.end;
         uint32_t count = in_parts ? tks_list_band(row, tks_band_of(row, by_id, orders), part, NULL,
                                                   &shared->list)
@@ -169,7 +168,7 @@ TKS_DEVICE uint64_t tks_find(THREAD tks_selection *row, tks_query query,
 TKS_DEVICE void tks_list_best(THREAD tks_selection *row, uint32_t count,
                               DEVICE tks_select_memory *shared) {
     tks_query query = {TKS_BY_RANK_AND_COUNT, {0, 0}, count, 0};
-    tks_group_range all = {0, row->groups};
+    tks_range all = {0, row->groups};
     row->band = tks_band_from(row, tks_rank_for_count(row, count, shared));
     for (bool is_cut = false;; is_cut = true) {
         row->listed = row->expected = tks_list_band(row, row->band, all, NULL, &shared->list);

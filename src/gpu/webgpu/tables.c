@@ -21,8 +21,7 @@ _Static_assert(TKS_MAX_PIECE_BYTES <= 4096, "a shader loops over a token's bytes
 static void append_costs(tks_scope *scope, tks_words *words, const tks_grammar *grammar) {
     const tks_lexeme_record *root = TKS_RECORD(tks_lexeme_record, grammar->program, grammar->root);
     const tks_costs *costs;
-    if (tks_costs_of(grammar, &costs, scope->error))
-        tks_throw(scope);
+    tks_check(scope, tks_costs_of(grammar, &costs, scope->error));
     uint32_t list =
         root->kind == TKS_RECORD_STACK_MACHINE
             ? tks_image_append(scope, words, costs->lists, costs->depths * sizeof *costs->lists)

@@ -44,8 +44,7 @@ static bool has_enough_items(void *context, uint64_t extra_cost) {
             tks_new_item_fits(reader, &start, tks_capped_cost(j->cheapest + extra_cost), &j->found);
         tks_spend(j->scope, j->scope->work_left - (uint64_t)reader->work_left);
     } while (tks_reader_retry(reader));
-    if (reader->status)
-        tks_throw(j->scope);
+    tks_check(j->scope, reader->status);
     tks_reader_discard(reader);
     return enough;
 }
@@ -73,8 +72,7 @@ static void release_reader(void *reader) {
 static tks_reader *new_reader(const tks_cost_builder *b) {
     tks_reader *reader = TKS_NEW(b->scope, tks_reader, 1);
     tks_defer(b->scope, release_reader, reader);
-    if (!tks_reader_init(reader, b->grammar))
-        tks_fail_no_memory(b->scope);
+    tks_check_memory(b->scope, tks_reader_init(reader, b->grammar));
     reader->machine.costs = b->costs;
     tks_reader_begin(reader, b->scope->error);
     return reader;

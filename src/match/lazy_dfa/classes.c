@@ -70,10 +70,10 @@ static uint32_t add_list(tks_scope *scope, const tks_classes *classes, tks_code_
     }
     uint32_t *list = lists->items + offset;
     list[0] = tks_sort_unique(scope, list + 1, lists->count - offset - 1);
-    tks_map_entry *entry = tks_map_add(scope, offsets, list, (list[0] + (size_t)1) * sizeof *list);
-    lists->count = entry->number ? offset : offset + 1 + list[0];
-    entry->number = entry->number ? entry->number : offset + 1;
-    return (uint32_t)entry->number - 1;
+    uint32_t kept =
+        tks_map_number(scope, offsets, list, (list[0] + (size_t)1) * sizeof *list, offset);
+    lists->count = kept == offset ? offset + 1 + list[0] : offset;
+    return kept;
 }
 
 void tks_find_classes(tks_scope *scope, const tks_grammar *grammar, const tks_cfg *cfg,

@@ -21,7 +21,7 @@ typedef struct job {
 /* The last level copies whole stacks, so a mask from it would take longer as the text nests. */
 static bool is_too_deep_to_project(const tks_machine *m, const tks_cursor *cursors, uint32_t count,
                                    const tks_lazy_mask *mask) {
-    const tks_rank_range *ranges = tks_undecided_of(mask);
+    const tks_range *ranges = tks_undecided_of(mask);
     uint32_t undecided = 0;
     bool deep = false;
     for (const tks_cursor *c = cursors; c < cursors + count; c++)

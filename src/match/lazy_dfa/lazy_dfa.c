@@ -185,29 +185,26 @@ uint32_t tks_lazy_add(tks_lazy *lazy, tks_flat_map *records, const uint32_t *key
                       uint32_t key_words, size_t value_words) {
     tks_lazy_spend(lazy, WORK_PER_RECORD + (key_words + value_words) / 4);
     uint32_t offset = tks_flat_map_add(records, key, key_words, value_words);
-    if (!offset)
-        tks_fail_no_memory(lazy->scope);
+    tks_check_memory(lazy->scope, offset != 0);
     return offset;
 }
 
 uint32_t *tks_lazy_word_room(tks_lazy *lazy, size_t count) {
-    if (!tks_grow_array(&lazy->words, &lazy->word_capacity, lazy->word_count + count + 1,
-                        sizeof *lazy->words))
-        tks_fail_no_memory(lazy->scope);
+    tks_check_memory(lazy->scope,
+                     tks_grow_array(&lazy->words, &lazy->word_capacity,
+                                    lazy->word_count + count + 1, sizeof *lazy->words));
     return lazy->words + lazy->word_count;
 }
 
 bool tks_lazy_parse_again(tks_lazy *lazy) {
     tks_heap *heap = &lazy->heap;
     uint64_t steps = 0;
-    if (tks_cells_check(lazy->cells, &steps, lazy->scope->error))
-        tks_throw(lazy->scope);
+    tks_check(lazy->scope, tks_cells_check(lazy->cells, &steps, lazy->scope->error));
     tks_lazy_spend(lazy, steps * TKS_COMPARISONS_PER_STEP);
     if (!heap->full)
         return false;
-    if (!tks_grow_array(&heap->words, &heap->capacity, heap->capacity + (size_t)1,
-                        sizeof *heap->words))
-        tks_fail_no_memory(lazy->scope);
+    tks_check_memory(lazy->scope, tks_grow_array(&heap->words, &heap->capacity,
+                                                 heap->capacity + (size_t)1, sizeof *heap->words));
     heap->full = false;
     return true;
 }

@@ -26,7 +26,7 @@ typedef struct walker {
     tks_rank_sets found;
     tks_lazy_state previous; /* that of the latest long walk, if its result may be copied */
     uint32_t most_cost;
-    const tks_rank_range *wanted; /* the first range of ranks that counts and is not yet passed */
+    const tks_range *wanted; /* the first range of ranks that counts and is not yet passed */
     uint64_t work;
     recent_summary recent[RECENT_SUMMARIES];
 } walker;
@@ -99,12 +99,12 @@ static void add_lengths(walker *w, tks_rank_set set, const tks_word_group *group
     const uint32_t *bound = w->index->bounds + group->first_bound;
     if (!(group->lengths & ~lengths)) {
         tks_add_ranks(&w->found, set,
-                      (tks_rank_range){bound[0], w->index->bounds[group[1].first_bound - 1]});
+                      (tks_range){bound[0], w->index->bounds[group[1].first_bound - 1]});
         return;
     }
     for (tks_word_lengths left = group->lengths; left & lengths; left &= left - 1, bound++)
         if (left & -left & lengths)
-            tks_add_ranks(&w->found, set, (tks_rank_range){bound[0], bound[1]});
+            tks_add_ranks(&w->found, set, (tks_range){bound[0], bound[1]});
 }
 
 static tks_word_summary summary_for(walker *w, tks_lazy_state state, uint32_t kind, bool thorough) {
@@ -195,7 +195,7 @@ static uint32_t copy_from_previous(walker *w, uint32_t first) {
     }
     if (end > first) {
         tks_copy_ranks(&w->found, &w->lazy->latest.found,
-                       (tks_rank_range){heads[first].rank, heads[end].rank});
+                       (tks_range){heads[first].rank, heads[end].rank});
         w->most_cost = tks_max(w->most_cost, w->lazy->latest.most_cost);
     }
     return end;
@@ -266,8 +266,7 @@ static void walk_heads(walker *w) {
         }
         if (!(state & TKS_STATE_LIVE)) {
             if (state & TKS_STATE_UNKNOWN)
-                tks_add_ranks(&w->found, TKS_UNDECIDED,
-                              (tks_rank_range){head->rank, heads[skip].rank});
+                tks_add_ranks(&w->found, TKS_UNDECIDED, (tks_range){head->rank, heads[skip].rank});
             i = skip;
             continue;
         }
@@ -287,7 +286,7 @@ static void walk_heads(walker *w) {
 static uint32_t add_trie(walker *w, tks_rank_ranges ranges) {
     tks_lazy *lazy = w->lazy;
     TKS_VEC(tks_trie_key) keys = {0};
-    for (const tks_rank_range *range = ranges.items; range < ranges.items + ranges.count; range++) {
+    for (const tks_range *range = ranges.items; range < ranges.items + ranges.count; range++) {
         tks_lazy_spend(lazy, (uint64_t)WORK_PER_TRIE_KEY * (range->end - range->first));
         for (uint32_t rank = range->first; rank < range->end; rank++) {
             uint32_t token = w->index->tokens[rank];
@@ -299,16 +298,15 @@ static uint32_t add_trie(walker *w, tks_rank_ranges ranges) {
                                     {token, 0, 0}});
         }
     }
-    if (!tks_grow_array((void *)&lazy->tries, &lazy->trie_capacity, lazy->trie_count + (size_t)1,
-                        sizeof(tks_trie *)))
-        tks_fail_no_memory(lazy->scope);
+    tks_check_memory(lazy->scope, tks_grow_array((void *)&lazy->tries, &lazy->trie_capacity,
+                                                 lazy->trie_count + (size_t)1, sizeof(tks_trie *)));
     lazy->tries[lazy->trie_count] =
         tks_or_fail(lazy->scope, tks_trie_new(keys.items, keys.count, 0));
     lazy->trie_bytes += lazy->tries[lazy->trie_count]->bytes;
     return ++lazy->trie_count;
 }
 
-static uint32_t add_mask(walker *w, const tks_rank_range *wanted) {
+static uint32_t add_mask(walker *w, const tks_range *wanted) {
     tks_lazy *lazy = w->lazy;
     tks_rank_ranges undecided = {0};
     uint32_t allowed = tks_restrict_ranks(lazy->scope, &w->found, wanted, &undecided);
@@ -319,7 +317,7 @@ static uint32_t add_mask(walker *w, const tks_rank_range *wanted) {
     mask.allowed_words = mask.dense ? w->index->mask_words : allowed;
     if (undecided.count)
         TKS_PUSH(lazy->scope, undecided, TKS_PAST_ALL_RANKS);
-    size_t range_words = (size_t)undecided.count * TKS_WORDS_OF(tks_rank_range);
+    size_t range_words = (size_t)undecided.count * TKS_WORDS_OF(tks_range);
     tks_lazy_spend(lazy, w->work + undecided.count);
     uint32_t offset =
         tks_lazy_add(lazy, &lazy->records, (const uint32_t *)&w->key, TKS_WORDS_OF(w->key),
@@ -336,12 +334,12 @@ static uint32_t add_mask(walker *w, const tks_rank_range *wanted) {
 }
 
 TKS_NOINLINE static uint32_t make_mask(tks_lazy *lazy, const tks_mask_key *key) {
-    const tks_rank_range all[] = {{0, lazy->index->token_count}, TKS_PAST_ALL_RANKS};
+    const tks_range all[] = {{0, lazy->index->token_count}, TKS_PAST_ALL_RANKS};
     const tks_lazy_mask *earlier = TKS_LAZY_RECORD(tks_lazy_mask, lazy, key->earlier);
     /* A copy, since records move. */
-    const tks_rank_range *wanted = key->earlier ? tks_clone(lazy->scope, tks_undecided_of(earlier),
-                                                            earlier->range_count + 1, sizeof *all)
-                                                : all;
+    const tks_range *wanted = key->earlier ? tks_clone(lazy->scope, tks_undecided_of(earlier),
+                                                       earlier->range_count + 1, sizeof *all)
+                                           : all;
     bool takes_all = !key->earlier && !key->pending && !key->drops_space;
     walker w = {.lazy = lazy,
                 .index = lazy->index,

@@ -23,8 +23,8 @@ typedef struct tks_lazy_mask {
     uint32_t trie;      /* for a last mask, its undecided tokens, from 1 in the DFA's `tries` */
 } tks_lazy_mask;
 
-static inline const tks_rank_range *tks_undecided_of(const tks_lazy_mask *mask) {
-    return (const tks_rank_range *)(TKS_AFTER(uint32_t, mask) + mask->allowed_words);
+static inline const tks_range *tks_undecided_of(const tks_lazy_mask *mask) {
+    return (const tks_range *)(TKS_AFTER(uint32_t, mask) + mask->allowed_words);
 }
 
 /* The offset of the mask's record. */

@@ -31,12 +31,12 @@ void tks_rank_sets_clear(tks_rank_sets *sets) {
 }
 
 /* The part of the range that lies in a word which it touches. */
-static uint64_t bits_in(tks_rank_range range, uint32_t word) {
+static uint64_t bits_in(tks_range range, uint32_t word) {
     return (word == range.first / 64 ? UINT64_MAX << range.first % 64 : UINT64_MAX) &
            (word == range.end / 64 ? ((uint64_t)1 << range.end % 64) - 1 : UINT64_MAX);
 }
 
-void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_rank_range range) {
+void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_range range) {
     uint32_t first = range.first / 64;
     uint32_t last = range.end / 64;
     tks_add_rank_bits(sets, set, first, bits_in(range, first));
@@ -45,10 +45,10 @@ void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_rank_range range) 
     tks_add_rank_bits(sets, set, last, bits_in(range, last));
     memset(sets->of[set] + first + 1, 0xFF, (last - first - 1) * sizeof(uint64_t));
     for (uint32_t i = first / 64; i <= last / 64; i++)
-        sets->written[i] |= bits_in((tks_rank_range){first, last}, i);
+        sets->written[i] |= bits_in((tks_range){first, last}, i);
 }
 
-void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_rank_range range) {
+void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_range range) {
     for (uint32_t word = range.first / 64; word <= range.end / 64; word++)
         for (tks_rank_set set = TKS_ALLOWED; set <= TKS_UNDECIDED; set++)
             tks_add_rank_bits(sets, set, word, model->of[set][word] & bits_in(range, word));
@@ -59,20 +59,20 @@ static void append_ranges(tks_scope *scope, tks_rank_ranges *ranges, uint32_t wo
         uint64_t after = bits + (bits & -bits); /* the lowest run carries into one bit */
         uint32_t first = word * 64 + tks_ctz64(bits);
         if (!ranges->count || ranges->items[ranges->count - 1].end != first)
-            TKS_PUSH(scope, *ranges, (tks_rank_range){first, 0});
+            TKS_PUSH(scope, *ranges, (tks_range){first, 0});
         ranges->items[ranges->count - 1].end = word * 64 + (after ? tks_ctz64(after) : 64);
         bits &= after;
     }
 }
 
-uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_rank_range *wanted,
+uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_range *wanted,
                             tks_rank_ranges *undecided) {
     uint32_t count = 0;
     FOR_EACH_WRITTEN(word, sets) {
         uint64_t kept = 0;
         while (wanted->end / 64 < word)
             wanted++;
-        for (const tks_rank_range *range = wanted; range->first / 64 <= word; range++)
+        for (const tks_range *range = wanted; range->first / 64 <= word; range++)
             kept |= bits_in(*range, word);
         uint64_t allowed = sets->of[TKS_ALLOWED][word] &= kept;
         count += allowed == UINT64_MAX ? 64 : allowed ? tks_popcount64(allowed) : 0;

@@ -6,14 +6,10 @@
 #include "base/scope.h"
 #include "vocab/index/word_index.h"
 
-typedef struct tks_rank_range {
-    uint32_t first, end;
-} tks_rank_range;
-
-typedef TKS_VEC(tks_rank_range) tks_rank_ranges;
+typedef TKS_VEC(tks_range) tks_rank_ranges;
 
 /* Ends a list of rising ranges. */
-#define TKS_PAST_ALL_RANKS ((tks_rank_range){TKS_NO_RANK, UINT32_MAX})
+#define TKS_PAST_ALL_RANKS ((tks_range){TKS_NO_RANK, UINT32_MAX})
 
 typedef enum tks_rank_set { TKS_ALLOWED, TKS_UNDECIDED } tks_rank_set;
 
@@ -36,14 +32,14 @@ static inline void tks_add_rank(tks_rank_sets *sets, tks_rank_set set, uint32_t 
     tks_add_rank_bits(sets, set, rank / 64, (uint64_t)1 << rank % 64);
 }
 
-void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_rank_range range);
+void tks_add_ranks(tks_rank_sets *sets, tks_rank_set set, tks_range range);
 
 /* Adds what both of the model's sets have in the range. */
-void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_rank_range range);
+void tks_copy_ranks(tks_rank_sets *sets, const tks_rank_sets *model, tks_range range);
 
 /* Keeps as allowed only what lies in the `wanted` list, and returns how many that is. Appends the
  * ranges of the other wanted ranks that are undecided. */
-uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_rank_range *wanted,
+uint32_t tks_restrict_ranks(tks_scope *scope, tks_rank_sets *sets, const tks_range *wanted,
                             tks_rank_ranges *undecided);
 
 /* Lists the allowed ranks, each replaced by its item of `tokens`. */

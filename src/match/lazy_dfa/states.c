@@ -58,9 +58,8 @@ void tks_lazy_push(tks_lazy *lazy, tks_config config) {
         (!tks_dfa_longest(tks_lazy_automaton(lazy, config.record), config.state) ||
          (!config.tag && config.length == tks_lazy_lexeme(lazy, config.record)->max_length)))
         config = (tks_config){.continuation = config.continuation};
-    if (!tks_grow_array(&lazy->configs, &lazy->config_capacity, lazy->config_count + (size_t)1,
-                        sizeof config))
-        tks_fail_no_memory(lazy->scope);
+    tks_check_memory(lazy->scope, tks_grow_array(&lazy->configs, &lazy->config_capacity,
+                                                 lazy->config_count + (size_t)1, sizeof config));
     lazy->configs[lazy->config_count++] = config;
 }
 

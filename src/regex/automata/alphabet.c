@@ -62,13 +62,11 @@ static tks_expr wide_twin(tks_exprs *exprs, tks_expr set) {
     tks_charset ranges = wide_ranges(exprs, set);
     if (node->same_past_ascii || !ranges.count)
         return node->same_past_ascii;
-    tks_char_range *key = tks_clone(exprs->scope, ranges.items, ranges.count, sizeof *key);
+    tks_span *key = tks_clone(exprs->scope, ranges.items, ranges.count, sizeof *key);
     key->first = key->first < 0x80 ? 0x80 : key->first;
     tks_spend(exprs->scope, ranges.count / 2);
-    tks_map_entry *known =
-        tks_map_add(exprs->scope, &exprs->wide_parts, key, ranges.count * sizeof *key);
-    known->number = known->number ? known->number : set;
-    return node->same_past_ascii = (tks_expr)known->number;
+    return node->same_past_ascii = tks_map_number(exprs->scope, &exprs->wide_parts, key,
+                                                  ranges.count * sizeof *key, set);
 }
 
 typedef struct wide_classes {
@@ -85,7 +83,7 @@ static tks_words cut_wide(tks_exprs *exprs, tks_words sets) {
     for (uint32_t i = 0; i < sets.count; i++) {
         tks_charset ranges = wide_ranges(exprs, sets.items[i]);
         TKS_ROOM(exprs->scope, firsts, 2 * ranges.count);
-        for (const tks_char_range *at = ranges.items; at < ranges.items + ranges.count; at++) {
+        for (const tks_span *at = ranges.items; at < ranges.items + ranges.count; at++) {
             if (at->first > 0x80)
                 firsts.items[firsts.count++] = at->first;
             if (at->last < TKS_LAST_CODE_POINT)

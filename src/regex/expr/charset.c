@@ -4,12 +4,6 @@
 
 enum { QSORT_STEPS_PER_ITEM = 16 };
 
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges) {
-    TKS_ROOM(scope, *set, ranges.count);
-    for (uint32_t i = 0; i < ranges.count; i++)
-        set->items[set->count++] = ranges.items[i];
-}
-
 /* Sorts items of `size` words by their first, if they are a few long runs that are in order
  * already, as the ranges of Unicode properties are. */
 static inline bool merge_runs(tks_scope *scope, uint32_t *words, uint32_t count, uint32_t size) {
@@ -60,7 +54,7 @@ void tks_charset_tidy(tks_scope *scope, tks_charset *set) {
     sort_by_first(scope, (uint32_t *)set->items, set->count, 2);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < set->count; i++) {
-        tks_char_range range = set->items[i];
+        tks_span range = set->items[i];
         if (!kept || range.first > set->items[kept - 1].last + 1)
             set->items[kept++] = range;
         else if (range.last > set->items[kept - 1].last)

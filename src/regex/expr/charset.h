@@ -2,15 +2,12 @@
 #ifndef TKS_REGEX_EXPR_CHARSET_H
 #define TKS_REGEX_EXPR_CHARSET_H
 
+#include "base/chars.h"
 #include "base/scope.h"
 
 enum { TKS_FIRST_SURROGATE = 0xD800, TKS_LAST_SURROGATE = 0xDFFF };
 
-typedef struct tks_char_range {
-    uint32_t first, last;
-} tks_char_range;
-
-typedef TKS_VEC(tks_char_range) tks_charset;
+typedef TKS_VEC(tks_span) tks_charset;
 
 /* A range that goes on from the last one joins it. */
 static inline void tks_charset_add(tks_scope *scope, tks_charset *set, uint32_t first,
@@ -18,7 +15,7 @@ static inline void tks_charset_add(tks_scope *scope, tks_charset *set, uint32_t 
     if (set->count && set->items[set->count - 1].last + 1 == first)
         set->items[set->count - 1].last = last;
     else
-        TKS_PUSH(scope, *set, (tks_char_range){first, last});
+        TKS_PUSH(scope, *set, (tks_span){first, last});
 }
 
 /* For a set that is tidy and not empty. */
@@ -28,8 +25,6 @@ static inline bool tks_charset_has(const tks_charset *set, uint32_t code_point) 
         low += set->items[low + count / 2].first <= code_point ? count / 2 : 0;
     return set->items[low].first <= code_point && code_point <= set->items[low].last;
 }
-
-void tks_charset_add_all(tks_scope *scope, tks_charset *set, tks_charset ranges);
 
 /* Sorts the ranges, and joins those that touch. */
 void tks_charset_tidy(tks_scope *scope, tks_charset *set);

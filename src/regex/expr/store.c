@@ -191,7 +191,7 @@ static tks_expr make_chars(tks_exprs *exprs, bool outside) {
     uint32_t base = exprs->stack.count;
     uint32_t next = 0;
     for (uint32_t i = 0; i < exprs->ranges.count; i++) {
-        tks_char_range range = exprs->ranges.items[i];
+        tks_span range = exprs->ranges.items[i];
         if (!outside)
             push_scalar_values(exprs, range.first, range.last);
         else if (range.first > next)
@@ -203,8 +203,7 @@ static tks_expr make_chars(tks_exprs *exprs, bool outside) {
     return exprs->stack.count > base ? make_list(exprs, TKS_EXPR_CHARS, base) : TKS_NOTHING;
 }
 
-tks_expr tks_expr_chars(tks_exprs *exprs, const tks_char_range *ranges, size_t count,
-                        bool outside) {
+tks_expr tks_expr_chars(tks_exprs *exprs, const tks_span *ranges, size_t count, bool outside) {
     exprs->ranges.count = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t last = ranges[i].last < TKS_LAST_CODE_POINT ? ranges[i].last : TKS_LAST_CODE_POINT;
@@ -354,7 +353,7 @@ tks_expr tks_expr_pop_choices(tks_exprs *exprs, uint32_t base) {
         if (tks_expr_at(exprs, item)->kind != TKS_EXPR_CHARS && item != TKS_EMPTY_TEXT)
             continue;
         optional |= item == TKS_EMPTY_TEXT;
-        tks_charset_add_all(exprs->scope, &exprs->ranges, tks_expr_ranges(exprs, item));
+        TKS_PUSH_ALL(exprs->scope, exprs->ranges, tks_expr_ranges(exprs, item));
         exprs->stack.items[at] = tks_exprs_pop(exprs);
     }
     tks_exprs_push(exprs, make_chars(exprs, false));

@@ -96,8 +96,8 @@ static inline tks_expr tks_list_item(const tks_exprs *exprs, tks_expr list, uint
 /* The ranges of a set of characters, to be read before another node is made. */
 static inline tks_charset tks_expr_ranges(const tks_exprs *exprs, tks_expr set) {
     const tks_expr_node *node = tks_expr_at(exprs, set);
-    return (tks_charset){(tks_char_range *)(exprs->pool.items + node->first_item),
-                         node->item_count / 2, 0};
+    return (tks_charset){(tks_span *)(exprs->pool.items + node->first_item), node->item_count / 2,
+                         0};
 }
 
 static inline void tks_exprs_push(tks_exprs *exprs, tks_expr expr) {

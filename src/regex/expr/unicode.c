@@ -86,7 +86,7 @@ bool tks_unicode_add_property(tks_scope *scope, tks_charset *set, tks_bytes name
 
 /* Adds the partner of each of the run's code points that lies in `range`: its folded form, or
  * with `unfold` the code point that folds to it. */
-static void add_partners(tks_scope *scope, tks_charset *set, tks_char_range range, case_run run,
+static void add_partners(tks_scope *scope, tks_charset *set, tks_span range, case_run run,
                          bool unfold) {
     uint32_t shift = (uint32_t)run.shift;
     uint32_t first = run.first + (unfold ? shift : 0);
@@ -106,7 +106,7 @@ void tks_unicode_add_cases(tks_scope *scope, tks_charset *set) {
     for (int unfold = 0; unfold < 2; unfold++) {
         tks_charset_tidy(scope, set);
         for (uint32_t i = 0, count = set->count; i < count; i++) {
-            tks_char_range range = set->items[i];
+            tks_span range = set->items[i];
             size_t run_count = range.last < 0x80 ? ASCII_CASE_RUNS : TKS_COUNT_OF(case_runs);
             tks_spend(scope, run_count);
             for (size_t run = 0; run < run_count; run++)

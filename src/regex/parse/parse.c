@@ -170,7 +170,7 @@ static tks_expr parse_escape(tks_pattern_scan *scan) {
 }
 
 static tks_expr line_break(tks_exprs *exprs, bool outside) {
-    static const tks_char_range breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
+    static const tks_span breaks[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
     return tks_expr_chars(exprs, breaks, TKS_COUNT_OF(breaks), outside);
 }
 
@@ -189,7 +189,7 @@ static tks_expr parse_atom(tks_pattern_scan *scan, unsigned depth) {
         if (scan->flags & TKS_REGEX_DOT_ALL)
             return TKS_ANY_CHAR;
         return scan->flags & TKS_REGEX_LARK
-                   ? tks_expr_chars(exprs, &(tks_char_range){'\n', '\n'}, 1, true)
+                   ? tks_expr_chars(exprs, &(tks_span){'\n', '\n'}, 1, true)
                    : line_break(exprs, true);
     case '^':
     case '$':

@@ -96,7 +96,7 @@ static uint32_t take_escape(tks_pattern_scan *scan, size_t start, bool in_class)
         TKS_SCAN_FAIL(scan, TKS_ERROR_SYNTAX, start, "the pattern ends in a backslash");
     if (tks_scan_sees(scan, 0, shorthand_letters)) {
         tks_expr set = tks_expr_shorthand(scan->exprs, take_code_point(scan), scan->flags);
-        tks_charset_add_all(scan->exprs->scope, &scan->caseless, tks_expr_ranges(scan->exprs, set));
+        TKS_PUSH_ALL(scan->exprs->scope, scan->caseless, tks_expr_ranges(scan->exprs, set));
         return A_SET;
     }
     if (!in_class && (tks_scan_sees(scan, 0, "123456789") ||
@@ -131,7 +131,7 @@ static tks_expr finish_set(tks_pattern_scan *scan, bool outside) {
     tks_scope *scope = scan->exprs->scope;
     if (scan->flags & TKS_REGEX_IGNORE_CASE)
         tks_unicode_add_cases(scope, &scan->members);
-    tks_charset_add_all(scope, &scan->members, scan->caseless);
+    TKS_PUSH_ALL(scope, scan->members, scan->caseless);
     tks_expr set = tks_expr_chars(scan->exprs, scan->members.items, scan->members.count, outside);
     scan->members.count = scan->caseless.count = 0;
     return set;

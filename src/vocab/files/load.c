@@ -129,8 +129,7 @@ static void make_vocab(tks_scope *scope, const tks_listing *listing, tks_vocab_o
     options.control_count = control_ids.count;
     if (options.leading_space == TKS_LEADING_SPACE_AUTO && listing->drops_leading_space)
         options.leading_space = TKS_LEADING_SPACE_DROP;
-    if (tks_vocab_new(pieces.items, pieces.count, &options, vocab, scope->error))
-        tks_throw(scope);
+    tks_check(scope, tks_vocab_new(pieces.items, pieces.count, &options, vocab, scope->error));
 }
 
 static void load(tks_scope *scope, void *argument) {

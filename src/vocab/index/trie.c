@@ -3,22 +3,17 @@
 #include "base/memory.h"
 #include <string.h>
 
-/* The keys that pass through a node. */
-typedef struct span {
-    uint32_t first, end;
-} span;
-
 typedef struct draft {
     tks_trie_key *keys, *spare;
-    uint16_t *ranks; /* of each key at the current depth: 0 if it ends, else its byte plus 1 */
-    span *spans;
+    uint16_t *ranks;  /* of each key at the current depth: 0 if it ends, else its byte plus 1 */
+    tks_range *spans; /* by node, the keys that pass through it */
     tks_trie_node *nodes;
     tks_trie_item *items;
     uint8_t *labels;
     uint32_t node_count, item_count;
 } draft;
 
-static void sort_few(draft *d, span keys) {
+static void sort_few(draft *d, tks_range keys) {
     for (uint32_t i = keys.first + 1; i < keys.end; i++) {
         tks_trie_key key = d->keys[i];
         uint16_t rank = d->ranks[i];
@@ -32,7 +27,7 @@ static void sort_few(draft *d, span keys) {
     }
 }
 
-static void sort_many(draft *d, span keys) {
+static void sort_many(draft *d, tks_range keys) {
     uint32_t starts[258] = {0};
     for (uint32_t i = keys.first; i < keys.end; i++)
         starts[d->ranks[i] + 1]++;
@@ -48,7 +43,7 @@ static void sort_many(draft *d, span keys) {
 
 /* Gives a node its items, and queues its children. */
 static void split(draft *d, uint32_t node, uint32_t depth) {
-    span keys = d->spans[node];
+    tks_range keys = d->spans[node];
     d->nodes[node] = (tks_trie_node){d->node_count, d->item_count};
     for (uint32_t i = keys.first; i < keys.end; i++)
         d->ranks[i] = depth < d->keys[i].length ? (uint16_t)(d->keys[i].bytes[depth] + 1) : 0;
@@ -61,7 +56,7 @@ static void split(draft *d, uint32_t node, uint32_t depth) {
         while (at < keys.end && d->ranks[at] == d->ranks[first])
             at++;
         d->labels[d->node_count] = (uint8_t)(d->ranks[first] - 1);
-        d->spans[d->node_count++] = (span){first, at};
+        d->spans[d->node_count++] = (tks_range){first, at};
     }
 }
 
@@ -94,16 +89,16 @@ tks_trie *tks_trie_new(tks_trie_key *keys, uint32_t count, uint64_t serial) {
         most_nodes > UINT32_MAX
             ? NULL
             : tks_malloc(count * (sizeof *keys + sizeof(tks_trie_item) + sizeof(uint16_t)) +
-                         most_nodes * (sizeof(span) + sizeof(tks_trie_node) + 1));
+                         most_nodes * (sizeof(tks_range) + sizeof(tks_trie_node) + 1));
     if (!block)
         return NULL;
     draft d = {.keys = keys, .spare = (tks_trie_key *)block, .node_count = 1};
     d.items = (tks_trie_item *)(d.spare + count);
-    d.spans = (span *)(d.items + count);
+    d.spans = (tks_range *)(d.items + count);
     d.nodes = (tks_trie_node *)(d.spans + most_nodes);
     d.ranks = (uint16_t *)(d.nodes + most_nodes);
     d.labels = (uint8_t *)(d.ranks + count);
-    d.spans[0] = (span){0, count};
+    d.spans[0] = (tks_range){0, count};
     d.labels[0] = 0;
     for (uint32_t node = 0, depth = 0; node < d.node_count; depth++)
         for (uint32_t level_end = d.node_count; node < level_end; node++)

@@ -1,5 +1,5 @@
 /* Counting and listing a language's texts, to know how many distinct items or keys there can be. */
-#include "base/utf8.h"
+#include "base/text.h"
 #include "compile/schema/plan/plan.h"
 #include "machine/reach.h"
 
@@ -66,9 +66,8 @@ tks_bytes *tks_list_texts(tks_scope *scope, tks_language language, uint32_t coun
             path.count--;
             continue;
         }
-        char bytes[4];
         last->next = at + 1;
-        tks_text_append(scope, &text, bytes, tks_utf8_encode(at, bytes));
+        tks_text_add_char(scope, &text, at);
         TKS_PUSH(scope, path, (prefix){tks_dfa_next(dfa, last->state, at), text.count, 0});
     }
     return texts;

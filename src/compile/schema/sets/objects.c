@@ -168,11 +168,9 @@ tks_object_shape tks_object_intersection(tks_schema_ctx *c, const tks_object_sha
     join_all_properties(c, a, b, &both);
     both.rules = join_rules(c, a->rules, b->rules);
     TKS_UNSHARE(c, both.requirements, b->requirements.count);
-    for (uint32_t i = 0; i < b->requirements.count; i++)
-        TKS_PUSH(c->scope, both.requirements, b->requirements.items[i]);
+    TKS_PUSH_ALL(c->scope, both.requirements, b->requirements);
     TKS_UNSHARE(c, both.conditions, b->conditions.count);
-    for (uint32_t i = 0; i < b->conditions.count; i++)
-        TKS_PUSH(c->scope, both.conditions, b->conditions.items[i]);
+    TKS_PUSH_ALL(c->scope, both.conditions, b->conditions);
     both.min = tks_max(a->min, b->min);
     both.max = tks_min(a->max, b->max);
     both.min_site = a->min >= b->min ? a->min_site : b->min_site;
