@@ -1,4 +1,4 @@
-/* Bitsets of tokens or bytes, laid out as masks are; a binary search; and JSON's whitespace. */
+/* Bitsets of tokens or bytes, laid out as masks are; two searches; and JSON's whitespace. */
 #ifndef TKS_BASE_BITS_H
 #define TKS_BASE_BITS_H
 
@@ -14,6 +14,13 @@ TKS_PORTABLE void tks_bit_clear(DEVICE uint32_t *bits, uint32_t index) {
 
 TKS_PORTABLE bool tks_bit_test(const DEVICE uint32_t *bits, uint32_t index) {
     return bits[index >> 5] >> (index & 31) & 1;
+}
+
+TKS_PORTABLE bool tks_is_listed(const DEVICE int32_t *ids, uint32_t count, int32_t token) {
+    bool listed = false;
+    for (uint32_t i = 0; i < count; i++)
+        listed |= ids[i] == token;
+    return listed;
 }
 
 /* The index of the last of some rising numbers that is at most `value`, or else 0. */

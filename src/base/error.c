@@ -36,6 +36,10 @@ tks_status tks_report(tks_error *error, tks_status status, const char *format, .
     return status;
 }
 
+tks_status tks_report_null(tks_error *error) {
+    return tks_report(error, TKS_ERROR_ARGUMENT, "a pointer that the call needs is NULL");
+}
+
 tks_status tks_report_no_memory(tks_error *error) {
     return tks_report(error, TKS_ERROR_MEMORY, "out of memory");
 }

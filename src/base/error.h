@@ -10,6 +10,7 @@
 TKS_PRINTF(3) tks_status tks_report(tks_error *error, tks_status status, const char *format, ...);
 tks_status tks_report_list(tks_error *error, tks_status status, const char *format, va_list list);
 tks_status tks_report_no_memory(tks_error *error);
+tks_status tks_report_null(tks_error *error);
 
 /* Gives a reported fault its place in `source`, and appends that to the message. */
 void tks_error_locate(tks_error *error, tks_bytes source, size_t offset);

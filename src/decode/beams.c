@@ -223,10 +223,8 @@ static bool take_best(tks_beams *b, tks_hypothesis *best) {
 /* Gives the next free matcher the state after a continuation, and says whether that is an end. */
 static tks_status extend(tks_beams *b, tks_beam_link link, bool *ends, tks_error *error) {
     tks_matcher *matcher = b->next.matchers[b->next.live_count];
-    *ends = false;
     if (!matcher) {
-        for (size_t i = 0; i < b->options.eos_count; i++)
-            *ends |= b->options.eos_ids[i] == link.token;
+        *ends = tks_is_listed(b->options.eos_ids, (uint32_t)b->options.eos_count, link.token);
         return TKS_OK;
     }
     tks_status status = tks_matcher_assign(matcher, b->now.matchers[link.parent], error);

@@ -29,13 +29,8 @@ static int32_t token_at(const tks_trie *trie, uint32_t node) {
 }
 
 static int32_t token_for(const spelling *s, uint32_t start, uint32_t end) {
-    uint32_t node = 0;
-    for (uint32_t at = start; at < end; at++) {
-        node = tks_trie_child(s->trie, node, (uint8_t)s->bytes[at]);
-        if (!node)
-            return NO_TOKEN;
-    }
-    return token_at(s->trie, node);
+    uint32_t node = tks_trie_descend(s->trie, 0, (const uint8_t *)s->bytes + start, end - start);
+    return node ? token_at(s->trie, node) : NO_TOKEN;
 }
 
 /* Into characters, or the bytes of those that have no token. */

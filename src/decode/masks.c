@@ -72,7 +72,7 @@ tks_status tks_matcher_fill_drafts(tks_matcher *matcher, const int32_t *drafts,
         return tks_report(error, TKS_ERROR_ARGUMENT, "matcher, drafts and masks must not be NULL");
     const tks_vocab *vocab = matcher->grammar->vocab;
     walk w = {matcher, {drafts, parents, (int32_t)count}, masks, words, TKS_OK, error};
-    size_t id_count = vocab->count > vocab->width ? vocab->count : vocab->width;
+    size_t id_count = tks_max(vocab->count, vocab->width);
     w.status = tks_check_draft_count("the number of drafts", count, error);
     if (!w.status)
         w.status = tks_drafts_check(&w.drafts, id_count, error);
@@ -133,7 +133,7 @@ tks_status tks_batch_apply(tks_batch *batch, const tks_logit_rows *logits,
                            const tks_mask_rows *masks, tks_error *error) {
     if (!batch)
         return tks_report(error, TKS_ERROR_ARGUMENT, "batch is NULL");
-    tks_status status = tks_check_masking(logits, masks, error);
+    tks_status status = tks_check_masking(logits, masks, 0, error);
     if (!status)
         tks_pool_run(batch->pool, logits->rows, apply_row,
                      &(tks_batch_call){.logits = logits, .masks = masks});

@@ -3,6 +3,7 @@
  * A step is ordinary decoding that goes on for as long as each token drawn is a draft, since the
  * logits after that draft are then at hand. So plain drafts cannot change what a seed gives, and no
  * position past a refused draft is ever reached. */
+#include "base/bits.h"
 #include "decode/batch.h"
 #include <math.h>
 
@@ -20,8 +21,7 @@ static tks_status advance(tks_batch_row *row, int32_t token) {
     row->committed++;
     if (!row->matcher && row->sampler) {
         const tks_sampler_options *options = &row->sampler->settings.options;
-        for (size_t i = 0; i < options->eos_count; i++)
-            row->finished |= options->eos_ids[i] == token;
+        row->finished |= tks_is_listed(options->eos_ids, (uint32_t)options->eos_count, token);
     }
     return TKS_OK;
 }

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "vocab/vocab.h"
 
-enum { MOST_SLOTS = 65535, MOST_ROLLBACK = 4096 };
+enum { MOST_ROLLBACK = 4096 };
 
 static const tks_device_batch_options defaults = {.size = sizeof defaults,
                                                   .rows = 1,
@@ -35,7 +35,7 @@ static tks_device_batch_options read_options(tks_queue *queue, const tks_vocab *
     tks_queue_check_range(queue, "width", own.width, 1, operations->max_width);
     tks_queue_check_range(queue, "max_drafts", own.max_drafts, 0, TKS_MAX_DRAFTS);
     if (!queue->status)
-        tks_queue_check_range(queue, "rows", own.rows, 1, MOST_SLOTS / (own.max_drafts + 1));
+        tks_queue_check_range(queue, "rows", own.rows, 1, TKS_MOST_BLOCKS_Y / (own.max_drafts + 1));
     tks_queue_check_range(queue, "max_rollback", own.max_rollback, 0, MOST_ROLLBACK);
     tks_queue_check_range(queue, "threads", own.threads, 0, TKS_MAX_THREADS);
     tks_queue_check_range(queue, "max_edits", own.max_edits, 0, operations->max_edits);

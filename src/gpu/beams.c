@@ -14,10 +14,6 @@ struct tks_device_beams {
     size_t record_bytes;
 };
 
-static tks_status report_null(tks_error *error) {
-    return tks_report(error, TKS_ERROR_ARGUMENT, "a pointer that the call needs is NULL");
-}
-
 static void check_search(tks_queue *queue, const tks_beam_options *options,
                          const tks_grammar *grammar, const tks_device_beam_buffers *buffers) {
     const tks_operations *operations = tks_operations_of(queue);
@@ -115,7 +111,7 @@ void tks_device_beams_free(tks_device_beams *beams) {
 
 tks_status tks_device_beams_reset(tks_device_beams *beams, void *stream, tks_error *error) {
     if (!beams)
-        return report_null(error);
+        return tks_report_null(error);
     tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
     tks_device_batch_start(beams->batch, &queue, 0, beams->options.beams, beams->row);
     return queue.status;
@@ -124,7 +120,7 @@ tks_status tks_device_beams_reset(tks_device_beams *beams, void *stream, tks_err
 tks_status tks_device_beams_set_budget(tks_device_beams *beams, size_t max_tokens, void *stream,
                                        tks_error *error) {
     if (!beams)
-        return report_null(error);
+        return tks_report_null(error);
     tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
     tks_packed_row row = beams->row;
     if (!row.grammar)
@@ -141,7 +137,7 @@ tks_status tks_device_beams_set_budget(tks_device_beams *beams, size_t max_token
 tks_status tks_device_beams_step(tks_device_beams *beams, const tks_logit_rows *logits,
                                  void *stream, tks_error *error) {
     if (!beams)
-        return report_null(error);
+        return tks_report_null(error);
     if (logits && logits->rows != beams->options.beams)
         return tks_report(error, TKS_ERROR_ARGUMENT, "logits has %zu rows, but there are %u beams",
                           logits->rows, beams->options.beams);
@@ -154,7 +150,7 @@ tks_status tks_device_beams_step(tks_device_beams *beams, const tks_logit_rows *
 tks_status tks_device_beams_read(tks_device_beams *beams, size_t *live_count,
                                  size_t *finished_count, void *stream, tks_error *error) {
     if (!beams || !live_count || !finished_count)
-        return report_null(error);
+        return tks_report_null(error);
     tks_queue queue = {beams->batch->device, stream, TKS_OK, error};
     tks_queue_forbid_capture(&queue, "reading beams");
     queue.device->driver->download(&queue, beams->record, beams->batch->search.head,
@@ -179,7 +175,7 @@ tks_status tks_device_beams_describe(const tks_device_beams *beams, const void *
                                      size_t index, tks_beam *beam, int32_t *tokens, size_t capacity,
                                      tks_error *error) {
     if (!beams || !record || !beam || (capacity && !tokens))
-        return report_null(error);
+        return tks_report_null(error);
     const tks_beam_options *options = &beams->options;
     const tks_search_head *head = record;
     uint32_t count = live ? head->live_count : head->finished_count;

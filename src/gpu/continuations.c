@@ -69,5 +69,5 @@ uint32_t tks_append_continuations(tks_scope *scope, const tks_grammar *grammar,
                 cell = *link;
         }
     }
-    return tks_capped_cost(bound);
+    return tks_saturate(bound);
 }

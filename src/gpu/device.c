@@ -96,7 +96,7 @@ static tks_status write_masks(const tks_device *device, const tks_logit_rows *lo
                               void *stream, tks_error *error) {
     if (!device)
         return tks_report(error, TKS_ERROR_ARGUMENT, "device is NULL");
-    tks_queue queue = {device, stream, tks_check_masking(logits, masks, error), error};
+    tks_queue queue = {device, stream, tks_check_masking(logits, masks, forbidden, error), error};
     if (queue.status || !logits->rows || !logits->width)
         return queue.status;
     tks_queue_check_logits(&queue, logits);
@@ -115,7 +115,5 @@ tks_status tks_device_apply_mask(const tks_device *device, const tks_logit_rows 
 tks_status tks_device_additive_mask(const tks_device *device, const tks_logit_rows *out,
                                     const tks_mask_rows *masks, float forbidden, void *stream,
                                     tks_error *error) {
-    if (isnan(forbidden))
-        return tks_report(error, TKS_ERROR_ARGUMENT, "forbidden must be a number, not nan");
     return write_masks(device, out, masks, forbidden, true, stream, error);
 }

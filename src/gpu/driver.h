@@ -74,6 +74,8 @@ extern const tks_operations tks_kernel_operations;
 
 /* ---- Drivers ---- */
 
+enum { TKS_MOST_BLOCKS_Y = 65535 }; /* in a launch or a dispatch, on every GPU */
+
 typedef struct tks_launch {
     tks_kernel kernel;
     uint32_t blocks_x, blocks_y;

@@ -13,24 +13,20 @@
 
 #include "sample/job.h"
 
-enum {
-    MOST_BLOCKS_Y = 65535,
-    /* With this many of the small scan's blocks for each core, bytes matter more than latency. */
-    BULK_BLOCKS = 8
-};
+/* With this many of the small scan's blocks for each core, bytes matter more than latency. */
+enum { BULK_BLOCKS = 8 };
 
 void tks_kernel_write_masks(tks_queue *queue, const tks_mask_call *call) {
     const tks_logit_rows *logits = &call->logits;
     size_t size = tks_dtype_size(logits->dtype);
     uint32_t blocks = tks_blocks_for(logits->width, TKS_MASK_BLOCK);
-    for (size_t row = 0; row < logits->rows; row += MOST_BLOCKS_Y) {
+    for (size_t row = 0; row < logits->rows; row += TKS_MOST_BLOCKS_Y) {
         tks_mask_call part = *call;
         part.logits.data = (char *)logits->data + (ptrdiff_t)(row * size) * logits->stride;
         if (part.masks.words)
             part.masks.data += (ptrdiff_t)row * part.masks.stride;
-        size_t rows = logits->rows - row < MOST_BLOCKS_Y ? logits->rows - row : MOST_BLOCKS_Y;
-        tks_queue_launch(queue,
-                         (tks_launch){TKS_KERNEL_write_mask, blocks, (uint32_t)rows, &part, false});
+        uint32_t rows = (uint32_t)tks_min64(logits->rows - row, TKS_MOST_BLOCKS_Y);
+        tks_queue_launch(queue, (tks_launch){TKS_KERNEL_write_mask, blocks, rows, &part, false});
     }
 }
 

@@ -8,6 +8,7 @@
 #include "base/order.h"
 #include "machine/keys.h"
 #include "machine/reach.h"
+#include "machine/table.h"
 
 enum { MOST_WORK = 1 << 25, CURSOR_WORDS = sizeof(tks_cursor) / 4, ROOT_WORDS = 6 };
 
@@ -71,15 +72,11 @@ static position_size size_of_members(bounder *b, tks_words *values, uint64_t out
 }
 
 static const tks_literal *find_key(const uint32_t *program, uint32_t table, const char *name) {
-    const tks_literal *keys = tks_table_literals(program, table);
-    for (uint32_t low = 0, high = program[table]; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        int order = strcmp((const char *)tks_program_text(program, keys[middle].text), name);
-        if (!order)
-            return &keys[middle];
-        *(order < 0 ? &low : &high) = middle + (order < 0);
-    }
-    return NULL;
+    tks_cursor at = {.high = program[table]};
+    while (*name && tks_table_narrow(program, table, &at, (uint8_t)*name))
+        name++;
+    bool found = at.matched && tks_table_is_whole(program, table, &at);
+    return found ? &tks_table_literals(program, table)[at.low] : NULL;
 }
 
 /* Adds the values that may follow a key in any of the objects. "" stands for an undeclared one. */
@@ -136,10 +133,9 @@ static position_size size_in_arrays(bounder *b, tks_words arrays, uint64_t outer
 /* The frames that one container can have at once, which differ in what they have counted. */
 static uint64_t frames_of(const uint32_t *program, uint32_t container) {
     const tks_array_record *array = TKS_RECORD(tks_array_record, program, container);
-    if (array->kind == TKS_RECORD_OBJECT) {
-        uint32_t extra_keys = TKS_RECORD(tks_object_record, program, container)->extra_key_count;
-        return (uint64_t)1 << (extra_keys < 16 ? extra_keys : 16);
-    }
+    const tks_object_record *object = TKS_RECORD(tks_object_record, program, container);
+    if (object->kind == TKS_RECORD_OBJECT)
+        return (uint64_t)1 << tks_min(object->extra_key_count, 16);
     uint32_t hits = array->max_hits == TKS_UNBOUNDED ? array->min_hits : array->max_hits;
     return array->states ? array->prefix_count + (uint64_t)1 : hits ? 2 * (hits + (uint64_t)1) : 1;
 }

@@ -30,8 +30,7 @@ void tks_signatures_init(tks_signatures *signatures, const tks_vocab *vocab) {
             before_key =
                 *at == ',' || *at == '{' || (before_key && tks_is_json_space((uint8_t)*at));
         }
-        signatures->most_brackets =
-            brackets > signatures->most_brackets ? brackets : signatures->most_brackets;
+        signatures->most_brackets = tks_max(signatures->most_brackets, brackets);
     }
 }
 

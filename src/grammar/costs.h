@@ -12,7 +12,7 @@
 #include "grammar/program.h"
 #include "regex/dfa.h"
 
-/* The cost of what the vocabulary cannot spell. No budget is this large. */
+/* The cost of what the vocabulary cannot spell. Sums saturate here, and no budget is as large. */
 #define TKS_INFINITE_COST ((uint64_t)TKS_UNBOUNDED)
 
 typedef struct tks_costs {
@@ -88,10 +88,6 @@ enum {
     TKS_LONGEST_CODE_POINT = 12 /* a surrogate pair, escaped */
 };
 
-TKS_PORTABLE uint32_t tks_capped_cost(uint64_t cost) {
-    return (uint32_t)tks_min64(cost, TKS_INFINITE_COST);
-}
-
 /* Whether each byte that can continue a character, 0x80 to 0xBF, is a token. */
 TKS_PORTABLE bool tks_spells_every_ending(const DEVICE tks_costs *costs) {
     return (costs->byte_tokens[0x80 / 32] & costs->byte_tokens[0xBF / 32]) == ~0U;
@@ -116,7 +112,7 @@ TKS_PORTABLE const DEVICE tks_state_costs *tks_states_of(const DEVICE tks_costs 
 TKS_PORTABLE uint64_t tks_bytewise_cost(const DEVICE tks_state_costs *states,
                                         const DEVICE tks_dfa *dfa, uint64_t needed) {
     uint64_t detour = dfa->flags & TKS_DFA_GAPLESS ? 0 : dfa->state_count;
-    return (uint64_t)states->step_bytes * tks_capped_cost(needed + detour);
+    return (uint64_t)states->step_bytes * tks_saturate(needed + detour);
 }
 
 /* The cost of finishing a live lexeme that is between characters and need not avoid any text,
@@ -136,7 +132,7 @@ TKS_GPU_OUT_OF_LINE uint32_t tks_lexeme_cost(const DEVICE tks_costs *costs, uint
     uint64_t padded = own->padding
                           ? own->tokens_if_padded + (needed - shortest - 1) / own->padding + 1
                           : TKS_INFINITE_COST;
-    return tks_capped_cost(tks_min64(padded, tks_bytewise_cost(states, dfa, needed)));
+    return tks_saturate(tks_min64(padded, tks_bytewise_cost(states, dfa, needed)));
 }
 
 /* The costs of a literal, or of a key's segment, from each byte on. Only the last is 0. */
@@ -164,8 +160,8 @@ TKS_PORTABLE bool tks_is_fixed_member(const DEVICE tks_literal *key) {
 /* A declared key's segment, and its value. */
 TKS_PORTABLE uint32_t tks_member_cost(const DEVICE tks_costs *costs,
                                       const DEVICE tks_literal *key) {
-    return tks_capped_cost((uint64_t)tks_suffixes(costs, key)[0] +
-                           TKS_COSTS(tks_value_costs, costs, key->value)->least);
+    return tks_saturate((uint64_t)tks_suffixes(costs, key)[0] +
+                        TKS_COSTS(tks_value_costs, costs, key->value)->least);
 }
 
 /* The same for an undeclared key of an object. */
@@ -173,8 +169,8 @@ TKS_PORTABLE uint32_t tks_undeclared_cost(const DEVICE tks_costs *costs, uint32_
                                           uint32_t key) {
     const DEVICE tks_container_costs *own = TKS_COSTS(tks_container_costs, costs, object);
     uint32_t value = TKS_RECORD(tks_lexeme_record, costs->program, key)->value;
-    return tks_capped_cost(costs->lists[own->comma] + tks_terminal_cost(costs, key) +
-                           costs->lists[own->colon] + tks_terminal_cost(costs, value));
+    return tks_saturate(costs->lists[own->comma] + tks_terminal_cost(costs, key) +
+                        costs->lists[own->colon] + tks_terminal_cost(costs, value));
 }
 
 #endif

@@ -159,7 +159,7 @@ TKS_PORTABLE uint32_t tks_container_frame(THREAD tks_machine *m, uint32_t parent
     if (m->costs) {
         const DEVICE tks_container_costs *own = tks_container_costs_of(m, frame);
         frame->fixed_cost =
-            tks_capped_cost(tks_cost_after_value(m, parent) + own->required + own->close);
+            tks_saturate(tks_cost_after_value(m, parent) + own->required + own->close);
     }
 #ifndef TKS_NO_HOST_FEATURES
     if (object->kind == TKS_RECORD_OBJECT && object->diagram && !tks_find_moves(m, cell))

@@ -56,7 +56,7 @@ TKS_PORTABLE uint64_t tks_optional_cost(const THREAD tks_machine *m, const DEVIC
         count -= alike;
         taken_up_to = least;
     }
-    return tks_capped_cost(total);
+    return tks_saturate(total);
 }
 
 /* The keys that an object's minimum still asks for, beyond the required ones. */
@@ -87,11 +87,11 @@ TKS_PORTABLE uint64_t tks_missing_members_cost(THREAD tks_machine *m,
     if (optional && !object->diagram)
         total += tks_optional_cost(m, frame, optional, undeclared);
     else if (optional && object->lexeme_count)
-        total += tks_capped_cost(optional * undeclared);
+        total += tks_saturate(optional * undeclared);
 #ifndef TKS_NO_HOST_FEATURES
     total += object->diagram ? tks_diagram_cost(m, frame) : 0;
 #endif
-    return tks_capped_cost(total);
+    return tks_saturate(total);
 }
 
 /* The same for items. It takes hits as early as they are needed and allowed, and misses where those
@@ -117,7 +117,7 @@ TKS_PORTABLE uint64_t tks_missing_items_cost(const THREAD tks_machine *m,
         uint32_t alike = count < array->prefix_count     ? 1
                          : hit && hits < array->min_hits ? array->min_hits - hits
                                                          : array->min_count - count;
-        total = tks_capped_cost(total + alike * (uint64_t)tks_capped_cost(comma + cost));
+        total = tks_saturate(total + alike * (uint64_t)tks_saturate(comma + cost));
         count += alike;
         hits += hit ? alike : 0;
     }

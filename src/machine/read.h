@@ -158,10 +158,8 @@ typedef struct tks_token {
 
 /* A *marker* is a control token that marks alone may spell. */
 TKS_PORTABLE bool tks_is_marker(const THREAD tks_machine *m, uint32_t token) {
-    bool listed = false;
-    for (uint32_t i = 0; i < m->marker_count; i++)
-        listed |= m->program[m->markers + i] == token;
-    return listed;
+    const DEVICE int32_t *markers = TKS_RECORD(int32_t, m->program, m->markers);
+    return tks_is_listed(markers, m->marker_count, (int32_t)token);
 }
 
 /* Emits what the cursor becomes after one. */

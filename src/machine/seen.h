@@ -135,8 +135,7 @@ TKS_PORTABLE uint32_t tks_seen_add(THREAD tks_machine *m, uint32_t set, uint32_t
     uint32_t exhausted_at = tks_exhausted_at(m, leaf);
     for (uint32_t cell = root, node = set; root && cell >= lowest; cell -= TKS_BRANCH_WORDS) {
         DEVICE tks_seen_branch *made = tks_branch_at(m, cell);
-        uint32_t before = tks_exhausted_at(m, node);
-        made->exhausted_at = before < exhausted_at ? before : exhausted_at;
+        made->exhausted_at = tks_min(tks_exhausted_at(m, node), exhausted_at);
         made->sample = leaf;
         made->position = cell == lowest ? position : tks_branch_at(m, node)->position;
         uint32_t side = tks_side_of_leaf(m, leaf, made->position);

@@ -16,10 +16,6 @@ void tks_matcher_options_init(tks_matcher_options *options, size_t size) {
     tks_options_write(options, size, &defaults, sizeof defaults);
 }
 
-static tks_status report_null(tks_error *error) {
-    return tks_report(error, TKS_ERROR_ARGUMENT, "a pointer that the call needs is NULL");
-}
-
 static uint32_t cursor_count(const tks_matcher *matcher) {
     return matcher->position_count ? tks_matcher_now(matcher).first + tks_matcher_now(matcher).count
                                    : 0;
@@ -155,7 +151,7 @@ static tks_status deliver(tks_matcher *matcher, tks_status status, tks_matcher *
 tks_status tks_matcher_new(const tks_grammar *grammar, const tks_matcher_options *options,
                            tks_matcher **matcher, tks_error *error) {
     if (!grammar || !matcher)
-        return report_null(error);
+        return tks_report_null(error);
     tks_matcher *made = allocate(grammar);
     if (!made)
         return deliver(made, tks_report_no_memory(error), matcher);
@@ -198,7 +194,7 @@ tks_status tks_matcher_assign(tks_matcher *matcher, const tks_matcher *model, tk
 
 tks_status tks_matcher_copy(const tks_matcher *matcher, tks_matcher **copy, tks_error *error) {
     if (!matcher || !copy)
-        return report_null(error);
+        return tks_report_null(error);
     tks_matcher *made = allocate(matcher->grammar);
     return deliver(
         made, made ? tks_matcher_assign(made, matcher, error) : tks_report_no_memory(error), copy);
@@ -259,9 +255,9 @@ tks_status tks_matcher_probe(tks_matcher *matcher, int32_t token, tks_error *err
     tks_reader_begin(&matcher->reader, error);
     if (next.terminated)
         return move_to(matcher, next);
-    if (token < 0 || ((uint32_t)token >= vocab->count && (uint32_t)token >= vocab->width))
+    if (token < 0 || (uint32_t)token >= tks_max(vocab->count, vocab->width))
         return tks_report(error, TKS_ERROR_ARGUMENT, "token id %d is outside the vocabulary of %u",
-                          token, vocab->count > vocab->width ? vocab->count : vocab->width);
+                          token, tks_max(vocab->count, vocab->width));
     bool forced = next.forced;
     if (matcher->costs && !forced && !tks_budget_is_ample(matcher))
         forced = tks_mask_is_narrowed(matcher);
@@ -286,7 +282,7 @@ void tks_matcher_unprobe(tks_matcher *matcher, size_t count) {
 
 tks_status tks_matcher_accept(tks_matcher *matcher, int32_t token, tks_error *error) {
     if (!matcher)
-        return report_null(error);
+        return tks_report_null(error);
     if (tks_matcher_now(matcher).terminated)
         return TKS_OK;
     tks_status status = tks_matcher_probe(matcher, token, error);
@@ -298,7 +294,7 @@ tks_status tks_matcher_accept(tks_matcher *matcher, int32_t token, tks_error *er
 tks_status tks_matcher_accept_text(tks_matcher *matcher, const char *text, size_t length,
                                    tks_error *error) {
     if (!matcher || (length && !text))
-        return report_null(error);
+        return tks_report_null(error);
     if (tks_matcher_now(matcher).terminated)
         return TKS_OK;
     tks_reader *reader = &matcher->reader;
@@ -336,7 +332,7 @@ tks_status tks_matcher_accept_text(tks_matcher *matcher, const char *text, size_
 
 tks_status tks_matcher_rollback(tks_matcher *matcher, size_t count, tks_error *error) {
     if (!matcher)
-        return report_null(error);
+        return tks_report_null(error);
     if (count > matcher->undoable)
         return tks_report(error, TKS_ERROR_ARGUMENT,
                           "cannot roll back %zu tokens: %u can be undone, and max_rollback is %u",

@@ -10,7 +10,7 @@ tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks
     if (!data && width > 0)
         return tks_report(error, TKS_ERROR_ARGUMENT, "logits is NULL");
     if ((uintptr_t)data & (tks_dtype_size(dtype) - 1))
-        return tks_report(error, TKS_ERROR_ARGUMENT, "logits are not aligned to their %zu bytes",
+        return tks_report(error, TKS_ERROR_ARGUMENT, "logits are not aligned to their %u bytes",
                           tks_dtype_size(dtype));
     return TKS_OK;
 }

@@ -27,7 +27,9 @@ uint32_t tks_encode_logit(float value, tks_dtype dtype) {
 }
 
 tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *masks,
-                             tks_error *error) {
+                             float forbidden, tks_error *error) {
+    if (isnan(forbidden))
+        return tks_report(error, TKS_ERROR_ARGUMENT, "forbidden must be a number, not nan");
     if (!logits || !masks)
         return tks_report(error, TKS_ERROR_ARGUMENT, "%s is NULL", logits ? "masks" : "logits");
     if (logits->rows == 0)
@@ -48,7 +50,7 @@ tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *
 
 static tks_status write_rows(const tks_logit_rows *logits, const tks_mask_rows *masks,
                              float forbidden, bool additive, tks_error *error) {
-    tks_status status = tks_check_masking(logits, masks, error);
+    tks_status status = tks_check_masking(logits, masks, forbidden, error);
     if (status != TKS_OK || logits->width == 0)
         return status;
     const tks_kernels *kernels = tks_backend_auto()->kernels;
@@ -76,7 +78,5 @@ tks_status tks_apply_mask(const tks_logit_rows *logits, const tks_mask_rows *mas
 
 tks_status tks_additive_mask(const tks_logit_rows *out, const tks_mask_rows *masks, float forbidden,
                              tks_error *error) {
-    if (isnan(forbidden))
-        return tks_report(error, TKS_ERROR_ARGUMENT, "forbidden must be a number, not nan");
     return write_rows(out, masks, forbidden, true, error);
 }

@@ -8,6 +8,7 @@
 #define TKS_SAMPLE_RECIPE_H
 
 #include "base/portable.h"
+#include <toksieve/toksieve.h>
 
 /* ---- Logits, as the bits of an f32 ---- */
 
@@ -29,6 +30,10 @@ TKS_PORTABLE uint32_t tks_bits_of(float value) {
     tks_float_bits both;
     both.value = value;
     return both.bits;
+}
+
+TKS_PORTABLE uint32_t tks_dtype_size(uint32_t dtype) {
+    return dtype == TKS_DTYPE_F32 ? 4 : 2;
 }
 
 TKS_PORTABLE uint32_t tks_widen_bf16(uint32_t code) {

@@ -11,9 +11,9 @@
 /* Checks that `data` can hold rows of this dtype and width. */
 tks_status tks_check_logits(const void *data, tks_dtype dtype, size_t width, tks_error *error);
 
-/* Checks the arguments of tks_apply_mask. */
+/* Checks the arguments of tks_additive_mask, or with any number, of tks_apply_mask. */
 tks_status tks_check_masking(const tks_logit_rows *logits, const tks_mask_rows *masks,
-                             tks_error *error);
+                             float forbidden, tks_error *error);
 
 /* The bits of the dtype's nearest value. */
 uint32_t tks_encode_logit(float value, tks_dtype dtype);

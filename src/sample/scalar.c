@@ -10,10 +10,8 @@
 
 static void scan(tks_job *job) {
     job->top = TKS_NO_KEY;
-    for (uint32_t group = 0; group < job->view.group_count; group++) {
-        uint32_t top = tks_view_group_top(&job->view, group);
-        job->top = top > job->top ? top : job->top;
-    }
+    for (uint32_t group = 0; group < job->view.group_count; group++)
+        job->top = tks_max(job->top, tks_view_group_top(&job->view, group));
 }
 
 static void list_from(tks_job *job, uint32_t floor) {

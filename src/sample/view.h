@@ -7,7 +7,6 @@
 
 #include "sample/recipe.h"
 #include <string.h>
-#include <toksieve/toksieve.h>
 
 typedef struct tks_group {
     const void *logits;
@@ -23,10 +22,6 @@ typedef struct tks_view {
     uint32_t *patch_of; /* for each group, its patch's number from 1, or 0 */
     uint32_t *patches;
 } tks_view;
-
-static inline size_t tks_dtype_size(tks_dtype dtype) {
-    return dtype == TKS_DTYPE_F32 ? 4 : 2;
-}
 
 /* As the bits of an f32. */
 static inline uint32_t tks_load_logit(const void *logits, tks_dtype dtype, size_t index) {
@@ -74,10 +69,8 @@ static inline uint32_t tks_view_key(const tks_view *view, uint32_t token) {
 /* A group's largest key. */
 static inline uint32_t tks_view_group_top(const tks_view *view, uint32_t group) {
     uint32_t top = TKS_NO_KEY;
-    for (uint32_t id = group * TKS_GROUP; id < (group + 1) * TKS_GROUP; id++) {
-        uint32_t key = tks_view_key(view, id);
-        top = key > top ? key : top;
-    }
+    for (uint32_t id = group * TKS_GROUP; id < (group + 1) * TKS_GROUP; id++)
+        top = tks_max(top, tks_view_key(view, id));
     return top;
 }
 

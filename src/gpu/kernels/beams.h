@@ -29,7 +29,8 @@ TKS_DEVICE int32_t tks_make_offer(const DEVICE tks_beam_call *search, uint32_t b
         uint32_t index = tks_count_before(&row, rank, shared);
         int32_t token = (int32_t)tks_id_in(rank);
         tks_beam_candidate offered = {cost + tks_distance(tks_key_in(rank), softmax.top, scale),
-                                      token, tks_is_eos(settings, token)};
+                                      token,
+                                      tks_is_listed(settings->eos_ids, settings->eos_count, token)};
         if (index < search->offer_size)
             search->offers[beam * search->offer_size + index] = offered;
     }

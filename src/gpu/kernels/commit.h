@@ -62,20 +62,14 @@ TKS_DEVICE void tks_set_next_token(const DEVICE tks_device_memory *memory, uint3
         memory->buffers.next_tokens[index] = token;
 }
 
-TKS_DEVICE bool tks_is_eos(const DEVICE tks_row_settings *settings, int32_t token) {
-    bool found = false;
-    for (uint32_t i = 0; i < settings->eos_count; i++)
-        found |= settings->eos_ids[i] == token;
-    return found;
-}
-
 /* Appends a token to a row that takes one, and says whether the row goes on. */
 TKS_DEVICE bool tks_append(const DEVICE tks_device_memory *memory, uint32_t index, int32_t token) {
     DEVICE tks_row_record *row = &memory->rows[index];
     uint32_t length = row->length;
     uint32_t undoable = row->undoable;
     /* With a grammar, `advance` finds the end. */
-    bool ends = row->grammar.kind == TKS_NO_GRAMMAR && tks_is_eos(&row->settings, token);
+    bool ends = row->grammar.kind == TKS_NO_GRAMMAR &&
+                tks_is_listed(row->settings.eos_ids, row->settings.eos_count, token);
     tks_row_tokens(memory, index)[length] = token;
     row->length = length + 1;
     row->undoable = tks_min(undoable + 1, memory->max_rollback);

@@ -33,10 +33,6 @@ typedef struct tks_lane_logits {
     float values[TKS_PER_LANE]; /* TKS_NO_LOGIT where masked; a NaN stays */
 } tks_lane_logits;
 
-TKS_DEVICE uint32_t tks_logit_size(uint32_t dtype) {
-    return dtype == TKS_DTYPE_F32 ? 4 : 2;
-}
-
 /* The view of the call's `index`th row of logits, before its settings have a say. */
 TKS_DEVICE tks_device_view tks_view_of(const DEVICE tks_call *call, uint32_t index,
                                        uint32_t dtype) {
@@ -45,7 +41,7 @@ TKS_DEVICE tks_device_view tks_view_of(const DEVICE tks_call *call, uint32_t ind
     view.memory = memory;
     view.slot = tks_slot_at(call, index);
     view.logits = (const DEVICE char *)call->logits.data +
-                  (ptrdiff_t)index * call->logits.stride * (ptrdiff_t)tks_logit_size(dtype);
+                  (ptrdiff_t)index * call->logits.stride * (ptrdiff_t)tks_dtype_size(dtype);
     view.mask = memory->masks ? tks_slot_mask(memory, view.slot.index) : NULL;
     view.callers_mask =
         call->masks.data ? call->masks.data + (ptrdiff_t)index * call->masks.stride : NULL;
@@ -131,7 +127,7 @@ TKS_DEVICE bool tks_has_quads(const THREAD tks_device_view *view, uint32_t end) 
  * after `first`, which is apart so that compilers make it a constant offset. */
 TKS_DEVICE void tks_load_quads(const THREAD tks_device_view *view, uint32_t first, uint32_t later,
                                THREAD tks_lane_words *raw) {
-    uint32_t size = tks_logit_size(view->dtype);
+    uint32_t size = tks_dtype_size(view->dtype);
     const DEVICE char *address = view->logits + (size_t)first * size;
     TKS_UNROLL
     for (uint32_t i = 0; i < TKS_PER_LANE; i += 4) {
@@ -190,7 +186,7 @@ TKS_DEVICE tks_lane_logits tks_decode_logits(const THREAD tks_device_view *view,
 TKS_DEVICE void tks_prefetch_logits(const THREAD tks_device_view *view, uint32_t first) {
     if (first >= view->width)
         return;
-    tks_prefetch(view->logits + (size_t)first * tks_logit_size(view->dtype));
+    tks_prefetch(view->logits + (size_t)first * tks_dtype_size(view->dtype));
     if (view->mask)
         tks_prefetch(view->mask + first / 32);
 }

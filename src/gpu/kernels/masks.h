@@ -15,7 +15,7 @@ TKS_DEVICE uint32_t tks_select_word(uint32_t word, uint32_t bits, uint32_t size,
 TKS_DEVICE void tks_write_mask_kernel(const DEVICE tks_mask_call *call,
                                       const DEVICE uint32_t *shared) {
     (void)shared;
-    uint32_t size = tks_logit_size(call->logits.dtype);
+    uint32_t size = tks_dtype_size(call->logits.dtype);
     uint32_t each = 16 / size;
     uint32_t all = (1U << each) - 1;
     ptrdiff_t row = tks_block_y();

@@ -239,9 +239,8 @@ static void read_limits(tks_queue *queue) {
     if (limits.maxComputeInvocationsPerWorkgroup < TKS_WGSL_LANES ||
         limits.maxStorageBuffersPerShaderStage < TKS_BIND_COUNT)
         tks_queue_fail(queue, TKS_ERROR_BACKEND, "the WebGPU device is below the default limits");
-    uint64_t most = limits.maxStorageBufferBindingSize;
-    most = limits.maxBufferSize < most ? limits.maxBufferSize : most;
-    gpu->base.max_binding_bytes = most < MOST_BINDING_BYTES ? (uint32_t)most : MOST_BINDING_BYTES;
+    uint64_t most = tks_min64(limits.maxStorageBufferBindingSize, limits.maxBufferSize);
+    gpu->base.max_binding_bytes = (uint32_t)tks_min64(most, MOST_BINDING_BYTES);
     gpu->base.alignment = limits.minStorageBufferOffsetAlignment;
 }
 

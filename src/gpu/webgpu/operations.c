@@ -3,13 +3,11 @@
 #include "base/memory.h"
 #include <string.h>
 
-enum { MOST_ROWS = 65535 };
-
 /* ---- The caller's arrays ---- */
 
 static void bind_logits(tks_queue *queue, tks_wgsl_call *call, const tks_logit_rows *logits) {
     size_t stride = logits->rows > 1 ? (size_t)logits->stride : logits->width;
-    tks_queue_check_range(queue, "the logits' rows", logits->rows, 0, MOST_ROWS);
+    tks_queue_check_range(queue, "the logits' rows", logits->rows, 0, TKS_MOST_BLOCKS_Y);
     tks_queue_check_range(queue, "the logits' width", logits->width, 0, TKS_WGSL_MAX_WIDTH);
     tks_queue_check_range(queue, "the logits' stride", stride, logits->width, INT32_MAX);
     tks_wgsl_bind(queue, call, TKS_BIND_input, logits->data);

@@ -51,7 +51,7 @@ TKS_PORTABLE uint64_t tks_cursor_bound(THREAD tks_machine *m, const THREAD tks_c
             continue;
         }
         if (frame->record == TKS_FRAME_FORK) {
-            missing_at_fork[waiting] = tks_capped_cost(missing);
+            missing_at_fork[waiting] = tks_saturate(missing);
             forks[waiting++] = frame->fork_rest;
         } else {
             missing += tks_container_costs_of(m, frame)->max_missing;

@@ -27,7 +27,7 @@ TKS_PORTABLE void tks_try_later(THREAD tks_machine *m, THREAD uint32_t *top, tks
 
 /* What is left of `budget` after `cost`. Negative if that does not fit. */
 TKS_PORTABLE int64_t tks_after_paying(int64_t budget, uint64_t cost) {
-    return budget - tks_capped_cost(cost);
+    return budget - tks_saturate(cost);
 }
 
 /* ---- Lexemes ---- */

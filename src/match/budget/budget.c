@@ -85,7 +85,7 @@ bool tks_budget_is_ample(tks_matcher *matcher) {
 
 void tks_budget_note_text(tks_matcher *matcher, size_t length) {
     update_longest_prefix(matcher, tks_matcher_now(matcher));
-    matcher->longest_prefix = tks_capped_cost(matcher->longest_prefix + (uint64_t)length);
+    matcher->longest_prefix = tks_saturate(matcher->longest_prefix + (uint64_t)length);
 }
 
 /* Whether the text may have to start with a space that the tokenizer would drop. */

@@ -68,7 +68,7 @@ static uint64_t bound_object(const tks_cost_builder *b, uint32_t record) {
     uint64_t more = object->min_count - tks_min64(object->min_count, object->required_count);
     tks_container_costs *own = container_costs(b, record);
     own->max_missing =
-        tks_capped_cost(own->close + (uint64_t)tks_capped_cost(required) + more * optional);
+        tks_saturate(own->close + (uint64_t)tks_saturate(required) + more * optional);
     return in_key + punctuation_bound(b, object->comma_pad) +
            punctuation_bound(b, object->colon_pad);
 }
@@ -84,12 +84,12 @@ static uint64_t bound_array(const tks_cost_builder *b, uint32_t record) {
     uint64_t items = tks_max64(
         array->min_count, array->min_hits ? (uint64_t)array->prefix_count + array->min_hits : 0);
     uint64_t comma = tks_max64(punctuation_bound(b, array->comma_pad), b->lists.items[own->comma]);
-    uint64_t most = (uint64_t)tks_capped_cost(items) * tks_capped_cost(item + comma);
+    uint64_t most = (uint64_t)tks_saturate(items) * tks_saturate(item + comma);
     for (uint32_t state = 0; array->states && state < b->program[array->states]; state++)
         most = tks_max64(most, b->lists.items[own->states + state]);
     /* What it takes to differ from the earlier items depends on them. */
     own->max_missing =
-        tks_capped_cost(array->flags & TKS_ARRAY_COMPARES ? TKS_INFINITE_COST : own->close + most);
+        tks_saturate(array->flags & TKS_ARRAY_COMPARES ? TKS_INFINITE_COST : own->close + most);
     return comma;
 }
 
@@ -129,7 +129,7 @@ static void raise_value_bound(const tks_cost_builder *b, uint32_t record, bool n
         else if (nested)
             most = tks_max64(most, container_costs(b, part)->max_missing + inner_bound(b, part));
     }
-    own->bound = tks_capped_cost(most);
+    own->bound = tks_saturate(most);
 }
 
 /* The most containers like this that one token opens with a style's marks. To open one inside
@@ -162,7 +162,7 @@ void tks_set_cost_bounds(const tks_cost_builder *b) {
             raise_value_bound(b, *value, pass > 0);
     for (const uint32_t *value = values; *value; value++) {
         tks_value_costs *own = TKS_COSTS(tks_value_costs, b->costs, *value);
-        own->bound = tks_capped_cost(own->bound + in_key + (openings - passes) * max_missing);
+        own->bound = tks_saturate(own->bound + in_key + (openings - passes) * max_missing);
     }
     for (uint32_t i = 0; i < b->containers.count; i++)
         container_costs(b, b->containers.items[i])->bound =

@@ -44,7 +44,7 @@ static uint64_t length_with_more_texts(const tks_cost_builder *b, uint32_t recor
             texts += tks_lexeme_accepts(lexeme, dfa, state, length) ? prefixes[state] : 0;
             for (uint32_t group = 0; group < classes; group++) {
                 uint32_t *next = &longer[tks_dfa_row(dfa, state)[group]];
-                *next = tks_capped_cost(*next + (uint64_t)prefixes[state] * widths[group]);
+                *next = tks_saturate(*next + (uint64_t)prefixes[state] * widths[group]);
             }
             work += 1 + classes;
             tks_spend(b->scope, 1 + classes);
@@ -89,8 +89,8 @@ void tks_set_lexeme_costs(tks_cost_builder *b, uint32_t record, uint64_t taken) 
     if (states->min_padding)
         padded = tks_min64(padded, (uint64_t)states->max_tokens_if_padded +
                                        lexeme->min_length / states->min_padding + 1);
-    own->max_text = tks_capped_cost(tks_max64(states->max_tokens, lexeme->min_length ? padded : 0));
-    own->new_text = tks_capped_cost(tks_new_text_cost(b, record, taken) + own->rest);
+    own->max_text = tks_saturate(tks_max64(states->max_tokens, lexeme->min_length ? padded : 0));
+    own->new_text = tks_saturate(tks_new_text_cost(b, record, taken) + own->rest);
 
     /* An item costs a token a byte while it begins one that the same token has added. */
     uint64_t avoided = lexeme->flags & TKS_LEXEME_DISTINCT ? b->costs->longest_token : 0;
@@ -99,5 +99,5 @@ void tks_set_lexeme_costs(tks_cost_builder *b, uint32_t record, uint64_t taken) 
         bound = tks_max64(bound, TKS_COSTS(tks_lexeme_costs, b->costs, lexeme->value)->bound);
     if (!tks_spells_every_ending(b->costs) || (avoided && states->step_bytes == TKS_INFINITE_COST))
         bound = TKS_INFINITE_COST;
-    own->bound = tks_capped_cost(bound);
+    own->bound = tks_saturate(bound);
 }

@@ -19,7 +19,7 @@ static bool lower_loop_entries(tks_scope *scope, const tks_cfg *cfg, tks_rule_co
         if (!finder->known)
             finder->known = TKS_NEW(scope, tks_known_way, TKS_KNOWN_WAYS);
         finder->work = 0;
-        uint64_t cost = tks_capped_cost(tks_cost_out_of_loop(cfg, costs, finder, state, at->value));
+        uint64_t cost = tks_saturate(tks_cost_out_of_loop(cfg, costs, finder, state, at->value));
         tks_spend(scope, finder->work > TKS_MOST_LOOP_WORK ? UINT64_MAX : finder->work + 64);
         changed |= tks_lower_cost(&costs->to_end[state], cost + costs->to_end[at->exit]);
         costs->rule[state] = costs->rule[at->exit];

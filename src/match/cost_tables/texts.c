@@ -56,13 +56,6 @@ typedef struct state_table {
     tks_state_cost *of;
 } state_table;
 
-/* The node after the letter's bytes, or 0. */
-static uint32_t descend(const tks_trie *trie, uint32_t node, const letter *l) {
-    for (uint32_t i = 0; i < l->length && (node || !i); i++)
-        node = tks_trie_child(trie, node, l->bytes[i]);
-    return node;
-}
-
 static int compare_letters(const void *first, const void *second) {
     const letter *a = first;
     const letter *b = second;
@@ -77,9 +70,9 @@ static letter letter_of(const state_table *t, uint32_t first, uint32_t last) {
     letter l = {.group = tks_dfa_class(t->dfa, first)};
     l.length = tks_spell_in(t->quoted, spellable <= last ? spellable : first, l.bytes);
     l.bytewise = spellable <= last || escaped ? l.length : (uint32_t)TKS_INFINITE_COST;
-    for (uint32_t node = descend(t->trie, 0, &l);
+    for (uint32_t node = tks_trie_descend(t->trie, 0, l.bytes, l.length);
          node && is_token(t->trie, node) && l.repeats < LONGEST_TOKEN; l.repeats++)
-        node = descend(t->trie, node, &l);
+        node = tks_trie_descend(t->trie, node, l.bytes, l.length);
     return l;
 }
 
@@ -126,17 +119,17 @@ static uint64_t cost_from(const state_table *t, uint32_t state, bool padded) {
 static uint32_t cost_through(const state_table *t, uint32_t state, const letter *l, bool padded) {
     state = tks_dfa_row(t->dfa, state)[l->group];
     uint64_t least = l->bytewise + cost_from(t, state, padded);
-    uint32_t node = descend(t->trie, 0, l);
+    uint32_t node = tks_trie_descend(t->trie, 0, l->bytes, l->length);
     for (uint32_t length = 1; node && length <= LONGEST_TOKEN; length++) {
         if (is_token(t->trie, node))
             least = tks_min64(least, 1 + cost_from(t, state, padded));
         l = t->firsts[state];
         if (!l || (padded && t->loops[state]))
             break;
-        node = descend(t->trie, node, l);
+        node = tks_trie_descend(t->trie, node, l->bytes, l->length);
         state = tks_dfa_row(t->dfa, state)[l->group];
     }
-    return tks_capped_cost(least);
+    return tks_saturate(least);
 }
 
 static void set_state_cost(const state_table *t, uint32_t state) {

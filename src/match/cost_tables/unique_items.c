@@ -41,7 +41,7 @@ static bool has_enough_items(void *context, uint64_t extra_cost) {
         tks_cursor start = before_item(&reader->machine, j);
         enough =
             start.frame &&
-            tks_new_item_fits(reader, &start, tks_capped_cost(j->cheapest + extra_cost), &j->found);
+            tks_new_item_fits(reader, &start, tks_saturate(j->cheapest + extra_cost), &j->found);
         tks_spend(j->scope, j->scope->work_left - (uint64_t)reader->work_left);
     } while (tks_reader_retry(reader));
     tks_check(j->scope, reader->status);

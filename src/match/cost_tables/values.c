@@ -32,7 +32,7 @@ static void set_texts(tks_cost_builder *b, uint32_t record);
 /* The cost of a mark that ends a value or comes between members, or 0 for none. */
 static uint32_t price_closer(tks_cost_builder *b, uint32_t record) {
     set_texts(b, record);
-    return tks_capped_cost(tks_closer_cost(b->costs, record));
+    return tks_saturate(tks_closer_cost(b->costs, record));
 }
 
 static void set_lexeme(tks_cost_builder *b, uint32_t record, uint64_t taken) {
@@ -75,7 +75,7 @@ static uint32_t list_json_key(tks_cost_builder *b, const tks_object_record *obje
     text[brace] = '{';
     uint64_t as_first =
         tks_text_cost(b->trie, text + brace, b->segment.count - brace, suffixes + brace);
-    suffixes[0] = tks_capped_cost(tks_max64(suffixes[0], as_first + comma - 1));
+    suffixes[0] = tks_saturate(tks_max64(suffixes[0], as_first + comma - 1));
     return list;
 }
 
@@ -84,7 +84,7 @@ static uint32_t list_json_key(tks_cost_builder *b, const tks_object_record *obje
 static uint32_t list_raw_key(tks_cost_builder *b, uint32_t comma, const tks_literal *key) {
     uint32_t list = tks_new_cost_list(b, 1);
     tks_list_suffix_costs(b, tks_program_text(b->program, key->text + 1), key->length - 2);
-    b->lists.items[list] = tks_capped_cost((uint64_t)comma + b->lists.items[list + 1]);
+    b->lists.items[list] = tks_saturate((uint64_t)comma + b->lists.items[list + 1]);
     return list;
 }
 
@@ -94,7 +94,7 @@ static void set_punctuation(tks_cost_builder *b, uint32_t record) {
     tks_container_marks marks = container->marks;
     tks_container_costs *own = TKS_COSTS(tks_container_costs, b->costs, record);
     TKS_PUSH(b->scope, b->containers, record);
-    own->close = tks_capped_cost((uint64_t)price_closer(b, marks.close) + !marks.first);
+    own->close = tks_saturate((uint64_t)price_closer(b, marks.close) + !marks.first);
     uint32_t more = price_closer(b, marks.more);
     own->comma =
         marks.first ? tks_new_cost_list(b, 1) : list_punctuation(b, ',', container->comma_pad);
@@ -113,7 +113,7 @@ static void set_undeclared_key(tks_cost_builder *b, const tks_object_record *obj
     /* Its cost once 16, 256, 4,096 and so on other keys have come. */
     for (uint32_t step = 0, cost = 0; step < TKS_KEY_COUNT_STEPS; step++) {
         uint64_t taken = tks_min64(declared + ((uint64_t)16 << 4 * step), INT32_MAX);
-        cost = tks_capped_cost(tks_max64(cost, tks_new_text_cost(b, key, taken)));
+        cost = tks_saturate(tks_max64(cost, tks_new_text_cost(b, key, taken)));
         b->lists.items[list + step] = cost;
     }
 }
@@ -182,7 +182,7 @@ static void set_array(tks_cost_builder *b, uint32_t record) {
         uint64_t spellings = tks_is_string(tks_lexeme_at(b->m, lexeme)) ? 1 : 2;
         uint64_t marks =
             costliest_opener(b, value->marks) + TKS_COSTS(tks_lexeme_costs, b->costs, lexeme)->rest;
-        own->item = tks_capped_cost(tks_max64(
+        own->item = tks_saturate(tks_max64(
             own->item, marks + tks_new_text_cost(b, lexeme, spellings * (array->min_count - 1))));
     }
 }
@@ -225,7 +225,7 @@ static void set_mark(tks_cost_builder *b, uint32_t record) {
     own->suffixes = list_marked_text(b, mark->text, mark->length);
     if (mark->flags & TKS_MARK_REPEATS_KEY)
         b->lists.items[own->suffixes] = repeated_key_cost(b);
-    own->literals = tks_capped_cost(set_literals(b, mark->literals));
+    own->literals = tks_saturate(set_literals(b, mark->literals));
     for (uint32_t i = 0; i < mark->next_count; i++)
         set_texts(b, TKS_AFTER(uint32_t, mark)[i]);
 }
@@ -246,7 +246,7 @@ static void set_texts(tks_cost_builder *b, uint32_t record) {
 static void set_value(tks_cost_builder *b, uint32_t record) {
     const tks_value_record *value = tks_value_at(b->m, record);
     TKS_COSTS(tks_value_costs, b->costs, record)->least =
-        tks_capped_cost(set_literals(b, value->literals));
+        tks_saturate(set_literals(b, value->literals));
     set_texts(b, value->marks);
     for (uint32_t i = 0; i < value->choice_count; i++)
         set_texts(b, TKS_AFTER(uint32_t, value)[i]);
@@ -260,7 +260,7 @@ static uint32_t required_cost(const tks_cost_builder *b, const tks_object_record
     tks_spend(b->scope, b->program[object->keys]);
     for (const tks_literal *key = keys; key < keys + b->program[object->keys]; key++)
         total += tks_is_fixed_member(key) ? tks_member_cost(b->costs, key) : 0;
-    return tks_capped_cost(total);
+    return tks_saturate(total);
 }
 
 /* Only the ways with the fewest items count, so that no maximum stands in the way. */

@@ -125,7 +125,7 @@ static inline uint32_t tks_lazy_config_cost(const tks_lazy *lazy, tks_config con
     uint64_t own = config.record
                        ? tks_lexeme_cost(lazy->costs, config.record, config.state, config.length)
                        : 0;
-    return tks_capped_cost(own + tks_cell_cost(lazy->heap.words + config.continuation));
+    return tks_saturate(own + tks_cell_cost(lazy->heap.words + config.continuation));
 }
 
 static inline const tks_lexeme_record *tks_lazy_lexeme(const tks_lazy *lazy, uint32_t record) {

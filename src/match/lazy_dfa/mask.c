@@ -165,7 +165,7 @@ static tks_lazy_state step_pending(walker *w, tks_head_place at, uint32_t *cost)
         if ((next & TKS_STATE_LIVE) && is_spellable(w, at.pending, spans[0], range))
             least = tks_min64(least, tks_lazy_cost(w->lazy, next));
     }
-    *cost = tks_capped_cost(least + (at.pending >> 24 & 15));
+    *cost = tks_saturate(least + (at.pending >> 24 & 15));
     return flags;
 }
 

@@ -40,7 +40,7 @@ static const projected *find(const tks_lazy *lazy, const tks_projection *project
 
 static void add_omission(tks_omission *sum, uint32_t any, uint64_t cost) {
     sum->any |= any;
-    sum->cost = cost > sum->cost ? tks_capped_cost(cost) : sum->cost;
+    sum->cost = cost > sum->cost ? tks_saturate(cost) : sum->cost;
 }
 
 static uint32_t layers_below(uint32_t layers) {

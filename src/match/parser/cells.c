@@ -225,8 +225,7 @@ static uint64_t cost_to_goal(tks_cells *cells, uint32_t state, tks_counter at, u
         return tks_cost_to_goal(&cells->cfg, cells->costs, state, at.need, goal);
     const tks_loop_state *in_loop = tks_cfg_loop_state(&cells->cfg, state);
     uint64_t own = tks_cells_way_out(cells, state, tks_counter_value(in_loop, at));
-    return tks_capped_cost(own) +
-           tks_cost_to_goal(&cells->cfg, cells->costs, in_loop->exit, 0, goal);
+    return tks_saturate(own) + tks_cost_to_goal(&cells->cfg, cells->costs, in_loop->exit, 0, goal);
 }
 
 uint32_t tks_cells_write(tks_cells *cells, uint32_t first, uint32_t symbol) {

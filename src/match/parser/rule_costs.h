@@ -16,7 +16,7 @@ typedef struct tks_rule_costs {
 
 /* From a state, where a repeat needs `need` more copies, to the end of its rule. */
 static inline uint64_t tks_cost_to_end(const tks_rule_costs *costs, uint32_t state, uint32_t need) {
-    return tks_capped_cost(costs->to_end[state] + (uint64_t)need * costs->copy[state]);
+    return tks_saturate(costs->to_end[state] + (uint64_t)need * costs->copy[state]);
 }
 
 /* The same to the end of `goal`. */

@@ -157,7 +157,7 @@ static uint32_t tries_for_class(const search *s, const tks_cursor *c) {
 
 static void try_code_points(search *s, const tks_cursor *c, int64_t budget) {
     const tks_dfa *dfa = s->m->dfas[tks_lexeme_of(s->m, c)->automaton];
-    int64_t for_text = PAY(s, budget, tks_capped_cost(tks_cost_after_lexeme(s->m, c)));
+    int64_t for_text = PAY(s, budget, tks_saturate(tks_cost_after_lexeme(s->m, c)));
     uint32_t tries = s->items ? tries_for_class(s, c) : 0;
     uint32_t taken[256]; /* the code points of each class that a search for items has tried */
     if (s->items)

@@ -62,6 +62,14 @@ TKS_PORTABLE uint32_t tks_trie_child(const tks_trie *trie, uint32_t node, uint8_
     return tks_find_label(trie->labels, trie->nodes[node].first_child,
                           trie->nodes[node + 1].first_child, label);
 }
+
+/* The node that these labels lead to, or 0. */
+TKS_PORTABLE uint32_t tks_trie_descend(const tks_trie *trie, uint32_t node, const uint8_t *labels,
+                                       uint32_t length) {
+    for (uint32_t i = 0; i < length && (node || !i); i++)
+        node = tks_trie_child(trie, node, labels[i]);
+    return node;
+}
 #endif
 
 #endif
