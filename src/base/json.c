@@ -14,7 +14,7 @@ const tks_json *tks_json_find(const tks_json *object, tks_bytes key) {
 }
 
 const tks_json *tks_json_get(const tks_json *object, const char *key) {
-    return tks_json_find(object, (tks_bytes){key, strlen(key)});
+    return tks_json_find(object, tks_bytes_of(key));
 }
 
 const tks_json *tks_json_given(const tks_json *object, const char *key) {
@@ -42,15 +42,10 @@ const char *tks_json_kind_name(tks_json_kind kind) {
 static const tks_json *item_around(const tks_json *container, uint32_t offset) {
     if (container->kind < TKS_JSON_ARRAY)
         return NULL;
-    uint32_t low = 0;
-    for (uint32_t high = container->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (container->items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &container->items[low - 1] : NULL;
+    const tks_json *item = container->items;
+    for (uint32_t count = container->count; count > 1; count -= count / 2)
+        item += item[count / 2].offset <= offset ? count / 2 : 0;
+    return container->count && item->offset <= offset ? item : NULL;
 }
 
 void tks_json_pointer(const tks_json *root, const tks_json *value, char *pointer, size_t size) {

@@ -1,7 +1,6 @@
 /* The JSON syntax of RFC 8259, without recursion. A string without escapes is not copied. */
 #include "base/json_reader.h"
 
-#include "base/bits.h"
 #include "base/chars.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -35,10 +34,9 @@ static const char *known_mistake(tks_bytes rest) {
         {"False", "False is spelled false"},
         {"None", "None is spelled null"},
     };
-    for (size_t i = 0; i < TKS_COUNT_OF(mistakes); i++) {
-        if (tks_bytes_start_with(rest, (tks_bytes){mistakes[i].start, strlen(mistakes[i].start)}))
+    for (size_t i = 0; i < TKS_COUNT_OF(mistakes); i++)
+        if (tks_bytes_start_with(rest, tks_bytes_of(mistakes[i].start)))
             return mistakes[i].cause;
-    }
     return NULL;
 }
 
@@ -293,11 +291,6 @@ HOT bool advance(const tks_json_reader *reader, const char **cursor, tks_json_wa
     return true;
 }
 
-static _Noreturn void fail_too_deep(const tks_json_reader *reader, uint32_t offset) {
-    tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, offset,
-                "JSON nesting is" TKS_TOO_DEEP(reader->scope));
-}
-
 /* Moves the items of pending[open] into the arena, and returns the container around it, whose
  * index an open container keeps in its count. */
 HOT uint32_t close_container(tks_json_reader *reader, uint32_t open, bool keep) {
@@ -327,7 +320,8 @@ HOT void take_value(tks_json_reader *reader, bool keep) {
         int first = peek(reader, at);
         if (first == '{' || first == '[') {
             if (++depth > reader->scope->limits.nesting)
-                fail_too_deep(reader, value->offset);
+                tks_fail_at(reader->scope, TKS_ERROR_LIMIT, reader->source, value->offset,
+                            "JSON nesting is" TKS_TOO_DEEP(reader->scope));
             value->kind = walk.kind = first == '{' ? TKS_JSON_OBJECT : TKS_JSON_ARRAY;
             value->count = open;
             open = reader->pending.count++;

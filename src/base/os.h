@@ -16,6 +16,7 @@ typedef struct tks_os_thread {
 } tks_os_thread;
 #define TKS_MUTEX_INIT NULL
 #define TKS_CONDVAR_INIT NULL
+#define TKS_PATH_SEPARATOR "\\"
 #else
 #include <pthread.h>
 typedef pthread_mutex_t tks_mutex;
@@ -23,6 +24,7 @@ typedef pthread_cond_t tks_condvar;
 typedef pthread_t tks_os_thread;
 #define TKS_MUTEX_INIT ((tks_mutex)PTHREAD_MUTEX_INITIALIZER)
 #define TKS_CONDVAR_INIT ((tks_condvar)PTHREAD_COND_INITIALIZER)
+#define TKS_PATH_SEPARATOR "/"
 #endif
 
 void tks_mutex_lock(tks_mutex *mutex);
@@ -51,12 +53,6 @@ int32_t tks_process_id(void);
 
 /* At most 256 bytes. False if the system gives none. */
 bool tks_system_random(void *bytes, size_t count);
-
-#ifdef _WIN32
-#define TKS_PATH_SEPARATOR "\\"
-#else
-#define TKS_PATH_SEPARATOR "/"
-#endif
 
 /* Paths are UTF-8 on Windows too. The size of a pipe is UINT64_MAX. NULL with errno. */
 FILE *tks_open_for_reading(const char *path, uint64_t *size);

@@ -1,6 +1,7 @@
 #include "base/scope.h"
 
 #include "base/memory.h"
+#include "base/portable.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -181,8 +182,7 @@ void tks_defer(tks_scope *scope, void (*release)(void *), void *object) {
 
 void *tks_reserve(tks_scope *scope, size_t count, size_t size) {
     size_t bytes;
-    if (tks_mul_overflows(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        tks_fail_no_memory(scope);
+    tks_check_memory(scope, !tks_mul_overflows(count, size, &bytes) && bytes <= SIZE_MAX / 2);
     tks_spend(scope, bytes / 8);
     bytes = (bytes + 7) & ~(size_t)7;
     tks_spend_memory(scope, bytes);
@@ -227,12 +227,9 @@ tks_bytes tks_format(tks_scope *scope, const char *format, ...) {
 
 void *tks_vec_grow(tks_scope *scope, void *items, uint32_t count, uint32_t *capacity, size_t extra,
                    size_t size) {
-    size_t wanted = (size_t)count + (extra > count ? extra : count);
-    if (wanted < 4)
-        wanted = 4;
-    if (wanted > UINT32_MAX)
-        tks_fail_no_memory(scope);
-    void *grown = tks_reserve(scope, wanted, size);
+    uint64_t wanted = tks_max64(4, count + tks_max64(extra, count));
+    tks_check_memory(scope, wanted <= UINT32_MAX);
+    void *grown = tks_reserve(scope, (size_t)wanted, size);
     *capacity = (uint32_t)wanted;
     return count ? memcpy(grown, items, count * size) : grown;
 }

@@ -2,7 +2,7 @@
 #ifndef TKS_REPLY_REPLY_H
 #define TKS_REPLY_REPLY_H
 
-#include "reply/tagged_reader.h"
+#include "reply/arguments.h"
 
 /* JSON's escapes make a text up to six times as long, and offsets have 32 bits. */
 #define TKS_MAX_REPLY_BYTES (256U << 20)

@@ -1,4 +1,4 @@
-#include "reply/tagged_reader.h"
+#include "reply/arguments.h"
 
 /* A closer is compared again after each piece, so one that holds a key must stay short. */
 enum { MAX_KEY_IN_CLOSER = 1024 };

@@ -1,4 +1,4 @@
-#include "reply/value_reader.h"
+#include "reply/arguments.h"
 
 enum { ARRAY = '[', JSON_OBJECT = '{', STYLED_OBJECT = 'S' };
 

@@ -92,7 +92,7 @@ static void allow_inside(tks_lazy *lazy, tks_config config, tks_word_alphabet al
             sure = at->length - 1;
             break;
         }
-        most_cost = cost > most_cost ? cost : most_cost;
+        most_cost = tks_max(most_cost, cost);
         sure = tks_min(sure, lexeme->max_length - config.length - tks_dfa_shortest(dfa, at->state));
     }
     allow(summary, (tks_word_lengths)(((uint64_t)1 << sure) - 1), most_cost);
@@ -234,7 +234,7 @@ static void follow_words(tks_lazy *lazy, tks_lazy_state state, tks_word_alphabet
         for (uint32_t i = 0; i < next.count; i++) {
             uint32_t cost = tks_lazy_cost(lazy, next.states[i]);
             allowed += cost <= limit;
-            most_cost = cost > most_cost ? cost : most_cost;
+            most_cost = tks_max(most_cost, cost);
             repeats = repeats && contains(&at, next.states[i]);
         }
         done = repeats || !next.count ? ~(length - 1) : length;

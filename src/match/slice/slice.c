@@ -234,10 +234,8 @@ static void make_tails(slice_draft *draft, const bool *heads, tks_slice *slice) 
 }
 
 static bool has_unusual_escape(tks_bytes piece) {
-    for (size_t at = 1; at < piece.length; at++)
-        if (piece.data[at - 1] == '\\' && (piece.data[at] == 'u' || piece.data[at] == '/'))
-            return true;
-    return false;
+    return tks_bytes_contain(piece, TKS_LITERAL("\\u")) ||
+           tks_bytes_contain(piece, TKS_LITERAL("\\/"));
 }
 
 static void note_leads(tks_slicer *slicer, tks_slice *slice) {

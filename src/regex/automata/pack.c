@@ -127,8 +127,7 @@ static tks_dfa *pack(const packer *self) {
     map_code_points(self, &header, ranges, ranges + most_ranges);
     size_t range_bytes = header.range_count * sizeof(uint32_t);
     size_t bytes = sizeof header + (size_t)count * (width + 2) * sizeof(uint32_t) + 2 * range_bytes;
-    if (bytes > UINT32_MAX)
-        tks_fail_no_memory(scope);
+    tks_check_memory(scope, bytes <= UINT32_MAX);
     header.size = (uint32_t)bytes;
     tks_dfa *dfa = tks_reserve(scope, bytes, 1);
     *dfa = header;

@@ -1,5 +1,6 @@
 #include "vocab/files/token_encoding.h"
 
+#include "base/text.h"
 #include "base/utf8.h"
 
 /* In GPT-2's alphabet a visible Latin-1 character stands for itself, and the other 68 bytes take
@@ -45,13 +46,10 @@ static tks_bytes restore_spaces(tks_scope *scope, tks_bytes text, tks_bytes mark
     char *bytes = tks_reserve(scope, text.length, 1);
     size_t length = 0;
     for (size_t at = 0; at < text.length;) {
-        if (text.data[at] == *mark.data && text.length - at >= mark.length &&
-            memcmp(text.data + at, mark.data, mark.length) == 0) {
-            bytes[length++] = ' ';
-            at += mark.length;
-        } else {
-            bytes[length++] = text.data[at++];
-        }
+        bool is_mark =
+            text.data[at] == *mark.data && tks_bytes_start_with(tks_bytes_from(text, at), mark);
+        bytes[length++] = (char)(is_mark ? ' ' : text.data[at]);
+        at += is_mark ? mark.length : 1;
     }
     return (tks_bytes){bytes, length};
 }
@@ -70,7 +68,7 @@ static int digit_value(char digit) {
         return digit - 'A';
     if (digit >= 'a' && digit <= 'z')
         return digit - 'a' + 26;
-    if (digit >= '0' && digit <= '9')
+    if (tks_is_digit(digit))
         return digit - '0' + 52;
     if (digit == '+')
         return 62;
