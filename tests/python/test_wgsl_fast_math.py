@@ -27,7 +27,7 @@ def differences(request, require, tmp_path):
     compiler = shutil.which(request.param)
     require(compiler, f"{request.param} is missing")
     command = [compiler, "-std=c++17", "-O2", f"-I{ROOT / 'src'}", f"-I{tmp_path}"]
-    command.append(ROOT / "tests/webgpu/fast_math.cpp")
+    command += [f"-I{ROOT / 'include'}", ROOT / "tests/webgpu/fast_math.cpp"]
 
     def run(*arguments):
         return subprocess.check_output(arguments, cwd=tmp_path, text=True)
