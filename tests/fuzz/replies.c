@@ -5,6 +5,7 @@
 #include "base/json_reader.h"
 #include "base/utf8.h"
 #include "reply/reply.h"
+#include <stdlib.h>
 
 static const char default_tools[] =
     "{\"tools\":[{\"name\":\"now\"},"
