@@ -254,6 +254,11 @@ static void add_cumulative_masks(tks_word_index *index, tks_vocab_builder *memor
     }
 }
 
+static void *keep(tks_vocab_builder *memory, const void *items, size_t count, size_t size) {
+    void *kept = tks_vocab_alloc(memory, count, size);
+    return count ? memcpy(kept, items, count * size) : kept;
+}
+
 tks_word_index *tks_word_index_new(tks_vocab_builder *memory, const tks_trie *whole,
                                    tks_trie_key *keys) {
     tks_word_index *index = tks_vocab_alloc(memory, 1, sizeof *index);
@@ -261,22 +266,23 @@ tks_word_index *tks_word_index_new(tks_vocab_builder *memory, const tks_trie *wh
     tks_unicode_add_property(b.scope, &b.letters, TKS_LITERAL("L"), false);
     tks_charset_tidy(b.scope, &b.letters);
     const tks_trie *heads = sort_by_head(&b, whole, keys);
-    /* Room for the worst case: pages that nothing reaches are never touched. */
+    /* Scratch for the worst case, of which only what is used is kept. */
     size_t tokens = whole->item_count;
-    index->heads = tks_vocab_alloc(memory, heads->node_count + tokens + 1, sizeof *index->heads);
-    index->groups = tks_vocab_alloc(memory, tokens + 1, sizeof *index->groups);
-    index->nodes = tks_vocab_alloc(memory, b.letter_count, sizeof *index->nodes);
+    index->heads = tks_reserve(b.scope, heads->node_count + tokens + 1, sizeof *index->heads);
+    index->groups = tks_reserve(b.scope, tokens + 1, sizeof *index->groups);
+    index->nodes = tks_reserve(b.scope, b.letter_count, sizeof *index->nodes);
     index->bounds = tks_vocab_alloc(memory, 2 * tokens, sizeof *index->bounds);
     index->tokens = tks_vocab_alloc(memory, tokens, sizeof *index->tokens);
     index->mask_words = b.vocab->words;
     add_heads(&b, heads);
+    index->heads = keep(memory, index->heads, index->head_count + 1, sizeof *index->heads);
+    index->groups = keep(memory, index->groups, b.group_count + 1, sizeof *index->groups);
+    index->nodes = keep(memory, index->nodes, b.node_count, sizeof *index->nodes);
     add_cumulative_masks(index, memory);
     for (uint32_t kind = 0; kind < TKS_WORD_KINDS; kind++) {
         for (uint32_t part = 0; part < TKS_WORD_PARTS; part++) {
             tks_words list = b.alphabets[kind][part];
-            uint32_t *rising = tks_vocab_alloc(memory, list.count, sizeof *rising);
-            for (uint32_t i = 0; i < list.count; i++)
-                rising[i] = list.items[i];
+            uint32_t *rising = keep(memory, list.items, list.count, sizeof *rising);
             index->alphabets[kind][part] =
                 (tks_code_points){rising, tks_sort_unique(b.scope, rising, list.count)};
         }
