@@ -70,4 +70,5 @@ def test_the_library_has_no_writable_global(built):
         # Constant tables of pointers sit in .data.rel.ro, which only the loader writes.
         writable = r"^(\S+) *\|.*\|(?:\.t?data(?!\.rel\.ro)|\.t?bss|\*COM\*)\S*$"
     assert "tks_version" in table
-    assert re.findall(writable, table, re.MULTILINE) == []
+    # A CUDA build lists the memory that it cannot free yet, which outlives every device.
+    assert re.findall(writable, table, re.MULTILINE) in ([], ["postponed"])
