@@ -71,4 +71,5 @@ def test_the_library_has_no_writable_global(built):
         writable = r"^(\S+) *\|.*\|(?:\.t?data(?!\.rel\.ro)|\.t?bss|\*COM\*)\S*$"
     assert "tks_version" in table
     # A CUDA build lists the memory that it cannot free yet, which outlives every device.
-    assert re.findall(writable, table, re.MULTILINE) in ([], ["postponed"])
+    expected = ["postponed"] if "[driver.c.o]" in table else []
+    assert re.findall(writable, table, re.MULTILINE) == expected
