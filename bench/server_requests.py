@@ -95,7 +95,15 @@ class Reply:
 class Client:
     def __init__(self, url: str) -> None:
         """`url` is the server's address, without /v1."""
-        self.api = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0, timeout=1800)
+        self.api = openai.OpenAI(
+            base_url=f"{url}/v1",
+            api_key="none",
+            max_retries=0,
+            timeout=1800,
+            # llama-server promises keep-alive and then closes the connection after a stream, or
+            # after any reply that a router forwards. A request that reused it could be lost.
+            default_headers={"Connection": "close"},
+        )
         served = self.api.models.list().data[0]
         self.model, self.owner = served.id, served.owned_by
 
