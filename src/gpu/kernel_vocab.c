@@ -24,7 +24,6 @@ static uint32_t append_masks(tks_scope *scope, tks_words *words, const tks_vocab
     masks[TKS_MASK_TEXT] = vocab->index->text;
     masks[TKS_MASK_BACKSLASH] = vocab->index->with_backslash;
     masks[TKS_MASK_LEADING_SPACE] = vocab->index->space_first;
-    masks[TKS_MASK_PAST_COMMA] = vocab->index->past_comma;
     masks[TKS_MASK_CUT_SHORT] = vocab->index->cut_short;
     uint32_t *with[TKS_MASK_COUNT - TKS_MASK_WITH];
     for (uint32_t kind = 0; kind < TKS_MASK_COUNT - TKS_MASK_WITH; kind++)

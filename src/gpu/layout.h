@@ -31,7 +31,6 @@ enum {
     TKS_MASK_TEXT,
     TKS_MASK_BACKSLASH,
     TKS_MASK_LEADING_SPACE,
-    TKS_MASK_PAST_COMMA,
     TKS_MASK_CUT_SHORT,
     TKS_MASK_WITH, /* and up: the tokens with a kind of byte, after any leading space */
     TKS_MASK_COUNT = TKS_MASK_WITH + 98

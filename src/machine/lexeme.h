@@ -44,8 +44,13 @@ TKS_GPU_OUT_OF_LINE bool tks_lexeme_begin(THREAD tks_machine *m, uint32_t spacin
         cursor->high = m->program[tks_object_of(m, frame)->keys];
         cursor->matched = cursor->high != 0;
     }
-    uint32_t matches = differs ? tks_seen_narrow(m, tks_own_set(m, frame), 0, record) : 0;
-    cursor->prefix = keeps_text ? tks_prefix_new(m, 0, matches, 0, 0) : 0;
+    uint32_t seen = differs ? tks_own_set(m, frame) : 0;
+    if (tks_set_is_unknown(m, seen)) {
+        m->lacked_text = true;
+        return false;
+    }
+    cursor->prefix =
+        keeps_text ? tks_prefix_new(m, 0, tks_seen_narrow(m, seen, 0, record), 0, 0) : 0;
 #ifndef TKS_NO_HOST_FEATURES
     if ((lexeme->flags & TKS_LEXEME_COMPARED) && cursor->prefix)
         ((tks_text_prefix *)(m->heap.words + cursor->prefix))->earlier =
@@ -92,12 +97,16 @@ TKS_GPU_OUT_OF_LINE bool tks_lexeme_end(THREAD tks_machine *m, const THREAD tks_
         return false;
     /* The frame's next set. A key that need not differ is kept alone, for a closer to repeat. */
     uint32_t seen = is_key && !(lexeme->flags & TKS_LEXEME_REPEATED) ? tks_own_set(m, frame) : 0;
-    if (cursor->prefix && (is_key || !compared)) {
-        seen = tks_must_differ(m, lexeme, frame)
-                   ? tks_remember(m, cursor->prefix, tks_is_string(lexeme), frame,
-                                  tks_own_set(m, frame))
-                   : tks_text_new(m, cursor->prefix, tks_prefix_at(m, cursor->prefix)->length,
-                                  cursor->record);
+    bool differs = tks_must_differ(m, lexeme, frame);
+    if ((cursor->prefix || differs) && (is_key || !compared)) {
+        if (!cursor->prefix)
+            seen = tks_leaf_new(m, 0, 0); /* see tks_set_is_unknown */
+        else if (differs)
+            seen = tks_remember(m, cursor->prefix, tks_is_string(lexeme), frame,
+                                tks_own_set(m, frame));
+        else
+            seen = tks_text_new(m, cursor->prefix, tks_prefix_at(m, cursor->prefix)->length,
+                                cursor->record);
         if (!seen)
             return false;
     }

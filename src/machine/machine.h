@@ -121,7 +121,7 @@ typedef struct tks_machine {
 
     bool cursors_full; /* a result did not fit; like heap.full, this voids the call */
     bool too_long;     /* a text that must be remembered is larger than a cell */
-    bool lacked_key;   /* a step needed the text of a key that was taken to be new */
+    bool lacked_text;  /* a step needed a text that a mask walk has left out: see mask_rules.h */
 
     /* What the program has: */
     bool styled;                    /* marks */

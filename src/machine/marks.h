@@ -166,7 +166,7 @@ TKS_PORTABLE void tks_step_mark(THREAD tks_machine *m, tks_cursor cursor, uint8_
     uint8_t next;
     if (mark->flags & TKS_MARK_REPEATS_KEY) {
         length = tks_repeated_key(m, &cursor, &next);
-        m->lacked_key |= !length;
+        m->lacked_text |= !length;
         if (!length)
             return;
     } else if (length && byte == '\n' && tks_takes_newline(m, &cursor)) {

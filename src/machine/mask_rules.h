@@ -63,8 +63,10 @@ TKS_PORTABLE bool tks_fits_length(const THREAD tks_machine *m, tks_cursor cursor
 
 /* ---- A slice's tails ----
  *
- * They are walked as if the lexeme's text were new. A token after which it may instead be a
- * declared key or a seen text is *doubtful*: it must be read in full from the position. */
+ * They are walked as if the lexeme's text were new, and without that text. Two kinds of token must
+ * then be read in full from the position. One is *doubtful*: the text may instead be a declared key
+ * or a seen one. The other gets to a later key or item that must differ from the text, or to a mark
+ * that repeats it. That step finds no way on, and sets the machine's `lacked_text`. */
 
 /* The lexeme's cursor, with its text taken to be new. */
 TKS_PORTABLE tks_cursor tks_as_new_text(tks_cursor cursor) {
@@ -77,7 +79,6 @@ typedef struct tks_item_filter {
     tks_window skipped; /* bounds on an item's `skipped` */
     bool has_doubts;
     uint32_t leads[TKS_BYTE_SET_WORDS]; /* the first bytes of doubtful tokens */
-    const DEVICE uint32_t *tokens;      /* a mask of more, or NULL */
 } tks_item_filter;
 
 TKS_PORTABLE bool tks_is_within(tks_window skipped, tks_trie_item item) {
@@ -85,44 +86,28 @@ TKS_PORTABLE bool tks_is_within(tks_window skipped, tks_trie_item item) {
 }
 
 TKS_PORTABLE bool tks_is_doubtful(const DEVICE tks_item_filter *filter, tks_trie_item item) {
-    return filter->has_doubts && (tks_bit_test(filter->leads, item.lead) ||
-                                  (filter->tokens && tks_bit_test(filter->tokens, item.token)));
+    return filter->has_doubts && tks_bit_test(filter->leads, item.lead);
 }
 
-/* Adds the first bytes of the doubtful tokens to `leads`, which starts empty. Returns whether the
- * text is a declared or seen one as it stands, so that it cannot end at once. */
-TKS_PORTABLE bool tks_find_doubtful_leads(const THREAD tks_machine *m,
-                                          const THREAD tks_cursor *cursor, bool has_unusual_escapes,
-                                          DEVICE uint32_t *leads) {
-    if (cursor->pending) {
-        tks_hint_any(leads);
-        return false;
-    }
-    if (cursor->low < cursor->high) {
-        tks_hint_table(m, cursor, tks_declared_keys(m, cursor), leads);
-        if (has_unusual_escapes)
-            tks_bit_set(leads, '\\');
-    }
-    bool is_declared = tks_bit_test(leads, '"');
-    tks_hint_seen_texts(m, cursor, leads);
-    tks_bit_clear(leads, '"');
-    return is_declared || tks_was_seen(m, cursor->prefix);
-}
-
-/* Notes the doubts in a filter that has none yet. If the text will join those that later keys or
- * items must differ from, the tokens `next_item`, which get to one, are doubtful too. */
+/* Notes the doubts in a filter that has none yet. */
 TKS_PORTABLE void tks_find_doubts(const THREAD tks_machine *m, const THREAD tks_cursor *cursor,
-                                  bool has_unusual_escapes, const DEVICE uint32_t *next_item,
-                                  DEVICE tks_item_filter *tails) {
-    if (cursor->prefix &&
-        tks_must_differ(m, tks_lexeme_of(m, cursor), tks_frame_at(m, cursor->frame)))
-        tails->tokens = next_item;
-    tails->has_doubts = tails->tokens || cursor->low < cursor->high;
-    if (tails->tokens && m->styled)
-        tks_hint_any(tails->leads); /* the next item needs no comma */
-    else if (tails->has_doubts &&
-             tks_find_doubtful_leads(m, cursor, has_unusual_escapes, tails->leads))
+                                  bool has_unusual_escapes, DEVICE tks_item_filter *tails) {
+    tails->has_doubts = tks_is_prefix_of_forbidden(m, cursor);
+    if (tails->has_doubts && cursor->pending)
+        tks_hint_any(tails->leads);
+    if (!tails->has_doubts || cursor->pending)
+        return;
+    if (cursor->low < cursor->high) {
+        tks_hint_table(m, cursor, tks_declared_keys(m, cursor), tails->leads);
+        if (has_unusual_escapes)
+            tks_bit_set(tails->leads, '\\');
+    }
+    /* A text that is declared or seen as it stands cannot end at once. */
+    if (tks_bit_test(tails->leads, '"') || tks_was_seen(m, cursor->prefix))
         tails->skipped.least += !tails->skipped.least;
+    tks_hint_seen_texts(m, cursor, tails->leads);
+    if (tks_lexeme_of(m, cursor)->flags & TKS_LEXEME_QUOTED)
+        tks_bit_clear(tails->leads, '"');
 }
 
 /* ---- Tokens that are read by their ids ---- */

@@ -7,17 +7,6 @@
 
 /* ---- Tails: see machine/mask_rules.h ---- */
 
-static void walk_after_new_text(tks_mask_walk *walk, const tks_trie_view *tails,
-                                const tks_cursor *cursor) {
-    tks_cursor text = tks_as_new_text(*cursor);
-    tks_cursor after;
-    walk->machine->lacked_key = false;
-    if (tks_lexeme_end(walk->machine, &text, &after))
-        tks_walk_cursor(walk, tails, 0, &after, true);
-    if (walk->machine->lacked_key)
-        tks_read_items(walk, tails->trie, 0, tails->trie->item_count, NULL);
-}
-
 static bool has_lead_among(const tks_slice *slice, const uint32_t *leads) {
     uint32_t any = 0;
     for (uint32_t word = 0; word < TKS_BYTE_SET_WORDS; word++)
@@ -25,51 +14,49 @@ static bool has_lead_among(const tks_slice *slice, const uint32_t *leads) {
     return any;
 }
 
-static void walk_tails(tks_mask_walk *walk, tks_trie_view *tails, const tks_cursor *cursor,
-                       const tks_slice *slice) {
-    const tks_index *index = walk->vocab->index;
-    tks_item_filter *filter = &tails->filter;
-    /* What the next item costs is known before a token gets to it. */
-    tks_find_doubts(walk->machine, cursor, slice->has_unusual_escapes,
-                    walk->costs ? index->text : index->past_comma, filter);
-    if (filter->has_doubts && !filter->tokens)
-        filter->has_doubts = has_lead_among(slice, filter->leads);
-    walk_after_new_text(walk, tails, cursor);
+/* A compared lexeme's text may also turn out to be that of an earlier item. */
+static void doubt_earlier_texts(tks_mask_walk *walk, tks_trie_view *tails,
+                                const tks_cursor *cursor) {
+    tks_machine *m = walk->machine;
+    const tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
+    if (cursor->pending) {
+        tks_hint_any(tails->filter.leads);
+        return;
+    }
+    tks_hint_earlier(m, cursor, tails->filter.leads);
+    if (tails->filter.skipped.least || !(tks_lexeme_of(m, cursor)->flags & TKS_LEXEME_QUOTED) ||
+        !tks_matches_with(m, prefix->earlier, prefix->length, TKS_NO_CODE_POINT))
+        return;
+    /* It is one as it stands, so the tokens that end it at once have a walk of their own. */
+    tks_trie_view as_it_stands = {.trie = tails->trie, .is_tails = true};
+    tks_cursor after;
+    if (tks_lexeme_may_end(m, cursor) && tks_lexeme_end(m, cursor, &after) &&
+        tks_avoids_repeats(walk->reader, &after))
+        tks_walk_cursor(walk, &as_it_stands, 0, &after, true);
+    tails->filter.skipped.least = 1;
 }
 
-/* The same for a compared lexeme, whose text may also be that of an earlier item. */
-static void walk_compared_tails(tks_mask_walk *walk, tks_trie_view *tails, const tks_cursor *cursor,
-                                const tks_slice *slice) {
+static void walk_tails(tks_mask_walk *walk, const tks_cursor *cursor, const tks_slice *slice) {
     tks_machine *m = walk->machine;
     const tks_lexeme_record *lexeme = tks_lexeme_of(m, cursor);
-    const tks_text_prefix *prefix = tks_prefix_at(m, cursor->prefix);
-    tks_item_filter *filter = &tails->filter;
-    bool is_near_end = tks_may_end_as_earlier(m, cursor, tails->trie);
-    if (cursor->pending || ((lexeme->flags & TKS_LEXEME_RAW) && (lexeme->flags & TKS_LEXEME_KEY))) {
-        tks_hint_any(filter->leads);
-    } else {
-        bool is_known =
-            tks_find_doubtful_leads(m, cursor, slice->has_unusual_escapes, filter->leads) ||
-            tks_matches_with(m, prefix->earlier, prefix->length, TKS_NO_CODE_POINT);
-        if (is_near_end)
-            tks_hint_earlier(m, cursor, filter->leads);
-        if (is_known && !filter->skipped.least && (lexeme->flags & TKS_LEXEME_QUOTED)) {
-            /* The tokens that end the text as it stands have a walk of their own. */
-            tks_trie_view as_it_stands = {.trie = tails->trie, .is_tails = true};
-            tks_cursor after;
-            if (tks_lexeme_may_end(m, cursor) && tks_lexeme_end(m, cursor, &after) &&
-                tks_avoids_repeats(walk->reader, &after))
-                tks_walk_cursor(walk, &as_it_stands, 0, &after, true);
-            filter->skipped.least = 1;
-            tks_bit_clear(filter->leads, '"');
-        }
-    }
-    filter->has_doubts = has_lead_among(slice, filter->leads);
-    tails->unknown_text = cursor->record;
-    walk_after_new_text(walk, tails, cursor);
+    tks_trie_view tails = {.trie = slice->tails,
+                           .filter.skipped = tks_window_of(lexeme, cursor->length),
+                           .is_tails = true,
+                           .omits_compared_text = lexeme->flags & TKS_LEXEME_COMPARED};
+    tks_find_doubts(m, cursor, slice->has_unusual_escapes, &tails.filter);
+    bool may_be_earlier =
+        tails.omits_compared_text && tks_may_end_as_earlier(m, cursor, tails.trie);
+    if (may_be_earlier)
+        doubt_earlier_texts(walk, &tails, cursor);
+    if (may_be_earlier || tails.filter.has_doubts)
+        tails.filter.has_doubts = has_lead_among(slice, tails.filter.leads);
+    tks_cursor text = tks_as_new_text(*cursor);
+    tks_cursor after;
+    if (tks_lexeme_end(m, &text, &after))
+        tks_walk_cursor(walk, &tails, 0, &after, true);
     /* The way on from an earlier text can be cheaper than the bound for a new one. */
-    if (walk->costs && is_near_end && filter->has_doubts)
-        tks_read_items(walk, tails->trie, 0, tails->trie->item_count, filter->leads);
+    if (walk->costs && may_be_earlier && tails.filter.has_doubts)
+        tks_read_items(walk, tails.trie, 0, tails.trie->item_count, tails.filter.leads);
 }
 
 /* ---- Getting a slice ---- */
@@ -199,17 +186,10 @@ bool tks_use_slice(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node
         slice && !tks_reader_failed(walk->reader) && allow_inside(walk, view, cursor, slice);
     if (used && cursor->prefix)
         tks_refuse_repeats(walk, view->trie, node, cursor);
-    if (used && (lexeme->flags & TKS_LEXEME_PART)) {
+    if (used && (lexeme->flags & TKS_LEXEME_PART))
         walk_crossings(walk, view, cursor, key);
-    } else if (used && slice->tails) {
-        tks_trie_view tails = {.trie = slice->tails,
-                               .filter.skipped = tks_window_of(lexeme, cursor->length),
-                               .is_tails = true};
-        if (lexeme->flags & TKS_LEXEME_COMPARED)
-            walk_compared_tails(walk, &tails, cursor, slice);
-        else
-            walk_tails(walk, &tails, cursor, slice);
-    }
+    else if (used && slice->tails)
+        walk_tails(walk, cursor, slice);
     release(walk, held);
     return used || tks_reader_failed(walk->reader);
 }

@@ -52,6 +52,14 @@ bool tks_lacks_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
     return false;
 }
 
+/* Whether a step or a budget's test has lacked a text since this was last asked. */
+static inline bool take_lack(tks_machine *m) {
+    if (!TKS_UNLIKELY(m->lacked_text))
+        return false;
+    m->lacked_text = false;
+    return true;
+}
+
 /* Allows the tokens of a node that the cursors have reached. Both walks come through here. */
 static inline void arrive(tks_mask_walk *walk, const tks_trie_view *view, uint32_t node,
                           const tks_cursor *cursors, uint32_t count) {
@@ -60,7 +68,10 @@ static inline void arrive(tks_mask_walk *walk, const tks_trie_view *view, uint32
         return;
     while (count && !affordable)
         affordable = tks_walk_affords(walk, &cursors[--count]);
-    if (affordable)
+    const tks_trie_node *at = view->trie->nodes + node;
+    if (walk->costs && take_lack(walk->machine))
+        tks_read_items(walk, view->trie, at[0].first_item, at[1].first_item, NULL);
+    else if (affordable)
         allow_items(walk, view, node);
 }
 
@@ -73,18 +84,7 @@ void tks_read_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t first, u
             tks_bit_set(mask, item->token);
 }
 
-/* Whether what the cursor reads next must differ from the text of `lexeme`, which is not known. */
-static bool needs_unknown_text(const tks_machine *m, uint32_t lexeme, const tks_cursor *cursor) {
-    if (tks_is_before_key(cursor)) {
-        const tks_object_record *object = tks_object_of(m, tks_frame_at(m, cursor->frame));
-        for (uint32_t i = 0; i < object->lexeme_count; i++)
-            if (TKS_AFTER(uint32_t, object)[i] == lexeme)
-                return true;
-    }
-    return tks_may_repeat(m, cursor);
-}
-
-static void read_subtree(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
+TKS_NOINLINE static void read_subtree(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
     for (uint32_t first = node, end = node + 1; first < end;
          first = trie->nodes[first].first_child, end = trie->nodes[end].first_child)
         tks_read_items(walk, trie, trie->nodes[first].first_item, trie->nodes[end].first_item,
@@ -95,18 +95,25 @@ static inline uint32_t count_children(const tks_trie *trie, uint32_t node) {
     return trie->nodes[node + 1].first_child - trie->nodes[node].first_child;
 }
 
-static inline void note_entries(tks_mask_walk *walk, uint32_t first, uint32_t node, bool arrived) {
+/* Puts the cursors from `first` up at the node, unless making them has lacked a text. */
+static inline void note_entries(tks_mask_walk *walk, const tks_trie *trie, uint32_t first,
+                                uint32_t node, bool arrived) {
+    if (take_lack(walk->machine)) {
+        walk->machine->count = first;
+        read_subtree(walk, trie, node);
+    }
     for (uint32_t i = first; i < walk->machine->count; i++)
         walk->reader->entries[i] =
             (tks_walk_entry){node, walk->machine->heap.used & INT32_MAX, arrived};
 }
 
 /* Not inlined, so that the loops around it stay small and there is one copy of the machine. */
-TKS_NOINLINE TKS_FLATTEN static void step_to(tks_mask_walk *walk, const tks_cursor *cursor,
-                                             uint8_t byte, uint32_t child) {
+TKS_NOINLINE TKS_FLATTEN static void step_to(tks_mask_walk *walk, const tks_trie *trie,
+                                             const tks_cursor *cursor, uint8_t byte,
+                                             uint32_t child) {
     uint32_t first = walk->machine->count;
     tks_step(walk->machine, cursor, byte);
-    note_entries(walk, first, child, true);
+    note_entries(walk, trie, first, child, true);
 }
 
 /* Pushes what the cursor becomes at each child of the node. */
@@ -122,7 +129,7 @@ static void step_children(tks_mask_walk *walk, const tks_trie_view *view, uint32
     if (!hinted || end - child < SEEK_CHILDREN) {
         for (; child < end; child++)
             if (!hinted || tks_bit_test(hint, labels[child]))
-                step_to(walk, cursor, labels[child], child);
+                step_to(walk, view->trie, cursor, labels[child], child);
         return;
     }
     for (uint32_t word = 0; word < TKS_BYTE_SET_WORDS; word++) {
@@ -130,7 +137,7 @@ static void step_children(tks_mask_walk *walk, const tks_trie_view *view, uint32
             uint8_t byte = (uint8_t)(word * 32 + tks_ctz32(bits));
             const uint8_t *found = memchr(labels + child, byte, end - child);
             if (found)
-                step_to(walk, cursor, byte, (uint32_t)(found - labels));
+                step_to(walk, view->trie, cursor, byte, (uint32_t)(found - labels));
         }
     }
 }
@@ -155,11 +162,11 @@ static void begin_bare_key(tks_mask_walk *walk, const tks_trie_view *view, uint3
     uint32_t first = walk->machine->count;
     tks_finish_mark(walk->machine, cursor->frame, cursor->record);
     tks_drop_repeats(walk->machine, NULL, first);
-    note_entries(walk, first, node, false);
+    note_entries(walk, view->trie, first, node, false);
     for (const char *space = " \t\n\r"; *space && cursor->spaces < cursor->spacing; space++) {
         uint32_t child = tks_trie_child(view->trie, node, (uint8_t)*space);
         if (child)
-            step_to(walk, cursor, (uint8_t)*space, child);
+            step_to(walk, view->trie, cursor, (uint8_t)*space, child);
     }
 }
 
@@ -169,12 +176,12 @@ void tks_walk_cursor(tks_mask_walk *walk, const tks_trie_view *view, uint32_t st
     tks_machine *m = walk->machine;
     uint32_t base = m->count;
     tks_emit(m, first);
-    note_entries(walk, base, start, arrived);
+    note_entries(walk, view->trie, base, start, arrived);
     while (m->count > base && tks_reader_spend(walk->reader, 1)) {
         tks_cursor cursor = m->cursors[--m->count];
         tks_walk_entry entry = walk->reader->entries[m->count];
         m->heap.used = entry.heap_used; /* later cells belonged to finished branches */
-        if (view->unknown_text && needs_unknown_text(m, view->unknown_text, &cursor)) {
+        if (view->omits_compared_text && tks_may_repeat(m, &cursor)) {
             read_subtree(walk, view->trie, entry.node);
             continue;
         }
@@ -208,7 +215,7 @@ static void step_set(tks_mask_walk *walk, const tks_trie *trie, uint32_t node, u
             tks_step(m, &m->cursors[i], trie->labels[child]);
         if (m->count - own > 1)
             tks_reader_merge(walk->reader, own);
-        note_entries(walk, own, child, true);
+        note_entries(walk, trie, own, child, true);
     }
     for (uint32_t i = end; i < m->count; i++)
         walk->reader->entries[first + i - end] = walk->reader->entries[i];

@@ -44,8 +44,8 @@ typedef struct tks_trie_view {
     const tks_trie *trie;
     tks_item_filter filter;
     bool is_tails; /* of a slice */
-    /* For the tails of a compared lexeme, which are walked as if its text were new: the lexeme. */
-    uint32_t unknown_text;
+    /* For the tails of a compared lexeme. A token that gets to another item is read in full. */
+    bool omits_compared_text;
 } tks_trie_view;
 
 /* Allows the tokens below `start` that `first` takes, and if it has `arrived`, those at it. */

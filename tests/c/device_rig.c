@@ -18,6 +18,10 @@ rig_backend backend;
 
 static uint64_t random_state;
 
+void rig_seed(uint64_t seed) {
+    random_state = seed;
+}
+
 uint32_t rig_below(size_t count) {
     random_state = random_state * 6364136223846793005U + 1442695040888963407U;
     return (uint32_t)((random_state >> 32) * count >> 32);
@@ -106,7 +110,7 @@ int rig_run(const struct CMUnitTest *tests, size_t count) {
         /* With few cores, small batches already take the bulk scan. */
         if (backend.is_shim)
             backend.device->cores = c->lanes == 8 ? 2 : 4;
-        random_state = i;
+        rig_seed(i);
         printf("Back end: %s\n", backend.name);
         failures += _cmocka_run_group_tests(backend.name, tests, count, NULL, NULL);
         tks_device_free(backend.device);

@@ -42,6 +42,7 @@ size_t rig_share(size_t cases);
             fail_msg("\"%s\" lacks \"%s\"", error.message, words);                                 \
     } while (0)
 
+void rig_seed(uint64_t seed);
 uint32_t rig_below(size_t count);
 float rig_normal(void);
 

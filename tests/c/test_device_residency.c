@@ -69,21 +69,26 @@ static void write_request(source *s, const char *format, const char *setting, si
     append(s, "]}");
 }
 
-/* Follows examples of the request's replies, through a vocabulary that is cut from them. */
-static size_t follow_replies(const source *request, const source *with_calls, size_t rounds) {
+static tks_text_list *example_replies(const source *request, uint64_t seed) {
     enum { TEXTS = 3 };
     tks_vocab *bytes = rig_vocab(258, TKS_LEADING_SPACE_KEEP);
-    tks_grammar *grammar = compile(bytes, TKS_GRAMMAR_TOOLS, with_calls);
+    tks_grammar *grammar = compile(bytes, TKS_GRAMMAR_TOOLS, request);
     tks_text_list *texts;
-    rig_ok(tks_grammar_examples(grammar, NULL, TEXTS, rig_below(1000), 500, &texts, &error));
+    rig_ok(tks_grammar_examples(grammar, NULL, TEXTS, seed, 500, &texts, &error));
     tks_grammar_free(grammar);
     tks_vocab_free(bytes);
+    return texts;
+}
+
+/* Follows examples of the request's replies, through a vocabulary that is cut from them. */
+static size_t follow_replies(const source *request, const source *with_calls, size_t rounds) {
+    tks_text_list *texts = example_replies(with_calls, rig_below(1000));
     tks_vocab *vocab =
         follower_vocab(texts->items, texts->count, 1500, 6 * rig_below(2),
                        rig_below(4) ? TKS_LEADING_SPACE_KEEP : TKS_LEADING_SPACE_DROP);
     follower f = follower_open(vocab, 1 << 20);
     uint32_t least;
-    grammar = compile(vocab, TKS_GRAMMAR_TOOLS, request);
+    tks_grammar *grammar = compile(vocab, TKS_GRAMMAR_TOOLS, request);
     rig_ok(tks_grammar_min_tokens(grammar, &least, &error));
     f.shortens = 6;
     for (size_t i = 0; i < rounds; i++) {
@@ -136,60 +141,79 @@ static void many_tools_are_resident_too(void **state) {
     }
 }
 
-/* A key with no mark before it takes nearly all of the walk's heap. With less, the mask would be
- * made by reading every token, in 160,000 basic blocks. This runs first, for a fixed vocabulary. */
-static void a_bare_key_has_room_for_its_walk(void **state) {
+/* A walk that runs out of heap falls back on reading every token, in over 150,000 basic blocks.
+ * Unique items and undeclared keys take the most heap, above all keys with no mark before them. */
+static void walks_have_room_for_distinct_texts(void **state) {
     (void)state;
     static source request;
+    static const char *const formats[] = {"minimax_m3", "cohere", "gemma_4", "pythonic"};
     if (strcmp(backend.name, "shim32") != 0 || !tks_shim_32_lanes.counts_steps)
         skip();
-    write_request(&request, "function_gemma", settings[0], TOOLS);
-    tks_vocab *bytes = rig_vocab(258, TKS_LEADING_SPACE_KEEP);
-    tks_grammar *grammar = compile(bytes, TKS_GRAMMAR_TOOLS, &request);
-    tks_text_list *texts;
-    rig_ok(tks_grammar_examples(grammar, NULL, 3, 1, 500, &texts, &error));
-    tks_grammar_free(grammar);
-    tks_vocab *vocab = follower_vocab(texts->items, texts->count, 1000, 0, TKS_LEADING_SPACE_KEEP);
-    grammar = compile(vocab, TKS_GRAMMAR_TOOLS, &request);
-    follower f = follower_open(vocab, 1 << 20);
-    for (size_t i = 0; i < texts->count; i++) {
-        assert_true(follower_start(&f, grammar));
-        follower_read(&f, grammar, texts->items[i], (tks_bytes){request.text, request.length});
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        rig_seed(0); /* the bound is for one vocabulary */
+        write_request(&request, formats[i], settings[0], TOOLS);
+        tks_text_list *texts = example_replies(&request, 1);
+        tks_vocab *vocab =
+            follower_vocab(texts->items, texts->count, 1500, 0, TKS_LEADING_SPACE_KEEP);
+        tks_grammar *grammar = compile(vocab, TKS_GRAMMAR_TOOLS, &request);
+        uint32_t least;
+        rig_ok(tks_grammar_min_tokens(grammar, &least, &error));
+        follower f = follower_open(vocab, 1 << 20);
+        for (size_t round = 0; round < 2 * texts->count; round++) {
+            f.max_tokens = round % 2 ? least + 30 : 0;
+            assert_true(follower_start(&f, grammar));
+            follower_read(&f, grammar, texts->items[round / 2],
+                          (tks_bytes){request.text, request.length});
+        }
+        assert_in_range(figures_percentile(f.steps, 100), 1, 100000);
+        follower_close(&f);
+        tks_grammar_free(grammar);
+        tks_vocab_free(vocab);
+        tks_examples_free(texts);
     }
-    assert_in_range(figures_percentile(f.steps, 100), 1, 90000);
-    follower_close(&f);
-    tks_grammar_free(grammar);
-    tks_vocab_free(vocab);
-    tks_vocab_free(bytes);
-    tks_examples_free(texts);
 }
 
-/* JSON would escape these newlines. The second item can only repeat the first, or costs more. */
-static void raw_items_differ_from_earlier_ones_by_their_own_bytes(void **state) {
+/* Each text ends in a repeat, and its vocabulary has tokens that span two items or keys. JSON would
+ * escape the newlines and the quotes. */
+static void a_token_cannot_repeat_the_text_that_it_ends(void **state) {
     (void)state;
     static source s;
-    tks_bytes text = tks_bytes_of("{k:[<|\"|>ab\n<|\"|>,<|\"|>ab\n<|\"|>]}");
-    tks_vocab *vocab = follower_vocab(&text, 1, 320, 0, TKS_LEADING_SPACE_KEEP);
-    follower f = follower_open(vocab, 0);
-    for (int max_length = 3; max_length <= 4; max_length++) {
+    // clang-format off
+#define UNIQUE(...) "{\"uniqueItems\": true, \"items\": {\"type\": \"string\", " #__VA_ARGS__ "}}"
+    static const struct {
+        const char *style, *value, *text;
+    } cases[] = {
+        {"gemma", UNIQUE("maxLength": 3), "{k:[<|\"|>ab\n<|\"|>,<|\"|>ab\n<|\"|>]}"},
+        {"gemma", UNIQUE("maxLength": 4), "{k:[<|\"|>ab\n<|\"|>,<|\"|>ab\n<|\"|>]}"},
+        {"gemma", JSON({"minProperties": 4}), "{k:{ab:1,c:2, c:3,ab:4}}"},
+        {"pythonic", UNIQUE("minLength": 1), "(k=['a\"b','c','a\"b','c'])"},
+        {"pythonic", UNIQUE("pattern": "^[a-c]$"), "(k=['a','b', 'c','c'])"},
+        {"json", UNIQUE("pattern": "^[a-z]{1,2}$"), "{\"k\":[\"ab\",\"c\", \"c\",\"ab\"]}"},
+        {"json", JSON({"minProperties": 3}), "{\"k\":{\"a\":1,\"b\":2,\"b\":3}}"},
+    };
+    // clang-format on
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        tks_bytes text = tks_bytes_of(cases[i].text);
+        tks_vocab *vocab = follower_vocab(&text, 1, 700, 0, TKS_LEADING_SPACE_KEEP);
+        follower f = follower_open(vocab, 0);
         s.length = 0;
         append(&s,
-               "{\"format\": {\"type\": \"json_schema\", \"style\": \"gemma\", \"json_schema\": "
-               "{\"required\": [\"k\"], \"properties\": {\"k\": {\"type\": \"array\", "
-               "\"uniqueItems\": true, \"items\": {\"type\": \"string\", \"maxLength\": %d}}}}}}",
-               max_length);
+               "{\"format\": {\"type\": \"json_schema\", \"style\": \"%s\", \"json_schema\": "
+               "{\"required\": [\"k\"], \"properties\": {\"k\": %s}}}}",
+               cases[i].style, cases[i].value);
         tks_grammar *grammar = compile(vocab, TKS_GRAMMAR_STRUCTURAL_TAG, &s);
         uint32_t least;
         rig_ok(tks_grammar_min_tokens(grammar, &least, &error));
-        for (uint32_t spare = 0; spare < 20; spare++) {
-            f.max_tokens = spare ? least + spare : 0;
+        for (uint32_t round = 0; round < 30; round++) {
+            f.max_tokens = round < 20 ? least + round : 0;
+            f.shortens = round % 3;
             assert_true(follower_start(&f, grammar));
             follower_read(&f, grammar, text, (tks_bytes){s.text, s.length});
         }
         tks_grammar_free(grammar);
+        follower_close(&f);
+        tks_vocab_free(vocab);
     }
-    follower_close(&f);
-    tks_vocab_free(vocab);
 }
 
 /* ---- Many ways to read one text ---- */
@@ -294,10 +318,10 @@ static void what_is_resident_runs_however_ambiguous(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_bare_key_has_room_for_its_walk),
         cmocka_unit_test(tool_calls_in_every_format_are_resident_and_follow_the_cpu),
         cmocka_unit_test(many_tools_are_resident_too),
-        cmocka_unit_test(raw_items_differ_from_earlier_ones_by_their_own_bytes),
+        cmocka_unit_test(walks_have_room_for_distinct_texts),
+        cmocka_unit_test(a_token_cannot_repeat_the_text_that_it_ends),
         cmocka_unit_test(what_is_resident_runs_however_ambiguous),
     };
     return rig_run(tests, sizeof tests / sizeof *tests);

@@ -19,7 +19,7 @@ class UnwritableError(Exception):
 
 def type_of(value):
     kinds = {type(None): "null", bool: "boolean", str: "string", list: "array", dict: "object"}
-    return kinds.get(type(value), "number")
+    return next((name for kind, name in kinds.items() if isinstance(value, kind)), "number")
 
 
 def skip(text, at):

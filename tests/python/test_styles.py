@@ -240,6 +240,60 @@ def test_unique_items_run_out_without_a_dead_end(style):
             assert matcher.accept(rng.choice(allowed_tokens(matcher)))
 
 
+def items(**keywords):
+    return {"type": "array", "uniqueItems": True, "items": {"type": "string", **keywords}}
+
+
+class Members(dict):
+    """An object that may repeat a key."""
+
+    def __init__(self, keys):
+        super().__init__(dict.fromkeys(keys, 1))
+        self.items = lambda: [(key, 1) for key in keys]
+
+
+COUNTS = {"type": "object", "additionalProperties": {"type": "integer"}}
+# Schemas, and the parts of a value: the later ones repeat earlier ones.
+REPEATS = [
+    (items(), ['a"b', "c", 'a"b', "c"]),
+    (items(minLength=1), ["a\nb", "\\é", "\\é", "a\nb"]),
+    (items(pattern="^[a-c]$"), ["a", "b", "c", "c"]),
+    (items() | {"items": {"type": "number"}}, [1, 25, 25.0, 1]),
+    ({"type": "object", "minProperties": 4}, ["ab", "c", "c", "ab"]),
+    ({"type": "object", "minProperties": 3, "properties": {'a"': {}}}, ["a", "b", "b"]),
+    (items() | {"items": COUNTS}, [{"a": 1, "b": 2}, {"c": 1}, {"b": 2, "a": 1}]),
+    (items() | {"items": COUNTS}, [{"ab": 1}, Members(["ab", "c", "d", "c"])]),
+    (items() | {"items": {"type": "array"}}, [['a"', "b"], ["c"], ["c"]]),
+]
+
+
+@pytest.mark.parametrize(
+    "style", ["json", "qwen_xml", "cohere_xml", "gemma", "pythonic", *DESCRIPTIONS]
+)
+@pytest.mark.parametrize("schema, parts", REPEATS)
+def test_a_token_cannot_repeat_the_text_that_it_ends(style, schema, parts):
+    rng, value = random.Random(0), parts if schema["type"] == "array" else Members(parts)
+    if schema["type"] == "array":
+        schema, value = arguments(k=schema), {"k": value}
+    text = (json.dumps(value) if style == "json" else STYLES[style].write(value, rng)).encode()
+    spans = sorted({text[start:end] for end in range(len(text) + 1) for start in range(end - 1)})
+    pieces = [*(bytes([byte]) for byte in range(256)), *rng.sample(spans, min(len(spans), 900))]
+    vocab = ts.Vocab([*pieces, b"<end>"], eos_ids=[len(pieces)])
+    format_ = {
+        "type": "json_schema",
+        "json_schema": schema,
+        "style": DESCRIPTIONS.get(style, style),
+    }
+    grammar = ts.Grammar.structural_tag(vocab, {"format": format_})
+    for budget in [None, *(grammar.min_tokens + rng.randrange(len(text)) for _ in range(4))]:
+        matcher = ts.Matcher(grammar, max_tokens=budget)
+        for read, byte in enumerate(text):
+            assert allowed_tokens(matcher) == naive_tokens(matcher), (text[:read], budget)
+            if not matcher.accept(byte):
+                break
+        assert budget or (read > len(text) / 3 and not ts.Matcher(grammar).accept_text(text))
+
+
 def test_a_type_marker_matches_the_value():
     grammar = compiled(arguments(s={"enum": ["1", 2]}), "deepseek_xml")
     member = f'<{DSML}parameter name="s" string="{{}}">{{}}</{DSML}parameter>'.format

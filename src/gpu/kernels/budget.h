@@ -62,14 +62,16 @@ TKS_DEVICE bool tks_cost_fits(DEVICE tks_block_budget *budget, uint64_t cost) {
     return fits;
 }
 
-enum { TKS_OVER_BUDGET, TKS_WITHIN_BUDGET, TKS_NEEDS_HEAP, TKS_NEEDS_CURSORS };
+enum { TKS_OVER_BUDGET, TKS_WITHIN_BUDGET, TKS_NEEDS_TEXT, TKS_NEEDS_HEAP, TKS_NEEDS_CURSORS };
 
 /* The kernel's one copy of the test. The machine comes by value, so that the caller's can stay in
  * registers. */
 TKS_OUT_OF_LINE uint32_t tks_test_budget(tks_machine m, tks_cursor cursor, int64_t allowance) {
-    m.heap.full = m.cursors_full = m.too_long = false;
+    m.heap.full = m.cursors_full = m.too_long = m.lacked_text = false;
     if (allowance >= 0 && tks_cursor_fits(&m, cursor, allowance))
         return TKS_WITHIN_BUDGET;
+    if (m.lacked_text)
+        return TKS_NEEDS_TEXT;
     return m.cursors_full ? TKS_NEEDS_CURSORS : m.heap.full ? TKS_NEEDS_HEAP : TKS_OVER_BUDGET;
 }
 

@@ -75,15 +75,18 @@ TKS_DEVICE bool tks_walk_batch(THREAD tks_walker *walker, uint32_t stage, uint32
     }
 }
 
-/* If a batch of one cursor is too much, it is walked several times, for a part each of the tokens
- * that must be read in full. */
+/* If a batch of one cursor is too much, it is walked by fewer threads, since each takes a piece of
+ * the heap. Then it is walked several times, for a part each of the tokens to be read in full. */
 TKS_DEVICE bool tks_walk_in_parts(THREAD tks_walker *walker, uint32_t stage, uint32_t first,
                                   uint32_t count) {
-    uint32_t most_parts = count == 1 && stage != TKS_STAGE_TOKENS ? 256 : 1;
-    for (walker->parts = 1; walker->parts <= most_parts; walker->parts *= 4)
+    uint32_t attempts = count == 1 && stage != TKS_STAGE_TOKENS ? 6 : 1;
+    for (uint32_t attempt = 0; attempt < attempts; attempt++) {
+        walker->workers = attempt ? TKS_THREADS / 4 : TKS_THREADS;
+        walker->parts = attempt ? 1U << 2 * (attempt - 1) : 1;
         for (walker->part = 0; tks_walk_batch(walker, stage, first, count);)
             if (++walker->part == walker->parts)
                 return true;
+    }
     return false;
 }
 

@@ -27,7 +27,7 @@ TKS_DEVICE tks_machine tks_machine_for(const DEVICE uint32_t *program, DEVICE ui
     m.cursors = NULL;
     m.scratch = NULL;
     m.heap.used = m.heap.capacity = m.count = m.capacity = 0;
-    m.heap.full = m.cursors_full = m.too_long = m.lacked_key = m.compares = false;
+    m.heap.full = m.cursors_full = m.too_long = m.lacked_text = m.compares = false;
     m.has_rules = head->has_rules != 0;
     m.names_tokens = head->names_tokens != 0;
     m.styled = head->styled != 0;

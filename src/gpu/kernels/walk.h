@@ -73,6 +73,7 @@ typedef struct tks_walker {
     uint32_t words;                  /* of a mask */
     uint32_t base;                   /* tasks below those that this round pushes */
     uint32_t round;
+    uint32_t workers; /* the most threads that run tasks */
     /* Of the tokens that must be read in full, this walk takes those whose id is `part` modulo
      * `parts`. */
     uint32_t part, parts;
@@ -134,8 +135,9 @@ TKS_DEVICE bool tks_fits_budget(THREAD tks_walker *walker, const THREAD tks_curs
     for (uint32_t words = 5;;) {
         int64_t tried = budget->allowance < 0 ? -1 : (int64_t)tks_atomic_add(&budget->enough, 0);
         uint32_t outcome = tks_test_budget(m, *cursor, tried);
-        if (outcome == TKS_WITHIN_BUDGET)
-            return true;
+        walker->machine.lacked_text |= outcome == TKS_NEEDS_TEXT;
+        if (outcome == TKS_WITHIN_BUDGET || outcome == TKS_NEEDS_TEXT)
+            return outcome == TKS_WITHIN_BUDGET;
         words *= outcome == TKS_NEEDS_HEAP ? 4 : 1;
         if (outcome == TKS_OVER_BUDGET
                 ? !tks_cost_fits(budget, (uint64_t)(tried + 1 + (budget->allowance - tried) / 2))
@@ -155,7 +157,7 @@ TKS_DEVICE uint32_t tks_view_new(THREAD tks_walker *walker, tks_device_trie trie
     uint32_t view = tks_allocate(walker, sizeof(tks_walk_view) / 4);
     if (skipped.most < trie.most_skipped) /* a slice would have more tokens than the view */
         trie.openings[0] = trie.openings[1] = 0;
-    tks_walk_view made = {trie, {skipped, false, {0}, NULL}, origin};
+    tks_walk_view made = {trie, {skipped, false, {0}}, origin};
     if (view)
         *tks_view_at(walker, view) = made;
     return view;
@@ -212,11 +214,8 @@ TKS_GPU_OUT_OF_LINE bool tks_use_slice(THREAD tks_walker *walker, const THREAD t
     uint32_t view = tks_view_new(walker, tails, tks_window_of(lexeme, cursor->length), origin);
     if (!view)
         return true;
-    /* What the next item costs is known at the comma already. */
-    uint32_t next_item =
-        walker->machine.costs ? TKS_MASK_WITH + tks_byte_kind(',') : (uint32_t)TKS_MASK_PAST_COMMA;
     tks_find_doubts(&walker->machine, cursor, slice->has_unusual_escapes,
-                    tks_vocab_mask(walker, next_item), &tks_view_at(walker, view)->filter);
+                    &tks_view_at(walker, view)->filter);
     tks_cursor text = tks_as_new_text(*cursor);
     tks_push(walker, TKS_TASK_STOP, view, &text, tks_range_below(tails.nodes, 0));
     return true;
@@ -329,8 +328,13 @@ TKS_DEVICE void tks_arrive(THREAD tks_walker *walker, uint32_t view, tks_cursor 
     THREAD tks_machine *m = &walker->machine;
     const DEVICE tks_walk_view *walked = tks_view_at(walker, view);
     uint32_t kind = TKS_TASK_CHILDREN;
+    /* A text that is sure to be new is left out too, since each of its bytes would take a cell. */
+    if (view && cursor.prefix && !tks_is_prefix_of_forbidden(m, &cursor))
+        cursor.prefix = 0;
     for (;;) {
         below = tks_allow_node(walker, view, &cursor, below);
+        if (view && m->lacked_text)
+            return;
         if (below.child == below.child_end)
             break;
         tks_child_range children = {below.child, below.child_end, below.item, 0};
@@ -402,7 +406,7 @@ TKS_DEVICE void tks_apply_with_room(THREAD tks_walker *walker, const THREAD tks_
     /* A quote may add a text to those seen, which copies a path of their tree. */
     for (uint32_t words = task->cursor.prefix && unit == '"' ? 120 : 20;;) {
         m->count = 0;
-        m->heap.full = m->cursors_full = m->too_long = m->lacked_key = false;
+        m->heap.full = m->cursors_full = m->too_long = m->lacked_text = false;
         tks_apply(walker, task, unit);
         if (!tks_machine_failed(m))
             return;
@@ -454,8 +458,6 @@ TKS_DEVICE void tks_run_task(THREAD tks_walker *walker, tks_task task, uint32_t 
     if (!acts)
         return;
     tks_apply_with_room(walker, &task, unit);
-    if (m->lacked_key && task.view)
-        tks_read_subtree(walker, view, below);
     bool starts = !task.view && (task.kind == TKS_TASK_STOP || task.kind == TKS_TASK_PAST_MARK);
     for (uint32_t i = 0; i < m->count; i++) {
         if (starts)
@@ -463,6 +465,8 @@ TKS_DEVICE void tks_run_task(THREAD tks_walker *walker, tks_task task, uint32_t 
         else
             tks_arrive(walker, task.view, m->cursors[i], below);
     }
+    if (m->lacked_text && task.view)
+        tks_read_subtree(walker, view, below);
 }
 
 /* Runs rounds until no task is left, or returns false once memory has run out. */
@@ -472,7 +476,7 @@ TKS_DEVICE bool tks_run_tasks(THREAD tks_walker *walker) {
         bool failed = walker->shared->failed;
         uint32_t count = failed ? 0 : walker->base + walker->shared->pushed[walker->round & 1];
         /* Fewer threads work as the stack fills, down to one, which goes depth first. */
-        uint32_t workers = tks_min(TKS_THREADS, (TKS_ALL_TASKS - count) / 4 + 1);
+        uint32_t workers = tks_min(walker->workers, (TKS_ALL_TASKS - count) / 4 + 1);
         uint32_t taken = tks_min(count, workers);
         uint32_t shift = tks_bit_length(workers) - 1;
         shift -= tks_min(shift, tks_bit_length(tks_max(taken, 1) - 1));

@@ -1,6 +1,5 @@
 #include "vocab/index/index.h"
 
-#include "base/text.h"
 #include "vocab/builder.h"
 
 /* `keys` is scratch, with room for every token. */
@@ -36,11 +35,6 @@ static void accumulate_lengths(uint32_t **within, uint32_t words) {
     }
 }
 
-static bool goes_past_comma(tks_bytes piece) {
-    piece = tks_trim_end(piece);
-    return piece.length && memchr(piece.data, ',', piece.length - 1);
-}
-
 static void note_extremes(tks_index *index, tks_bytes piece) {
     uint32_t brackets = 0;
     for (size_t at = 0; at < piece.length; at++)
@@ -56,8 +50,6 @@ static void add_to_masks(tks_index *index, tks_vocab_builder *builder, uint32_t 
     uint32_t length = tks_read_labels(&rest, false, labels);
     note_extremes(index, piece);
     tks_bit_set(index->text, token);
-    if (goes_past_comma(piece))
-        tks_bit_set(index->past_comma, token);
     if (!length)
         return;
     tks_bit_set(index->well_formed, token);
@@ -81,7 +73,6 @@ static void add_masks(tks_index *index, tks_vocab_builder *builder) {
     index->cut_short = new_mask(builder);
     index->space_first = new_mask(builder);
     index->with_backslash = new_mask(builder);
-    index->past_comma = new_mask(builder);
     index->within[0] = new_mask(builder);
     for (uint32_t token = 0; token < builder->vocab->count; token++)
         if (tks_token_is_text(builder->vocab, token))

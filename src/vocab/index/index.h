@@ -31,7 +31,6 @@ typedef struct tks_index {
     uint32_t *text, *well_formed;
     uint32_t *cut_short; /* well formed, but ending in mid-character */
     uint32_t *space_first, *with_backslash;
-    uint32_t *past_comma;                /* with more than whitespace after a comma */
     uint32_t *within[TKS_INDEX_LENGTHS]; /* the well-formed tokens of at most n code points */
 
     /* The most in any one token, which bounds what one can add to the cost of closing. */
