@@ -183,13 +183,18 @@ class Answer:
     def _let_prose_run_out(self) -> None:
         """The budget would now force EOS, and the client could not tell that free text was cut
         off. With one more token the text stays valid, and the server reports "length"."""
-        self._replay(len(self._tokens) + 2)
-        self._has_extra_token = True
+        matcher = self._replay(len(self._tokens) + 2)
+        # Whitespace that no letter may follow is no free text: it comes after a call.
+        is_space = self.grammar.vocab.piece(self._tokens[-1]).isspace()
+        self._has_extra_token = not is_space or matcher.copy().accept_text("a")
+        if not self._has_extra_token:
+            self._replay(self._budget)
 
-    def _replay(self, budget: int | None) -> None:
+    def _replay(self, budget: int | None) -> Matcher:
         matcher = self._start(budget)
         for token in self._tokens:
             matcher.accept(token)
+        return matcher
 
     def accept_prefix(self, tokens: Sequence[int]) -> int:
         """How many of the tokens it took."""

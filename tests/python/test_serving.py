@@ -117,6 +117,13 @@ def test_a_tag_that_just_closed_ends_in_time():
     assert answer.accept_prefix(b"<a>") == 3 and allowed(answer.fill) == [EOS]
 
 
+@pytest.mark.parametrize(("pattern", "is_prose"), [(r"\s*", False), (r"[\sa-z]*", True)])
+def test_whitespace_after_a_call_is_prose_only_if_words_may_follow(pattern, is_prose):
+    elements = [{"type": "const_string", "value": "<>"}, {"type": "regex", "pattern": pattern}]
+    answer = answer_to("structural_tag", {"format": {"type": "sequence", "elements": elements}}, 5)
+    assert answer.accept_prefix(b"<> \n") == 4 and (allowed(answer.fill) != [EOS]) == is_prose
+
+
 def test_a_draft_of_prose_leaves_no_extra_token_behind():
     tag = {"type": "tag", "begin": "<", "content": {"type": "any_text"}, "end": ">"}
     calls = {"format": {"type": "triggered_tags", "triggers": ["<"], "tags": [tag]}}

@@ -130,6 +130,14 @@ struct sampler_state {
         return start_with(matcher, tokens, 0, error);
     }
 
+    /* Whether a letter may come next. After a call, only whitespace may. */
+    bool is_in_prose() const {
+        past_tokens longer = past;
+        longer.push_back({-1, "a"});
+        owned_matcher trial;
+        return !start_with(trial, longer, int64_t(past.size()) + 2, nullptr);
+    }
+
     /* Prose is never made to end, since its reader must learn that it was cut off. So if it is
      * still going on at the last token, the budget gets one more. */
     tks_status accept_maybe_prose(llama_token id, tks_error *error) {
@@ -137,7 +145,7 @@ struct sampler_state {
         past.push_back({id, piece_of(id)});
         tks_status status = tks_matcher_accept(matcher.pointer, id, error);
         if (status || tokens_left() != 1 || !was_complete || is_over() ||
-            !tks_matcher_is_complete(matcher.pointer))
+            !tks_matcher_is_complete(matcher.pointer) || !is_in_prose())
             return status;
         return start(past, 2, error);
     }

@@ -242,6 +242,12 @@ def test_an_optional_call_with_no_marker(model):
             reply = ask_validly(client, body | {"logit_bias": bias, "seed": 1}, stream)
             assert not reply.calls and set(reply.content) <= {"a"}
             assert ask_validly(client, body | {"logit_bias": {ord("{"): 20}}, stream).calls
+        # Whitespace after a call is no prose, even if it runs up to the limit.
+        body = with_tool(record(n={"const": 1}), tool_choice="auto", parallel_tool_calls=False)
+        body |= {"logit_bias": {ord("{"): 90, ord("\n"): 60}, "temperature": 0}
+        whole = ask_validly(client, body | {"max_tokens": 900}).tokens
+        for limit in range(whole - 3, whole):
+            assert ask_validly(client, body | {"max_tokens": limit}).calls
 
 
 def test_a_required_call_takes_the_place_of_a_schema(server):
