@@ -31,7 +31,7 @@ TKS_PORTABLE bool tks_must_differ(const THREAD tks_machine *m,
            ((object->flags & TKS_OBJECT_DISTINCT_TO_MIN) && frame->count < object->min_count);
 }
 
-/* Makes the cursor before a lexeme's first code point, and says whether it is live. */
+/* Makes the cursor before a lexeme's first code point. False if it is dead, or lacked a text. */
 TKS_GPU_OUT_OF_LINE bool tks_lexeme_begin(THREAD tks_machine *m, uint32_t spacing, uint32_t cell,
                                           uint32_t record, THREAD tks_cursor *cursor) {
     *cursor = tks_cursor_at(TKS_MODE_LEXEME, spacing, cell, record);
@@ -100,7 +100,7 @@ TKS_GPU_OUT_OF_LINE bool tks_lexeme_end(THREAD tks_machine *m, const THREAD tks_
     bool differs = tks_must_differ(m, lexeme, frame);
     if ((cursor->prefix || differs) && (is_key || !compared)) {
         if (!cursor->prefix)
-            seen = tks_leaf_new(m, 0, 0); /* see tks_set_is_unknown */
+            seen = tks_leaf_new(m, 0, 0); /* the walk has left the text out: tks_set_is_unknown */
         else if (differs)
             seen = tks_remember(m, cursor->prefix, tks_is_string(lexeme), frame,
                                 tks_own_set(m, frame));

@@ -63,10 +63,11 @@ TKS_PORTABLE bool tks_fits_length(const THREAD tks_machine *m, tks_cursor cursor
 
 /* ---- A slice's tails ----
  *
- * They are walked as if the lexeme's text were new, and without that text. Two kinds of token must
- * then be read in full from the position. One is *doubtful*: the text may instead be a declared key
- * or a seen one. The other gets to a later key or item that must differ from the text, or to a mark
- * that repeats it. That step finds no way on, and sets the machine's `lacked_text`. */
+ * They are walked as if the lexeme's text were new, and without that text. (A device leaves out any
+ * text that is sure to be new.) Two kinds of token must then be read in full from the position. One
+ * is *doubtful*: the text may instead be a declared key or a seen one. The other gets to a later
+ * key or item that must differ from the text, or to a mark that repeats it. That step, or a
+ * budget's test, finds no way on and sets the machine's `lacked_text`. */
 
 /* The lexeme's cursor, with its text taken to be new. */
 TKS_PORTABLE tks_cursor tks_as_new_text(tks_cursor cursor) {

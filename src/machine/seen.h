@@ -61,7 +61,7 @@ TKS_PORTABLE uint32_t tks_sample_of(const THREAD tks_machine *m, uint32_t node) 
     return tks_is_branch(m, node) ? tks_branch_at(m, node)->sample : node;
 }
 
-/* A leaf under no lexeme stands for a set whose latest text a mask walk has left out. */
+/* Whether a mask walk has left out the set's latest text. It is then one leaf, of lexeme 0. */
 TKS_PORTABLE bool tks_set_is_unknown(const THREAD tks_machine *m, uint32_t set) {
     return set && !tks_text_at(m, tks_sample_of(m, set))->lexeme;
 }

@@ -56,7 +56,7 @@ void tks_reader_begin(tks_reader *reader, tks_error *error) {
     reader->work_left = reader->grammar->limits.step_work * TKS_COMPARISONS_PER_STEP;
     reader->heap_mark = m->heap.used;
     m->count = 0;
-    m->cursors_full = m->too_long = m->heap.full = false;
+    m->cursors_full = m->too_long = m->lacked_text = m->heap.full = false;
 }
 
 bool tks_reader_retry(tks_reader *reader) {

@@ -53,7 +53,7 @@ bool tks_lacks_items(tks_mask_walk *walk, const tks_trie *trie, uint32_t node) {
 }
 
 /* Whether a step or a budget's test has lacked a text since this was last asked. */
-static inline bool take_lack(tks_machine *m) {
+static inline bool has_just_lacked_text(tks_machine *m) {
     if (!TKS_UNLIKELY(m->lacked_text))
         return false;
     m->lacked_text = false;
@@ -69,7 +69,7 @@ static inline void arrive(tks_mask_walk *walk, const tks_trie_view *view, uint32
     while (count && !affordable)
         affordable = tks_walk_affords(walk, &cursors[--count]);
     const tks_trie_node *at = view->trie->nodes + node;
-    if (walk->costs && take_lack(walk->machine))
+    if (walk->costs && has_just_lacked_text(walk->machine))
         tks_read_items(walk, view->trie, at[0].first_item, at[1].first_item, NULL);
     else if (affordable)
         allow_items(walk, view, node);
@@ -98,7 +98,7 @@ static inline uint32_t count_children(const tks_trie *trie, uint32_t node) {
 /* Puts the cursors from `first` up at the node, unless making them has lacked a text. */
 static inline void note_entries(tks_mask_walk *walk, const tks_trie *trie, uint32_t first,
                                 uint32_t node, bool arrived) {
-    if (take_lack(walk->machine)) {
+    if (has_just_lacked_text(walk->machine)) {
         walk->machine->count = first;
         read_subtree(walk, trie, node);
     }

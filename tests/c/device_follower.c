@@ -174,6 +174,13 @@ tks_vocab *follower_vocab(const tks_bytes *texts, size_t text_count, size_t coun
         bytes[byte] = (char)byte;
         pieces[made++] = (tks_bytes){bytes + byte, 1};
     }
+    /* As a first token, each of these loses its space and begins the first text. */
+    char spaced[LONGEST + 1] = " ";
+    size_t longest = tks_min64(texts->length, LONGEST);
+    memcpy(spaced + 1, texts->data, longest);
+    for (size_t length = 1;
+         leading_space == TKS_LEADING_SPACE_DROP && length <= longest && made < count; length++)
+        pieces[made++] = (tks_bytes){spaced, 1 + length};
     while (made < count) {
         tks_bytes text = texts[rig_below(text_count)];
         tks_bytes piece = tks_bytes_from(text, rig_below(text.length));

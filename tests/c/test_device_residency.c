@@ -192,9 +192,11 @@ static void a_token_cannot_repeat_the_text_that_it_ends(void **state) {
         {"json", JSON({"minProperties": 3}), "{\"k\":{\"a\":1,\"b\":2,\"b\":3}}"},
     };
     // clang-format on
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    for (size_t turn = 0; turn < 2 * sizeof cases / sizeof *cases; turn++) {
+        size_t i = turn / 2;
         tks_bytes text = tks_bytes_of(cases[i].text);
-        tks_vocab *vocab = follower_vocab(&text, 1, 700, 0, TKS_LEADING_SPACE_KEEP);
+        tks_vocab *vocab = follower_vocab(
+            &text, 1, 700, 0, turn % 2 ? TKS_LEADING_SPACE_DROP : TKS_LEADING_SPACE_KEEP);
         follower f = follower_open(vocab, 0);
         s.length = 0;
         append(&s,

@@ -41,7 +41,7 @@ TKS_DEVICE void tks_start_token(THREAD tks_walker *walker, uint32_t id) {
         tks_fail_walk(walker); /* which leaves it to tks_read_alone */
     else if (token.is_text)
         for (uint32_t origin = 0; origin < walker->shared->origin_count; origin++)
-            tks_push_token(walker, origin, id, dropped);
+            tks_push_token(walker, origin, id);
 }
 
 /* False if memory runs out. What it has allowed by then is right. */
@@ -79,14 +79,16 @@ TKS_DEVICE bool tks_walk_batch(THREAD tks_walker *walker, uint32_t stage, uint32
  * the heap. Then it is walked several times, for a part each of the tokens to be read in full. */
 TKS_DEVICE bool tks_walk_in_parts(THREAD tks_walker *walker, uint32_t stage, uint32_t first,
                                   uint32_t count) {
-    uint32_t attempts = count == 1 && stage != TKS_STAGE_TOKENS ? 6 : 1;
-    for (uint32_t attempt = 0; attempt < attempts; attempt++) {
-        walker->workers = attempt ? TKS_THREADS / 4 : TKS_THREADS;
-        walker->parts = attempt ? 1U << 2 * (attempt - 1) : 1;
+    walker->workers = TKS_THREADS;
+    walker->parts = 1;
+    walker->part = 0;
+    if (tks_walk_batch(walker, stage, first, count))
+        return true;
+    uint32_t most_parts = count == 1 && stage != TKS_STAGE_TOKENS ? 256 : 0;
+    for (walker->workers /= 4; walker->parts <= most_parts; walker->parts *= 4)
         for (walker->part = 0; tks_walk_batch(walker, stage, first, count);)
             if (++walker->part == walker->parts)
                 return true;
-    }
     return false;
 }
 
@@ -130,8 +132,7 @@ TKS_GPU_OUT_OF_LINE bool tks_run_stage(THREAD tks_walker *walker, uint32_t stage
 TKS_DEVICE bool tks_fill_text(THREAD tks_walker *walker, uint32_t width) {
     uint32_t origins = walker->shared->origin_count;
     bool done = tks_run_stage(walker, TKS_STAGE_TRIES, origins);
-    if (done && (tks_head_of(walker->shared->heap)->flags & TKS_POSITION_FIRST) &&
-        walker->vocab->drops_leading_space && walker->vocab->space) {
+    if (done && tks_drops_space(walker->vocab, walker->shared->heap) && walker->vocab->space) {
         TKS_PARALLEL_FOR(word, walker->words, TKS_THREADS)
             tks_atomic_and(&walker->mask[word],
                            ~tks_vocab_mask(walker, TKS_MASK_LEADING_SPACE)[word]);

@@ -259,7 +259,7 @@ TKS_DEVICE void tks_read_inside(THREAD tks_walker *walker, const DEVICE tks_insi
         return;
     if (tks_bit_test(filter->doubtful, id) &&
         tks_stays_forbidden(m, job->cursor, token.bytes, token.length))
-        tks_push_token(walker, job->origin, id, 0);
+        tks_push_token(walker, job->origin, id);
     else
         tks_allow(walker->mask, id);
 }

@@ -44,15 +44,18 @@ TKS_DEVICE const DEVICE tks_cursor *tks_cursors_of(const DEVICE uint32_t *positi
     return (const DEVICE tks_cursor *)(position + tks_head_of(position)->cursors);
 }
 
+TKS_DEVICE bool tks_drops_space(const DEVICE tks_device_vocab *vocab,
+                                const DEVICE uint32_t *position) {
+    return vocab->drops_leading_space && (tks_head_of(position)->flags & TKS_POSITION_FIRST);
+}
+
 /* A short token's bytes are in its head, which saves a load. */
 TKS_DEVICE tks_token tks_token_at(const DEVICE tks_device_vocab *vocab,
                                   const DEVICE uint32_t *position, uint32_t id) {
     const DEVICE tks_token_head *head = &vocab->heads[id];
     tks_token token = {head->length <= TKS_HEAD_BYTES ? (const DEVICE uint8_t *)&head->bytes
                                                       : vocab->bytes + head->start,
-                       head->length, id, head->is_text != 0,
-                       vocab->drops_leading_space &&
-                           (tks_head_of(position)->flags & TKS_POSITION_FIRST)};
+                       head->length, id, head->is_text != 0, tks_drops_space(vocab, position)};
     return token;
 }
 

@@ -169,13 +169,15 @@ TKS_DEVICE tks_child_range tks_range_below(const DEVICE tks_trie_node *nodes, ui
     return below;
 }
 
-/* Has one of the position's cursors read a whole token, but for its first `skipped` bytes. */
-TKS_GPU_OUT_OF_LINE void tks_push_token(THREAD tks_walker *walker, uint32_t origin, uint32_t token,
-                                        uint32_t skipped) {
+/* Has one of the position's cursors read a token in full, but for a space that is dropped. */
+TKS_GPU_OUT_OF_LINE void tks_push_token(THREAD tks_walker *walker, uint32_t origin,
+                                        uint32_t token) {
     if ((token & (walker->parts - 1)) != walker->part)
         return;
     tks_token_head head = walker->vocab->heads[token];
-    tks_child_range bytes = {head.start + skipped, head.start + head.length, token, 0};
+    uint32_t dropped = head.length > 1 && (uint8_t)head.bytes == ' ' &&
+                       tks_drops_space(walker->vocab, walker->shared->heap);
+    tks_child_range bytes = {head.start + dropped, head.start + head.length, token, 0};
     tks_cursor cursor = walker->shared->origins[origin];
     tks_push(walker, TKS_TASK_CHILDREN, 0, &cursor, bytes);
 }
@@ -282,7 +284,7 @@ TKS_DEVICE void tks_allow_items(THREAD tks_walker *walker, const DEVICE tks_walk
         if (!tks_is_within(view->filter.skipped, item))
             continue;
         if (tks_is_doubtful(&view->filter, item))
-            tks_push_token(walker, view->origin, item.token, 0);
+            tks_push_token(walker, view->origin, item.token);
         else
             tks_allow(walker->mask, item.token);
     }
@@ -293,7 +295,7 @@ TKS_DEVICE void tks_read_subtree(THREAD tks_walker *walker, const DEVICE tks_wal
                                  tks_child_range level) {
     for (;;) {
         for (uint32_t at = level.item; at < level.item_end; at++)
-            tks_push_token(walker, view->origin, view->trie.items[at].token, 0);
+            tks_push_token(walker, view->origin, view->trie.items[at].token);
         if (level.child == level.child_end)
             return;
         tks_trie_node first = view->trie.nodes[level.child];

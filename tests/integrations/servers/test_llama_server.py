@@ -25,6 +25,7 @@ from valid_replies import TOOL_TEMPLATE, check_valid_replies
 ENGINES = ROOT / "build/engines"
 PROGRAMS = Path(os.environ.get("LLAMA_BIN", ENGINES / "llama.cpp/bin"))
 RUN = ["toksieve", "run", "--"]
+SEED = 1  # of the requests that give none
 TAGGED_TEMPLATE = TOOL_TEMPLATE.with_name("tagged_template.jinja")
 COMPACT_TEMPLATE = TOOL_TEMPLATE.with_name("compact_template.jinja")
 UNMARKED_TEMPLATE = TOOL_TEMPLATE.with_name("unmarked_template.jinja")
@@ -66,7 +67,8 @@ def model(tmp_path_factory):
 
 @contextmanager
 def serve(model, *flags, template=TOOL_TEMPLATE):
-    command = [*RUN, PROGRAMS / "llama-server", "-m", model[0], "-t", "1", "--fit", "off", *flags]
+    command = [*RUN, PROGRAMS / "llama-server", "-m", model[0], "-t", "1", "--fit", "off"]
+    command += ["--seed", SEED, *flags]
     command += ["--chat-template-file", template] if template else []
     with connected(shlex.join(map(str, command))) as client:
         yield client
@@ -333,7 +335,7 @@ def test_the_anthropic_api_allows_one_call_if_asked(model):
         replies = [post(client, "/v1/messages", **body, max_tokens=n) for n in range(150, 400, 50)]
         return max(sum(part["type"] == "tool_use" for part in each["content"]) for each in replies)
 
-    with serve(model, "--samplers", "temperature", "--temp", "100", "--seed", "1") as client:
+    with serve(model, "--samplers", "temperature", "--temp", "100") as client:
         assert most_calls(disable_parallel_tool_use=True) == 1 < most_calls()
 
 
@@ -508,7 +510,7 @@ def test_a_template_without_tools_and_the_operators_settings(model, monkeypatch)
 
 def test_a_router_and_a_server_that_has_slept(model):
     folder = Path(model[0]).parent
-    flags = f"--models-dir {folder} -t 1 --fit off --sleep-idle-seconds 1"
+    flags = f"--models-dir {folder} -t 1 --fit off --seed {SEED} --sleep-idle-seconds 1"
     with connected(f"{shlex.join(RUN)} {PROGRAMS / 'llama-server'} {flags}") as client:
         client.model = "random"
         body = with_schema(FIVE_SCHEMAS[1], max_tokens=12)
