@@ -184,16 +184,21 @@ def test_reasoning_comes_before_the_schema_and_ends_in_time(tagged_server, model
     check(choice["message"]["content"], STORY)
 
 
+def without_whitespace(model):
+    """A bias, so that whitespace does not use up the answer's spare tokens."""
+    return {token: -50 for piece, token in model[1].items() if piece.isspace()}
+
+
 def test_long_reasoning_leaves_the_answer_a_quarter_of_the_spare_tokens(tagged_server, model):
     bias = {model[1]["<think>"]: 20, ord("a"): 50, model[1]["</think>"]: -10}
-    body = with_schema(STORY, max_tokens=220, logit_bias=bias)
+    body = with_schema(STORY, max_tokens=220, logit_bias=bias | without_whitespace(model))
     [choice] = post(tagged_server, "/v1/chat/completions", **body)["choices"]
     assert 135 < len(choice["message"]["reasoning_content"]) < 160
     assert len(json.loads(choice["message"]["content"])["story"]) > 10
 
 
 def test_a_reasoning_budget_leaves_the_answer_its_room(tagged_server, model):
-    bias = {model[1]["<think>"]: 20, ord("a"): 10}
+    bias = {model[1]["<think>"]: 20, ord("a"): 50} | without_whitespace(model)
     body = with_schema(STORY, max_tokens=99, thinking_budget_tokens=5, logit_bias=bias)
     [choice] = post(tagged_server, "/v1/chat/completions", **body)["choices"]
     assert len(json.loads(choice["message"]["content"])["story"]) > 20
@@ -264,8 +269,8 @@ def test_objects_are_open_if_the_schema_needs_other_keys(server):
 def test_an_optional_key_may_come_after_a_required_one(server, model):
     schema = {"properties": {"a": {"const": 1}, "b": {"const": 2}}, "required": ["b"]}
     schema["type"] = "object"  # which takes no invented key
-    bias = [[model[1][piece], 20] for piece in ("b", ",")]
-    reply = complete(server, json_schema=schema, logit_bias=bias)
+    bias = {model[1][piece]: 20 for piece in ("b", ",")} | without_whitespace(model)
+    reply = complete(server, json_schema=schema, logit_bias=list(bias.items()))
     assert list(json.loads(reply["content"])) == ["b", "a"]
 
 
