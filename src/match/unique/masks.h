@@ -1,5 +1,5 @@
 /* Masks in a lexeme that must differ from earlier texts. A slice knows nothing of those, so it
- * allows too much. Few tokens follow such a text, so these take back the wrong ones. */
+ * allows too much. Few tokens follow such a text, so the wrong ones are taken back. */
 #ifndef TKS_MATCH_UNIQUE_MASKS_H
 #define TKS_MATCH_UNIQUE_MASKS_H
 
